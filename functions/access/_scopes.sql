@@ -5,7 +5,7 @@ language plpgsql
 security definer set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan
 as $$
 begin
-    if exists (select from mend._serves_everyone(role)) then
+    if mend._serves_everyone(mend._rank(role)) then
         return array[''];
     end if;
     return array(select g.scope from mend._grants_of(mend._caller(), mend._subject(), role) g);

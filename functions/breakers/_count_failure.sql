@@ -1,13 +1,14 @@
-create or replace function mend._count_failure(q mend._queue, b mend._breaker, for_org text, n bigint, probing bigint)
+create or replace function mend._count_failure(q mend._queue, b mend._breaker, for_org text, n integer, probing bigint)
 returns void
 language plpgsql as $$
 declare
     moment constant timestamptz := mend.now();
     lane constant text := coalesce(for_org, '');
-    c mend._circuit;
-    recent record;
+    c record;
 begin
-    select * into c from mend._circuit s where s.breaker_id = b.breaker_id and coalesce(s.org, '') = lane;
+    select s.circuit_id, s.forced into c
+    from mend._circuit s
+    where s.breaker_id = b.breaker_id and coalesce(s.org, '') = lane;
     if found then
         if c.circuit_id = probing and c.forced is null and mend._try_circuit(probing) then
             update mend._circuit s set probe_at = moment + b.open_for where s.circuit_id = probing and s.forced is null;
@@ -15,25 +16,17 @@ begin
         return;
     end if;
 
-    perform mend._add_to_tally(b.breaker_id, lane, b.sample_window, 0, n, 0);
-    select
-        sum(t.failures::float8) filter (where t.bucket > moment - b.sample_window) as failures,
-        sum((t.failures + t.successes)::float8) filter (where t.bucket > moment - b.sample_window) as calls,
-        max(t.success_tick) as last_success,
-        sum(cardinality(t.failure_ticks)) as longest_streak
-    into recent
-    from mend._tally t
-    where t.meter_id = b.breaker_id and t.org = lane;
-
-    if not (recent.calls >= b.min_calls and recent.failures >= recent.calls * b.failure_rate::float8) then
-        if recent.longest_streak < b.failures then
-            return;
-        elsif b.failures > (
-            select count(*) from mend._tally t, unnest(t.failure_ticks) tick
-            where t.meter_id = b.breaker_id and t.org = lane and tick > recent.last_success
-        ) then
-            return;
-        end if;
+    loop
+        update mend._tally t
+        set failures = t.failures + n,
+            failure_ticks = (array_fill(nextval('mend._tick'), array[n]) || t.failure_ticks)[:1000]
+        where (t.meter_id, t.org, t.bucket, t.backend)
+            = (b.breaker_id, lane, mend._bucket(b.sample_window, moment), pg_backend_pid());
+        exit when found;
+        perform mend._open_bucket(b.breaker_id, lane, b.sample_window, moment);
+    end loop;
+    if not mend._has_tripped(b, lane, since => moment - b.sample_window) then
+        return;
     end if;
 
     -- If the breaker is locked, another failure is opening it.

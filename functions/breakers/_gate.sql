@@ -19,7 +19,7 @@ begin
         return;
     end if;
 
-    foreach hold in array mend._holds(q, for_step) loop
+    foreach hold in array mend._holds(q.queue_id, for_step) loop
         continue when hold.circuit_id = probing or not mend._covers(array[hold.scope], for_org, for_site);
         if hold.probe_at > moment then
             slots := 0;

@@ -10,9 +10,11 @@ declare
     word text collate "C";
     words text[] collate "C";
     candidates jsonb;
+    answer text collate "C";
     codes text[] collate "C";
-    best_rank integer := 99;
     best text collate "C";
+    -- An answer starts with its rank, so it sorts before this only if it is better.
+    best_rank text collate "C" := '99';
 begin
     -- The other arguments are read as the text that a client library would have printed for them.
     -- A bar keeps a phrase from running across two of them.
@@ -36,31 +38,36 @@ begin
 
     foreach word in array coalesce(words, '{}') loop
         candidates := mend._rule_index() -> word;
-        continue when candidates is null;
-        for i in 0 .. jsonb_array_length(candidates) - 1 by 3 loop
-            exit when (candidates -> i)::integer >= best_rank;
-            if line like (candidates ->> i + 1) then
-                best_rank := (candidates -> i)::integer;
-                best := candidates ->> i + 2;
-            elsif candidates -> i + 1 = 'null' then
-                codes := codes || array[word, candidates ->> i, candidates ->> i + 2];
+        continue when (candidates ->> 1 < best_rank) is not true;
+        for i in 1 .. jsonb_array_length(candidates) by 2 loop
+            continue when line not like (candidates ->> i - 1);
+            answer := candidates ->> i;
+            exit when answer >= best_rank;
+            if candidates ->> i - 1 = '%' then
+                codes := codes || array[word, answer];
+            else
+                best := answer;
+                best_rank := left(answer, 2);
+                exit;
             end if;
         end loop;
     end loop;
 
-    -- A code has no pattern. Telling one from an id is costly, so that waits until no phrase has beaten it.
-    for i in 1 .. coalesce(cardinality(codes), 0) by 3 loop
-        if codes[i + 1]::integer < best_rank and mend._is_code(codes[i], line, excerpt) then
-            best_rank := codes[i + 1]::integer;
-            best := codes[i + 2];
-        end if;
-    end loop;
+    -- Telling a code from an id is costly, so that waits until no phrase has beaten it.
+    if codes is not null then
+        for i in 2 .. cardinality(codes) by 2 loop
+            if codes[i] < best_rank and mend._is_code(codes[i - 1], line, excerpt) then
+                best := codes[i];
+                best_rank := left(best, 2);
+            end if;
+        end loop;
+    end if;
 
     -- Every library has a timeout class of its own, and they all end alike.
     -- Rank 34 is that of a rule which suggests a timeout.
-    if best_rank > 34 and (line like '%timeouterror %' or line like '%timeoutexception %') then
+    if best_rank > '34' and line like any (array['%timeouterror %', '%timeoutexception %']) then
         return 'timeout exception type';
     end if;
-    return case when best not like 'unknown %' then best end;
+    return case when best not like '__ unknown %' then substr(best, 4) end;
 end
 $$;

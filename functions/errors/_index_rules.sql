@@ -1,4 +1,5 @@
--- The built-in rules, filed under the rarest word of each: {word: [rank, pattern, answer, rank, ...]}.
+-- The built-in rules, filed under the rarest word of each: {word: [pattern, answer, ...]}, best first.
+-- An answer is '<rank> <class> <rule name>', and a code's pattern is '%'.
 -- The installer keeps the result as mend._rule_index(). A message then costs a binary search per word,
 -- however many rules there are.
 --
@@ -45,8 +46,8 @@ as $$
 
     filed as (
         select distinct on (answer, rank)
-            word, rank, answer,
-            case when not is_code then '%' || translate(replace(words, ' * ', '* '), '*', '%') || '%' end
+            word, rank, answer, is_code,
+            case when is_code then '%' else '%' || translate(replace(words, ' * ', '* '), '*', '%') || '%' end
                 as pattern
         from uses
         -- Short words are rare in rules but common in messages.
@@ -57,9 +58,8 @@ as $$
 
     select jsonb_object_agg(word, candidates)
     from (
-        select word, jsonb_agg(field order by rank, answer, place) as candidates
-        from filed, unnest(array[to_jsonb(rank), to_jsonb(pattern), to_jsonb(answer)])
-            with ordinality as fields (field, place)
+        select word, jsonb_agg(field order by rank, is_code, answer, place) as candidates
+        from filed, unnest(array[pattern, rank || ' ' || answer]) with ordinality as fields (field, place)
         group by word
     ) as by_word
 $$;

@@ -7,6 +7,15 @@ declare
     masked text collate "C" := raw;
     lowered text collate "C" := lower(raw collate "C");
 begin
+    -- Most text has nothing that any step below looks for.
+    if lowered not like all(array[
+        '%@%', '%\_%', '%eyj%', '%k-%', '%akia%', '%asia%', '%aiza%', '%xox%', '%sg.%', '%ya29.%', '%glpat-%',
+        '%hooks%', '%/bot%', '%bearer%', '%basic %', '%authorization%', '%pass%', '%pwd%', '%secret%', '%token%',
+        '%key%', '%sig%'
+    ]) then
+        return raw;
+    end if;
+
     -- scheme://user:password@host, where the password may itself hold @ or /, and user:password@tcp(host).
     if strpos(lowered, '@') > 0 and lowered like any(array['%://%@%', '%@tcp(%', '%@unix(%']) then
         masked := regexp_replace(masked, $re$(?x)

@@ -31,9 +31,7 @@ begin
             end if;
         end if;
 
-        if q.has_breakers and r.class <> 'permanent'
-            and coalesce(judged.origin, '') not in ('deadline', 'operator', 'backfill')
-        then
+        if q.has_breakers and coalesce(judged.origin, '') not in ('deadline', 'operator', 'backfill') then
             -- A probe that never returned says nothing new, so it only frees its slot.
             calls := calls || row(
                 r.org, r.site, r.step, r.class, case when judged.origin is distinct from 'lease' then judged.probing end

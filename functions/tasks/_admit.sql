@@ -21,7 +21,7 @@ begin
 
     held := mend._paused(q);
     if q.has_breakers then
-        foreach hold in array mend._holds(q, null) loop
+        foreach hold in array mend._holds(q.queue_id, null) loop
             if hold.probe_at <= mend.now() then
                 half_open := half_open || hold;
             else
@@ -48,11 +48,16 @@ begin
             for budget in select * from mend._retry_budget b where b.queue_id = q.queue_id loop
                 subject := mend._within(ordinary, budget.scope, retries_only => true);
                 continue when subject = '{}';
-                allowed := mend._take_retries(budget, cardinality(subject));
+                allowed := least(mend._retry_room(budget, cardinality(subject)), cardinality(subject))::integer;
                 continue when allowed = cardinality(subject);
                 ordinary := mend._without(ordinary, subject[allowed + 1:]);
                 no_retries := no_retries || budget.scope;
             end loop;
+
+            -- Only now, so that a retry which one budget turned away costs the others nothing.
+            perform mend._tally_retries(b.meter_id, cardinality(retries))
+            from mend._retry_budget b, mend._within(ordinary, b.scope, retries_only => true) retries
+            where b.queue_id = q.queue_id and retries <> '{}';
         end if;
 
         admitted := admitted || ordinary;

@@ -13,23 +13,21 @@ declare
     moment constant timestamptz := mend.now();
     due constant timestamptz := coalesce(due_at, moment);
     allowed constant interval := coalesce(time_allowed, q.deadline);
-    id bigint;
-    ids bigint[] := array[]::bigint[];
+    ends_at constant timestamptz := greatest(due, moment) + allowed;
+    ids bigint[];
 begin
-    for id in
+    with made as (
         insert into mend._task (
             queue_id, org, site, key, payload, owner, parent_id,
             created_at, run_at, deadline, deadline_at, warn_at, stale_at)
         select
             q.queue_id, q.org, q.site, u.key, u.payload, task_owner, parent, moment, due,
-            allowed, greatest(due, moment) + allowed, greatest(due, moment) + allowed * 0.8,
-            case when q.queue_id = 0 then due + interval '72 hours' end
+            allowed, ends_at, ends_at - allowed * 0.2, case when q.queue_id = 0 then due + interval '72 hours' end
         from unnest(payloads, keys) u (payload, key)
-        on conflict do nothing
+        on conflict (key, coalesce(org, ''), queue_id) where key is not null and closed_at is null do nothing
         returning task_id
-    loop
-        ids := ids || id;
-    end loop;
+    )
+    select coalesce(array_agg(task_id), '{}') into ids from made;
     return ids;
 end;
 $$;

@@ -26,7 +26,7 @@ begin
     where s.task_id = t.task_id;
 
     if q.has_breakers then
-        perform mend._count_calls(q, array[row(t.org, t.site, name, null, t.probing)::mend._call], steps_only => true);
+        perform mend._count_call(q, t.org, t.site, name, null, t.probing, steps_only => true);
     end if;
 end;
 $$;

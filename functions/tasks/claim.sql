@@ -10,42 +10,59 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     moment constant timestamptz := mend.now();
+    plain record;
     leased integer := 0;
     scopes text[];
     q mend._queue;
 begin
-    if lease is not null or max_tasks is null or max_tasks not between 0 and 10000 then
+    if lease is not null or (max_tasks between 0 and 10000) is not true then
         lease := mend._span(lease, 'lease', '1 ms');
         perform mend._batch_size(max_tasks, 'max_tasks');
     end if;
 
-    -- The everyday case; see mend._plain_queues. A task that needs the watchdog makes it come up short.
-    if mend._low_water_note(queue) is null then
+    -- The everyday case; see "The hot path" in docs/architecture.md.
+    <<everyday>>
+    begin
+        exit everyday when mend._low_water_note(queue) is not null or not mend._serves_everyone(mend._rank('worker'));
+        select s.queue_id, coalesce(claim.lease, s.lease) as lease, s.has_breakers, s.budget_id, s.has_narrow_guards
+        into plain
+        from mend._queue s
+        where s.name = queue and s.door = 'tasks' and not s.is_paused;
+        exit everyday when not found;
+        if plain.has_breakers then
+            exit everyday when mend._holds(plain.queue_id, null) <> '{}';
+        end if;
+        if plain.budget_id is not null then
+            exit everyday when max_tasks > 1 or plain.has_narrow_guards;
+        end if;
+
+        -- A task that needs the watchdog, or a retry past the budget, makes this come up short.
         return query
         update mend._task t
-        set state = 'running', token = nextval('mend._token'), worker = left(claim.worker, 200),
-            lease = coalesce(claim.lease, p.lease), run_at = moment + coalesce(claim.lease, p.lease)
-        from mend._plain_queues() p
-        cross join lateral (
-            select s.ctid, mend._is_overdue(s.state, s.stale_at, s.deadline_at, moment) as is_overdue
-            from mend._task s
-            where s.queue_id + 0 = p.queue_id and s.state in ('waiting', 'running') and s.run_at <= moment
+        set state = 'running', token = nextval('mend._token'), worker = claim.worker::varchar(200),
+            lease = plain.lease, run_at = moment + plain.lease
+        from (
+            select s.ctid from mend._task s
+            where s.queue_id + 0 = plain.queue_id and s.state in ('waiting', 'running') and s.run_at <= moment
             order by s.run_at, s.task_id
             limit max_tasks
             for update skip locked
         ) due
-        where p.name = queue
-            and (not p.is_gated or (not p.is_paused and not p.has_retry_budgets and mend._holds(p, null) = '{}'))
-            and t.ctid = due.ctid and not due.is_overdue
+        where t.ctid = due.ctid
+            and case
+                when mend._is_overdue(t.state, t.stale_at, t.deadline_at, moment) then false
+                when plain.budget_id is null or t.failing_since is null then true
+                else mend._take_retry(plain.queue_id, plain.budget_id)
+            end
         returning
             t.task_id, t.token, t.key, t.payload, t.attempt + 1,
             case when t.checkpoints = 0 then '{}' else mend._checkpoints(t.task_id) end, t.org, t.site, t.lease;
         get diagnostics leased = row_count;
-    end if;
 
-    if leased = max_tasks and leased > 0 and mend.now() - moment < interval '1 ms' + interval '50 us' * leased then
-        return;
-    end if;
+        if leased = max_tasks and mend.now() < moment + interval '1 ms' + interval '50 us' * leased then
+            return;
+        end if;
+    end;
 
     scopes := mend._scopes('worker');
     q := mend._queue_within(queue, 'worker', scopes);

@@ -7,17 +7,24 @@ security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
+    done record;
     t mend._task;
+    q mend._queue;
 begin
-    -- The everyday case; see mend._plain_queues.
-    if cost is null and pg_column_size(coalesce(result, '0')) <= 1000 then
+    -- The everyday case; see "The hot path" in docs/architecture.md.
+    if cost is null and mend._serves_everyone(mend._rank('worker')) then
         update mend._task s
-        set state = 'succeeded', closed_at = mend.now(), result = complete.result,
+        set state = 'succeeded', closed_at = mend.now(), result = mend._document(complete.result, 'result'),
             token = null, stale_at = null, deadline_at = null, warn_at = null
         where s.task_id = complete.task_id and mend._is_holder(s.token, complete.token)
-            and coalesce(s.incident_id, s.parent_id) is null
-            and exists (select from mend._plain_queues() q where q.queue_id = s.queue_id and not q.is_gated offset 0);
+            and coalesce(s.incident_id, s.parent_id, s.run_id, s.probing) is null
+        returning s.queue_id, s.org, s.site, s.begun_step into done;
+
         if found then
+            select * into q from mend._queue s where s.queue_id = done.queue_id and s.is_gated;
+            if found then
+                perform mend._count_call(q, done.org, done.site, done.begun_step, null, null);
+            end if;
             return;
         end if;
     end if;

@@ -13,25 +13,24 @@ security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    moment constant timestamptz := mend.now();
+    q record;
+    moment timestamptz;
     id bigint;
-    channel text;
 begin
-    -- The everyday case; see mend._plain_queues.
-    if num_nonnulls(key, run_at, deadline, owner, org, site) = 0 and pg_column_size(coalesce(payload, '0')) <= 1000 then
-        with q as (
-            select p.queue_id, p.org, p.site, case when p.notify then p.channel end as channel
-            from mend._plain_queues() p
-            where p.name = queue and p.deadline is null and p.queue_id <> 0
-        )
-        insert into mend._task (queue_id, org, site, payload, created_at, run_at)
-        select q.queue_id, q.org, q.site, enqueue.payload, moment, moment from q
-        returning task_id, (select q.channel from q) into id, channel;
+    -- The everyday case; see "The hot path" in docs/architecture.md.
+    if num_nonnulls(key, run_at, deadline, owner, org, site) = 0 and mend._serves_everyone(mend._rank('worker')) then
+        select s.queue_id, s.org, s.site, case when s.notify then s.channel end as channel into q
+        from mend._queue s
+        where s.name = queue and s.door = 'tasks' and s.deadline is null and s.queue_id <> 0;
 
-        if channel is not null then
-            perform pg_notify(channel, '');
-        end if;
-        if id is not null then
+        if found then
+            moment := mend.now();
+            insert into mend._task (queue_id, org, site, payload, created_at, run_at)
+            values (q.queue_id, q.org, q.site, mend._document(payload, 'payload'), moment, moment)
+            returning task_id into id;
+            if q.channel is not null then
+                perform pg_notify(q.channel, '');
+            end if;
             return id;
         end if;
     end if;

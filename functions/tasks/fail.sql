@@ -16,35 +16,24 @@ security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    plain record;
+    held record;
     t mend._task;
     q mend._queue;
-    r mend._ruling;
 begin
-    -- The everyday case is a retry; see mend._plain_queues.
-    if cost is null and class is null then
-        select s as t, p as q into plain
-        from mend._task s
-        join mend._plain_queues() p on p.queue_id = any (array[s.queue_id])
-        where s.task_id = fail.task_id and mend._is_holder(s.token, fail.token) and not p.has_breakers
-        for update of s;
-
-        if found then
-            r := mend._judge(plain.q, plain.t,
-                mend._error(
-                    plain.q, task_id, message, error_type, code, http_status, retry_after, null, step, traceback));
-            if r.verdict is null then
-                return (mend._record(array[r]))[1];
-            end if;
-        end if;
+    -- As mend._hold_lease does, but for a caller whose scopes need no look.
+    if mend._serves_everyone(mend._rank('worker')) then
+        select s as task into held from mend._task s
+        where s.task_id = fail.task_id and mend._is_holder(s.token, fail.token)
+        for update;
+        t := held.task;
+    end if;
+    if t.task_id is null then
+        t := mend._hold_lease(task_id, token);
     end if;
 
-    t := mend._hold_lease(task_id, token);
     q := mend._queue_by_id(t.queue_id);
-    return (mend._fail(q, array[
-        mend._error(
-            q, task_id, message, error_type, code, http_status, retry_after, class, step, traceback, cost
-        )]))[1];
+    return mend._fail_one(
+        q, t, mend._error(q, task_id, message, error_type, code, http_status, retry_after, class, step, traceback, cost));
 end;
 $$;
 

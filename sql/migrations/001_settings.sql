@@ -46,6 +46,10 @@ create table mend._queue (
     has_pauses boolean not null default false,
     has_breakers boolean not null default false,
     has_retry_budgets boolean not null default false,
+    -- Unless one is for a step, org or site, it has at most one breaker and one budget: these.
+    has_narrow_guards boolean not null default false,
+    breaker_id bigint,
+    budget_id bigint,
     is_paused boolean not null default false,
     is_gated boolean generated always as (is_paused or has_breakers or has_retry_budgets) stored,
     constraint door_is_known check (door in ('tasks', 'table', 'sweep')),
@@ -238,7 +242,7 @@ create table mend._grant (
     constraint rank_is_a_role check (rank between 1 and 4),
     constraint site_is_within_an_org check (site is null or org is not null)
 );
-create index _grant_everywhere on mend._grant (rank) where org is null and is_role;
+create index _grant_everywhere on mend._grant (principal, rank) where is_role and org is null and expires_at is null;
 
 create table mend._gateway (
     login text primary key,

@@ -66,7 +66,9 @@ where key is not null and closed_at is null;
 create index _task_leased on mend._task (run_at) where token is not null;
 create index _task_stale on mend._task (stale_at) where stale_at is not null and token is null;
 create index _task_deadline on mend._task (coalesce(warn_at, deadline_at)) where deadline_at is not null;
-create index _task_failing on mend._task (org, queue_id) where failures > 0 and closed_at is null;
+-- Its keys are nearly all equal. Folded together, they would be unfolded again at each clearing of a page.
+create index _task_failing on mend._task (org, queue_id) with (deduplicate_items = off)
+where failures > 0 and closed_at is null;
 create index _task_incident on mend._task (incident_id, task_id)
 where incident_id is not null and closed_at is null;
 create index _task_closed on mend._task (queue_id, closed_at) where closed_at is not null;
@@ -182,6 +184,7 @@ create unique index _circuit_lane on mend._circuit (breaker_id, coalesce(org, ''
 
 -- Recent calls. Each backend has rows of its own, so counting never waits. Ticks put the calls of all
 -- backends in one order. A crash empties the table, which only delays a breaker by a few calls.
+-- The low fillfactor has a page cleared of old versions before their chain gets long.
 create sequence mend._tick;
 
 create unlogged table mend._tally (
@@ -189,13 +192,15 @@ create unlogged table mend._tally (
     org text not null,
     bucket timestamptz not null,
     backend integer not null,
-    successes bigint not null,
-    failures bigint not null,
-    retries bigint not null,
-    success_tick bigint not null,
-    failure_ticks bigint[] not null,
+    successes bigint not null default 0,
+    failures bigint not null default 0,
+    retries bigint not null default 0,
+    -- Retries set aside for this backend until the bucket ends.
+    reserved bigint not null default 0,
+    success_tick bigint not null default 0,
+    failure_ticks bigint[] not null default '{}',
     primary key (meter_id, org, bucket, backend)
-);
+) with (fillfactor = 10);
 
 create table mend._run (
     run_id bigint generated always as identity primary key,

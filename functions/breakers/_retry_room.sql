@@ -1,5 +1,5 @@
--- Takes up to `wanted` retries from a budget, and returns how many it got.
-create or replace function mend._take_retries(budget mend._retry_budget, wanted integer) returns integer
+-- How many retries a budget has room for, asked by a claim that wants some and will count those it starts.
+create or replace function mend._retry_room(budget mend._retry_budget, wanted integer) returns bigint
 language plpgsql as $$
 declare
     room bigint := mend._retries_left(budget);
@@ -16,11 +16,6 @@ begin
         update mend._retry_budget b set ratio = b.ratio where b.queue_id = budget.queue_id and b.scope = budget.scope;
         room := mend._retries_left(budget);
     end if;
-
-    room := greatest(least(room, wanted), 0);
-    if room > 0 then
-        perform mend._add_to_tally(budget.meter_id, '', '1 minute', 0, 0, room);
-    end if;
-    return room::integer;
+    return greatest(room, 0);
 end;
 $$;
