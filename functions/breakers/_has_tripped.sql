@@ -1,6 +1,6 @@
 -- Whether the counts of all backends show too high a rate of failures, or too many in a row.
 create or replace function mend._has_tripped(b mend._breaker, lane text, since timestamptz) returns boolean
-language plpgsql as $$
+language plpgsql stable as $$
 declare
     failed float8;
     calls float8;

@@ -10,7 +10,7 @@ begin
         where b.queue_id = budget.queue_id and b.scope = budget.scope
         for no key update skip locked;
         if not found then
-            return 0;
+            return 0::bigint;
         end if;
         -- A write, so that under REPEATABLE READ the later claim fails instead of trusting an old count.
         update mend._retry_budget b set ratio = b.ratio where b.queue_id = budget.queue_id and b.scope = budget.scope;

@@ -1,4 +1,4 @@
--- The one way for tasks to close. The caller has locked them. `results` and `costs` run parallel to `ids`.
+-- The one way for tasks to close. The caller has locked them. `results` runs parallel to `ids`.
 create or replace function mend._close(
     ids bigint[],
     final_state text,

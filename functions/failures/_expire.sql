@@ -20,9 +20,7 @@ begin
                 class => 'timeout', origin => 'lease');
         elsif t.stale_at <= moment then
             -- A pause or a change of policy may have moved the limit since it was noted.
-            limit_at := mend._stale_at(q, t, coalesce(t.failing_since, t.run_at), mend._policy_for(
-                q, (select f.step from mend._failure f where f.task_id = t.task_id and f.seq = t.failures),
-                t.class, t.org, t.site));
+            limit_at := mend._stale_at(q, t, coalesce(t.failing_since, t.run_at), mend._policy_of_task(q, t));
             if limit_at is null or (limit_at > moment and (t.failing_since is not null or q.has_pauses)) then
                 update mend._task s
                 set stale_at = limit_at, run_at = case when s.state = 'running' then limit_at else s.run_at end

@@ -5,7 +5,7 @@ language plpgsql as $$
 declare
     r constant mend._ruling := mend._judge(q, t, e);
 begin
-    if r.verdict is not null or t.run_id is not null or e.cost is not null then
+    if r.verdict is not null or q.door = 'sweep' or e.cost is not null then
         return (mend._fail(q, array[e]))[1];
     end if;
 

@@ -2,17 +2,20 @@
 create or replace function mend._open_task(q mend._queue, for_key text, or_create boolean) returns mend._task
 language plpgsql as $$
 declare
-    t mend._task;
+    id bigint;
 begin
     -- Another transaction can make the task, or close it, between the two statements.
     loop
-        select * into t from mend._task s
+        select s.task_id into id from mend._task s
         where s.queue_id + 0 = q.queue_id and s.key = for_key and coalesce(s.org, '') = coalesce(q.org, '')
             and s.closed_at is null
         for update;
-        exit when found or not or_create;
-        perform mend._insert_tasks(q, '{null}', array[for_key]);
+        if not found and not or_create then
+            return null;
+        end if;
+        id := coalesce(id, (mend._insert_tasks(q, '{null}', array[for_key]))[1]);
+        exit when id is not null;
     end loop;
-    return t;
+    return (select s from mend._task s where s.task_id = id);
 end;
 $$;

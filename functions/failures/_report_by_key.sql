@@ -33,8 +33,8 @@ begin
         e.message := coalesce(e.message, mend._last_message(t));
         e.origin := 'amendment';
         perform mend._retract_failure(t, former_state => twin[3], probed => twin[4]::bigint);
+        return (mend._fail(q, array[e]))[1];
     end if;
-
-    return (mend._fail(q, array[e]))[1];
+    return mend._fail_one(q, t, e);
 end;
 $$;

@@ -36,9 +36,7 @@ begin
     ) h
     order by h.at, h.n;
 
-    p := mend._policy_for(
-        q, (select f.step from mend._failure f where f.task_id = t.task_id and f.seq = t.failures),
-        t.class, t.org, t.site);
+    p := mend._policy_of_task(q, t);
     return query
     select null::timestamptz, 'policy', concat(
         format('max_attempts %s, %s backoff from %s', p.max_attempts, p.backoff, p.delay), ' up to ' || p.max_delay,

@@ -11,7 +11,7 @@ begin
         if t.verdict = 'held' then
             update mend._task s
             set state = 'waiting',
-                stale_at = mend._stale_at(q, t, t.failing_since, mend._policy_for(q, null, t.class, t.org, t.site))
+                stale_at = mend._stale_at(q, t, t.failing_since, mend._policy_of_task(q, t))
             where s.task_id = t.task_id;
             perform mend._file(q, array[t.task_id]);
         else

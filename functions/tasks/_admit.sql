@@ -45,7 +45,10 @@ begin
         end loop;
 
         if q.has_retry_budgets then
-            for budget in select * from mend._retry_budget b where b.queue_id = q.queue_id loop
+            -- Narrowest first, so that a retry which its org's budget refuses takes no room in the queue's.
+            for budget in
+                select * from mend._retry_budget b where b.queue_id = q.queue_id order by length(b.scope) desc
+            loop
                 subject := mend._within(ordinary, budget.scope, retries_only => true);
                 continue when subject = '{}';
                 allowed := least(mend._retry_room(budget, cardinality(subject)), cardinality(subject))::integer;
@@ -54,7 +57,6 @@ begin
                 no_retries := no_retries || budget.scope;
             end loop;
 
-            -- Only now, so that a retry which one budget turned away costs the others nothing.
             perform mend._tally_retries(b.meter_id, cardinality(retries))
             from mend._retry_budget b, mend._within(ordinary, b.scope, retries_only => true) retries
             where b.queue_id = q.queue_id and retries <> '{}';

@@ -1,5 +1,5 @@
--- {mark, when it lapses}, in seconds of the epoch, or null; see mend._low_water_setting.
-create or replace function mend._low_water_note(queue text) returns double precision[]
+-- Null, or the text of {mark, when it lapses, 1 under an old snapshot}. Times are seconds of the epoch.
+create or replace function mend._low_water_note(queue bigint) returns text
 language sql stable as $$
-    select nullif(current_setting(mend._low_water_setting(queue), true), '')::double precision[];
+    select nullif(current_setting(mend._low_water_setting(queue), true), '');
 $$;

@@ -10,8 +10,13 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     moment constant timestamptz := mend.now();
-    plain record;
-    leased integer := 0;
+    id bigint;
+    length interval;
+    has_breakers boolean;
+    has_narrow_guards boolean;
+    budget bigint;
+    low_water timestamptz := timestamptz '-infinity';
+    leased integer;
     scopes text[];
     q mend._queue;
 begin
@@ -23,58 +28,59 @@ begin
     -- The everyday case; see "The hot path" in docs/architecture.md.
     <<everyday>>
     begin
-        exit everyday when mend._low_water_note(queue) is not null or not mend._serves_everyone(mend._rank('worker'));
-        select s.queue_id, coalesce(claim.lease, s.lease) as lease, s.has_breakers, s.budget_id, s.has_narrow_guards
-        into plain
+        exit everyday when not mend._serves_everyone(mend._rank('worker'));
+        select s.queue_id, coalesce(claim.lease, s.lease), s.has_breakers, s.has_narrow_guards, s.budget_id
+        into id, length, has_breakers, has_narrow_guards, budget
         from mend._queue s
         where s.name = queue and s.door = 'tasks' and not s.is_paused;
         exit everyday when not found;
-        if plain.has_breakers then
-            exit everyday when mend._holds(plain.queue_id, null) <> '{}';
+        if budget is not null then
+            exit everyday when max_tasks > 1 or has_narrow_guards;
         end if;
-        if plain.budget_id is not null then
-            exit everyday when max_tasks > 1 or plain.has_narrow_guards;
+        if has_breakers then
+            exit everyday when mend._holds(id, null) <> '{}';
+        end if;
+        if mend._low_water_note(id) is not null then
+            low_water := mend._low_water(id, is_last_look => false);
         end if;
 
         -- A task that needs the watchdog, or a retry past the budget, makes this come up short.
         return query
         update mend._task t
-        set state = 'running', token = nextval('mend._token'), worker = claim.worker::varchar(200),
-            lease = plain.lease, run_at = moment + plain.lease
+        set state = 'running', token = nextval('mend._token'), worker = left(claim.worker, 200),
+            lease = length, run_at = moment + length
         from (
             select s.ctid from mend._task s
-            where s.queue_id + 0 = plain.queue_id and s.state in ('waiting', 'running') and s.run_at <= moment
+            where s.queue_id + 0 = id and s.state in ('waiting', 'running') and s.run_at between low_water and moment
             order by s.run_at, s.task_id
             limit max_tasks
             for update skip locked
         ) due
-        where t.ctid = due.ctid
-            and case
-                when mend._is_overdue(t.state, t.stale_at, t.deadline_at, moment) then false
-                when plain.budget_id is null or t.failing_since is null then true
-                else mend._take_retry(plain.queue_id, plain.budget_id)
-            end
+        where t.ctid = due.ctid and case
+            when mend._is_overdue(t.state, t.stale_at, t.deadline_at, moment) then false
+            when budget is null or t.failing_since is null then true
+            else mend._take_retry(id, budget)
+        end
         returning
             t.task_id, t.token, t.key, t.payload, t.attempt + 1,
             case when t.checkpoints = 0 then '{}' else mend._checkpoints(t.task_id) end, t.org, t.site, t.lease;
         get diagnostics leased = row_count;
-
-        if leased = max_tasks and mend.now() < moment + interval '1 ms' + interval '50 us' * leased then
-            return;
-        end if;
     end;
 
-    scopes := mend._scopes('worker');
-    q := mend._queue_within(queue, 'worker', scopes);
-    if q.door <> 'tasks' then
-        perform mend._require_door(q, 'tasks');
-    elsif leased < max_tasks then
+    if leased is distinct from max_tasks then
+        scopes := mend._scopes('worker');
+        q := mend._queue_within(queue, 'worker', scopes);
+        if q.door <> 'tasks' then
+            perform mend._require_door(q, 'tasks');
+        end if;
+        id := q.queue_id;
         return query
         select * from mend._lease(
-            mend._admit(q, max_tasks - leased, scopes), left(worker, 200), coalesce(lease, q.lease));
-    elsif leased > 0 then
-        -- That was slow. If an old snapshot is why, later claims take the path that can do something about it.
-        perform mend._note_low_water(q, '-infinity', moment, scanned_all => true);
+            mend._admit(q, max_tasks - coalesce(leased, 0), scopes), left(worker, 200), coalesce(lease, q.lease));
+    end if;
+
+    if mend.now() >= moment + interval '1 ms' then
+        perform mend._sound_low_water(id) where mend._low_water_note(id) is null;
     end if;
 end;
 $$;

@@ -16,24 +16,11 @@ security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    held record;
-    t mend._task;
-    q mend._queue;
+    t constant mend._task := mend._hold_lease(task_id, token);
+    q constant mend._queue := mend._queue_by_id(t.queue_id);
 begin
-    -- As mend._hold_lease does, but for a caller whose scopes need no look.
-    if mend._serves_everyone(mend._rank('worker')) then
-        select s as task into held from mend._task s
-        where s.task_id = fail.task_id and mend._is_holder(s.token, fail.token)
-        for update;
-        t := held.task;
-    end if;
-    if t.task_id is null then
-        t := mend._hold_lease(task_id, token);
-    end if;
-
-    q := mend._queue_by_id(t.queue_id);
-    return mend._fail_one(
-        q, t, mend._error(q, task_id, message, error_type, code, http_status, retry_after, class, step, traceback, cost));
+    return mend._fail_one(q, t, mend._error(
+        q, task_id, message, error_type, code, http_status, retry_after, class, step, traceback, cost));
 end;
 $$;
 

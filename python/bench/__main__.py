@@ -8,7 +8,7 @@ import psycopg
 
 from bench import peers, report
 from bench.lab import SETTINGS, InvalidTrial, open_lab
-from bench.measures import attach, cycles, dashboard, large_tables, sweep, worker
+from bench.measures import attach, cycles, dashboard, errors, large_tables, sweep, worker
 
 MEASURES = {
     "failure": cycles.failure,
@@ -16,6 +16,7 @@ MEASURES = {
     "success": cycles.success,
     "breaker": cycles.breaker,
     "snapshot": cycles.snapshot,
+    "errors": errors.measure,
     "large_tables": large_tables.measure,
     "put_back": attach.put_back,
     "capture": attach.capture,

@@ -595,6 +595,20 @@ def test_concurrent_claims_never_pass_a_retry_budget(race):
     assert sum(at_once) + len(race.me.claim(most=100)) == 10
 
 
+def test_retries_that_one_connection_reserved_are_not_given_twice_and_come_back_if_unused(race):
+    race.me.run("select mend.set_retry_budget('q', min_per_minute => 1000)")
+    race.me.run("select mend.report_failure('q', n::text, 'boom') from generate_series(1, 1100) n")
+    race.advance("2 min")
+    busy, idle = race.callers(2)
+
+    taken = len(busy.claim() + idle.claim() + race.me.claim(most=2000))
+    taken += sum(len(busy.claim()) for _ in range(20))
+    assert 990 <= taken < 1000
+
+    race.advance("6 s")
+    assert taken + len(race.me.claim(most=2000)) == 1000
+
+
 # Sweeps
 
 

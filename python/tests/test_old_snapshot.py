@@ -1,4 +1,4 @@
-"""Under an old snapshot a claim skips the finished work in its index, and still finds every task."""
+"""A claim skips the finished work that vacuum has not cleared from its index, and still finds every task."""
 
 import pytest
 
@@ -17,13 +17,14 @@ def claim(conn):
 
 
 def has_mark(conn):
-    return conn.execute("select mend._low_water_note('q') is not null").fetchone()[0]
+    query = "select mend._low_water_note(queue_id) is not null from mend._queue where name = 'q'"
+    return conn.execute(query).fetchone()[0]
 
 
 @pytest.fixture
 def snapshot(db, conn):
     """A connection whose snapshot keeps 30,000 finished tasks in the due index, 2,000 transactions ago."""
-    conn.execute("select mend.create_queue('q')")
+    conn.execute("select mend.create_queue('q'); alter table mend._task set (autovacuum_enabled = off)")
     with db.connect() as holder:
         holder.execute("begin isolation level repeatable read; select from mend.tasks")
         for _ in range(3):
@@ -47,7 +48,18 @@ def test_another_connection_has_no_mark_and_misses_nothing(snapshot, db, conn):
         assert claim(other) == ["backdated"]
 
 
-def test_the_mark_goes_with_the_snapshot(snapshot, conn):
+def test_with_no_old_snapshot_a_claim_looks_below_its_mark_before_it_comes_up_empty(conn):
+    conn.execute("select mend.create_queue('q'); alter table mend._task set (autovacuum_enabled = off)")
+    for _ in range(10):
+        conn.execute(CHURN)
+    wait_until(lambda: claim(conn) == [] and has_mark(conn))
+
+    conn.execute("select mend.enqueue('q', key => 'backdated', run_at => now() - interval '1 hour')")
+    assert claim(conn) == ["backdated"]
+
+
+def test_the_mark_goes_with_the_finished_work(snapshot, conn):
     assert (claim(conn), has_mark(conn)) == ([], True)
     snapshot.execute("rollback")
+    conn.execute("vacuum mend._task")
     wait_until(lambda: claim(conn) == [] and not has_mark(conn), timeout=30)

@@ -16,6 +16,23 @@ select is(test.claim('q'), '{5,6}', 'and each minute brings the minimum');
 select mend.unset_retry_budget('q');
 select is(test.claim('q'), '{7,8,9}', 'with no budget all go');
 
+select test.queue('orgs', '0'), mend.set_retry_budget('orgs', min_per_minute => 2);
+select mend.set_retry_budget('orgs', min_per_minute => 0, org => 'spent');
+select mend.report_failure('orgs', 'held', 'boom', org => 'spent');
+select test.claim('orgs') from generate_series(1, 3);
+select count(mend.report_failure('orgs', 'other ' || n, 'boom', org => 'other')) from generate_series(1, 3) as n;
+select is(test.claim('orgs'), '{other 1,other 2}', 'a retry that its org''s budget refuses costs the queue''s nothing');
+
+select test.queue('many', '0'), mend.set_retry_budget('many', min_per_minute => 400);
+select count(mend.report_failure('many', 'many ' || n, 'boom')) from generate_series(1, 420) as n;
+select is(
+    (select sum(cardinality(test.claim('many', 1 + n % 50 / 49))) from generate_series(1, 420) as n), 400::bigint,
+    'claims of one and of two get the whole of a large budget, and no more'
+);
+select mend.set_retry_budget('many', min_per_minute => 5000), test.claim('many', 1);
+select mend.set_retry_budget('many', min_per_minute => 0);
+select is(test.claim('many', 1), '{}', 'a budget that is cut holds at once');
+
 select test.jobs();
 select mend.attach('jobs', 'jobs'), mend.set_retry_budget('jobs', min_per_minute => 4);
 update jobs set status = 'failed';

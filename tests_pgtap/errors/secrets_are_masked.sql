@@ -1,5 +1,5 @@
 begin;
-select plan(29);
+select no_plan();
 
 create temporary table sample (raw text, cleaned text);
 insert into sample values
@@ -23,7 +23,18 @@ insert into sample values
 ('used sk-proj-' || repeat('a1', 12), 'used ***'),
 ('used sk_live_' || repeat('a1', 12), 'used ***'),
 ('used ghp_' || repeat('a1', 18), 'used ***'),
-('used AKIA' || repeat('A1', 8), 'used ***');
+('used AKIA' || repeat('A1', 8), 'used ***'),
+('used ASIA' || repeat('A1', 8), 'used ***'),
+('used AIza' || repeat('a1', 12), 'used ***'),
+('used xoxb-' || repeat('a1', 12), 'used ***'),
+('used SG.' || repeat('a1', 12), 'used ***'),
+('used ya29.' || repeat('a1', 12), 'used ***'),
+('used glpat-' || repeat('a1', 12), 'used ***'),
+('POST https://hooks.slack.com/services/T1/B2/c3', 'POST https://***'),
+('POST /bot1234567:abc-def/send', 'POST /***/send'),
+('Authorization: Bot opaque', 'Authorization: Bot ***'),
+('secret=hunter2', 'secret=***'),
+('token=hunter2', 'token=***');
 
 select is(mend._clean(raw, 8192), cleaned, cleaned) from sample;
 

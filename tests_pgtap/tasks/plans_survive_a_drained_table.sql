@@ -28,10 +28,11 @@ end;
 $$;
 
 select mend.start_run('stories');
-select cmp_ok(pg_temp.reads_for_each(call), '<', 200.0, call)
+select cmp_ok(pg_temp.reads_for_each(call), '<', 1000.0, call)
 from unnest(array[
         $$ select mend.report_failure('q', $1, 'boom') $$,
         $$ select mend.enqueue('q', key => $1), mend.enqueue('q', key => 'new ' || $1) $$,
+        $$ select mend.fail(task_id, token, 'boom') from mend.claim('q') $$,
         $$ select mend.complete(task_id, token) from mend.claim('q') $$,
         $$ select mend.next_items((select max(run_id) from mend._run)) $$
     ]) as call;

@@ -11,6 +11,7 @@ from bench.report import Row
 from harness import Database
 
 _INSERT = "insert into {} select n, '{}', null, repeat('x', 100) from generate_series({}, {}) n"
+_TABLES = ["jobs", "plain_jobs", "simple_jobs"]
 
 
 @contextmanager
@@ -78,21 +79,23 @@ def capture(lab: Lab) -> Iterator[Row]:
     """The updates change the status, which is the dearest case: the trigger's whole condition is tested."""
     size = lab.scaled(100_000)
     with _tables(lab) as template:
-        for table in "jobs", "plain_jobs":
+        for table in _TABLES:
             template.execute(_INSERT.format(table, "pending", 1, size))
         fixtures.settle(template)
 
         def by_row() -> list[float]:
             with lab.copy(template) as db:
-                scripts = ["attach/update", "attach/update_plain"]
+                scripts = ["attach/update", "attach/update_plain", "attach/update_simple"]
                 return pgbench.latencies(db, WORKER, scripts, 10_000 * lab.seconds, rows=size)
 
         def at_once(table: str) -> float:
             with lab.copy(template) as db:
                 return _update(db, f"update {table} set status = 'running'")
 
-        attached, plain = zip(*(by_row() for _ in range(lab.rounds)), strict=True)
+        attached, plain, simple = zip(*(by_row() for _ in range(lab.rounds)), strict=True)
         yield Row("UPDATE of one attached row", "µs", attached, "not attached", plain, at_most=1.1)
-        times = lab.interleave({table: partial(at_once, table) for table in ("jobs", "plain_jobs")})
+        yield Row("UPDATE of one attached row", "µs", attached, "the simplest trigger", simple)
+        times = lab.interleave({table: partial(at_once, table) for table in _TABLES})
         title = f"UPDATE of {size:,} attached rows"
         yield Row(title, "ms", times["jobs"], "not attached", times["plain_jobs"], at_most=1.1)
+        yield Row(title, "ms", times["jobs"], "the simplest trigger", times["simple_jobs"])
