@@ -2,18 +2,13 @@
 create or replace function mend._hold_lease(id bigint, given_token bigint) returns mend._task
 language plpgsql as $$
 declare
-    scopes text[];
     held record;
     t mend._task;
 begin
-    if not mend._serves_everyone(mend._rank('worker')) then
-        scopes := mend._scopes('worker');
-    end if;
-
     -- Locking the row as one value takes half the time that its columns would.
     select s as task into held from mend._task s
     where s.task_id = id and mend._is_holder(s.token, given_token)
-        and (scopes is null or mend._covers(scopes, s.org, s.site))
+        and (mend._surely_may_work(s.org, s.site) or mend._covers(mend._scopes('worker'), s.org, s.site))
     for update;
     if found then
         return held.task;

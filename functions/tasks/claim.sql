@@ -28,11 +28,10 @@ begin
     -- The everyday case; see "The hot path" in docs/architecture.md.
     <<everyday>>
     begin
-        exit everyday when not mend._serves_everyone(mend._rank('worker'));
         select s.queue_id, coalesce(claim.lease, s.lease), s.has_breakers, s.has_narrow_guards, s.budget_id
         into id, length, has_breakers, has_narrow_guards, budget
         from mend._queue s
-        where s.name = queue and s.door = 'tasks' and not s.is_paused;
+        where s.name = queue and s.door = 'tasks' and not s.is_paused and mend._surely_may_work(s.org, s.site);
         exit everyday when not found;
         if budget is not null then
             exit everyday when max_tasks > 1 or has_narrow_guards;

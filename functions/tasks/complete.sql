@@ -12,12 +12,12 @@ declare
     q mend._queue;
 begin
     -- The everyday case; see "The hot path" in docs/architecture.md.
-    if cost is null and mend._serves_everyone(mend._rank('worker')) then
+    if cost is null then
         update mend._task s
         set state = 'succeeded', closed_at = mend.now(), result = mend._document(complete.result, 'result'),
             token = null, stale_at = null, deadline_at = null, warn_at = null
         where s.task_id = complete.task_id and mend._is_holder(s.token, complete.token)
-            and coalesce(s.incident_id, s.parent_id, s.run_id, s.probing) is null
+            and coalesce(s.incident_id, s.parent_id, s.run_id, s.probing) is null and mend._surely_may_work(s.org, s.site)
         returning s.queue_id, s.org, s.site, s.begun_step into done;
 
         if found then

@@ -18,10 +18,11 @@ declare
     id bigint;
 begin
     -- The everyday case; see "The hot path" in docs/architecture.md.
-    if num_nonnulls(key, run_at, deadline, owner, org, site) = 0 and mend._serves_everyone(mend._rank('worker')) then
+    if num_nonnulls(key, run_at, deadline, owner, org, site) = 0 then
         select s.queue_id, s.org, s.site, case when s.notify then s.channel end as channel into q
         from mend._queue s
-        where s.name = queue and s.door = 'tasks' and s.deadline is null and s.queue_id <> 0;
+        where s.name = queue and s.door = 'tasks' and s.deadline is null and s.queue_id <> 0
+            and mend._surely_may_work(s.org, s.site);
 
         if found then
             moment := mend.now();

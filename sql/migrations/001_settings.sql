@@ -243,6 +243,7 @@ create table mend._grant (
     constraint site_is_within_an_org check (site is null or org is not null)
 );
 create index _grant_everywhere on mend._grant (principal, rank) where is_role and org is null and expires_at is null;
+create index _grant_of_scope on mend._grant (scope) where is_role;
 
 create table mend._gateway (
     login text primary key,
