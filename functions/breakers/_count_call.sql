@@ -3,9 +3,9 @@ create or replace function mend._count_call(
     q mend._queue,
     for_org text,
     for_site text,
-    for_step text,
-    class text,
-    probing bigint,
+    for_step text default null,
+    class text default null,
+    probing bigint default null,
     n integer default 1,
     steps_only boolean default false
 ) returns void

@@ -12,8 +12,9 @@ begin
         if not found then
             return 0::bigint;
         end if;
-        -- A write, so that under REPEATABLE READ the later claim fails instead of trusting an old count.
-        update mend._retry_budget b set ratio = b.ratio where b.queue_id = budget.queue_id and b.scope = budget.scope;
+        -- Being a write, this also makes a later claim under REPEATABLE READ fail, instead of trusting an old count.
+        update mend._retry_budget b set generation = b.generation + 1
+        where b.queue_id = budget.queue_id and b.scope = budget.scope;
         room := mend._retries_left(budget);
     end if;
     return greatest(room, 0);

@@ -18,13 +18,8 @@ begin
         mend._require(min_per_minute >= 0, 'min_per_minute', min_per_minute, 'at least 0');
     perform mend._set('set_retry_budget', 'mend._retry_budget', q, '{}',
         jsonb_build_object('ratio', ratio::numeric, 'min_per_minute', min_per_minute), reset, reason);
-
-    -- What mend._take_retry set aside was worked out from the old figures.
-    update mend._tally t set reserved = 0
-    where t.ctid = any (array(
-        select s.ctid from mend._retry_budget b join mend._tally s on s.meter_id = b.meter_id
-        where b.queue_id = q.queue_id and s.reserved > 0
-        for update of s skip locked));
+    update mend._retry_budget b set generation = b.generation + 1
+    where b.queue_id = q.queue_id and b.scope = mend._scope(q.org, q.site);
 end;
 $$;
 

@@ -7,7 +7,7 @@ declare
     masked text collate "C" := raw;
     lowered text collate "C" := lower(raw collate "C");
 begin
-    -- Most text has nothing that any step below looks for.
+    -- Most text has nothing that any step below looks for. A kind of secret that is not listed here is not masked.
     if lowered not like all(array[
         '%@%', '%\_%', '%eyj%', '%k-%', '%akia%', '%asia%', '%aiza%', '%xox%', '%sg.%', '%ya29.%', '%glpat-%',
         '%hooks%', '%/bot%', '%bearer%', '%basic %', '%authorization%', '%pass%', '%pwd%', '%secret%', '%token%',

@@ -1,11 +1,14 @@
--- mend._fail for one locked task. Most failures end in a retry and nothing else, and writing one takes a
--- third of the work without the arrays.
+-- mend._fail for one locked task. Most failures end in a retry and nothing else, which is written here
+-- as mend._record would write it, without the cost of arrays.
 create or replace function mend._fail_one(q mend._queue, t mend._task, e mend._report) returns mend.outcome
 language plpgsql as $$
 declare
-    r constant mend._ruling := mend._judge(q, t, e);
+    r mend._ruling;
 begin
-    if r.verdict is not null or q.door = 'sweep' or e.cost is not null then
+    if q.door <> 'sweep' and e.cost is null then
+        r := mend._judge(q, t, e);
+    end if;
+    if r.retry_at is null or r.verdict is not null then
         return (mend._fail(q, array[e]))[1];
     end if;
 

@@ -6,7 +6,7 @@ declare
 begin
     if t.task_id is null then
         if q.has_breakers or q.has_retry_budgets then
-            perform mend._count_call(q, q.org, q.site, null, null, null);
+            perform mend._count_call(q, q.org, q.site);
         end if;
         return false;
     end if;

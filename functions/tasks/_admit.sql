@@ -47,7 +47,7 @@ begin
         if q.has_retry_budgets then
             -- Narrowest first, so that a retry which its org's budget refuses takes no room in the queue's.
             for budget in
-                select * from mend._retry_budget b where b.queue_id = q.queue_id order by length(b.scope) desc
+                select * from mend._retry_budget b where b.queue_id = q.queue_id order by b.site, b.org
             loop
                 subject := mend._within(ordinary, budget.scope, retries_only => true);
                 continue when subject = '{}';
@@ -57,7 +57,7 @@ begin
                 no_retries := no_retries || budget.scope;
             end loop;
 
-            perform mend._tally_retries(b.meter_id, cardinality(retries))
+            perform mend._tally_retries(b, cardinality(retries))
             from mend._retry_budget b, mend._within(ordinary, b.scope, retries_only => true) retries
             where b.queue_id = q.queue_id and retries <> '{}';
         end if;

@@ -14,7 +14,7 @@ declare
     moment timestamptz := mend.now();
     low_water constant timestamptz := case
         when mend._low_water_note(q.queue_id) is null then '-infinity'
-        else mend._low_water(q.queue_id, is_last_look => true)
+        else mend._advance_low_water(q.queue_id, is_last_look => true)
     end;
     t record;
     fit bigint[];

@@ -26,7 +26,7 @@ begin
     where s.task_id = t.task_id;
 
     if q.has_breakers then
-        perform mend._count_call(q, t.org, t.site, name, null, t.probing, steps_only => true);
+        perform mend._count_call(q, t.org, t.site, name, probing => t.probing, steps_only => true);
     end if;
 end;
 $$;

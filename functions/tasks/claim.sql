@@ -10,11 +10,7 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     moment constant timestamptz := mend.now();
-    id bigint;
-    length interval;
-    has_breakers boolean;
-    has_narrow_guards boolean;
-    budget bigint;
+    plain record;
     low_water timestamptz := timestamptz '-infinity';
     leased integer;
     scopes text[];
@@ -28,37 +24,39 @@ begin
     -- The everyday case; see "The hot path" in docs/architecture.md.
     <<everyday>>
     begin
-        select s.queue_id, coalesce(claim.lease, s.lease), s.has_breakers, s.has_narrow_guards, s.budget_id
-        into id, length, has_breakers, has_narrow_guards, budget
+        select s.queue_id, coalesce(claim.lease, s.lease) as lease, s.breaker_id, s.budget_id, s.has_narrow_guards
+        into plain
         from mend._queue s
         where s.name = queue and s.door = 'tasks' and not s.is_paused and mend._surely_may_work(s.org, s.site);
         exit everyday when not found;
-        if budget is not null then
-            exit everyday when max_tasks > 1 or has_narrow_guards;
+        if plain.budget_id is not null then
+            exit everyday when max_tasks > 1 or plain.has_narrow_guards;
         end if;
-        if has_breakers then
-            exit everyday when mend._holds(id, null) <> '{}';
+        if plain.breaker_id is not null then
+            exit everyday when mend._holds(plain.queue_id, null) <> '{}';
         end if;
-        if mend._low_water_note(id) is not null then
-            low_water := mend._low_water(id, is_last_look => false);
+        if mend._low_water_note(plain.queue_id) is not null then
+            low_water := mend._advance_low_water(plain.queue_id, is_last_look => false);
         end if;
 
         -- A task that needs the watchdog, or a retry past the budget, makes this come up short.
         return query
         update mend._task t
         set state = 'running', token = nextval('mend._token'), worker = left(claim.worker, 200),
-            lease = length, run_at = moment + length
+            lease = plain.lease, run_at = moment + plain.lease
         from (
-            select s.ctid from mend._task s
-            where s.queue_id + 0 = id and s.state in ('waiting', 'running') and s.run_at between low_water and moment
+            select s.ctid, s.failing_since, mend._is_overdue(s.state, s.stale_at, s.deadline_at, moment) as is_overdue
+            from mend._task s
+            where s.queue_id + 0 = plain.queue_id and s.state in ('waiting', 'running')
+                and s.run_at between low_water and moment
             order by s.run_at, s.task_id
             limit max_tasks
             for update skip locked
         ) due
         where t.ctid = due.ctid and case
-            when mend._is_overdue(t.state, t.stale_at, t.deadline_at, moment) then false
-            when budget is null or t.failing_since is null then true
-            else mend._take_retry(id, budget)
+            when due.is_overdue then false
+            when due.failing_since is null or plain.budget_id is null then true
+            else mend._take_retry(plain.queue_id)
         end
         returning
             t.task_id, t.token, t.key, t.payload, t.attempt + 1,
@@ -72,14 +70,14 @@ begin
         if q.door <> 'tasks' then
             perform mend._require_door(q, 'tasks');
         end if;
-        id := q.queue_id;
         return query
         select * from mend._lease(
             mend._admit(q, max_tasks - coalesce(leased, 0), scopes), left(worker, 200), coalesce(lease, q.lease));
     end if;
 
     if mend.now() >= moment + interval '1 ms' then
-        perform mend._sound_low_water(id) where mend._low_water_note(id) is null;
+        perform mend._measure_low_water(id) from coalesce(q.queue_id, plain.queue_id) id
+        where mend._low_water_note(id) is null;
     end if;
 end;
 $$;

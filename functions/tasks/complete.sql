@@ -23,7 +23,7 @@ begin
         if found then
             select * into q from mend._queue s where s.queue_id = done.queue_id and s.is_gated;
             if found then
-                perform mend._count_call(q, done.org, done.site, done.begun_step, null, null);
+                perform mend._count_call(q, done.org, done.site, done.begun_step);
             end if;
             return;
         end if;

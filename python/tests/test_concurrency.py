@@ -595,18 +595,40 @@ def test_concurrent_claims_never_pass_a_retry_budget(race):
     assert sum(at_once) + len(race.me.claim(most=100)) == 10
 
 
-def test_retries_that_one_connection_reserved_are_not_given_twice_and_come_back_if_unused(race):
-    race.me.run("select mend.set_retry_budget('q', min_per_minute => 1000)")
+def retries_due(race, budget: int) -> None:
+    """A budget with so much room that a claim of one reserves some more."""
+    race.me.run("select mend.set_retry_budget('q', min_per_minute => %s)", budget)
     race.me.run("select mend.report_failure('q', n::text, 'boom') from generate_series(1, 1100) n")
     race.advance("2 min")
-    busy, idle = race.callers(2)
 
-    taken = len(busy.claim() + idle.claim() + race.me.claim(most=2000))
+
+@pytest.mark.parametrize("is_in_flight", [False, True])
+def test_reserved_retries_are_neither_given_twice_nor_lost(race, is_in_flight):
+    retries_due(race, 1000)
+    busy, idle = race.in_transaction(), race.callers(1)[0]
+    taken = len(idle.claim() + busy.claim())
+    if not is_in_flight:
+        busy.run("commit")
+
+    taken += len(race.me.claim(most=998))
+    if is_in_flight:
+        busy.run("commit")
     taken += sum(len(busy.claim()) for _ in range(20))
-    assert 990 <= taken < 1000
 
-    race.advance("6 s")
-    assert taken + len(race.me.claim(most=2000)) == 1000
+    assert taken == 1000
+
+
+def test_cutting_a_retry_budget_voids_what_was_reserved_and_blocks_no_worker(race):
+    retries_due(race, 5000)
+    worker, admin = race.in_transaction().impatient(), race.in_transaction().impatient()
+    (task,) = worker.claim()
+
+    admin.run("select mend.set_retry_budget('q', ratio => 0, min_per_minute => 0)")
+    worker.complete(task)
+    worker.run("commit")
+    admin.run("commit")
+
+    assert worker.claim() == []
 
 
 # Sweeps

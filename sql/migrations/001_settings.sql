@@ -204,6 +204,8 @@ create table mend._retry_budget (
     meter_id bigint not null default nextval('mend._meter_id'),
     ratio numeric not null default 0.2,
     min_per_minute integer not null default 10,
+    -- Goes up when the figures change or the room runs low, which voids what backends have reserved.
+    generation bigint not null default 0,
     unique (queue_id, scope)
 );
 

@@ -195,8 +195,9 @@ create unlogged table mend._tally (
     successes bigint not null default 0,
     failures bigint not null default 0,
     retries bigint not null default 0,
-    -- Retries set aside for this backend until the bucket ends.
+    -- Retries set aside for this backend, until the bucket or this generation of the budget ends.
     reserved bigint not null default 0,
+    generation bigint,
     success_tick bigint not null default 0,
     failure_ticks bigint[] not null default '{}',
     primary key (meter_id, org, bucket, backend)

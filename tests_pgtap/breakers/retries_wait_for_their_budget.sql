@@ -32,6 +32,10 @@ select is(
 select mend.set_retry_budget('many', min_per_minute => 5000), test.claim('many', 1);
 select mend.set_retry_budget('many', min_per_minute => 0);
 select is(test.claim('many', 1), '{}', 'a budget that is cut holds at once');
+select is(
+    (select fields from mend.settings where queue = 'many' and kind = 'retry_budget'),
+    '{"ratio": 0.2, "min_per_minute": 0}', 'and its settings show only the figures'
+);
 
 select test.jobs();
 select mend.attach('jobs', 'jobs'), mend.set_retry_budget('jobs', min_per_minute => 4);

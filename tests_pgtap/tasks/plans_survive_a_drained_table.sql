@@ -2,7 +2,7 @@
 begin;
 select no_plan();
 
-select test.queue('q', '0'), test.stories(200);
+select test.queue('q', '0'), test.queue('once'), test.stories(200);
 
 -- What a vacuum leaves after a storm has been cleared: tall indexes, and a table with no rows.
 insert into mend._task (queue_id, run_at, created_at, key, run_id)
@@ -28,11 +28,12 @@ end;
 $$;
 
 select mend.start_run('stories');
-select cmp_ok(pg_temp.reads_for_each(call), '<', 1000.0, call)
+select cmp_ok(pg_temp.reads_for_each(call), '<', 200.0, call)
 from unnest(array[
+        $$ select mend.enqueue('once') $$,
+        $$ select mend.fail(task_id, token, 'boom') from mend.claim('once') $$,
         $$ select mend.report_failure('q', $1, 'boom') $$,
         $$ select mend.enqueue('q', key => $1), mend.enqueue('q', key => 'new ' || $1) $$,
-        $$ select mend.fail(task_id, token, 'boom') from mend.claim('q') $$,
         $$ select mend.complete(task_id, token) from mend.claim('q') $$,
         $$ select mend.next_items((select max(run_id) from mend._run)) $$
     ]) as call;
