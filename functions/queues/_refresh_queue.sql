@@ -14,8 +14,6 @@ begin
         has_rules = exists (select from mend._rule s where s.queue_id = q.queue_id),
         has_pauses = exists (select from mend._pause s where s.queue_id = q.queue_id),
         is_paused = exists (select from mend._pause s where s.queue_id = q.queue_id and s.paused_at is not null),
-        has_breakers = exists (select from mend._guard s where s.queue_id = q.queue_id),
-        has_retry_budgets = exists (select from mend._retry_budget s where s.queue_id = q.queue_id),
         has_narrow_guards = exists (
             select from mend._guard s
             where s.queue_id = q.queue_id and (s.step, s.org, s.site) is distinct from (null, q.org, q.site)

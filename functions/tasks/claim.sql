@@ -24,15 +24,16 @@ begin
     -- The everyday case; see "The hot path" in docs/architecture.md.
     <<everyday>>
     begin
-        select s.queue_id, coalesce(claim.lease, s.lease) as lease, s.breaker_id, s.budget_id, s.has_narrow_guards
+        select s.queue_id, coalesce(claim.lease, s.lease) as lease, s.has_breakers, s.has_retry_budgets,
+            s.has_narrow_guards
         into plain
         from mend._queue s
         where s.name = queue and s.door = 'tasks' and not s.is_paused and mend._surely_may_work(s.org, s.site);
         exit everyday when not found;
-        if plain.budget_id is not null then
+        if plain.has_retry_budgets then
             exit everyday when max_tasks > 1 or plain.has_narrow_guards;
         end if;
-        if plain.breaker_id is not null then
+        if plain.has_breakers then
             exit everyday when mend._holds(plain.queue_id, null) <> '{}';
         end if;
         if mend._low_water_note(plain.queue_id) is not null then
@@ -55,7 +56,7 @@ begin
         ) due
         where t.ctid = due.ctid and case
             when due.is_overdue then false
-            when due.failing_since is null or plain.budget_id is null then true
+            when due.failing_since is null or not plain.has_retry_budgets then true
             else mend._take_retry(plain.queue_id)
         end
         returning
@@ -75,6 +76,7 @@ begin
             mend._admit(q, max_tasks - coalesce(leased, 0), scopes), left(worker, 200), coalesce(lease, q.lease));
     end if;
 
+    -- That was slow, perhaps for a reason that mend._low_water_setting explains.
     if mend.now() >= moment + interval '1 ms' then
         perform mend._measure_low_water(id) from coalesce(q.queue_id, plain.queue_id) id
         where mend._low_water_note(id) is null;

@@ -44,14 +44,14 @@ create table mend._queue (
     has_narrow_policies boolean not null default false,
     has_rules boolean not null default false,
     has_pauses boolean not null default false,
-    has_breakers boolean not null default false,
-    has_retry_budgets boolean not null default false,
-    -- Unless one is for a step, org or site, it has at most one breaker and one budget: these.
-    has_narrow_guards boolean not null default false,
+    is_paused boolean not null default false,
+    -- One of its breakers and one of its retry budgets: the only ones, unless any is for a step, org or site.
     breaker_id bigint,
     budget_id bigint,
-    is_paused boolean not null default false,
-    is_gated boolean generated always as (is_paused or has_breakers or has_retry_budgets) stored,
+    has_narrow_guards boolean not null default false,
+    has_breakers boolean generated always as (breaker_id is not null) stored,
+    has_retry_budgets boolean generated always as (budget_id is not null) stored,
+    is_gated boolean generated always as (is_paused or breaker_id is not null or budget_id is not null) stored,
     constraint door_is_known check (door in ('tasks', 'table', 'sweep')),
     constraint users_code_has_a_role check (run_as is not null or (door = 'tasks' and handler is null))
 );
