@@ -76,7 +76,7 @@ def pgtap_script(db: Database) -> Path:
     sys.exit("pgTAP is not installed")
 
 
-def prove(db: Database, paths: list[str], setup: str = "select") -> bool:
+def prove(db: Database, paths: list[str], setup: str = "select", *, quiet: bool = False) -> bool:
     """Run pgTAP files one at a time: they create roles, which the whole cluster shares."""
     files = []
     for path in map(Path, paths):
@@ -91,7 +91,10 @@ def prove(db: Database, paths: list[str], setup: str = "select") -> bool:
     db.execute(setup, SUPERUSER)
     command = ["pg_prove", "--failures", "--directives", "--psql-bin", db.cluster.bindir / "psql"]
     command += ["--host", db.cluster.directory, "--username", SUPERUSER, "--dbname", db.name, *files]
-    return subprocess.run(command, env=db.cluster.process_options["env"]).returncode == 0
+    done = subprocess.run(command, env=db.cluster.process_options["env"], capture_output=quiet, text=True)
+    if quiet and done.returncode:
+        print(done.stdout, done.stderr)
+    return done.returncode == 0
 
 
 def test(db: Database, paths: list[str]) -> bool:

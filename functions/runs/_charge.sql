@@ -1,5 +1,5 @@
 -- Settles the cost of attempts that are ending, on their tasks and on the runs that handed them out.
--- `costs` runs parallel to `ids`; a success with none costs what was reserved for it.
+-- `costs` runs parallel to `ids`; a null stands for what was reserved for the item, if anything.
 create or replace function mend._charge(ids bigint[], costs numeric[], is_success boolean) returns void
 language plpgsql as $$
 declare
@@ -13,8 +13,9 @@ begin
             set cost = coalesce(t.cost, 0) + c.amount
             from (
                 select u.task_id, coalesce(u.cost, (
-                    select s.item_cost from mend._task x join mend._run s on s.run_id = x.run_id
-                    where is_success and x.task_id = u.task_id and mend._is_holder(x.token, x.token)
+                    select (select s.item_cost from mend._run s where s.run_id = x.run_id)
+                    from mend._task x
+                    where x.task_id = u.task_id and mend._is_holder(x.token, x.token)
                 ), 0) as amount
                 from unnest(ids, costs) u (task_id, cost)
             ) c

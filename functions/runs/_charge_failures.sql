@@ -2,10 +2,10 @@
 create or replace function mend._charge_failures(reports mend._report[]) returns void
 language plpgsql as $$
 begin
-    perform mend._charge(array_agg(e.task_id), array_agg(coalesce(e.cost, (
-        select r.item_cost from mend._task t join mend._run r on r.run_id = t.run_id
-        where e.origin in ('lease', 'deadline') and t.task_id = e.task_id and mend._is_holder(t.token, t.token)
-    ))), is_success => false)
+    perform mend._charge(
+        array_agg(e.task_id),
+        array_agg(case when e.origin in ('lease', 'deadline') then e.cost else coalesce(e.cost, 0) end),
+        is_success => false)
     from unnest(reports) e;
 
     update mend._run r

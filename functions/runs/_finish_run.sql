@@ -24,9 +24,7 @@ begin
     -- A lease that has lapsed was a crash. The others were never started.
     perform mend._expire(q, still_out);
     perform mend._put_off(
-        q,
-        array(select t.task_id from mend._task t where t.task_id = any (still_out) and t.state = 'running'),
-        mend.now());
+        q, array(select t.task_id from mend._tasks(still_out) t where t.state = 'running'), mend.now());
 
     update mend._run s
     set finished_at = mend.now(), bookmark = null,

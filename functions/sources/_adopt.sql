@@ -14,11 +14,13 @@ declare
 begin
     perform mend._require_door(q, 'table');
     for r in
-        select * from unnest(failed_rows) u
-        where u.key is not null and not exists (
-            select from mend._task t
+        with settled as materialized (
+            select coalesce(t.long_key, t.key) as key, coalesce(t.org, '') as org from mend._task t
             where t.queue_id = q.queue_id and t.closed_at is not null and t.state in ('resolved', 'wontfix')
-                and coalesce(t.long_key, t.key) = u.key and coalesce(t.org, '') = coalesce(q.org, u.org, ''))
+        )
+        select * from unnest(failed_rows) u
+        where u.key is not null
+            and not exists (select from settled s where s.key = u.key and s.org = coalesce(q.org, u.org, ''))
     loop
         scoped := mend._as_row(q, r);
         id := (mend._insert_tasks(

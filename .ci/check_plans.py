@@ -1,0 +1,139 @@
+"""Runs the pgTAP suite under misleading statistics, and names each statement that would read a whole index.
+
+A partial index that was empty at the last ANALYZE looks free to scan, and a storm is when it fills.
+"""
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import harness
+from check_sql import TESTS, prove
+from harness import ROOT, SUPERUSER
+
+# Each leaves the tables empty, and statistics that say otherwise of them or of their indexes.
+HISTORIES = {
+    "after plain tasks only": """
+        insert into mend._task (queue_id, run_at, created_at, state, closed_at, failures)
+        select n % 2, now(), now(), (array['waiting', 'succeeded'])[n % 2 + 1],
+            (array[null, now()])[n % 2 + 1], 1 - n % 2
+        from generate_series(1, 30000) n;
+        vacuum analyze mend._task;
+        delete from mend._task
+    """,
+    "after a storm was cleared": """
+        insert into mend._task (
+            queue_id, run_at, created_at, key, run_id, token, stale_at, deadline_at, incident_id, failures)
+        select 1, now(), now(), md5(n::text), 1, nullif(n % 2, 0), now(), now(), n, 1
+        from generate_series(1, 30000) n;
+        delete from mend._task;
+        vacuum analyze
+    """,
+}
+
+LARGE_TABLES = ("_task", "_failure", "_checkpoint")
+# The condition that makes a scan of each index a lookup.
+LOOKUPS = {
+    "_task_pkey": "task_id =",
+    "_task_due": "(queue_id + 0) =",
+    "_task_open_key": "(key =",
+    "_task_swept": "(key =",
+    "_task_leased": "run_at <",
+    "_task_stale": "stale_at <",
+    "_task_deadline": "deadline_at) <",
+    "_task_failing": "org =",
+    "_task_incident": "incident_id =",
+    "_task_closed": "closed_at <",
+    "_failure_pkey": "task_id =",
+    "_failure_time": "failed_at",
+    "_checkpoint_pkey": "task_id =",
+}
+# Who is meant to read the whole of an index, and who runs so seldom that it may read anything.
+MEANT = {
+    "_task_leased": {"_abandon_runs", "_affordable", "_finish_run"},
+    "_task_incident": {"_expire_dead_letters", "_select_tasks", "_tend_incidents"},
+    "_task_open_key": {"_idle_items"},
+    "_task_closed": {"_adopt"},
+}
+SELDOM = {
+    "_check_work",
+    "_require_same_rows",
+    "_save_source",
+    "drop_queue",
+    "metrics",
+    "summary",
+    "uninstall",
+}
+
+SETTINGS = {
+    "autovacuum": "off",
+    "logging_collector": "on",
+    "log_destination": "jsonlog",
+    "log_filename": "plans",
+    "log_rotation_age": 0,
+    "log_rotation_size": 0,
+}
+EXPLAIN_ALL = """
+    alter database mend set session_preload_libraries = auto_explain;
+    alter database mend set auto_explain.log_min_duration = 0;
+    alter database mend set auto_explain.log_nested_statements = on;
+    alter database mend set auto_explain.log_format = json
+"""
+
+
+def whole_reads(node: dict[str, Any]) -> Iterator[str]:
+    index = node.get("Index Name", "")
+    if node["Node Type"] == "Seq Scan" and node["Relation Name"] in LARGE_TABLES:
+        yield node["Relation Name"]
+    elif index.startswith(LARGE_TABLES) and LOOKUPS[index] not in node.get("Index Cond", ""):
+        yield index
+    for child in node.get("Plans", []):
+        yield from whole_reads(child)
+
+
+def plans(history: str) -> set[tuple[str, str]]:
+    """Return the name of the function, and the plan, of each statement that pg_mend ran."""
+    with harness.server(SETTINGS) as cluster:
+        db = harness.create_database(cluster, "mend")
+        if not harness.IN_MATRIX:
+            harness.preload_cron(db)
+        for statement in history.split(";"):
+            db.execute(statement, SUPERUSER)
+        # Those left out repeat the others' statements many times over, or make statistics of their own.
+        left_out = re.compile("access/|errors/|a_large_update|plans_survive")
+        files = [str(path) for path in sorted(TESTS.glob("*/*.sql")) if not left_out.search(str(path))]
+        if not prove(db, files, EXPLAIN_ALL, quiet=True):
+            sys.exit("the tests failed, so not every statement has run")
+        cluster.stop()
+        with (cluster.data / "log" / "plans.json").open(encoding="utf-8", errors="replace") as log:
+            entries = {(entry.get("context", ""), entry["message"]) for entry in map(json.loads, log)}
+    ours = {path.stem for path in ROOT.glob("functions/*/*.sql")}
+    return {
+        (caller[1], message.partition("plan:")[2])
+        for context, message in entries
+        if message.startswith("duration:")
+        and (caller := re.search(r'function (?:mend\.|")?(\w+)', context))
+        and caller[1] in ours
+    }
+
+
+def main() -> int:
+    status = 0
+    for name, history in HISTORIES.items():
+        found = plans(history)
+        faults = {
+            f"{function} reads the whole of {read}"
+            for function, plan in found
+            for read in whole_reads(json.loads(plan)["Plan"])
+            if function not in SELDOM | MEANT.get(read, set())
+        }
+        print(*sorted(faults), f"{len(faults)} faults in {len(found)} plans {name}", sep="\n")
+        if faults or not found:
+            status = 1
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
