@@ -13,8 +13,15 @@ import harness
 from check_sql import TESTS, prove
 from harness import ROOT, SUPERUSER
 
-# Each leaves the tables empty, and statistics that say otherwise of them or of their indexes.
+# What happened before the tests start. Each leaves the tables empty, and its own statistics.
 HISTORIES = {
+    "in a new database": "select",
+    "after one large incident": """
+        insert into mend._task (queue_id, run_at, created_at, state, key, failures, incident_id)
+        select 1, now(), now(), 'dead', n::text, 1, 1 from generate_series(1, 30000) n;
+        vacuum analyze;
+        delete from mend._task
+    """,
     "after plain tasks only": """
         insert into mend._task (queue_id, run_at, created_at, state, closed_at, failures)
         select n % 2, now(), now(), (array['waiting', 'succeeded'])[n % 2 + 1],
@@ -54,11 +61,11 @@ LOOKUPS = {
 MEANT = {
     "_task_leased": {"_abandon_runs", "_affordable", "_finish_run"},
     "_task_incident": {"_expire_dead_letters", "_select_tasks", "_tend_incidents"},
-    "_task_open_key": {"_idle_items"},
     "_task_closed": {"_adopt"},
 }
 SELDOM = {
     "_check_work",
+    "_idle_items",
     "_require_same_rows",
     "_save_source",
     "drop_queue",

@@ -1,6 +1,7 @@
 -- Whether an incident has a task that no redrive is taking care of.
+-- After a storm, statistics say that any row will do, and a small incident would read the whole table.
 create or replace function mend._is_waiting_for_a_person(incident bigint) returns boolean
-language plpgsql stable as $$
+language plpgsql stable set enable_seqscan = off set jit = off as $$
 begin
     return exists (
         select from mend._task t

@@ -37,7 +37,7 @@ begin
     elsif ids is null then
         candidates := array(
             select t.task_id from mend._task t
-            where t.incident_id is not null and t.closed_at is null and t.queue_id = q.queue_id
+            where t.incident_id is not null and t.closed_at is null and t.queue_id + 0 = q.queue_id
                 and mend._covers(scopes, t.org, t.site));
     end if;
 

@@ -18,7 +18,7 @@ begin
     still_out := array(
         select t.task_id from mend._task t
         where t.token is not null and coalesce(t.run_id = run, false)
-        order by t.task_id desc
+        order by t.task_id + 0 desc
         for update);
 
     -- A lease that has lapsed was a crash. The others were never started.

@@ -16,7 +16,7 @@ begin
             'running', nextval('mend._token'), q.lease, moment + q.lease, moment,
             q.deadline, moment + q.deadline, moment + q.deadline * 0.8
         from unnest(keys, versions) u (key, version)
-        on conflict do nothing
+        on conflict (key, coalesce(org, ''), queue_id) where key is not null and closed_at is null do nothing
         returning task_id, token, coalesce(long_key, key) as key
     )
     select array_agg(row(l.task_id, l.token, l.key, null, 1, '{}', r.org, r.site, q.lease)::mend.claimed)

@@ -16,7 +16,7 @@ begin
     if overdue then
         ids := array(
             select t.task_id from mend._task t
-            where t.stale_at <= moment and t.token is null and t.queue_id = q.queue_id
+            where t.stale_at <= moment and t.token is null and t.queue_id + 0 = q.queue_id
                 and mend._covers(scopes, t.org, t.site)
             order by t.stale_at
             limit wanted
