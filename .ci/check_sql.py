@@ -15,7 +15,7 @@ MIN_COVERAGE = 95
 
 PLPGSQL_FUNCTIONS = """
     select p.* from pg_proc p join pg_language l on l.oid = p.prolang
-    where p.pronamespace = 'mend'::regnamespace and l.lanname = 'plpgsql'
+    where p.pronamespace = to_regnamespace('mend') and l.lanname = 'plpgsql'
 """
 
 # A trigger function is checked against each table that uses it, or a stand-in if it is for users' tables.
