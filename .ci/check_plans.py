@@ -9,8 +9,9 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-import harness
 from check_sql import TESTS, prove
+
+import harness
 from harness import ROOT, SUPERUSER
 
 # What happened before the tests start. Each leaves the tables empty, and its own statistics.

@@ -5,9 +5,11 @@ select no_plan();
 
 select test.bystander(), test.login('everywhere', 'worker'), test.login('viewer', 'viewer');
 select test.login('acme', 'worker', 'acme'), test.login('north', 'worker', 'acme', 'north');
-create role heir in role everywhere, bystander;
-create role acme_heir in role acme, bystander;
-create role aloof noinherit in role everywhere;
+create role heir;
+create role acme_heir;
+create role aloof noinherit;
+grant everywhere to heir, aloof;
+grant acme to acme_heir;
 grant usage on schema mend to aloof;
 grant execute on all routines in schema mend to aloof;
 create role lapsed;
@@ -22,17 +24,15 @@ insert into place values ('all', null, null), ('acme', 'acme', null), ('north', 
 select mend.create_queue(queue, org, site), mend.enqueue(queue, key => queue) from place;
 select test.claim(queue), mend.enqueue(queue) from place;
 
-select is(
-    (
-        select coalesce(array_agg(p.queue order by p.queue), '{}')
-        from place as p
-        where test.code(
-            caller.login, format(statement, p.queue, test.id(p.queue), test.token(test.id(p.queue)))
-        ) = 'ok'
-    ),
-    caller.may_work::text[],
-    caller.login || ': ' || statement
-)
+create function pg_temp.allowed(login text, statement text) returns text[] language sql as $$
+    select array(
+        select p.queue from place as p
+        where test.code(login, format(statement, p.queue, test.id(p.queue), test.token(test.id(p.queue)))) = 'ok'
+        order by p.queue
+    );
+$$;
+
+select is(pg_temp.allowed(caller.login, statement), caller.may_work::text[], caller.login || ': ' || statement)
 from (
     values
     ('everywhere', '{acme,all,north}'),
