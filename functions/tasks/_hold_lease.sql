@@ -5,7 +5,7 @@ declare
     held record;
     t mend._task;
 begin
-    -- Locking the row as one value takes half the time that its columns would.
+    -- Locking the row as one value spares setting up each of its columns.
     select s as task into held from mend._task s
     where s.task_id = id and mend._is_holder(s.token, given_token)
         and (mend._surely_may_work(s.org, s.site) or mend._covers(mend._scopes('worker'), s.org, s.site))

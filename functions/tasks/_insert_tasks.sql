@@ -13,7 +13,7 @@ declare
     moment constant timestamptz := mend.now();
     due constant timestamptz := coalesce(due_at, moment);
     allowed constant interval := coalesce(time_allowed, q.deadline);
-    ends_at constant timestamptz := greatest(due, moment) + allowed;
+    starts_at constant timestamptz := greatest(due, moment);
     ids bigint[];
 begin
     with made as (
@@ -22,7 +22,8 @@ begin
             created_at, run_at, deadline, deadline_at, warn_at, stale_at)
         select
             q.queue_id, q.org, q.site, u.key, u.payload, task_owner, parent, moment, due,
-            allowed, ends_at, ends_at - allowed * 0.2, case when q.queue_id = 0 then due + interval '72 hours' end
+            allowed, starts_at + allowed, starts_at + allowed * 0.8,
+            case when q.queue_id = 0 then due + interval '72 hours' end
         from unnest(payloads, keys) u (payload, key)
         on conflict (key, coalesce(org, ''), queue_id) where key is not null and closed_at is null do nothing
         returning task_id

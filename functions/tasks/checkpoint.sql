@@ -25,7 +25,8 @@ begin
         attempt = 0, free_failures = 0, failing_since = null, stale_at = null
     where s.task_id = t.task_id;
 
-    if q.has_breakers then
+    -- Only a step's own breaker counts a checkpoint, and such a breaker is a narrow guard.
+    if q.has_narrow_guards then
         perform mend._count_call(q, t.org, t.site, name, probing => t.probing, steps_only => true);
     end if;
 end;
