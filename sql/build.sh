@@ -25,7 +25,7 @@ show() {
 # Function bodies are not checked on creation, so their order is free. Views and policies need them all,
 # and a function that returns a view's row needs the view.
 definitions() {
-    late="$root/functions/runs/finish_run.sql"
+    late="$root/functions/sweeps/finish_run.sql"
     for source in "$root"/functions/*/*.sql "$root"/functions/*/views/*.sql; do
         [ "$source" = "$late" ] || set -- "$@" "$source"
     done
