@@ -15,7 +15,7 @@ begin
         limit most
         for no key update of s skip locked
     loop
-        perform mend._climb(i);
+        perform mend._escalate(i);
         total := total + 1;
     end loop;
     return total;

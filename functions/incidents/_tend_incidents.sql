@@ -33,7 +33,7 @@ begin
         )
         select s.queue_id, array_agg(s.task_id) as task_ids from strays s group by s.queue_id
     loop
-        perform mend._file(mend._queue_by_id(batch.queue_id), batch.task_ids);
+        perform mend._join_incidents(mend._queue_by_id(batch.queue_id), batch.task_ids);
         total := total + cardinality(batch.task_ids);
     end loop;
 

@@ -30,7 +30,7 @@ begin
                 update mend._task s set child_id = null where s.task_id = t.task_id;
                 perform mend._close(array[t.task_id], 'cancelled', t.note);
             else
-                perform mend._bury(q, array[t.task_id]);
+                perform mend._dead_letter(q, array[t.task_id]);
             end if;
         end if;
     end if;

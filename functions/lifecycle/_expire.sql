@@ -38,7 +38,7 @@ begin
     end if;
     if stale is not null then
         update mend._task s set verdict = 'stale' where s.task_id = any (stale);
-        perform mend._bury(q, stale);
+        perform mend._dead_letter(q, stale);
     end if;
     if unwanted is not null then
         perform mend._close(unwanted, 'cancelled', 'Nobody claimed it in time.');

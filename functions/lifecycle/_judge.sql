@@ -23,7 +23,7 @@ begin
         state := t.state;
         verdict := t.verdict;
     else
-        if t.probing is not null and class <> 'permanent' and mend._is_open(t.probing) then
+        if t.probing is not null and class <> 'permanent' and mend._is_circuit_open(t.probing) then
             nth := greatest(attempt, 1);
             free_failures := free_failures + (p.max_age is null)::integer;
         elsif p.spends_attempt then

@@ -13,7 +13,7 @@ begin
             set state = 'waiting',
                 stale_at = mend._stale_at(q, t, t.failing_since, mend._policy_of_task(q, t))
             where s.task_id = t.task_id;
-            perform mend._file(q, array[t.task_id]);
+            perform mend._join_incidents(q, array[t.task_id]);
         else
             update mend._task s set state = 'dead' where s.task_id = t.task_id;
             perform mend._give_up(q, array[t.task_id]);

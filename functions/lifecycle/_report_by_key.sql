@@ -10,7 +10,7 @@ create or replace function mend._report_by_key(
 language plpgsql as $$
 declare
     short_key constant text := mend._indexable(for_key);
-    t constant mend._task := mend._open_task(q, short_key, true);
+    t constant mend._task := mend._lock_key(q, short_key, true);
     twin constant text[] := string_to_array(t.unpaired, ' ');
 begin
     if e.origin is distinct from 'capture' and t.site is distinct from q.site then

@@ -47,7 +47,7 @@ begin
     union all
     select null, 'note', t.note where t.note is not null and t.closed_at is null
     union all
-    select null, 'held', h from mend._holding(q, t) h where t.state = 'waiting'
+    select null, 'held', h from mend._why_held(q, t) h where t.state = 'waiting'
     union all
     select t.deadline_at, 'deadline', 'At this time it is cut off and compensated.' where t.deadline_at is not null
     union all

@@ -32,7 +32,7 @@ begin
             select t.task_id from mend._task t
             where t.incident_id = incident and t.closed_at is null and mend._covers(scopes, t.org, t.site));
         if candidates = '{}' or incident = 0 then
-            perform mend._open_incident(incident, must_be_open => false);
+            perform mend._incident_for(incident, must_be_open => false);
         end if;
     elsif ids is null then
         candidates := array(

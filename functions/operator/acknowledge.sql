@@ -4,7 +4,7 @@ security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    i constant mend._incident := mend._open_incident(incident_id);
+    i constant mend._incident := mend._incident_for(incident_id);
 begin
     update mend._incident s
     set acknowledged_at = mend.now(), acknowledged_by = mend._actor()

@@ -4,14 +4,14 @@ security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    i constant mend._incident := mend._open_incident(incident_id);
+    i constant mend._incident := mend._incident_for(incident_id);
 begin
     if i.level > cardinality((mend._ladder_for(i)).targets) then
         perform mend._wrong_state(
             format('incident %s is already with %L, the last target of its ladder', incident_id, i.target),
             'Add a target with mend.set_escalation.');
     end if;
-    perform mend._climb(i), mend._log_incident('escalate', i, note);
+    perform mend._escalate(i), mend._log_incident('escalate', i, note);
     return i.level + 1;
 end;
 $$;

@@ -4,7 +4,7 @@ security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    t constant mend._task := mend._hold_lease(task_id, token);
+    t constant mend._task := mend._lock_lease(task_id, token);
     name constant text := mend._name(coalesce(step, ''), 'step');
     q constant mend._queue := mend._queue_by_id(t.queue_id);
     gate record;

@@ -31,7 +31,7 @@ begin
         end if;
     end if;
 
-    t := mend._hold_lease(task_id, token);
+    t := mend._lock_lease(task_id, token);
     perform mend._succeed(
         mend._queue_by_id(t.queue_id), array[task_id], array[mend._document(result, 'result')],
         case when cost is not null then array[mend._amount(cost, 'cost')] end);

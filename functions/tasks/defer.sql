@@ -4,7 +4,7 @@ security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    t constant mend._task := mend._hold_lease(task_id, token);
+    t constant mend._task := mend._lock_lease(task_id, token);
 begin
     perform mend._require(delay is not null, 'delay', delay, 'an interval');
     perform mend._put_off(mend._queue_by_id(t.queue_id), array[task_id], mend.now() + mend._span(delay, 'delay'));

@@ -7,7 +7,7 @@ declare
     batch record;
     released integer := 0;
 begin
-    for batch in select * from mend._hold_leases(task_ids, tokens) loop
+    for batch in select * from mend._lock_leases(task_ids, tokens) loop
         perform mend._put_off(mend._queue_by_id(batch.queue_id), batch.task_ids, mend.now());
         released := released + cardinality(batch.task_ids);
     end loop;

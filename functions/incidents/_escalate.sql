@@ -1,5 +1,5 @@
 -- Takes a locked incident up one level, and alerts that level's target.
-create or replace function mend._climb(i mend._incident) returns void
+create or replace function mend._escalate(i mend._incident) returns void
 language plpgsql as $$
 declare
     next_target constant text := (mend._ladder_for(i)).targets[i.level];

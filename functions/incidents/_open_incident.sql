@@ -3,7 +3,7 @@
 --
 -- Waiting for another transaction that is opening it could deadlock, since both hold tasks. So the wait
 -- is short, and after it the answer is 0: no incident yet, for the poller to put right.
-create or replace function mend._incident_for(q mend._queue, cause text, first_id bigint) returns bigint
+create or replace function mend._open_incident(q mend._queue, cause text, first_id bigint) returns bigint
 language plpgsql set lock_timeout = '300ms' as $$
 declare
     t mend._task;
@@ -32,7 +32,7 @@ begin
             on conflict do nothing
             returning * into i;
             if found then
-                perform mend._climb(i);
+                perform mend._escalate(i);
                 return i.incident_id;
             end if;
 

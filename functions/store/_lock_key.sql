@@ -1,5 +1,5 @@
 -- The open task for a key in the org of `q`, locked. With `or_create`, a missing one is made.
-create or replace function mend._open_task(q mend._queue, for_key text, or_create boolean) returns mend._task
+create or replace function mend._lock_key(q mend._queue, for_key text, or_create boolean) returns mend._task
 language plpgsql as $$
 declare
     id bigint;

@@ -1,5 +1,5 @@
 -- An open incident, checked and locked for an operator of all its tasks.
-create or replace function mend._open_incident(id bigint, must_be_open boolean default true) returns mend._incident
+create or replace function mend._incident_for(id bigint, must_be_open boolean default true) returns mend._incident
 language plpgsql as $$
 declare
     i mend._incident;

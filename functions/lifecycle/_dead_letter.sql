@@ -1,5 +1,5 @@
 -- Makes dead letters of tasks that have their verdict, files them, and tells any that served a parent.
-create or replace function mend._bury(q mend._queue, ids bigint[]) returns void
+create or replace function mend._dead_letter(q mend._queue, ids bigint[]) returns void
 language plpgsql as $$
 declare
     children bigint[];
@@ -14,7 +14,7 @@ begin
     )
     select array_agg(b.task_id) into children from buried b where b.parent_id is not null;
 
-    perform mend._file(q, ids);
+    perform mend._join_incidents(q, ids);
     perform mend._child_ended(c) from unnest(children) c;
 end;
 $$;

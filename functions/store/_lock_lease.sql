@@ -1,5 +1,5 @@
 -- Locks a task for the holder of its lease. This is the fence: any other token raises, having changed nothing.
-create or replace function mend._hold_lease(id bigint, given_token bigint) returns mend._task
+create or replace function mend._lock_lease(id bigint, given_token bigint) returns mend._task
 language plpgsql as $$
 declare
     held record;

@@ -1,5 +1,5 @@
 -- Locks the tasks of a batch whose tokens are current, and gives their places in the batch, by queue.
-create or replace function mend._hold_leases(ids bigint[], tokens bigint[], other_sizes integer[] default '{}')
+create or replace function mend._lock_leases(ids bigint[], tokens bigint[], other_sizes integer[] default '{}')
 returns table (queue_id bigint, task_ids bigint[], places integer[])
 language plpgsql as $$
 declare

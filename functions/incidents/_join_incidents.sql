@@ -1,5 +1,5 @@
 -- Puts locked tasks in the incident for the cause of their last failure.
-create or replace function mend._file(q mend._queue, ids bigint[]) returns void
+create or replace function mend._join_incidents(q mend._queue, ids bigint[]) returns void
 language plpgsql as $$
 declare
     cause record;
@@ -18,7 +18,7 @@ begin
         group by 1, 2
         order by 1, 2
     loop
-        incident := mend._incident_for(q, cause.fingerprint, cause.task_ids[1]);
+        incident := mend._open_incident(q, cause.fingerprint, cause.task_ids[1]);
         update mend._task t
         set incident_id = incident
         where t.task_id = any (cause.task_ids) and t.incident_id is distinct from incident;

@@ -1,5 +1,5 @@
 -- What keeps a waiting task from starting now, a sentence for each thing.
-create or replace function mend._holding(q mend._queue, t mend._task) returns setof text
+create or replace function mend._why_held(q mend._queue, t mend._task) returns setof text
 language plpgsql as $$
 declare
     moment constant timestamptz := mend.now();

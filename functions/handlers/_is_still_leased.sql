@@ -5,7 +5,7 @@ security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 begin
-    perform mend._hold_lease(id, given_token);
+    perform mend._lock_lease(id, given_token);
     return true;
 exception when sqlstate 'MN001' then
     return false;
