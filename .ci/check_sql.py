@@ -86,8 +86,10 @@ def prove(db: Database, paths: list[str], setup: str = "select", *, quiet: bool 
     if not files:
         sys.exit(f"no pgTAP tests in {' '.join(paths)}")
     db.execute(pgtap_script(db).read_text(encoding="utf-8"), SUPERUSER)
-    for helper in harness.CLOCK, TESTS / "helpers.sql":
+    for helper in harness.CLOCK, harness.INVARIANTS, TESTS / "helpers.sql":
         db.execute(helper.read_text(encoding="utf-8"), SUPERUSER)
+    # A statement gone quadratic fails its test instead of hanging the run.
+    db.execute(f"alter database {db.name} set statement_timeout = '5min'", SUPERUSER)
     db.execute(setup, SUPERUSER)
     command = ["pg_prove", "--failures", "--directives", "--psql-bin", db.cluster.bindir / "psql"]
     command += ["--host", db.cluster.directory, "--username", SUPERUSER, "--dbname", db.name, *files]

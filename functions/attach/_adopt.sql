@@ -15,7 +15,7 @@ begin
     perform mend._require_door(q, 'table');
     for r in
         with settled as materialized (
-            select coalesce(t.long_key, t.key) as key, coalesce(t.org, '') as org from mend._task t
+            select t.key, coalesce(t.org, '') as org from mend._task t
             where t.queue_id = q.queue_id and t.closed_at is not null and t.state in ('resolved', 'wontfix')
         )
         select * from unnest(failed_rows) u
@@ -23,13 +23,10 @@ begin
             and not exists (select from settled s where s.key = u.key and s.org = coalesce(q.org, u.org, ''))
     loop
         scoped := mend._as_row(q, r);
-        id := (mend._insert_tasks(
-            scoped, '{null}', array[mend._indexable(r.key)], task_owner => left(r.owner, 200)))[1];
+        id := (mend._insert_tasks(scoped, '{null}', r.key))[1];
         continue when id is null;
 
-        update mend._task t
-        set title = left(r.title, 1000), long_key = nullif(r.key, t.key)
-        where t.task_id = id;
+        perform mend._describe(id, null, r.title, r.owner);
         reports := reports || mend._error(q, id, r.message, origin => 'backfill');
     end loop;
 

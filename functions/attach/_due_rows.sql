@@ -16,16 +16,16 @@ begin
     if overdue then
         ids := array(
             select t.task_id from mend._task t
-            where t.stale_at <= moment and t.token is null and t.queue_id + 0 = q.queue_id
+            where t.queue_id = q.queue_id and mend._alarm_at(t) <= moment and t.stale_at <= moment and t.token is null
                 and mend._covers(scopes, t.org, t.site)
-            order by t.stale_at
+            order by mend._alarm_at(t)
             limit wanted
             for update skip locked);
     else
         ids := mend._admit(q, wanted, scopes);
     end if;
 
-    select array_agg(t.task_id), array_agg(coalesce(t.long_key, t.key)), array_agg(t.org) into due
+    select array_agg(t.task_id), array_agg(t.key), array_agg(t.org) into due
     from mend._task t
     where t.task_id = any (ids);
     return due;

@@ -12,23 +12,16 @@ declare
 begin
     perform mend._require_door(q, 'table');
 
-    if finding in ('put_back', 'moved_on') then
-        -- With no lease, the task is next due when its silence would outlast max_age.
-        update mend._task t
-        set state = 'running', run_at = coalesce(t.stale_at, 'infinity'), unpaired = null
-        where t.task_id = any (task_ids) and mend._is_served(t, q.queue_id, scopes);
-        get diagnostics tasks = row_count;
-        action := case finding when 'put_back' then 'requeued' else 'awaiting_outcome' end;
-        return next;
-        return;
-    end if;
-
     ids := array(
         select t.task_id from mend._task t
-        where t.task_id = any (task_ids) and mend._is_served(t, q.queue_id, scopes)
+        where t.task_id = any (task_ids) and t.queue_id = q.queue_id and t.state in ('waiting', 'running')
+            and ('' = any (scopes) or mend._covers(scopes, t.org, t.site))
         for update skip locked);
     tasks := cardinality(ids)::bigint;
     case finding
+        when 'put_back', 'moved_on' then
+            action := case finding when 'put_back' then 'requeued' else 'awaiting_outcome' end;
+            perform mend._await_rows(ids);
         when 'done' then
             action := 'closed_as_done';
             perform mend._succeed(q, ids);
@@ -46,7 +39,7 @@ begin
         else
             -- Locked by the application, or failed again at once. It goes to the back, to hold up no other.
             action := 'still_failed';
-            update mend._task t set run_at = greatest(t.run_at, mend.now()) where t.task_id = any (ids);
+            perform mend._send_to_back(ids);
     end case;
     return next;
 end;

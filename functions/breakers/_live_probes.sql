@@ -4,8 +4,8 @@ create or replace function mend._live_probes(c mend._circuit, open_for interval,
 language plpgsql stable as $$
 begin
     return array(
-        select t.task_id from mend._tasks(c.probe_ids) t
-        where t.probing = c.circuit_id and t.state = 'running'
+        select t.task_id from mend._task t
+        where t.task_id = any (c.probe_ids) and t.probing = c.circuit_id and t.state = 'running'
             and case when t.token is null then c.probed_at + open_for else t.run_at end > moment
     );
 end;

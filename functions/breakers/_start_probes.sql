@@ -4,7 +4,7 @@ language plpgsql as $$
 begin
     if id is not null and ids <> '{}' then
         update mend._circuit c set probe_ids = c.probe_ids || ids, probed_at = mend.now() where c.circuit_id = id;
-        update mend._task t set probing = id where t.task_id = any (ids);
+        perform mend._mark_probes(ids, id);
     end if;
     return ids;
 end;

@@ -37,7 +37,7 @@ begin
         mend._require(min_calls >= 1, 'min_calls', min_calls, 'at least 1'),
         mend._require(probes between 1 and 1000, 'probes', probes, 'from 1 to 1000'),
         mend._require(
-            step is null or q.door <> 'table',
+            step is null or (mend._door(q)).leases,
             'step', step, 'left out, since an attached table has no steps'
         );
 

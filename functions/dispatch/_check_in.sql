@@ -34,6 +34,6 @@ begin
     where q.run_as = session_user and mend._served_by(q) = own_job and mend._reaches(own_scopes, q.org, q.site)
     order by (
         select min(t.run_at) from mend._task t
-        where t.queue_id + 0 = q.queue_id and t.state in ('waiting', 'running'));
+        where t.queue_id = q.queue_id and t.closed_at is null);
 end;
 $$;

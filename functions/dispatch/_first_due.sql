@@ -4,7 +4,7 @@ language plpgsql stable as $$
 begin
     return coalesce((
         select t.run_at from mend._task t
-        where t.queue_id + 0 = queue and t.state in ('waiting', 'running') and t.run_at between since and moment
+        where t.queue_id = queue and t.closed_at is null and t.run_at between since and moment
         order by t.run_at
         limit 1
     ), moment);

@@ -9,7 +9,11 @@ declare
     note jsonb;
 begin
     if took >= interval '200 us' then
-        is_pinned := mend._has_old_snapshot();
+        -- An old snapshot keeps finished work in the index, however often it is vacuumed.
+        is_pinned := exists (
+                select from pg_stat_get_activity(null) a where greatest(age(a.backend_xmin), age(a.backend_xid)) > 1000)
+            or exists (select from pg_get_replication_slots() s where age(s.xmin) > 1000)
+            or exists (select from pg_prepared_xact() p where age(p.transaction) > 1000);
         -- With neither of these, a slow scan says only that the machine was busy.
         if is_pinned or pg_relation_size('mend._task_due') > 1048576 then
             -- Whole scans then take a fiftieth of the time.

@@ -26,9 +26,11 @@ begin
         for t in
             select s.task_id, mend._is_overdue(s.state, s.stale_at, s.deadline_at, moment) as is_overdue
             from mend._task s
-            where s.queue_id + 0 = q.queue_id and s.state in ('waiting', 'running')
-                and s.run_at between low_water and moment
-                and (unrestricted or mend._is_admissible(s, scopes, held, no_retries, taken))
+            where s.queue_id = q.queue_id and s.closed_at is null and s.run_at between low_water and moment
+                and (unrestricted or (
+                    mend._covers(scopes, s.org, s.site) and not mend._covers(held, s.org, s.site)
+                    and (s.failing_since is null or not mend._covers(no_retries, s.org, s.site))
+                    and s.task_id <> all (taken)))
             order by s.run_at, s.task_id
             limit wanted
             for update skip locked

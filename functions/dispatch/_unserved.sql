@@ -14,7 +14,7 @@ begin
     cross join lateral (
         select count(*) as tasks from (
             select from mend._task t
-            where t.queue_id + 0 = q.queue_id and t.state in ('waiting', 'running') and t.run_at <= moment
+            where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= moment
                 and mend._covers(scopes, t.org, t.site)
             limit 10000
         ) s

@@ -1,5 +1,5 @@
 -- Takes each incident that has waited long enough, unacknowledged, to its next target.
-create or replace function mend._escalate_due(scopes text[], most integer) returns integer
+create or replace function mend._escalate_due(scopes text[], most integer, only_queue bigint) returns integer
 language plpgsql as $$
 declare
     moment constant timestamptz := mend.now();
@@ -10,6 +10,7 @@ begin
         select s.* from mend._incident s
         cross join lateral mend._ladder_for(s) l
         where s.closed_at is null and s.acknowledged_at is null and mend._covers(scopes, s.org, null)
+            and coalesce(s.queue_id = only_queue, true)
             and s.level <= cardinality(l.targets) and s.escalated_at + l.after <= moment
             and mend._is_waiting_for_a_person(s.incident_id)
         limit most

@@ -4,9 +4,10 @@ create or replace function mend._is_waiting_for_a_person(incident bigint) return
 language plpgsql stable set enable_seqscan = off set jit = off as $$
 begin
     return exists (
-        select from mend._task t
-        where t.incident_id = incident and t.closed_at is null and mend._needs_a_person(t.state, t.verdict)
-            and not exists (select from mend._redriven r where r.task_id = t.task_id and r.released_at is null)
+        select from mend._incident_task m
+        where m.incident_id = incident
+            and (select mend._needs_a_person(t.state, t.verdict) from mend._task t where t.task_id = m.task_id)
+            and not exists (select from mend._redriven r where r.task_id = m.task_id and r.released_at is null)
     );
 end;
 $$;

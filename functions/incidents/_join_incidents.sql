@@ -3,13 +3,12 @@ create or replace function mend._join_incidents(q mend._queue, ids bigint[]) ret
 language plpgsql as $$
 declare
     cause record;
-    incident bigint;
     left_behind bigint[];
 begin
     for cause in
         select
             t.org, mend.fingerprint(f.message, f.error_type, f.code, f.http_status) as fingerprint,
-            array_agg(t.task_id order by t.task_id) as task_ids, array_agg(distinct t.incident_id) as former
+            array_agg(t.task_id order by t.task_id) as task_ids
         from mend._task t
         left join lateral (
             select * from mend._failure s where s.task_id = t.task_id and s.seq = t.failures limit 1
@@ -18,11 +17,8 @@ begin
         group by 1, 2
         order by 1, 2
     loop
-        incident := mend._open_incident(q, cause.fingerprint, cause.task_ids[1]);
-        update mend._task t
-        set incident_id = incident
-        where t.task_id = any (cause.task_ids) and t.incident_id is distinct from incident;
-        left_behind := left_behind || array_remove(array_remove(cause.former, null), incident);
+        left_behind := left_behind
+            || mend._set_incident(cause.task_ids, mend._open_incident(q, cause.fingerprint, cause.task_ids[1]));
     end loop;
 
     if left_behind <> '{}' then

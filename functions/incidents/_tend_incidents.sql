@@ -1,6 +1,6 @@
 -- Puts right what the failure path leaves undone rather than wait for a lock: files tasks whose incident
 -- is missing or has closed, and closes incidents that are empty. Returns how many of both.
-create or replace function mend._tend_incidents(scopes text[], most integer) returns integer
+create or replace function mend._tend_incidents(scopes text[], most integer, only_queue bigint) returns integer
 language plpgsql as $$
 declare
     batch record;
@@ -11,19 +11,18 @@ begin
         with recursive in_use (incident_id) as (
             select -1::bigint
             union all
-            select (
-                select min(t.incident_id) from mend._task t
-                where t.incident_id > u.incident_id and t.closed_at is null
-            )
+            select (select min(m.incident_id) from mend._incident_task m where m.incident_id > u.incident_id)
             from in_use u
             where u.incident_id is not null
         ),
         strays as (
             select t.task_id, t.queue_id
             from in_use u
+            join mend._incident_task m on m.incident_id = any (array[u.incident_id])
             cross join lateral (
                 select s.task_id, s.queue_id from mend._task s
-                where s.incident_id = u.incident_id and s.closed_at is null and mend._covers(scopes, s.org, s.site)
+                where s.task_id = m.task_id and s.incident_id = m.incident_id and mend._is_open(s.state)
+                    and coalesce(s.queue_id = only_queue, true) and mend._covers(scopes, s.org, s.site)
                 for update skip locked
             ) t
             where not exists (
@@ -38,6 +37,7 @@ begin
     end loop;
 
     return total + mend._close_empty_incidents(array(
-        select i.incident_id from mend._incident i where i.closed_at is null and mend._covers(scopes, i.org, null)));
+        select i.incident_id from mend._incident i
+        where i.closed_at is null and coalesce(i.queue_id = only_queue, true) and mend._covers(scopes, i.org, null)));
 end;
 $$;

@@ -8,7 +8,7 @@ begin
     if t.child_id is null then
         return;
     end if;
-    update mend._task s set child_id = null where s.task_id = t.task_id;
+    perform mend._forget_child(t.task_id);
 
     select * into child from mend._task s where s.task_id = t.child_id for update skip locked;
     if found and child.closed_at is null then

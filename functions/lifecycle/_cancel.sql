@@ -2,14 +2,15 @@
 create or replace function mend._cancel(t mend._task, why text) returns void
 language plpgsql as $$
 begin
-    update mend._task s set verdict = 'cancelled', note = mend._clean(why, 8192) where s.task_id = t.task_id;
+    why := mend._clean(why, 8192);
+    perform mend._mark_cancelled(t.task_id, why);
     if t.state = 'compensating' then
         return;
     end if;
 
     perform mend._call_off_recovery(t);
     if not mend._start_compensation(mend._queue_by_id(t.queue_id), t) then
-        perform mend._close(array[t.task_id], 'cancelled', mend._clean(why, 8192));
+        perform mend._close(array[t.task_id], 'cancelled', why);
     end if;
 end;
 $$;

@@ -19,7 +19,8 @@ begin
         -- The chain waits here until a person redrives or resolves the undo.
         perform mend._alert('undo_failed', q, t.org, t.site, t.owner,
             format('The undo of step %s of task %s failed', child.payload ->> 'step', t.task_id),
-            jsonb_build_object('task_id', t.task_id, 'undo_task_id', id, 'message', mend._last_message(child)));
+            jsonb_build_object(
+                'task_id', t.task_id, 'undo_task_id', id, 'message', (mend._last_failure(child)).message));
     else
         update mend._checkpoint c
         set undo = case child.state when 'succeeded' then 'undone' when 'resolved' then 'resolved' else 'skipped' end
@@ -27,7 +28,7 @@ begin
 
         if not mend._undo_next(t) then
             if t.verdict = 'cancelled' then
-                update mend._task s set child_id = null where s.task_id = t.task_id;
+                perform mend._forget_child(t.task_id);
                 perform mend._close(array[t.task_id], 'cancelled', t.note);
             else
                 perform mend._dead_letter(q, array[t.task_id]);

@@ -5,7 +5,6 @@ declare
     moment constant timestamptz := mend.now();
     t mend._task;
     reports mend._report[];
-    limit_at timestamptz;
     stale bigint[];
     unwanted bigint[];
 begin
@@ -18,13 +17,11 @@ begin
             reports := reports || mend._error(
                 q, t.task_id, 'lease expired: the worker stopped without reporting',
                 class => 'timeout', origin => 'lease');
-        elsif t.stale_at <= moment then
+        elsif t.stale_at is not null then
             -- A pause or a change of policy may have moved the limit since it was noted.
-            limit_at := mend._stale_at(q, t, coalesce(t.failing_since, t.run_at), mend._policy_of_task(q, t));
-            if limit_at is null or (limit_at > moment and (t.failing_since is not null or q.has_pauses)) then
-                update mend._task s
-                set stale_at = limit_at, run_at = case when s.state = 'running' then limit_at else s.run_at end
-                where s.task_id = t.task_id;
+            t.stale_at := mend._stale_at(q, t, coalesce(t.failing_since, t.run_at), mend._policy_of_task(q, t));
+            if t.stale_at is null or t.stale_at > moment then
+                perform mend._set_alarms(t);
             elsif t.failures = 0 then
                 unwanted := unwanted || t.task_id;
             else
@@ -37,8 +34,7 @@ begin
         perform mend._fail(q, reports);
     end if;
     if stale is not null then
-        update mend._task s set verdict = 'stale' where s.task_id = any (stale);
-        perform mend._dead_letter(q, stale);
+        perform mend._dead_letter(q, stale, 'stale');
     end if;
     if unwanted is not null then
         perform mend._close(unwanted, 'cancelled', 'Nobody claimed it in time.');

@@ -3,38 +3,41 @@
 create or replace function mend._fail(q mend._queue, reports mend._report[]) returns mend.outcome[]
 language plpgsql as $$
 declare
-    judged record;
+    task record;
     r mend._ruling;
-    rulings mend._ruling[] := array[]::mend._ruling[];
+    rulings mend._ruling[];
     calls mend._call[];
     held bigint[];
     given_up bigint[];
-    has_costs boolean := q.door = 'sweep';
+    has_costs boolean := false;
     all_are_retried boolean := true;
     outcomes mend.outcome[];
 begin
-    for judged in
-        select mend._judge(q, t, e) as ruling, t.state, t.probing, e.origin, e.cost
+    for task in
+        select
+            mend._judge(q, t, e) as ruling, t.task_id, t.org, t.site, t.state, t.probing, e.origin,
+            t.run_id is not null or e.cost is not null as has_cost
         from unnest(reports) e
         join mend._task t on t.task_id = any (array[e.task_id])
     loop
-        r := judged.ruling;
+        r := task.ruling;
         rulings := rulings || r;
-        has_costs := has_costs or judged.cost is not null;
+        has_costs := has_costs or task.has_cost;
 
         if r.verdict is not null then
             all_are_retried := false;
             if r.verdict = 'held' then
-                held := held || r.task_id;
-            elsif r.state = 'dead' and judged.state <> 'dead' then
-                given_up := given_up || r.task_id;
+                held := held || task.task_id;
+            elsif r.state = 'dead' and task.state <> 'dead' then
+                given_up := given_up || task.task_id;
             end if;
         end if;
 
-        if q.has_breakers and coalesce(judged.origin, '') not in ('deadline', 'operator', 'backfill') then
+        if q.has_breakers and coalesce(task.origin, '') not in ('deadline', 'operator', 'backfill') then
             -- A probe that never returned says nothing new, so it only frees its slot.
             calls := calls || row(
-                r.org, r.site, r.step, r.class, case when judged.origin is distinct from 'lease' then judged.probing end
+                task.org, task.site, r.step, r.class,
+                case when task.origin is distinct from 'lease' then task.probing end
             )::mend._call;
         end if;
     end loop;

@@ -18,6 +18,7 @@ begin
         end if;
     end loop;
 
-    perform mend._dead_letter(q, array(select s.task_id from mend._task s where s.task_id = any (ids) and s.state = 'dead'));
+    perform mend._dead_letter(
+        q, array(select s.task_id from mend._task s where s.task_id = any (ids) and s.state = 'dead'));
 end;
 $$;

@@ -2,71 +2,72 @@
 create or replace function mend._judge(q mend._queue, t mend._task, e mend._report) returns mend._ruling
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
-    rule constant text := mend._classify(q, e, t.org, t.site);
-    class constant text := split_part(rule, ' ', 1);
-    step constant text := coalesce(e.step, t.begun_step);
-    p constant mend.policy := mend._policy_for(q, step, class, t.org, t.site);
-    failing_since constant timestamptz := coalesce(t.failing_since, moment);
-    attempt integer := t.attempt;
-    free_failures integer := t.free_failures;
+    matched constant text := mend._classify(q, e, t.org, t.site);
+    r mend._ruling;
+    p mend.policy;
     nth integer;
-    state text;
-    verdict text;
-    stale_at timestamptz;
-    retry_at timestamptz;
 begin
+    r.report := e;
+    r.failed_at := mend.now();
+    r.class := split_part(matched, ' ', 1);
+    r.rule := nullif(substr(matched, length(r.class) + 2), '');
+    r.step := coalesce(e.step, t.step);
+    p := mend._policy_for(q, r.step, r.class, t.org, t.site);
+    r.max_attempts := p.max_attempts;
+    r.failed_attempt := least(t.attempt, 2147483646) + 1;
+    r.failing_since := coalesce(t.failing_since, r.failed_at);
+    r.attempt := t.attempt;
+    r.free_failures := t.free_failures;
+    r.spent := false;
+
+    if e.origin in ('capture', 'report') then
+        r.pairing := row(e.origin, pg_current_xact_id(), t.state, t.probing)::mend._pairing;
+    end if;
     if e.origin in ('deadline', 'operator', 'backfill') then
-        verdict := replace(e.origin, 'backfill', 'stale');
-    elsif t.state not in ('waiting', 'running') then
+        r.state := 'dead';
+        r.verdict := replace(e.origin, 'backfill', 'stale');
+        return r;
+    elsif t.run_at is null then
         -- pg_mend has stopped retrying it, so the failure only joins the history.
-        state := t.state;
-        verdict := t.verdict;
-    else
-        if t.probing is not null and class <> 'permanent' and mend._is_circuit_open(t.probing) then
-            nth := greatest(attempt, 1);
-            free_failures := free_failures + (p.max_age is null)::integer;
-        elsif p.spends_attempt then
-            attempt := attempt + 1;
-            nth := attempt;
-        else
-            free_failures := least(free_failures, 1000000) + 1;
-            nth := free_failures;
-        end if;
-
-        stale_at := case
-            when q.has_pauses then mend._stale_at(q, t, failing_since, p)
-            else failing_since + p.max_age
-        end;
-        verdict := case
-            when t.deadline_at <= moment then 'deadline'
-            when attempt > t.attempt and attempt >= p.max_attempts
-                then case when class = 'permanent' then 'permanent' else 'exhausted' end
-            when stale_at <= moment then 'stale'
-            -- With no max_age, failures that spend nothing would otherwise go on for ever, unseen.
-            when class in ('auth', 'quota') or (p.max_age is null and free_failures >= p.max_attempts) then 'held'
-        end;
-
-        if verdict is null or verdict = 'held' then
-            state := 'waiting';
-            -- A sweep may find a crash hours later, so that cooldown runs from the last sign of life.
-            retry_at := case when e.origin = 'lease' and q.door = 'sweep' then t.run_at - t.lease else moment end
-                + greatest(mend._wait(p, nth) * (1 - p.jitter::float8 * random()), e.retry_after);
-        else
-            stale_at := null;
-        end if;
+        r.state := t.state;
+        r.verdict := t.verdict;
+        return r;
     end if;
 
-    return row(
-        t.task_id, t.queue_id, t.org, t.site, coalesce(state, 'dead'), verdict,
-        attempt, free_failures, failing_since, stale_at,
-        case
-            when e.origin in ('capture', 'report')
-                then concat_ws(' ', e.origin, pg_current_xact_id(), t.state, t.probing)
-        end,
-        t.failures + 1, moment, least(t.attempt, 2147483646) + 1, p.max_attempts, attempt > t.attempt,
-        class, nullif(substr(rule, length(class) + 2), ''), step, retry_at,
-        e.message, e.error_type, e.code, e.http_status, e.traceback
-    )::mend._ruling;
+    if t.probing is not null and r.class <> 'permanent' and mend._is_circuit_open(t.probing) then
+        nth := greatest(t.attempt, 1);
+        r.free_failures := t.free_failures + (p.max_age is null)::integer;
+    elsif p.spends_attempt then
+        r.spent := true;
+        r.attempt := r.failed_attempt;
+        nth := r.attempt;
+    else
+        r.free_failures := least(t.free_failures, 1000000) + 1;
+        nth := r.free_failures;
+    end if;
+
+    r.stale_at := case
+        when q.has_pauses then mend._stale_at(q, t, r.failing_since, p)
+        else r.failing_since + p.max_age
+    end;
+    r.verdict := case
+        when t.deadline_at <= r.failed_at then 'deadline'
+        when r.spent and r.attempt >= p.max_attempts
+            then case when r.class = 'permanent' then 'permanent' else 'exhausted' end
+        when r.stale_at <= r.failed_at then 'stale'
+        -- With no max_age, failures that spend nothing would otherwise go on for ever, unseen.
+        when r.class in ('auth', 'quota') or (p.max_age is null and r.free_failures >= p.max_attempts) then 'held'
+    end;
+    if r.verdict <> 'held' then
+        r.state := 'dead';
+        r.stale_at := null;
+        return r;
+    end if;
+
+    r.state := 'waiting';
+    -- A run may find a crash hours later, so that cooldown runs from the last sign of life.
+    r.retry_at := case when e.origin = 'lease' and t.run_id is not null then t.run_at - t.lease else r.failed_at end
+        + greatest(mend._wait(p, nth) * (1 - p.jitter::float8 * random()), e.retry_after);
+    return r;
 end;
 $$;

@@ -9,32 +9,30 @@ create or replace function mend._report_by_key(
 ) returns mend.outcome
 language plpgsql as $$
 declare
-    short_key constant text := mend._indexable(for_key);
-    t constant mend._task := mend._lock_key(q, short_key, true);
-    twin constant text[] := string_to_array(t.unpaired, ' ');
+    t constant mend._task := mend._lock_key(q, for_key, or_create => true);
+    last mend._failure;
 begin
     if e.origin is distinct from 'capture' and t.site is distinct from q.site then
         perform mend._scope_for('worker', t.org, t.site);
     end if;
-    if num_nonnulls(new_payload, new_title, new_owner) > 0 or short_key <> for_key then
-        update mend._task s
-        set payload = coalesce(new_payload, s.payload), title = coalesce(left(new_title, 1000), s.title),
-            owner = coalesce(left(new_owner, 200), s.owner), long_key = nullif(for_key, short_key)
-        where s.task_id = t.task_id;
-    end if;
+    perform mend._describe(t.task_id, new_payload, new_title, new_owner);
     e.task_id := t.task_id;
 
-    -- A capture and a report in one transaction are one attempt, and the report knows more.
-    if twin[1] <> e.origin and twin[2] = pg_current_xact_id()::text then
-        if e.origin = 'capture' then
-            update mend._task s set unpaired = null where s.task_id = t.task_id;
-            return mend._outcome(t.task_id);
-        end if;
-        e.message := coalesce(e.message, mend._last_message(t));
-        e.origin := 'amendment';
-        perform mend._retract_failure(t, former_state => twin[3], probed => twin[4]::bigint);
-        return (mend._fail(q, array[e]))[1];
+    -- A capture and a report in one transaction are one attempt, unless the task was put back or redriven between.
+    if e.origin is not null and t.state <> 'running' and t.class is not null then
+        last := mend._last_failure(t);
     end if;
-    return mend._fail_one(q, t, e);
+    if ((last.pairing).origin <> e.origin and (last.pairing).xact = pg_current_xact_id()) is not true then
+        return mend._fail_one(q, t, e);
+    elsif e.origin = 'capture' then
+        perform mend._mark_paired(last);
+        return mend._outcome(t.task_id);
+    end if;
+
+    -- The report knows more, so it is the one that counts.
+    e.message := coalesce(e.message, last.message);
+    e.origin := 'amendment';
+    perform mend._uncount_failure(last), mend._unrecord(t, last), mend._retract_incident(t);
+    return (mend._fail(q, array[e]))[1];
 end;
 $$;

@@ -13,6 +13,7 @@ begin
         perform mend._start_recovery(q, t);
     end loop;
 
-    perform mend._join_incidents(q, array(select s.task_id from mend._tasks(ids) s where s.state = 'waiting'));
+    perform mend._join_incidents(
+        q, array(select s.task_id from mend._task s where s.task_id = any (ids) and s.state = 'waiting'));
 end;
 $$;

@@ -3,10 +3,9 @@
 create or replace function mend._start_recovery(q mend._queue, t mend._task) returns boolean
 language plpgsql as $$
 declare
-    f mend._failure;
+    f constant mend._failure := mend._last_failure(t);
     r mend._recovery;
 begin
-    select * into f from mend._failure s where s.task_id = t.task_id and s.seq = t.failures;
     select * into r from mend._recovery s
     where s.queue_id = q.queue_id and s.scope = any (mend._enclosing(t.org, t.site))
         and (s.step is null or s.step = f.step) and (s.class = f.class or (s.class is null and t.verdict <> 'held'))
@@ -16,11 +15,10 @@ begin
         return false;
     end if;
 
-    update mend._task s set on_recovery = r.on_success where s.task_id = t.task_id;
     perform mend._spawn(t, r.recovery_queue_id, jsonb_build_object(
-        'task_id', t.task_id, 'queue', q.name, 'key', coalesce(t.long_key, t.key), 'payload', t.payload,
+        'task_id', t.task_id, 'queue', q.name, 'key', t.key, 'payload', t.payload,
         'step', f.step, 'class', f.class, 'message', f.message
-    ), 'recovering');
+    ), 'recovering', r.on_success);
     return true;
 end;
 $$;

@@ -7,12 +7,12 @@ create or replace function mend._succeed(
 ) returns void
 language plpgsql as $$
 begin
-    if q.door = 'sweep' or costs is not null then
+    if costs is not null or (mend._door(q)).has_runs then
         perform mend._charge(ids, costs, is_success => true);
     end if;
     if q.has_breakers or q.has_retry_budgets then
         perform mend._count_calls(q, array(
-            select row(t.org, t.site, t.begun_step, null, t.probing)::mend._call
+            select row(t.org, t.site, t.step, null, t.probing)::mend._call
             from mend._task t where t.task_id = any (ids)));
     end if;
     perform mend._close(ids, 'succeeded', null, results);

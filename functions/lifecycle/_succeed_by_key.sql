@@ -2,7 +2,7 @@
 create or replace function mend._succeed_by_key(q mend._queue, for_key text, is_capture boolean) returns boolean
 language plpgsql as $$
 declare
-    t constant mend._task := mend._lock_key(q, mend._indexable(for_key), false);
+    t constant mend._task := mend._lock_key(q, for_key, or_create => false);
 begin
     if t.task_id is null then
         if q.has_breakers or q.has_retry_budgets then

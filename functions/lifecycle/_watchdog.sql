@@ -1,39 +1,46 @@
--- Expires leases, deadlines and max_age, each found through its own index. Returns how many tasks it dealt with.
--- Rows of an attached table outlive max_age in mend._serve_table instead, which can look at them first.
-create or replace function mend._watchdog(scopes text[], most integer) returns integer
+-- Expires leases, deadlines and max_age. Returns how many tasks it dealt with.
+-- Rows of a table outlive max_age in the poll of that table instead, which can look at them first.
+create or replace function mend._watchdog(scopes text[], most integer, only_queue bigint) returns integer
 language plpgsql as $$
 declare
     moment constant timestamptz := mend.now();
-    tables constant bigint[] := array(select q.queue_id from mend._queue q where q.door = 'table');
-    batch record;
+    q mend._queue;
+    ids bigint[];
     total integer := 0;
 begin
-    for batch in
-        with leases as (
-            select t.task_id, t.queue_id from mend._task t
-            where t.token is not null and t.run_at <= moment and mend._covers(scopes, t.org, t.site)
-            order by t.run_at limit most for update skip locked
-        ),
-        deadlines as (
-            select t.task_id, t.queue_id from mend._task t
-            where coalesce(t.warn_at, t.deadline_at) <= moment and t.deadline_at <= moment
-                and mend._covers(scopes, t.org, t.site)
-            order by coalesce(t.warn_at, t.deadline_at) limit most for update skip locked
-        ),
-        stale as (
-            select t.task_id, t.queue_id from mend._task t
-            where t.stale_at <= moment and t.token is null and t.queue_id <> all (tables)
-                and mend._covers(scopes, t.org, t.site)
-            order by t.stale_at limit most for update skip locked
-        )
-        select o.queue_id, array_agg(o.task_id) as task_ids
-        from (table leases union table deadlines union table stale limit most) o
-        group by o.queue_id
-        order by o.queue_id
+    for q in
+        select * from mend._queue s
+        where coalesce(s.queue_id = only_queue, true) and (s.queue_id = 0 or exists (
+            select from mend._task t where t.queue_id = s.queue_id and mend._alarm_at(t) <= moment offset 0))
+        order by s.queue_id
     loop
+        ids := array(
+            select t.task_id from mend._task t
+            where t.queue_id = q.queue_id and mend._alarm_at(t) <= moment and mend._covers(scopes, t.org, t.site)
+                and case
+                    when t.deadline_at <= moment then true
+                    when t.token is not null then t.run_at <= moment
+                    else t.stale_at <= moment and (mend._door(q)).leases
+                end
+            order by mend._alarm_at(t)
+            limit most - total
+            for update skip locked);
+        if q.queue_id = 0 then
+            -- Nothing judges an alert that nobody claims, so it would never learn of a shorter max_age.
+            ids := ids || array(
+                select t.task_id from mend._task t
+                where t.queue_id = 0 and t.closed_at is null and t.run_at <= moment - (q.policy).max_age
+                    and t.failures = 0 and t.token is null and t.stale_at > moment
+                    and t.stale_at <> mend._stale_at(q, t, t.run_at, mend._policy_of_task(q, t))
+                    and mend._covers(scopes, t.org, t.site)
+                limit most - total - cardinality(ids)
+                for update skip locked);
+        end if;
+        continue when ids = '{}';
+
         begin
-            perform mend._expire(mend._queue_by_id(batch.queue_id), batch.task_ids);
-            total := total + cardinality(batch.task_ids);
+            perform mend._expire(q, ids);
+            total := total + cardinality(ids);
         exception when lock_not_available or deadlock_detected then
             -- A parent or a run is busy. This queue can wait for the next poll; the others need not.
             continue;

@@ -3,7 +3,11 @@ returns table (name text, problem text, advice text, all_is_well text)
 language plpgsql as $$
 declare
     moment constant timestamptz := mend.now();
-    last_poll constant timestamptz := mend._last_poll(scopes);
+    -- When a poller that serves any of the caller's scopes last ran.
+    last_poll constant timestamptz := (
+        select max(p.seen_at) from mend._poller p, unnest(_check_work.scopes) s
+        where p.job = 'poll'
+            and mend._covers(p.scopes, nullif(split_part(s, chr(31), 1), ''), nullif(split_part(s, chr(31), 2), '')));
 begin
     name := 'poller';
     problem := nullif(concat_ws('; ',
@@ -30,8 +34,8 @@ begin
     from (
         select q.name as queue, count(*) as tasks
         from mend._queue q
-        join mend._task t on t.queue_id + 0 = q.queue_id
-        where q.door <> 'sweep' and q.queue_id <> 0 and t.state in ('waiting', 'running')
+        join mend._task t on t.queue_id = q.queue_id
+        where not (mend._door(q)).has_runs and q.queue_id <> 0 and t.closed_at is null
             and (t.failures > 0 or t.parent_id is not null)
             and t.run_at <= moment - interval '15 minutes'
             and mend._covers(scopes, t.org, t.site) and not mend._covers(mend._paused(q), t.org, t.site)
@@ -42,9 +46,8 @@ begin
     return next;
 
     name := 'sources';
-    select string_agg(q.name || ': ' || mend._drift(s, case when q.door = 'table' then q.run_as end), '; ') into problem
+    select string_agg(q.name || ': ' || mend._drift_of(q), '; ') into problem
     from mend._queue q
-    join mend._source s on s.queue_id = q.queue_id
     where mend._reaches(scopes, q.org, q.site);
     advice := 'Put it right and call mend.attach or mend.create_sweep again, or call mend.detach.';
     all_is_well := 'Every attached table and sweep is as it was registered.';
@@ -53,11 +56,7 @@ begin
     name := 'alerts';
     select format('%s alerts have gone undelivered for over 15 minutes', count(*)) into problem
     from mend._task t
-    where t.task_id = any (array(
-            select s.task_id from mend._task s where s.queue_id + 0 = 0 and s.state in ('waiting', 'running')
-            union all
-            select s.task_id from mend._task s
-            where s.queue_id = 0 and s.incident_id is not null and s.closed_at is null))
+    where t.queue_id = 0 and t.closed_at is null
         and (t.state = 'dead' or t.created_at <= moment - interval '15 minutes') and mend._covers(scopes, t.org, t.site)
     having count(*) > 0;
     advice := 'Run "pg-mend notify", and see mend.failures for queue mend.alerts.';

@@ -1,11 +1,7 @@
 create or replace function mend._what_next(q mend._queue, t mend._task) returns text
 language sql stable as $$
     select case t.state
-        when 'waiting' then case q.door
-            when 'table' then 'A poll puts its row back once it is due.'
-            when 'sweep' then 'A run picks its row once it is due.'
-            else 'A worker claims it once it is due.'
-        end
+        when 'waiting' then (mend._door(q)).due_task_is || ' once it is due.'
         when 'running' then case
             when t.token is null
                 then 'Its row is with the application. If it is still silent at this time, it becomes a dead letter.'

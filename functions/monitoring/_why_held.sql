@@ -43,7 +43,7 @@ begin
     where mend._served_by(q) is not null and not mend._is_attended(q)
     union all
     select format('drift: %s.', problem)
-    from mend._source s, mend._drift(s, case when q.door = 'table' then q.run_as end) problem
-    where s.queue_id = q.queue_id and problem is not null;
+    from mend._drift_of(q) problem
+    where problem is not null;
 end;
 $$;

@@ -7,14 +7,11 @@ declare
 begin
     perform mend._require_scopes('viewer');
     return (
-        with open_tasks as (
-            select t.queue_id, t.state, t.run_at from mend._task t where t.state in ('waiting', 'running')
-            union all
-            select t.queue_id, t.state, null from mend._task t
-            where t.failures > 0 and t.closed_at is null and t.state not in ('waiting', 'running')
-        ),
-        counted as (
-            select t.queue_id, t.state, count(*) as tasks, min(t.run_at) as first_due from open_tasks t group by 1, 2
+        with counted as (
+            select t.queue_id, t.state, count(*) as tasks, min(t.run_at) as first_due
+            from mend._task t
+            where t.closed_at is null
+            group by 1, 2
         ),
         queues as (
             select q.queue_id, mend._label('queue', q.name) as label from mend._queue q

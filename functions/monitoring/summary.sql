@@ -20,8 +20,7 @@ begin
         select coalesce(i.target, 'owner') as target, count(*) as tasks
         from mend._task t
         left join mend._incident i on i.incident_id = t.incident_id
-        where t.incident_id is not null and t.closed_at is null and t.queue_id = any (ids)
-            and mend._needs_a_person(t.state, t.verdict)
+        where t.queue_id = any (ids) and t.closed_at is null and mend._needs_a_person(t.state, t.verdict)
         group by 1
     )
     select

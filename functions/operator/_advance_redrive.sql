@@ -52,7 +52,7 @@ begin
     set released_at = moment, failures = (select t.failures from mend._task t where t.task_id = d.task_id)
     where d.redrive_id = r.redrive_id and d.task_id = any (ids);
     perform mend._start_afresh(q, ids, is_redrive => true);
-    if q.door = 'sweep' and ids <> '{}' then
+    if ids <> '{}' then
         perform mend._lift_holds(q.queue_id, r.org, r.site);
     end if;
 

@@ -9,7 +9,7 @@ begin
     select * into i from mend._incident s where s.incident_id = id;
     if not (found and mend._covers(mend._scopes('operator'), i.org, null)) then
         sites := coalesce(nullif(
-            array(select distinct t.site from mend._task t where t.incident_id = id and t.closed_at is null), '{}'
+            array(select distinct t.site from mend._tasks_in(id) t), '{}'
         ), array[i.site]);
         if i.incident_id is null
             or exists (select from unnest(sites) s where not mend._covers(mend._scopes('operator'), i.org, s))

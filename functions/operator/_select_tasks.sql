@@ -28,16 +28,14 @@ begin
     end if;
 
     if incident is not null then
-        candidates := array(
-            select t.task_id from mend._task t
-            where t.incident_id = incident and t.closed_at is null and mend._covers(scopes, t.org, t.site));
+        candidates := array(select t.task_id from mend._tasks_in(incident) t where mend._covers(scopes, t.org, t.site));
         if candidates = '{}' or incident = 0 then
             perform mend._incident_for(incident, must_be_open => false);
         end if;
     elsif ids is null then
         candidates := array(
             select t.task_id from mend._task t
-            where t.incident_id is not null and t.closed_at is null and t.queue_id + 0 = q.queue_id
+            where t.incident_id is not null and t.closed_at is null and t.queue_id = q.queue_id
                 and mend._covers(scopes, t.org, t.site));
     end if;
 

@@ -6,7 +6,6 @@ as $$
 declare
     scopes constant text[] := mend._require_scopes('admin');
     q mend._queue;
-    relation text;
 begin
     if not exists (select from mend._queue s where s.name = queue and mend._reaches(scopes, s.org, s.site)) then
         return false;
@@ -14,7 +13,7 @@ begin
     q := mend._own_queue(queue, null, null);
     perform mend._require(q.queue_id <> 0, 'queue', queue, 'a queue of your own making');
 
-    if q.door = 'table' then
+    if not (mend._door(q)).leases then
         perform mend._wrong_state(format('queue %L is attached to a table', queue), 'Call mend.detach first.');
     elsif exists (select from mend._compensation s where s.undo_queue_id = q.queue_id)
         or exists (select from mend._recovery s where s.recovery_queue_id = q.queue_id)
@@ -32,10 +31,8 @@ begin
         perform mend._wrong_state(format('queue %L has open tasks', queue), 'Pass force => true to delete them too.');
     end if;
 
-    foreach relation in array '{_task,_failure,_checkpoint,_incident,_redrive,_redriven,_run,_spend,_queue}'::text[]
-    loop
-        execute format('delete from mend.%I where queue_id = $1', relation) using q.queue_id;
-    end loop;
+    perform mend._delete_work(q.queue_id);
+    delete from mend._queue s where s.queue_id = q.queue_id;
     perform mend._drop_unused_breakers();
     perform mend._log('drop_queue', q, reason, jsonb_build_object('force', force));
     return true;
@@ -44,4 +41,4 @@ $$;
 
 comment on function mend.drop_queue is
 'Deletes a queue with its settings and history, and returns whether it existed. Open tasks need `force`. '
-'Stop its producers first. Role: admin.';
+'A task that commits afterwards is deleted by the next poll. Role: admin.';

@@ -4,7 +4,7 @@ security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    t constant mend._task := mend._task_for(task_id, 'worker');
+    t mend._task := mend._task_for(task_id, 'worker');
     more constant interval := mend._span(coalesce(extra, '0'), 'extra', '1 ms');
     moment constant timestamptz := mend.now();
     ends_at constant timestamptz := t.deadline_at + more;
@@ -17,13 +17,12 @@ begin
     end if;
 
     -- The warning is due at 80% of the new whole, or of what is left if that point has passed.
-    update mend._task s
-    set deadline_at = ends_at,
-        warn_at = case
-            when ends_at - (s.deadline + more) * 0.2 > moment then ends_at - (s.deadline + more) * 0.2
-            else moment + make_interval(secs => date_part('epoch', ends_at - moment) * 0.8)
-        end
-    where s.task_id = t.task_id;
+    t.deadline_at := ends_at;
+    t.warn_at := ends_at - (t.deadline + more) * 0.2;
+    if t.warn_at <= moment then
+        t.warn_at := moment + make_interval(secs => date_part('epoch', ends_at - moment) * 0.8);
+    end if;
+    perform mend._set_alarms(t);
 
     perform mend._log_tasks('extend_deadline', array[task_id], reason, jsonb_build_object('extra', more));
     return ends_at;

@@ -50,9 +50,7 @@ begin
         'former_payload', (
             select t.payload from mend._task t where redrive.payload is not null and t.task_id = ids[1]
         )));
-    if payload is not null then
-        update mend._task t set payload = mend._document(redrive.payload, 'payload') where t.task_id = ids[1];
-    end if;
+    perform mend._describe(ids[1], mend._document(payload, 'payload'));
     perform mend._start_redrives(ids, canary, per_minute);
     return cardinality(ids);
 end;

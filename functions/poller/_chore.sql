@@ -1,6 +1,9 @@
 -- One of the poller's jobs that touch only pg_mend's own tables, within the caller's scopes.
--- Returns how many tasks, incidents or runs it dealt with.
-create or replace function mend._chore(chore text, most integer) returns integer
+-- Reports how many tasks, incidents or runs it dealt with.
+--
+-- It is done for all queues at once. If that fails it is done for each alone, so that one stops no other.
+create or replace function mend._chore(chore text, most integer, only_queue bigint default null)
+returns table (action text, tasks bigint)
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -8,16 +11,28 @@ as $$
 declare
     scopes constant text[] := mend._require_scopes('worker');
 begin
-    return case mend._word(
-            chore, 'chore', '{expired,deadline_warned,redriven,incidents_tended,escalated,runs_abandoned,pruned}'
-        )
-        when 'expired' then mend._watchdog(scopes, most)
-        when 'deadline_warned' then mend._warn_of_deadlines(scopes, most)
-        when 'redriven' then mend._advance_redrives(scopes, most)
-        when 'incidents_tended' then mend._tend_incidents(scopes, most)
-        when 'escalated' then mend._escalate_due(scopes, most)
-        when 'runs_abandoned' then mend._abandon_runs(scopes, null)
-        when 'pruned' then mend._prune(scopes, most)
+    action := mend._word(
+        chore, 'chore',
+        '{orphans_deleted,expired,deadline_warned,redriven,incidents_tended,escalated,runs_abandoned,pruned}');
+    begin
+        tasks := case action
+            when 'orphans_deleted' then mend._prune_orphans()
+            when 'expired' then mend._watchdog(scopes, most, only_queue)
+            when 'deadline_warned' then mend._warn_of_deadlines(scopes, most, only_queue)
+            when 'redriven' then mend._advance_redrives(scopes, most, only_queue)
+            when 'incidents_tended' then mend._tend_incidents(scopes, most, only_queue)
+            when 'escalated' then mend._escalate_due(scopes, most, only_queue)
+            when 'runs_abandoned' then mend._abandon_runs(scopes, only_queue)
+            when 'pruned' then mend._prune(scopes, most, only_queue)
+        end::bigint;
+        return next;
+    exception when others then
+        return query select mend._skipped(action, sqlstate, sqlerrm), 0::bigint;
+        if only_queue is null and action <> 'orphans_deleted' then
+            return query
+            select c.* from mend._queue q, mend._chore(chore, most, q.queue_id) c
+            where mend._reaches(scopes, q.org, q.site);
+        end if;
     end;
 end;
 $$;

@@ -5,7 +5,7 @@ declare
     why constant text := 'It outlived the retention set for dead letters.';
     ids constant bigint[] := array(
         select t.task_id from mend._task t
-        where t.incident_id is not null and t.closed_at is null and t.state = 'dead' and t.queue_id + 0 = queue
+        where t.queue_id = queue and t.closed_at is null and t.run_at is null and t.state = 'dead'
             and mend._is_under(reach, t.org, t.site)
             -- A dead undo holds up its parent, and only a person can say whether to go on without it.
             and not exists (select from mend._task p where p.task_id = t.parent_id and p.child_id = t.task_id offset 0)

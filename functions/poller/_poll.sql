@@ -6,18 +6,11 @@ declare
     report record;
     requeues_left integer := most;
 begin
-    perform mend._require_scopes('worker');
-
-    foreach action in array
-        '{expired,deadline_warned,redriven,incidents_tended,escalated,runs_abandoned,pruned}'::text[]
-    loop
-        begin
-            tasks := mend._chore(action, most)::bigint;
-            return next;
-        exception when others then
-            return query select mend._skipped(action, sqlstate, sqlerrm), 0::bigint;
-        end;
-    end loop;
+    return query
+    select c.*
+    from unnest(
+        '{orphans_deleted,expired,deadline_warned,redriven,incidents_tended,escalated,runs_abandoned,pruned}'::text[]
+    ) chore, mend._chore(chore, most) c;
 
     -- current_user differs inside SET ROLE or a definer function, whose rights no table's triggers may have.
     for served in select * from mend._check_in('poll') where current_user = session_user loop

@@ -1,5 +1,5 @@
 -- Deletes up to `most` rows that have outlived their retention, and returns how many.
-create or replace function mend._prune(scopes text[], most integer) returns integer
+create or replace function mend._prune(scopes text[], most integer, only_queue bigint) returns integer
 language plpgsql as $$
 declare
     moment constant timestamptz := mend.now();
@@ -7,12 +7,12 @@ declare
     total integer := 0;
     deleted integer;
 begin
-    for rule in select * from mend._retention_rules() loop
+    for rule in select * from mend._retention_rules() r where coalesce(r.queue_id = only_queue, true) loop
         exit when total >= most;
         total := total + case rule.kind
             when 'closed_tasks' then mend._prune_tasks(
                 rule.queue_id, moment - rule.keep, (scopes, rule.scope, rule.overridden), most - total)
-            when 'failures' then mend._prune_failures(
+            when 'failures' then mend._delete_failures(
                 rule.queue_id, moment - rule.keep, (scopes, rule.scope, rule.overridden), most - total)
             when 'runs' then mend._prune_runs(
                 rule.queue_id, moment - rule.keep, (scopes, rule.scope, rule.overridden), most - total)

@@ -7,7 +7,7 @@ declare
     -- A sweep's closed task is what keeps its row resting.
     cutoff constant timestamptz := least(
         before,
-        case when q.door = 'sweep' then mend.now() - (mend._policy_for(q, null, null, q.org, q.site)).delay end);
+        case when (mend._door(q)).has_runs then mend.now() - (mend._policy_for(q, null, null, q.org, q.site)).delay end);
     ids constant bigint[] := array(
         select t.task_id from mend._task t
         where t.queue_id = queue and t.closed_at <= cutoff and mend._is_under(reach, t.org, t.site)
@@ -20,9 +20,7 @@ declare
         for update skip locked);
 begin
     if ids <> '{}' then
-        delete from mend._failure f where f.task_id = any (ids);
-        delete from mend._checkpoint c where c.task_id = any (ids);
-        delete from mend._task t where t.task_id = any (ids);
+        perform mend._delete_tasks(ids);
     end if;
 
     delete from mend._incident i

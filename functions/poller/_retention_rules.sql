@@ -23,7 +23,7 @@ language sql stable as $$
         select q.queue_id, d.kind, d.keep, '' as scope, 0 as rank
         from mend._queue as q
         cross join (values ('closed_tasks', interval '720 hours'), ('runs', interval '9600 hours')) as d (kind, keep)
-        where d.kind <> 'runs' or q.door = 'sweep' or exists (select from mend._run as r where r.queue_id = q.queue_id)
+        where d.kind <> 'runs' or exists (select from mend._run as r where r.queue_id = q.queue_id)
     ),
 
     ranked as (

@@ -13,7 +13,11 @@ begin
         return q.policy;
     end if;
 
-    p := mend._default_policy(q);
+    p := case
+        -- An alert is worth more tries than a task, and is wanted sooner.
+        when q.queue_id = 0 then row(20, 'exponential', '00:00:30', 2, '01:00', 0.1, '72:00', true)::mend.policy
+        else (mend._door(q)).policy
+    end;
     if for_class = 'permanent' then
         p.max_attempts := 1;
     elsif for_class = 'rate_limited' then

@@ -12,7 +12,7 @@ begin
     where x.queue_id = q.queue_id
         and (
             (x.org_column is null) <> (s.org_column is null)
-            or (q.door = 'table' and mend._relation(x) <> mend._relation(s))
+            or (not (mend._door(q)).leases and mend._relation(x) <> mend._relation(s))
             or (x.key_column <> s.key_column and mend._column_type(mend._relation(x), x.key_column) is not null)
         )
         and exists (

@@ -8,26 +8,21 @@ declare
     r mend._run;
 begin
     for bill in
-        with charged as (
-            update mend._task t
-            set cost = coalesce(t.cost, 0) + c.amount
-            from (
-                select u.task_id, coalesce(u.cost, (
-                    select (select s.item_cost from mend._run s where s.run_id = x.run_id)
-                    from mend._task x
-                    where x.task_id = u.task_id and mend._is_holder(x.token, x.token)
-                ), 0) as amount
-                from unnest(ids, costs) u (task_id, cost)
-            ) c
-            where t.task_id = any (array[c.task_id])
-            returning t.run_id, t.token, c.amount
-        )
-        select c.run_id, count(*) as items, sum(c.amount) as amount
-        from charged c
-        where c.run_id is not null and c.token is not null
+        select
+            c.run_id, count(*) as items, sum(c.amount) as amount,
+            array_agg(c.task_id) as task_ids, array_agg(c.amount) as amounts
+        from (
+            -- Only an item that is out on a lease is its run's to pay for.
+            select t.task_id, case when t.token is not null then t.run_id end as run_id, coalesce(u.cost, (
+                select s.item_cost from mend._run s where s.run_id = t.run_id and t.token is not null
+            ), 0) as amount
+            from unnest(ids, costs) u (task_id, cost)
+            join mend._task t on t.task_id = any (array[u.task_id])
+        ) c
         group by c.run_id
         order by c.run_id
     loop
+        perform mend._add_costs(bill.task_ids, bill.amounts);
         update mend._run s
         set succeeded = s.succeeded + case when is_success then bill.items else 0 end,
             failed = s.failed + case when is_success then 0 else bill.items end,

@@ -26,7 +26,7 @@ begin
             'summary', format('%s: %s', q.name, summary)
                 || coalesce(': ' || nullif(left(detail ->> 'message', 300), ''), '')
         ) || detail
-    ], array[alert_key], task_owner => owner);
+    ], alert_key, task_owner => owner);
     perform mend._wake(alerts);
 end;
 $$;

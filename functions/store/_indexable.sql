@@ -1,4 +1,4 @@
--- Capture cannot refuse a key past the limit, so it indexes a digest of it.
+-- A key as mend._task_key has it. A table's row cannot be refused for the length of its key, so that is a digest.
 create or replace function mend._indexable(key text) returns text
 language sql stable as $$
     select case

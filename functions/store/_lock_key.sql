@@ -1,21 +1,19 @@
--- The open task for a key in the org of `q`, locked. With `or_create`, a missing one is made.
+-- The open task of a key in the org of `q`, locked. With `or_create`, a missing one is made.
 create or replace function mend._lock_key(q mend._queue, for_key text, or_create boolean) returns mend._task
 language plpgsql as $$
 declare
     id bigint;
+    t mend._task;
 begin
-    -- Another transaction can make the task, or close it, between the two statements.
+    -- Another transaction can make the task, or close it, between any two of these statements.
     loop
-        select s.task_id into id from mend._task s
-        where s.queue_id + 0 = q.queue_id and s.key = for_key and coalesce(s.org, '') = coalesce(q.org, '')
-            and s.closed_at is null
-        for update;
-        if not found and not or_create then
-            return null;
+        id := mend._task_of_key(q.queue_id, q.org, for_key);
+        if id is not null then
+            select * into t from mend._task s where s.task_id = id and mend._is_open(s.state) for update;
         end if;
-        id := coalesce(id, (mend._insert_tasks(q, '{null}', array[for_key]))[1]);
-        exit when id is not null;
+        exit when t.task_id is not null or not or_create;
+        perform mend._insert_tasks(q, '{null}', for_key);
     end loop;
-    return (select s from mend._task s where s.task_id = id);
+    return t;
 end;
 $$;

@@ -2,16 +2,16 @@
 create or replace function mend._lock_lease(id bigint, given_token bigint) returns mend._task
 language plpgsql as $$
 declare
-    held record;
+    locked record;
     t mend._task;
 begin
     -- Locking the row as one value spares setting up each of its columns.
-    select s as task into held from mend._task s
+    select s as task into locked from mend._task s
     where s.task_id = id and mend._is_holder(s.token, given_token)
         and (mend._surely_may_work(s.org, s.site) or mend._covers(mend._scopes('worker'), s.org, s.site))
     for update;
     if found then
-        return held.task;
+        return locked.task;
     end if;
 
     select * into t from mend._task s where s.task_id = id;

@@ -4,10 +4,10 @@ returns table (queue_id bigint, task_ids bigint[], places integer[])
 language plpgsql as $$
 declare
     scopes constant text[] := mend._require_scopes('worker');
-    size constant integer := mend._batch_size(cardinality(ids), 'the number of task_ids');
+    size constant integer := mend._batch_size(mend._count(ids, 'task_ids'), 'the number of task_ids');
 begin
     perform mend._require(
-        size = all (other_sizes || coalesce(cardinality(tokens), 0)), 'arrays',
+        size = all (other_sizes || coalesce(mend._count(tokens, 'tokens'), 0)), 'arrays',
         array_to_string(size || (cardinality(tokens) || other_sizes), ', ') || ' elements', 'all of one length');
 
     -- Newest first: see "Lock order" in docs/architecture.md.

@@ -1,8 +1,10 @@
--- Makes locked tasks due now with all their attempts, after a redrive or a recovery.
+-- To waiting: makes locked tasks due now with all their attempts, after a redrive or a recovery.
 create or replace function mend._start_afresh(q mend._queue, ids bigint[], is_redrive boolean) returns void
 language plpgsql as $$
 declare
     moment constant timestamptz := mend.now();
+    -- A row that is put back has no lease, so only max_age can end its silence.
+    aging_since constant timestamptz := case when not (mend._door(q)).leases then moment end;
 begin
     delete from mend._checkpoint c where c.task_id = any (ids) and c.undo in ('undone', 'resolved');
     update mend._checkpoint c
@@ -11,11 +13,9 @@ begin
 
     update mend._task t
     set state = 'waiting', run_at = moment, attempt = 0, free_failures = 0, verdict = null, class = null, note = null,
-        child_id = null, begun_step = null, unpaired = null,
-        -- A row that is put back has no lease, so only max_age can end its silence.
-        failing_since = case when q.door = 'table' then moment end,
+        child_id = null, begun_step = null, failing_since = aging_since,
         stale_at = case
-            when q.door = 'table' then moment + (mend._policy_for(q, null, null, t.org, t.site)).max_age
+            when aging_since is not null then moment + (mend._policy_for(q, null, null, t.org, t.site)).max_age
         end,
         on_recovery = case when not is_redrive then t.on_recovery end,
         deadline_at = case when is_redrive then moment + t.deadline else t.deadline_at end,

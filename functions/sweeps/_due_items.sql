@@ -14,7 +14,7 @@ begin
         update mend._run s set pass = 'rested', bookmark = null where s.run_id = run;
     end if;
     return (
-        select row(array_agg(t.task_id), array_agg(coalesce(t.long_key, t.key)), array_agg(t.org))::mend._due
+        select row(array_agg(t.task_id), array_agg(t.key), array_agg(t.org))::mend._due
         from unnest(ids) u (task_id)
         join mend._task t on t.task_id = any (array[u.task_id])
     );

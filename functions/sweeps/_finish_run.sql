@@ -17,14 +17,16 @@ begin
     perform from mend._source s where s.queue_id = q.queue_id for no key update;
     still_out := array(
         select t.task_id from mend._task t
-        where t.token is not null and coalesce(t.run_id = run, false)
-        order by t.task_id + 0 desc
+        where t.task_id = any (array(select l.task_id from mend._leased_items(q.queue_id) l))
+            and t.run_id = run and t.token is not null
+        order by t.task_id desc
         for update);
 
     -- A lease that has lapsed was a crash. The others were never started.
     perform mend._expire(q, still_out);
     perform mend._put_off(
-        q, array(select t.task_id from mend._tasks(still_out) t where t.state = 'running'), mend.now());
+        q, array(select t.task_id from mend._task t where t.task_id = any (still_out) and t.state = 'running'),
+        mend.now());
 
     update mend._run s
     set finished_at = mend.now(), bookmark = null,

@@ -53,7 +53,7 @@ begin
     end if;
 
     if chosen.keys is not null then
-        handed := mend._lease_new_items(q, r, chosen.keys, chosen.versions);
+        handed := array(select l from mend._insert_leased(q, run, chosen.keys, chosen.versions) l);
         perform mend._start_probes(gate.circuit_id, array(select h.task_id from unnest(handed) h));
     end if;
     is_held := is_held and cardinality(handed) = wanted;

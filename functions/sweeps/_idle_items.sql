@@ -8,7 +8,7 @@ declare
     r constant mend._run := mend._run_for(run, must_be_running => true);
 begin
     return (
-        select row(array_agg(t.task_id), array_agg(coalesce(t.long_key, t.key)), array_agg(t.org))::mend._due
+        select row(array_agg(t.task_id), array_agg(t.key), array_agg(t.org))::mend._due
         from mend._task t
         where t.queue_id = r.queue_id and t.key is not null and t.closed_at is null and t.state in ('waiting', 'dead')
             and (t.org, t.site) is not distinct from (r.org, r.site)

@@ -12,19 +12,14 @@ declare
         from unnest(gone || present) u (task_id)
         cross join lateral (
             select s.task_id from mend._task s
-            where s.task_id = u.task_id
-                and coalesce(
-                    s.queue_id = r.queue_id
-                        and (s.state = 'waiting' or (s.state = 'dead' and s.task_id = any (gone))),
-                    false)
+            where s.task_id = u.task_id and s.queue_id = r.queue_id
+                and (s.state = 'waiting' or (s.state = 'dead' and s.task_id = any (gone)))
                 and mend._covers(array[mend._scope(r.org, r.site)], s.org, s.site)
             for update skip locked
         ) t);
     to_lease constant bigint[] := mend._without(ours, gone);
 begin
     perform mend._close(mend._without(ours, to_lease), 'cancelled', 'Its row left the source.');
-
-    update mend._task t set run_id = run where t.task_id = any (to_lease);
-    return array(select l from mend._lease(to_lease, null, q.lease) l);
+    return array(select l from mend._lease(to_lease, null, q.lease, run) l);
 end;
 $$;

@@ -18,11 +18,11 @@ language sql stable as $$
         case when t.closed_at is null then t.task_id end
     from unnest(items) with ordinality as u (key, version, attempted_at, sort_value, place)
     left join lateral (
-        select s.task_id, s.state, s.version, s.run_id, s.run_at, s.closed_at
-        from mend._task as s
-        where s.queue_id + 0 = r.queue_id and s.key = mend._indexable(u.key)
-            and coalesce(s.org, '') = coalesce(r.org, '') and s.run_id is not null
-        order by s.task_id + 0 desc
+        select s.task_id, s.state, k.version, s.run_id, s.run_at, s.closed_at
+        from mend._task_key as k
+        inner join mend._task as s on s.task_id = any (array[k.task_id])
+        where k.queue_id = r.queue_id and k.org = coalesce(r.org, '') and k.key = mend._indexable(u.key)
+            and s.run_id is not null
         limit 1
     ) as t on true;
 $$;

@@ -5,7 +5,7 @@ declare
     moment constant timestamptz := mend.now();
     ids constant bigint[] := array(
         select t.task_id from mend._task t
-        where t.token is not null and t.run_at <= moment and t.queue_id + 0 = q.queue_id
+        where t.queue_id = q.queue_id and mend._alarm_at(t) <= moment and t.token is not null and t.run_at <= moment
             and mend._covers(array[mend._scope(r.org, r.site)], t.org, t.site)
         limit 10000
         for update skip locked);

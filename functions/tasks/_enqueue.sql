@@ -29,12 +29,11 @@ begin
         for item in select * from unnest(payloads, keys) with ordinality u (payload, key, n) order by u.key, u.n loop
             loop
                 ids[item.n] := (mend._insert_tasks(
-                    q, array[item.payload], array[mend._key(item.key)], due_at, time_allowed, task_owner))[1];
+                    q, array[item.payload], mend._key(item.key), due_at, time_allowed, task_owner))[1];
                 exit when ids[item.n] is not null;
 
                 select * into t from mend._task s
-                where s.queue_id + 0 = q.queue_id and s.key = item.key and coalesce(s.org, '') = coalesce(q.org, '')
-                    and s.closed_at is null;
+                where s.task_id = (select mend._task_of_key(q.queue_id, q.org, item.key)) and mend._is_open(s.state);
                 continue when not found;
 
                 if t.site is distinct from q.site then

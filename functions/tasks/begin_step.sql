@@ -22,7 +22,7 @@ begin
     end if;
 
     perform mend._start_probes(gate.circuit_id, array[t.task_id]);
-    update mend._task s set begun_step = name where s.task_id = t.task_id;
+    perform mend._enter_step(task_id, name);
     action := 'run';
 end;
 $$;

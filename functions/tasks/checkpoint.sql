@@ -8,22 +8,16 @@ declare
     t constant mend._task := mend._lock_lease(task_id, token);
     name constant text := mend._name(coalesce(step, ''), 'step');
     q constant mend._queue := mend._queue_by_id(t.queue_id);
-    moment constant timestamptz := mend.now();
 begin
-    insert into mend._checkpoint (task_id, queue_id, org, site, step, seq, result, saved_at)
-    values (t.task_id, t.queue_id, t.org, t.site, name, t.checkpoints + 1, mend._document(result, 'result'), moment)
-    on conflict do nothing;
-
     -- Saving a step again is no progress. If it reset the attempts, a task could fail for ever.
-    if not found then
-        perform mend.heartbeat(task_id, token);
+    if not mend._save_step(t, name, mend._document(result, 'result')) then
+        perform mend._renew_lease(task_id, t.lease);
         return;
     end if;
 
-    update mend._task s
-    set checkpoints = s.checkpoints + 1, begun_step = nullif(s.begun_step, name), run_at = moment + s.lease,
-        attempt = 0, free_failures = 0, failing_since = null, stale_at = null
-    where s.task_id = t.task_id;
+    if t.verdict = 'held' then
+        perform mend._close_empty_incidents(mend._set_incident(array[task_id], null));
+    end if;
 
     -- Only a step's own breaker counts a checkpoint, and such a breaker is a narrow guard.
     if q.has_narrow_guards then

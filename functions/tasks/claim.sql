@@ -31,7 +31,7 @@ begin
         where s.name = queue and s.door = 'tasks' and not s.is_paused and mend._surely_may_work(s.org, s.site);
         exit everyday when not found;
         if plain.has_retry_budgets then
-            exit everyday when max_tasks > 1 or plain.has_narrow_guards;
+            exit everyday when max_tasks <> 1 or plain.has_narrow_guards;
         end if;
         if plain.has_breakers then
             exit everyday when mend._holds(plain.queue_id, null) <> '{}';
@@ -40,37 +40,20 @@ begin
             low_water := mend._advance_low_water(plain.queue_id, is_last_look => false);
         end if;
 
-        -- A task that needs the watchdog, or a retry past the budget, makes this come up short.
-        return query
-        update mend._task t
-        set state = 'running', token = nextval('mend._token'), worker = left(claim.worker, 200),
-            lease = plain.lease, run_at = moment + plain.lease
-        from (
-            select s.ctid, s.failing_since, mend._is_overdue(s.state, s.stale_at, s.deadline_at, moment) as is_overdue
-            from mend._task s
-            where s.queue_id + 0 = plain.queue_id and s.state in ('waiting', 'running')
-                and s.run_at between low_water and moment
-            order by s.run_at, s.task_id
-            limit max_tasks
-            for update skip locked
-        ) due
-        where t.ctid = due.ctid and case
-            when due.is_overdue then false
-            when due.failing_since is null or not plain.has_retry_budgets then true
-            else mend._take_retry(plain.queue_id)
-        end
-        returning
-            t.task_id, t.token, t.key, t.payload, t.attempt + 1,
-            case when t.checkpoints = 0 then '{}' else mend._checkpoints(t.task_id) end, t.org, t.site, t.lease;
+        if plain.has_retry_budgets then
+            return query
+            select * from mend._lease(mend._admit_one(plain.queue_id, low_water), left(worker, 200), plain.lease);
+        else
+            return query
+            select * from mend._lease_due(plain.queue_id, max_tasks, low_water, moment, left(worker, 200), plain.lease);
+        end if;
         get diagnostics leased = row_count;
     end;
 
     if leased is distinct from max_tasks then
         scopes := mend._scopes('worker');
         q := mend._queue_within(queue, 'worker', scopes);
-        if q.door <> 'tasks' then
-            perform mend._require_door(q, 'tasks');
-        end if;
+        perform mend._require_door(q, 'tasks');
         return query
         select * from mend._lease(
             mend._admit(q, max_tasks - coalesce(leased, 0), scopes), left(worker, 200), coalesce(lease, q.lease));

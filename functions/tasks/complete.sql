@@ -13,19 +13,12 @@ declare
 begin
     -- The everyday case; see "The hot path" in docs/architecture.md.
     if cost is null then
-        update mend._task s
-        set state = 'succeeded', closed_at = mend.now(), result = mend._document(complete.result, 'result'),
-            token = null, stale_at = null, deadline_at = null, warn_at = null
-        where s.task_id = complete.task_id and mend._is_holder(s.token, complete.token)
-            and coalesce(s.incident_id, s.parent_id, s.run_id, s.probing) is null
-            and mend._surely_may_work(s.org, s.site)
-        returning s.queue_id, s.org, s.site, s.begun_step into done;
-
-        if found then
+        done := mend._complete_one(task_id, token, mend._document(result, 'result'));
+        if done.queue is not null then
             select * into q from mend._queue s
-            where s.queue_id = done.queue_id and (s.has_breakers or s.has_retry_budgets);
+            where s.queue_id = done.queue and (s.has_breakers or s.has_retry_budgets);
             if found then
-                perform mend._count_call(q, done.org, done.site, done.begun_step);
+                perform mend._count_call(q, done.org, done.site, done.step);
             end if;
             return;
         end if;

@@ -13,7 +13,10 @@ declare
     done boolean[] := array_fill(false, array[least(coalesce(cardinality(task_ids), 0), 10000)]);
     place integer;
 begin
-    for batch in select * from mend._lock_leases(task_ids, tokens, array[cardinality(results), cardinality(costs)]) loop
+    for batch in
+        select * from mend._lock_leases(
+            task_ids, tokens, array[mend._count(results, 'results'), mend._count(costs, 'costs')])
+    loop
         perform mend._check_documents(results, 'a result');
         perform mend._succeed(
             mend._queue_by_id(batch.queue_id), batch.task_ids,

@@ -7,7 +7,8 @@ declare
     t constant mend._task := mend._lock_lease(task_id, token);
 begin
     perform mend._require(delay is not null, 'delay', delay, 'an interval');
-    perform mend._put_off(mend._queue_by_id(t.queue_id), array[task_id], mend.now() + mend._span(delay, 'delay'));
+    perform mend._put_off(
+        mend._queue_by_id(t.queue_id), array[task_id], mend.now() + mend._span(delay, 'delay'), has_tried => true);
 end;
 $$;
 

@@ -14,7 +14,6 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     q record;
-    moment timestamptz;
     id bigint;
 begin
     -- The everyday case; see "The hot path" in docs/architecture.md.
@@ -25,10 +24,7 @@ begin
             and mend._surely_may_work(s.org, s.site);
 
         if found then
-            moment := mend.now();
-            insert into mend._task (queue_id, org, site, payload, created_at, run_at)
-            values (q.queue_id, q.org, q.site, mend._document(payload, 'payload'), moment, moment)
-            returning task_id into id;
+            id := mend._insert_one(q.queue_id, q.org, q.site, mend._document(payload, 'payload'));
             if q.channel is not null then
                 perform pg_notify(q.channel, '');
             end if;

@@ -14,10 +14,11 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'worker', org, site);
-    size constant integer := mend._batch_size(cardinality(payloads), 'the number of payloads');
+    size constant integer := mend._batch_size(mend._count(payloads, 'payloads'), 'the number of payloads');
 begin
     perform
-        mend._require(cardinality(keys) = size, 'keys', cardinality(keys) || ' of them', 'as many as the payloads'),
+        mend._require(
+            mend._count(keys, 'keys') = size, 'keys', cardinality(keys) || ' of them', 'as many as the payloads'),
         mend._check_documents(payloads, 'a payload');
     return query select unnest(mend._enqueue(q, payloads, keys, run_at, deadline, owner));
 end;

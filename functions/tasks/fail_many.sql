@@ -21,7 +21,8 @@ declare
     places integer[];
 begin
     for batch in
-        select * from mend._lock_leases(task_ids, tokens, array[cardinality(messages), cardinality(costs)])
+        select * from mend._lock_leases(
+            task_ids, tokens, array[mend._count(messages, 'messages'), mend._count(costs, 'costs')])
     loop
         q := mend._queue_by_id(batch.queue_id);
         places := places || batch.places;

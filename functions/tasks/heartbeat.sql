@@ -5,11 +5,8 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     t constant mend._task := mend._lock_lease(task_id, token);
-    length constant interval := coalesce(mend._span(lease, 'lease', '1 ms'), t.lease);
-    ends_at constant timestamptz := mend.now() + length;
 begin
-    update mend._task s set run_at = ends_at, lease = length where s.task_id = t.task_id;
-    return ends_at;
+    return mend._renew_lease(task_id, coalesce(mend._span(lease, 'lease', '1 ms'), t.lease));
 end;
 $$;
 

@@ -28,7 +28,7 @@ begin
     return mend._report_by_key(
         q, mend._key(key),
         mend._error(q, null, message, error_type, code, http_status, retry_after, class, step, traceback,
-            origin => case when q.door = 'table' then 'report' end),
+            origin => case when not (mend._door(q)).leases then 'report' end),
         mend._document(payload, 'payload'), title, owner);
 end;
 $$;

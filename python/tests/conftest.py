@@ -46,6 +46,7 @@ def _install(host: str, port: int, dbname: str, **_: object) -> None:
         _give_to_owner(conn)
     with psycopg.connect(host=host, port=port, dbname=dbname, user=OWNER) as conn:
         conn.execute(script())
+        conn.execute(harness.INVARIANTS.read_text(encoding="utf-8"))
 
 
 _template = factories.postgresql_noproc(dbname="mend", depends_on="_address", load=[_install])

@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 ROOT = Path(__file__).resolve().parents[2]
 CLOCK = ROOT / "tests_pgtap" / "clock.sql"
+INVARIANTS = ROOT / "tests_pgtap" / "invariants.sql"
 OWNER = "mend_owner"
 SUPERUSER = "postgres"
 # The matrix's servers have no pg_cron or plpgsql_check. Anywhere else, a missing one is a failure.

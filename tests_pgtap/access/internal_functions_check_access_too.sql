@@ -29,6 +29,7 @@ insert into calls values
 ('_begin_hand_out', ':own, 1'),
 ('_capture', ''),
 ('_check_in', $$'poll'$$),
+('_chore', $$'orphans_deleted', null$$),
 ('_chore', $$'expired', null$$),
 ('_chore', $$'deadline_warned', null$$),
 ('_chore', $$'redriven', null$$),

@@ -61,7 +61,7 @@ select is(
     'the default ladder is the owner'
 );
 
-update mend._task set incident_id = 0 where key = 'plain';
+select mend._set_incident(array[test.id('plain')], 0);
 select test.poll();
 select is(
     (select incident_id from mend.dead_letters where key = 'plain'), test.incident(),

@@ -29,7 +29,7 @@ select is(pg_temp.problem(), 'jobs: role keeper no longer exists', 'a role that 
 select test.jobs();
 select mend.attach('public', 'jobs');
 update jobs set status = 'failed' where id = 1;
-create or replace function mend._escalate_due(scopes text[], most integer) returns integer
+create or replace function mend._escalate_due(scopes text[], most integer, only_queue bigint) returns integer
 language sql as $$ select 1 / (most - most); $$;
 set local client_min_messages = error;
 select is(

@@ -5,16 +5,19 @@ select no_plan();
 select test.queue('q', '0'), test.queue('once'), test.stories(200);
 
 -- What a vacuum leaves after a storm has been cleared: tall indexes, and a table with no rows.
-insert into mend._task (queue_id, run_at, created_at, key, run_id)
 select
-    (select queue_id from mend._queue where name = 'q'), 'infinity', now(),
-    (select string_agg(sha256((n * i)::text::bytea)::text, '') from generate_series(1, 9) as i), 1
+    count(mend.enqueue(
+        'q', run_at => '8000-01-01',
+        key => (select n || string_agg(sha256((n * i)::text::bytea)::text, '') from generate_series(1, 9) as i)
+    ))
 from generate_series(1, 3000) as n;
 delete from mend._task;
-analyze mend._task;
+delete from mend._task_key;
+analyze mend._task, mend._task_key;
 
 create function pg_temp.rows_read() returns numeric language sql as $$
-    select sum(pg_stat_get_xact_tuples_returned(indexrelid)) from pg_index where indrelid = 'mend._task'::regclass;
+    select sum(pg_stat_get_xact_tuples_returned(indexrelid)) from pg_index
+    where indrelid in ('mend._task'::regclass, 'mend._task_key'::regclass);
 $$;
 create function pg_temp.reads_for_each(call text) returns numeric language plpgsql as $$
 declare

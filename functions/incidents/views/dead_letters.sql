@@ -4,7 +4,7 @@ select
     q.name as queue,
     t.org,
     t.site,
-    coalesce(t.long_key, t.key) as key,
+    t.key,
     i.incident_id,
     f.class,
     f.message,
@@ -21,11 +21,12 @@ select
     coalesce(t.owner, q.owner) as owner,
     t.payload,
     f.failed_at
-from mend._task as t
+from mend._incident_task as m
+inner join mend._task as t on m.task_id = t.task_id
 inner join mend._queue as q on t.queue_id = q.queue_id
 left join mend._failure as f on t.task_id = f.task_id and t.failures = f.seq
-left join mend._incident as i on t.incident_id = i.incident_id
-where t.state = 'dead' and t.incident_id is not null and t.closed_at is null;
+left join mend._incident as i on m.incident_id = i.incident_id
+where t.state = 'dead';
 
 comment on view mend.dead_letters is
 'Tasks that pg_mend has stopped retrying, waiting for `redrive` or `resolve`.';

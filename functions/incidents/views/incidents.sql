@@ -9,7 +9,7 @@ select
         when i.acknowledged_at is not null then 'acknowledged'
         else 'open'
     end as state,
-    (select count(*) from mend._task as t where t.incident_id = i.incident_id and t.closed_at is null) as tasks,
+    (select count(*) from mend._incident_task as m where m.incident_id = i.incident_id) as tasks,
     cause.class,
     cause.message,
     i.fingerprint,
@@ -29,9 +29,10 @@ left join lateral (
     where f.task_id = i.task_id and f.seq = i.failure_seq
     union all
     select f.class, f.message
-    from mend._task as t
+    from mend._incident_task as m
+    inner join mend._task as t on m.task_id = t.task_id
     inner join mend._failure as f on t.task_id = f.task_id and t.failures = f.seq
-    where t.incident_id = i.incident_id and t.closed_at is null
+    where m.incident_id = i.incident_id
     limit 1
 ) as cause on true;
 

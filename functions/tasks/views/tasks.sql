@@ -4,7 +4,7 @@ select
     q.name as queue,
     t.org,
     t.site,
-    coalesce(t.long_key, t.key) as key,
+    t.key,
     t.state,
     t.attempt,
     t.failures,

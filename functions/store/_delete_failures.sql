@@ -1,4 +1,5 @@
-create or replace function mend._prune_failures(queue bigint, before timestamptz, reach mend._reach, most integer)
+-- Deletes up to `most` failures of a queue's closed tasks, and returns how many.
+create or replace function mend._delete_failures(queue bigint, before timestamptz, reach mend._reach, most integer)
 returns integer
 language plpgsql as $$
 declare

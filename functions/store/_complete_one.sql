@@ -1,0 +1,15 @@
+-- Running to succeeded, for the everyday task, whose end concerns no incident, parent, run or circuit.
+-- It checks the token and the caller itself, and returns nulls if this is not such a case.
+create or replace function mend._complete_one(
+    id bigint, given_token bigint, given jsonb, out queue bigint, out org text, out site text, out step text
+)
+language plpgsql as $$
+begin
+    update mend._task t
+    set state = 'succeeded', closed_at = mend.now(), result = given,
+        token = null, stale_at = null, deadline_at = null, warn_at = null
+    where t.task_id = id and mend._is_holder(t.token, given_token)
+        and coalesce(t.incident_id, t.parent_id, t.run_id, t.probing) is null and mend._surely_may_work(t.org, t.site)
+    returning t.queue_id, t.org, t.site, t.step into queue, org, site, step;
+end;
+$$;

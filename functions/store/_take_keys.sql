@@ -1,0 +1,26 @@
+-- Gives each key that has no open task the id of a new one, which the caller then inserts.
+create or replace function mend._take_keys(q mend._queue, keys text[], versions text[] default null)
+returns table (task_id bigint, key text)
+language plpgsql as $$
+begin
+    -- Closing a task leaves its key alone, which keeps that quick. The next task of the key replaces it.
+    delete from mend._task_key k
+    where k.queue_id = q.queue_id and k.org = coalesce(q.org, '')
+        and k.key = any (array(select mend._indexable(u) from unnest(keys) u))
+        and coalesce((select t.closed_at is not null from mend._task t where t.task_id = k.task_id), true);
+
+    return query
+    with wanted as materialized (
+        select nextval('mend._task_task_id_seq') as task_id, u.key, u.version
+        from unnest(keys, versions) u (key, version)
+        where u.key is not null
+    ),
+    taken as (
+        insert into mend._task_key as k (queue_id, org, key, task_id, version)
+        select q.queue_id, coalesce(q.org, ''), mend._indexable(w.key), w.task_id, w.version from wanted w
+        on conflict do nothing
+        returning k.task_id
+    )
+    select w.task_id, w.key from wanted w where (w.task_id in (select t.task_id from taken t)) is true;
+end;
+$$;
