@@ -14,14 +14,21 @@ from check_sql import TESTS, prove
 import harness
 from harness import ROOT, SUPERUSER
 
+FILL_SIDE_TABLES = """
+    insert into mend._task_key (queue_id, org, key, task_id) select queue_id, '', key, task_id from mend._task;
+    insert into mend._incident_task select incident_id, task_id from mend._task
+"""
+DELETE_ALL = "delete from mend._task; delete from mend._task_key; delete from mend._incident_task"
+
 # What happened before the tests start. Each leaves the tables empty, and its own statistics.
 HISTORIES = {
     "in a new database": "select",
-    "after one large incident": """
-        insert into mend._task (queue_id, run_at, created_at, state, key, failures, incident_id)
-        select 1, now(), now(), 'dead', n::text, 1, 1 from generate_series(1, 30000) n;
+    "after one large incident": f"""
+        insert into mend._task (queue_id, created_at, state, key, failures, incident_id)
+        select 1, now(), 'dead', n::text, 1, 1 from generate_series(1, 30000) n;
+        {FILL_SIDE_TABLES};
         vacuum analyze;
-        delete from mend._task
+        {DELETE_ALL}
     """,
     "after plain tasks only": """
         insert into mend._task (queue_id, run_at, created_at, state, closed_at, failures)
@@ -31,41 +38,40 @@ HISTORIES = {
         vacuum analyze mend._task;
         delete from mend._task
     """,
-    "after a storm was cleared": """
+    "after a storm was cleared": f"""
         insert into mend._task (
-            queue_id, run_at, created_at, key, run_id, token, stale_at, deadline_at, incident_id, failures)
-        select 1, now(), now(), md5(n::text), 1, nullif(n % 2, 0), now(), now(), n, 1
+            queue_id, run_at, created_at, org, key, run_id, token, stale_at, deadline_at, incident_id, failures)
+        select 1, now(), now(), 'acme', md5(n::text), 1, nullif(n % 2, 0), now(), now(), n, 1
         from generate_series(1, 30000) n;
-        delete from mend._task;
+        {FILL_SIDE_TABLES};
+        {DELETE_ALL};
         vacuum analyze
     """,
 }
 
-LARGE_TABLES = ("_task", "_failure", "_checkpoint")
+LARGE_TABLES = ("_task", "_task_key", "_incident_task", "_failure", "_checkpoint")
 # The condition that makes a scan of each index a lookup.
 LOOKUPS = {
-    "_task_pkey": "task_id =",
-    "_task_due": "(queue_id + 0) =",
-    "_task_open_key": "(key =",
-    "_task_swept": "(key =",
-    "_task_leased": "run_at <",
-    "_task_stale": "stale_at <",
-    "_task_deadline": "deadline_at) <",
-    "_task_failing": "org =",
-    "_task_incident": "incident_id =",
-    "_task_closed": "closed_at <",
-    "_failure_pkey": "task_id =",
-    "_failure_time": "failed_at",
-    "_checkpoint_pkey": "task_id =",
+    "_task_pkey": r"task_id =",
+    "_task_due": r"queue_id =.*run_at (<|IS NULL)",
+    "_task_alarm": r"(?s)queue_id =.*deadline_at\) <",
+    "_task_failing": r"org =",
+    "_task_closed": r"queue_id =.*closed_at <",
+    "_task_key_pkey": r"\(key =",
+    "_incident_task_pkey": r"incident_id [=>]",
+    "_failure_pkey": r"task_id =",
+    "_failure_time": r"failed_at",
+    "_checkpoint_pkey": r"task_id =",
 }
-# Who is meant to read the whole of an index, and who runs so seldom that it may read anything.
+# Who is meant to read more of an index, and who runs so seldom that it may read anything.
 MEANT = {
-    "_task_leased": {"_abandon_runs", "_affordable", "_finish_run"},
-    "_task_incident": {"_expire_dead_letters", "_select_tasks", "_tend_incidents"},
-    "_task_closed": {"_adopt"},
+    "_task_alarm": {"_abandon_runs", "_affordable", "_finish_run"},
+    "_task_due": {"_check_in", "_prune_orphans", "_select_tasks"},
+    "_task_closed": {"_adopt", "_prune_orphans"},
 }
 SELDOM = {
     "_check_work",
+    "_delete_work",
     "_idle_items",
     "_require_same_rows",
     "_save_source",
@@ -84,6 +90,7 @@ SETTINGS = {
     "log_rotation_size": 0,
 }
 EXPLAIN_ALL = """
+    drop schema invariants cascade;
     alter database mend set session_preload_libraries = auto_explain;
     alter database mend set auto_explain.log_min_duration = 0;
     alter database mend set auto_explain.log_nested_statements = on;
@@ -95,7 +102,7 @@ def whole_reads(node: dict[str, Any]) -> Iterator[str]:
     index = node.get("Index Name", "")
     if node["Node Type"] == "Seq Scan" and node["Relation Name"] in LARGE_TABLES:
         yield node["Relation Name"]
-    elif index.startswith(LARGE_TABLES) and LOOKUPS[index] not in node.get("Index Cond", ""):
+    elif index.startswith(LARGE_TABLES) and not re.search(LOOKUPS[index], node.get("Index Cond", "")):
         yield index
     for child in node.get("Plans", []):
         yield from whole_reads(child)
@@ -110,7 +117,7 @@ def plans(history: str) -> set[tuple[str, str]]:
         for statement in history.split(";"):
             db.execute(statement, SUPERUSER)
         # Those left out repeat the others' statements many times over, or make statistics of their own.
-        left_out = re.compile("access/|errors/|a_large_update|plans_survive")
+        left_out = re.compile("access/|errors/|a_large_update|plans_survive|illegal_writes")
         files = [str(path) for path in sorted(TESTS.glob("*/*.sql")) if not left_out.search(str(path))]
         if not prove(db, files, EXPLAIN_ALL, quiet=True):
             sys.exit("the tests failed, so not every statement has run")

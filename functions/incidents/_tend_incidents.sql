@@ -18,10 +18,11 @@ begin
         strays as (
             select t.task_id, t.queue_id
             from in_use u
-            join mend._incident_task m on m.incident_id = any (array[u.incident_id])
             cross join lateral (
                 select s.task_id, s.queue_id from mend._task s
-                where s.task_id = m.task_id and s.incident_id = m.incident_id and mend._is_open(s.state)
+                where s.task_id = any (array(
+                        select m.task_id from mend._incident_task m where m.incident_id = u.incident_id))
+                    and s.incident_id = u.incident_id and mend._is_open(s.state)
                     and coalesce(s.queue_id = only_queue, true) and mend._covers(scopes, s.org, s.site)
                 for update skip locked
             ) t

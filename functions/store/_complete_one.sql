@@ -4,12 +4,18 @@ create or replace function mend._complete_one(
     id bigint, given_token bigint, given jsonb, out queue bigint, out org text, out site text, out step text
 )
 language plpgsql as $$
+declare
+    its_key text;
 begin
     update mend._task t
     set state = 'succeeded', closed_at = mend.now(), result = given,
         token = null, stale_at = null, deadline_at = null, warn_at = null
     where t.task_id = id and mend._is_holder(t.token, given_token)
         and coalesce(t.incident_id, t.parent_id, t.run_id, t.probing) is null and mend._surely_may_work(t.org, t.site)
-    returning t.queue_id, t.org, t.site, t.step into queue, org, site, step;
+    returning t.queue_id, t.org, t.site, t.step, t.key into queue, org, site, step, its_key;
+
+    if its_key is not null then
+        perform mend._touch_keys(array[id]);
+    end if;
 end;
 $$;

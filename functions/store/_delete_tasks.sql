@@ -1,6 +1,6 @@
 -- Deletes tasks with all that hangs from them.
 create or replace function mend._delete_tasks(ids bigint[]) returns void
-language plpgsql as $$
+language plpgsql set enable_seqscan = off set jit = off as $$
 begin
     with gone as (
         delete from mend._task t where t.task_id = any (ids)

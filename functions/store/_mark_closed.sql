@@ -6,6 +6,7 @@ create or replace function mend._mark_closed(
 language plpgsql as $$
 declare
     moment constant timestamptz := mend.now();
+    keyed bigint[];
 begin
     with closed as (
         update mend._task t
@@ -13,7 +14,7 @@ begin
             token = null, probing = null, stale_at = null, deadline_at = null, warn_at = null
         from unnest(ids, results) u (task_id, result)
         where t.task_id = any (array[u.task_id])
-        returning t.task_id, t.incident_id, coalesce(t.parent_id, t.child_id) as relative
+        returning t.task_id, t.incident_id, t.key, coalesce(t.parent_id, t.child_id) as relative
     ),
     gone as (
         delete from mend._incident_task m
@@ -22,8 +23,13 @@ begin
     )
     select
         array_agg(c.incident_id) filter (where c.incident_id is not null),
-        array_agg(c.task_id) filter (where c.relative is not null)
-    into incidents, relatives
+        array_agg(c.task_id) filter (where c.relative is not null),
+        array_agg(c.task_id) filter (where c.key is not null)
+    into incidents, relatives, keyed
     from closed c;
+
+    if keyed is not null then
+        perform mend._touch_keys(keyed);
+    end if;
 end;
 $$;

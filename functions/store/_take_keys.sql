@@ -3,7 +3,7 @@ create or replace function mend._take_keys(q mend._queue, keys text[], versions 
 returns table (task_id bigint, key text)
 language plpgsql as $$
 begin
-    -- Closing a task leaves its key alone, which keeps that quick. The next task of the key replaces it.
+    -- A key stays with its closed task until the next one needs it.
     delete from mend._task_key k
     where k.queue_id = q.queue_id and k.org = coalesce(q.org, '')
         and k.key = any (array(select mend._indexable(u) from unnest(keys) u))

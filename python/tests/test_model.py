@@ -66,7 +66,16 @@ class Machine(RuleBasedStateMachine):
     @initialize(recovery=st.sampled_from([None, None, "retry", "resolve"]))
     def begin(self, recovery):
         self.model.recovery = recovery
-        for table in "_task", "_failure", "_checkpoint", "_incident", "_redrive", "_redriven":
+        for table in (
+            "_task",
+            "_task_key",
+            "_incident_task",
+            "_failure",
+            "_checkpoint",
+            "_incident",
+            "_redrive",
+            "_redriven",
+        ):
             self.me.run(f"delete from mend.{table}")
         self.me.run("delete from jobs; select mend.resume('orders'), mend.unset_recovery('orders')")
         if recovery:

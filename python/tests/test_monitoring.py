@@ -72,8 +72,8 @@ def test_bloat_fails_the_check_until_a_vacuum(db: Database) -> None:
         conn.execute("alter table mend._task set (autovacuum_enabled = off)")
         with conn.transaction(force_rollback=True):
             conn.execute("""
-                insert into mend._task (queue_id, run_at, created_at, state)
-                select 1, now(), now(), 'dead' from generate_series(1, 101000)
+                insert into mend._task (queue_id, run_at, created_at)
+                select 1, now(), now() from generate_series(1, 101000)
             """)
 
     wait_until(lambda: not check(db, "bloat")[0])
