@@ -1,4 +1,5 @@
 -- Reads the rows that have already failed, with the caller's rights.
+-- Not for gateways: it reads the table that it is given.
 create or replace function mend._backfill(queue text, s mend._source) returns void
 language plpgsql set datestyle = 'ISO' set intervalstyle = 'postgres' set timezone = 'UTC' as $$
 declare

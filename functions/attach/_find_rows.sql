@@ -1,4 +1,5 @@
 -- What has become of the rows of these tasks: `failed`, `done`, `gone` or `moved_on`.
+-- Not for gateways: it reads the table that it is given.
 create or replace function mend._find_rows(
     s mend._source, due mend._due, but bigint[], out task_ids bigint[], out findings text[]
 )

@@ -3,6 +3,7 @@
 -- They are row triggers with WHEN, which cost an unrelated UPDATE almost nothing and, unlike statement
 -- triggers, see writes made straight to a partition. There is none on DELETE, because a row that moves
 -- between partitions would look deleted; the poller finds deleted rows itself.
+-- Not for gateways: it changes the triggers of the table that it is given.
 create or replace function mend._place_triggers(s mend._source) returns void
 language plpgsql as $$
 declare

@@ -1,5 +1,6 @@
 -- Returns failed rows to the retry status, with the caller's rights, and says which tasks' rows it changed.
 -- The application locks its row and then the task, so a row that is locked is skipped and never waited for.
+-- Not for gateways: it writes to the table that it is given.
 create or replace function mend._put_back(s mend._source, due mend._due) returns bigint[]
 language plpgsql as $$
 declare

@@ -1,5 +1,6 @@
 -- A status as the column stores it. Refuses one that its type or a CHECK on it alone would refuse,
 -- after trying the same word in another case.
+-- Not for gateways: it casts to the type of any column that it is given.
 create or replace function mend._status(relation regclass, column_name text, given text, argument text) returns text
 language plpgsql stable as $$
 declare

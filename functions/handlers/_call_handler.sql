@@ -1,4 +1,5 @@
 -- Calls a handler with the caller's rights. One that takes a second argument gets the task's details too.
+-- Not for gateways: it calls the function that it is given.
 create or replace function mend._call_handler(handler text, t mend.claimed) returns jsonb
 language plpgsql as $$
 declare

@@ -1,4 +1,5 @@
 -- What every unset_* function ends in. Returns whether there was such a row.
+-- Not for gateways: it deletes from the table that it is given.
 create or replace function mend._unset(action text, settings regclass, q mend._queue, identity jsonb, reason text)
 returns boolean
 language plpgsql as $$

@@ -1,5 +1,6 @@
 -- Writes one row of configuration. `identity` picks the row. Of `changes`, a null leaves its column as it
 -- is, and those named in `reset` go back to the column's default. The caller holds a lock on the queue.
+-- Not for gateways: it writes to the table that it is given.
 create or replace function mend._upsert(settings regclass, identity jsonb, changes jsonb, reset text[])
 returns void
 language plpgsql as $$

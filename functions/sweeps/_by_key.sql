@@ -1,4 +1,5 @@
 -- An object from each key to its source row, or to just its version.
+-- Not for gateways: it reads the table that it is given.
 create or replace function mend._by_key(s mend._source, for_org text, keys text[], whole_row boolean) returns jsonb
 language plpgsql stable as $$
 declare

@@ -1,4 +1,5 @@
 -- A page of source rows after the bookmark, in a stable order, read with the caller's rights.
+-- Not for gateways: it reads the table that it is given.
 create or replace function mend._read_items(s mend._source, for_org text, bookmark text[], page_size integer)
 returns mend._item[]
 language plpgsql as $$

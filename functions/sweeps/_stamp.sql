@@ -1,6 +1,7 @@
 -- Sets attempted_at on the rows of items just handed out, and returns an object from each key to its row.
 -- A row that is locked goes without: its task carries the cooldown anyway, and waiting would hold up
 -- every run of the sweep.
+-- Not for gateways: it writes to the table that it is given.
 create or replace function mend._stamp(s mend._source, for_org text, keys text[]) returns jsonb
 language plpgsql as $$
 declare
