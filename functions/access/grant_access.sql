@@ -41,8 +41,8 @@ begin
             using hint = 'The grant is kept for a gateway''s user of that name; see mend.trust_gateway.';
     end if;
 
-    insert into mend._grant (principal, is_role, rank, org, site, expires_at)
-    values (principal, names_a_role, mend._rank(role), org, site, expires_at)
+    insert into mend._grant (principal, is_role, rank, org, site, scope, expires_at)
+    values (principal, names_a_role, mend._rank(role), org, site, mend._scope(org, site), expires_at)
     on conflict (principal, is_role, scope, rank) do update set expires_at = excluded.expires_at;
 
     perform mend._sync_privileges(array[principal]);

@@ -35,7 +35,7 @@ select
     s.kind,
     jsonb_strip_nulls(s.fields)
     - '{queue_id,org,site,scope,meter_id,breaker_id,undo_queue_id,recovery_queue_id,last_oid}'::text[]
-    - 'generation' as fields
+    - '{generation,setting_id}'::text[] as fields
 from setting as s
 inner join mend._queue as q on (s.fields ->> 'queue_id')::bigint = q.queue_id;
 
