@@ -13,10 +13,12 @@ begin
         union all
         -- The server's own state is the business of those who see all of it.
         select * from mend._check_storage() where '' = any (scopes)
+        union all
+        select * from mend._check_privileges() where '' = any (scopes)
     ) f;
 end;
 $$;
 
 comment on function mend.health is
-'Checks `poller`, `overdue`, `sources`, `alerts`, `snapshot` and `bloat`, the last two only for those who '
-'see every org. A check that fails says what to do. Role: viewer.';
+'Checks `poller`, `overdue`, `sources`, `alerts`, `snapshot`, `bloat` and `privileges`, the last three only '
+'for those who see every org. A check that fails says what to do. Role: viewer.';

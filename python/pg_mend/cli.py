@@ -76,7 +76,10 @@ def _repeat(action: Callable[[], None], every: timedelta | None) -> None:
 def install(dsn: Dsn = "", json: Json = False) -> None:
     """Install or upgrade schema mend."""
     with Client(dsn).connection() as conn:
-        conn.execute(script())
+        with conn.transaction():
+            # An upgrade needs this level, whatever the database's default.
+            conn.execute("set transaction isolation level read committed")
+            conn.execute(script())
         done = {"version": version("pg_mend"), "database": conn.info.dbname}
     show(done, json, "pg_mend {version} is installed in database {database}.".format(**done))
 

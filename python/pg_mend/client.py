@@ -9,6 +9,7 @@ from importlib.metadata import version
 from typing import Any
 
 import psycopg
+from packaging.version import Version
 from psycopg.rows import dict_row
 
 from ._connections import OnDemand, Pool
@@ -140,8 +141,9 @@ def leases_of(tasks: Sequence[Claimed]) -> Row:
 
 
 def _check(installed: str) -> None:
-    needed = version("pg_mend")
-    if [int(n) for n in installed.split(".")[:2]] < [int(n) for n in needed.split(".")[:2]]:
+    needed = Version(version("pg_mend"))
+    # A patch release needs nothing new of the schema, but a pre-release may lack what came after it.
+    if Version(installed) < min(needed, Version(f"{needed.major}.{needed.minor}")):
         raise SchemaError(f"schema mend is version {installed}, too old for pg_mend {needed}", INSTALL)
 
 
