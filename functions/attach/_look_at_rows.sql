@@ -25,7 +25,7 @@ begin
                 return query select 'refused', due.task_ids, sqlstate, sqlerrm;
             else
                 return query
-                select * from mend._look_at_rows(s, (due.task_ids[:half], due.keys[:half], due.orgs[:half]), overdue)
+                select * from mend._look_at_rows(s, (due.task_ids[1:half], due.keys[1:half], due.orgs[1:half]), overdue)
                 union all
                 select * from mend._look_at_rows(
                     s, (due.task_ids[half + 1:], due.keys[half + 1:], due.orgs[half + 1:]), overdue);

@@ -43,7 +43,7 @@ begin
         'touch_columns', touch_columns,
         'clear_columns', clear_columns,
         'capture', capture
-    ), array(select regexp_replace(mend._fold(f), '^(failed|done)_status$', '\1_statuses') from unnest(reset) f));
+    ), array(select regexp_replace(mend._fold(f), '^(failed|done)_status$', e'\\1_statuses') from unnest(reset) f));
     s.status_column := mend._column(source, coalesce(s.status_column, 'status'), 'status_column');
     s := mend._with_statuses(s, source);
     s.capture := coalesce(s.capture, true);

@@ -19,7 +19,7 @@ begin
     loop
         update mend._tally t
         set failures = t.failures + n,
-            failure_ticks = (array_fill(nextval('mend._tick'), array[n]) || t.failure_ticks)[:1000]
+            failure_ticks = (array_fill(nextval('mend._tick'), array[n]) || t.failure_ticks)[1:1000]
         where (t.meter_id, t.org, t.bucket, t.backend)
             = (b.breaker_id, lane, mend._bucket(b.sample_window, moment), pg_backend_pid());
         exit when found;

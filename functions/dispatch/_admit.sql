@@ -39,7 +39,7 @@ begin
         foreach hold in array half_open loop
             subject := mend._within(ordinary, hold.scope, retries_only => false);
             continue when subject = '{}';
-            admitted := admitted || mend._start_probes(hold.circuit_id, subject[:mend._probe_slots(hold.circuit_id)]);
+            admitted := admitted || mend._start_probes(hold.circuit_id, subject[1:mend._probe_slots(hold.circuit_id)]);
             ordinary := mend._without(ordinary, subject);
             held := held || hold.scope;
         end loop;

@@ -26,7 +26,7 @@ begin
     end if;
     -- The words in a URL name a resource and not a fault.
     if excerpt like '%://%' then
-        excerpt := regexp_replace(excerpt, '://[^\s"'']*[^\s"'':]', '', 'g');
+        excerpt := regexp_replace(excerpt, e'://[^\\s"'']*[^\\s"'':]', '', 'g');
     end if;
     line := mend._words(excerpt);
 

@@ -30,7 +30,7 @@ begin
 
     -- A SQL_ASCII database takes each byte for a character, and a client refuses half a UTF-8 sequence.
     if octet_length(part) < octet_length(whole) and octet_length(part) = length(part) then
-        return regexp_replace(part, '^[\x80-\xBF]{1,3}|[\xC0-\xFF][\x80-\xBF]{0,2}$', '', 'g');
+        return regexp_replace(part, e'^[\\x80-\\xBF]{1,3}|[\\xC0-\\xFF][\\x80-\\xBF]{0,2}$', '', 'g');
     end if;
     return part;
 end

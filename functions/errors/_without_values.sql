@@ -9,7 +9,7 @@ begin
     -- Known by the words before them. Other quoted text stays: it is usually the name of what broke.
     if rest like any(array[
         '%)=(%', '%row contains%', '%ost%', '%ENOTFOUND%', '%EAI%', '%lookup%', '%ID:%', '%Id:%', '%id:%',
-        '%id=%', '%request ID %', '%/tmp/%', '%?%=%', '%onnection to%', '%input\_value=%'
+        '%id=%', '%request ID %', '%/tmp/%', '%?%=%', '%onnection to%', e'%input\\_value=%'
     ]) or rest like any(array['%"%', '%''%']) and rest like any(array[
         '%: "%', '%: ''%', '%alue "%', '%alue ''%', '%entry ''%', '%parsing "%', '%data ''%', '%Token "%',
         '%server at%', '%server on%', '%id":%', '%valid JSON%', '%key value is (%', '%[parameters: %'
@@ -25,21 +25,21 @@ begin
             | lookup\ [\w.-]+(?::|\ on) | Connection\ to\ [\w.-]+\ timed
             | (?:[Rr]equest|[Tt]race|Host)[\ _-]?[Ii][Dd] ["']?[:=]\ ?["']? [\w+/=-]+
             | \?\w+=[^\s"']* | /tmp/[^\s"':]+
-            $re$, '\1 ', 'g');
+            $re$, e'\\1 ', 'g');
     end if;
 
     -- Known by their shape.
-    if rest like any(array['%.%', '%-%', '%:%', '%\_%']) then
+    if rest like any(array['%.%', '%-%', '%:%', e'%\\_%']) then
         rest := regexp_replace(rest, $re$(?x)
-              ( (?:constraint|column|for\ key|module\ named)            # a name stays, whatever its shape
+              ( (?: constraint|column|for\ key|module\ named)           # a name stays, whatever its shape
                 \ (?: "[^"]+" | '[^']+' ) )
             | ://[^\s/"']+ | [\w.+-]+@[\w.-]+                           # a URL's host, an e-mail address
             | [a-z0-9.-]+ (?: :(?:[0-9]{4}|80|443)[0-9]*                # a host, by its port or its domain
-                | \.(?:com|net|org|io|dev|ai|co|uk|de|internal|local|svc|example|test)\M )
+                | \.(?: com|net|org|io|dev|ai|co|uk|de|internal|local|svc|example|test)\M )
             | (?:\m[a-f0-9:]+)?::[a-f0-9:]+\M                           # IPv6
             | [\w-]* (?: [a-zA-F]-\w*[0-9] | [0-9]\w*-[a-zA-F] ) [\w-]* # a UUID, worker-7f9c-xkqzp
             | \m[a-z]+[_-][a-z]*[A-Z][A-Za-z0-9]{8}[A-Za-z0-9]*\M       # cus_NffrFeUfNV
-            $re$, '\1 0 ', 'g');
+            $re$, e'\\1 0 ', 'g');
     end if;
     return rest;
 end

@@ -12,7 +12,7 @@ declare
         '_', ''), '.', ' '), ',', ' '), ':', ' '), '-', ' '), '(', ' '), ')', ' ');
 begin
     -- Most messages have no other punctuation, and one scan says so.
-    if line ~ '[]["''`{}<>;=!\\\n\r\t]' then
+    if line ~ e'[]["''`{}<>;=!\\\\\\n\\r\\t]' then
         line := replace(replace(replace(replace(replace(replace(replace(replace(replace(
             replace(replace(replace(replace(replace(replace(replace(replace(replace(
             line,

@@ -18,7 +18,7 @@ begin
     else
         -- RFC 9110, 5.6.7. The fields are read here because a cast would obey DateStyle and TimeZone.
         parts := regexp_match(value, $re$(?x)^[a-z]{3,9},?\ +
-            (?: (\d\d?)[\ -]([a-z]{3})[\ -](\d{4}|\d\d)\ (\d\d):(\d\d):(\d\d)\ (?:gmt|utc|\+0000)
+            (?: (\d\d?)[\ -]([a-z]{3})[\ -](\d{4}|\d\d)\ (\d\d):(\d\d):(\d\d)\ (?: gmt|utc|\+0000)
               | ([a-z]{3})\ +(\d\d?)\ (\d\d):(\d\d):(\d\d)\ (\d{4})
             )$ $re$);
         if parts is null then

@@ -23,7 +23,7 @@ begin
     select string_agg(distinct pg_describe_object(d.classid, d.objid, d.objsubid), ', ') into dependents
     from ours o
     join pg_catalog.pg_depend d on d.refclassid = o.classid and d.refobjid = o.objid and d.deptype = 'n'
-    where (pg_identify_object_as_address(d.classid, d.objid, 0)).object_names[1] !~ '^mend($|\.)';
+    where (pg_identify_object_as_address(d.classid, d.objid, 0)).object_names[1] !~ e'^mend($|\\.)';
 
     if force is not true
         and (dependents is not null or exists (select from mend._task t where t.closed_at is null and t.queue_id <> 0))

@@ -3,16 +3,16 @@
 create or replace function mend._check_pattern(pattern text) returns void
 language plpgsql stable as $$
 declare
-    unescaped constant text := replace(pattern, '\\', '');
+    unescaped constant text := replace(pattern, e'\\\\', '');
 begin
     perform mend._require(length(pattern) between 1 and 500, 'pattern', pattern, 'from 1 to 500 characters');
     perform mend._require(
-        unescaped !~ '\\[1-9]|\(\?(?!:|i\))|^\*\*\*', 'pattern', pattern,
+        unescaped !~ e'\\\\[1-9]|\\(\\?(?!:|i\\))|^\\*\\*\\*', 'pattern', pattern,
         'free of back references, lookaround and embedded options');
     perform mend._require(
-        unescaped !~ '\)\{[0-9]' and (
+        unescaped !~ e'\\)\\{[0-9]' and (
             select sum(coalesce(nullif(m[2], ''), m[1])::numeric)
-            from regexp_matches(unescaped, '\{([0-9]+),?([0-9]*)\}', 'g') m
+            from regexp_matches(unescaped, e'\\{([0-9]+),?([0-9]*)\\}', 'g') m
         ) <= 100,
         'pattern', pattern, 'free of counts on groups, with its other {m,n} counts adding up to 100 at most');
     perform '' ~* pattern;

@@ -6,7 +6,7 @@ declare
 begin
     if has_schema_privilege(to_regnamespace('cron'), 'usage') then
         select count(cron.unschedule(j.jobid))::integer into removed from cron.job j
-        where j.jobname like 'pg\_mend %' and j.database = current_database()
+        where j.jobname like e'pg\\_mend %' and j.database = current_database()
             and (for_everyone or j.username = current_user);
     end if;
     return removed;

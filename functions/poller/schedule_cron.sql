@@ -3,7 +3,7 @@ create or replace function mend.schedule_cron(schedule text default '* * * * *')
 language plpgsql as $$
 declare
     cron_version constant text := (select e.extversion from pg_catalog.pg_extension e where e.extname = 'pg_cron');
-    is_in_seconds constant boolean := schedule ~* '^\s*[0-9]+\s+seconds?\s*$';
+    is_in_seconds constant boolean := schedule ~* e'^\\s*[0-9]+\\s+seconds?\\s*$';
     job record;
 begin
     perform mend._note_cron('schedule_cron', schedule);
@@ -22,7 +22,7 @@ begin
     perform mend._require(
         coalesce(case
             when is_in_seconds then string_to_array(cron_version, '.')::integer[] >= '{1,5}'
-            else schedule ~ '^\s*(@[a-z]+|\S+(\s+\S+){4})\s*$'
+            else schedule ~ e'^\\s*(@[a-z]+|\\S+(\\s+\\S+){4})\\s*$'
         end, false),
         'schedule', schedule, 'five cron fields or, from pg_cron 1.5, "N seconds"');
 
@@ -32,7 +32,7 @@ begin
             ('pg_mend work', schedule, 'call mend.work()'),
             ('pg_mend log', '17 * * * *',
                 $sql$delete from cron.job_run_details where end_time < now() - interval '7 days' $sql$
-                || $sql$and jobid in (select jobid from cron.job where jobname like 'pg\_mend %')$sql$)
+                || $sql$and jobid in (select jobid from cron.job where jobname like e'pg\\_mend %')$sql$)
         ) j (name, schedule, command)
     loop
         perform cron.schedule(job.name, job.schedule, job.command);

@@ -2,7 +2,7 @@
 create or replace function mend._find_handler(handler text) returns text
 language plpgsql stable as $$
 declare
-    bare constant text := regexp_replace(handler, '\s*\([^"]*\)\s*$', '');
+    bare constant text := regexp_replace(handler, e'\\s*\\([^"]*\\)\\s*$', '');
     qualified text;
 begin
     if handler is null then

@@ -19,7 +19,7 @@ begin
     s := jsonb_populate_record(s, jsonb_strip_nulls(columns));
     s.key_column := coalesce(s.key_column, 'id');
 
-    for field in select * from jsonb_each_text(to_jsonb(s)) where key like '%\_column' loop
+    for field in select * from jsonb_each_text(to_jsonb(s)) where key like e'%\\_column' loop
         s := jsonb_populate_record(s, jsonb_build_object(field.key, mend._column(relation, field.value, field.key)));
     end loop;
     s.touch_columns := array(

@@ -7,7 +7,7 @@ declare
 begin
     select format('SELECT on column %I', f.value) into missing
     from jsonb_each_text(to_jsonb(s)) f
-    where f.key like '%\_column' and not has_column_privilege(mend._caller(), relation, f.value, 'select');
+    where f.key like e'%\\_column' and not has_column_privilege(mend._caller(), relation, f.value, 'select');
     if s.capture and not has_table_privilege(mend._caller(), relation, 'trigger') then
         missing := 'TRIGGER';
     end if;
