@@ -2,6 +2,7 @@
 create or replace function mend.uninstall(force boolean default false) returns void
 language plpgsql as $$
 declare
+    is_superuser constant boolean := current_setting('is_superuser') = 'on';
     dependents text;
     other_logins text;
 begin
@@ -33,14 +34,14 @@ begin
             'Deal with them first, or pass force => true to drop them too.');
     end if;
 
-    perform mend._unschedule(for_everyone => true);
+    perform mend._unschedule(for_everyone => is_superuser);
     select string_agg(quote_ident(latest.login), ', ') into other_logins
     from (
         select distinct on (a.login) a.login, a.action from mend._audit a
         where a.action in ('schedule_cron', 'unschedule_cron') and a.login <> current_user
         order by a.login, a.audit_id desc
     ) latest
-    where latest.action = 'schedule_cron' and current_setting('is_superuser') = 'off';
+    where latest.action = 'schedule_cron' and not is_superuser;
     if other_logins is not null then
         raise warning 'pg_cron jobs scheduled by % remain', other_logins
             using hint =

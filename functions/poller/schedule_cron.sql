@@ -4,6 +4,12 @@ language plpgsql as $$
 declare
     cron_version constant text := (select e.extversion from pg_catalog.pg_extension e where e.extname = 'pg_cron');
     is_in_seconds constant boolean := schedule ~* e'^\\s*[0-9]+\\s+seconds?\\s*$';
+    -- Runs are also known by their command, since a job that is scheduled anew gets another id.
+    prune_log constant text := $sql$delete from cron.job_run_details
+        where coalesce(end_time, start_time) < now() - interval '7 days' and (
+            jobid in (select jobid from cron.job where starts_with(jobname, 'pg_mend ') and username = current_user)
+            or username = current_user and command like any (array[
+                'select * from mend.poll()', 'call mend.work()', 'delete from cron.job_run_details%pg%_mend %']))$sql$;
     job record;
 begin
     perform mend._note_cron('schedule_cron', schedule);
@@ -21,7 +27,7 @@ begin
     -- pg_cron would accept six fields, and misread them.
     perform mend._require(
         coalesce(case
-            when is_in_seconds then string_to_array(cron_version, '.')::integer[] >= '{1,5}'
+            when is_in_seconds then regexp_match(cron_version, '^([0-9]+)[.]([0-9]+)')::integer[] >= '{1,5}'
             else schedule ~ e'^\\s*(@[a-z]+|\\S+(\\s+\\S+){4})\\s*$'
         end, false),
         'schedule', schedule, 'five cron fields or, from pg_cron 1.5, "N seconds"');
@@ -30,9 +36,7 @@ begin
         select * from (values
             ('pg_mend poll', schedule, 'select * from mend.poll()'),
             ('pg_mend work', schedule, 'call mend.work()'),
-            ('pg_mend log', '17 * * * *',
-                $sql$delete from cron.job_run_details where end_time < now() - interval '7 days' $sql$
-                || $sql$and jobid in (select jobid from cron.job where jobname like e'pg\\_mend %')$sql$)
+            ('pg_mend log', '17 * * * *', prune_log)
         ) j (name, schedule, command)
     loop
         perform cron.schedule(job.name, job.schedule, job.command);

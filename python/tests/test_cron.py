@@ -4,6 +4,7 @@ Before 1.5 it fires only on the minute, so just one test waits for the default s
 schedule `@reboot`, and restart the server for each round.
 """
 
+import re
 from collections.abc import Iterator
 
 import psycopg
@@ -180,14 +181,12 @@ def test_another_database_is_served_from_pg_crons_own(db: Database) -> None:
     with pytest.raises(psycopg.Error, match="schedule_in_database"):
         other.execute("select mend.schedule_cron()")
 
-    db.execute(
-        f"""
-        select cron.schedule_in_database(name, '@reboot', command, 'app', '{harness.OWNER}')
-        from (values ('app poll', 'select * from mend.poll()'), ('app work', 'call mend.work()'))
-            as j (name, command)
-        """,
-        SUPERUSER,
-    )
+    # The manual's own statements, with this test's names.
+    manual = (ROOT / "docs" / "operations.md").read_text(encoding="utf-8")
+    grant, *schedules = re.findall(r"(?m)^(?:grant|select) .*cron\.schedule_in_database.*?;", manual)
+    db.execute(grant.replace("to app", f"to {harness.OWNER}"), SUPERUSER)
+    for schedule in schedules:
+        db.execute(schedule.replace("* * * * *", "@reboot").replace("'shop'", "'app'"))
     run_round(db)
 
     assert value(other, STATUSES) == ["pending", "pending"]

@@ -98,3 +98,15 @@ def test_a_superuser_removes_every_roles_cron_jobs(db: Database) -> None:
     add_cron(db)
     db.execute("select mend.schedule_cron('0 0 1 1 *'); select mend.uninstall()", SUPERUSER)
     assert rows(db, "select jobname from cron.job", SUPERUSER) == [("ours",)]
+
+
+@needs_cron
+def test_an_owner_who_sees_other_roles_cron_jobs_leaves_them(db: Database) -> None:
+    add_cron(db)
+    db.execute(f"select mend.schedule_cron('0 0 1 1 *'); alter role {OWNER} bypassrls", SUPERUSER)
+    try:
+        db.execute("select mend.uninstall()")
+    finally:
+        db.execute(f"alter role {OWNER} nobypassrls", SUPERUSER)
+    jobs = "select username, count(*) from cron.job group by 1 order by 1"
+    assert rows(db, jobs, SUPERUSER) == [(OWNER, 1), (SUPERUSER, 3)]

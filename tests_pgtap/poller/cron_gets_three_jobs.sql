@@ -26,9 +26,24 @@ select is(
     array(select runid from cron.job_run_details order by runid), '{6,9}',
     'the log job prunes only its own old runs'
 );
+
+insert into cron.job_run_details (jobid, runid, username, command, start_time)
+select -2, 100 + jobid, current_user, command, now() - interval '8 days' from cron.job
+union all
+select -2, 10, current_user, 'select 1', now() - interval '8 days'
+union all
+select -2, 11, 'another', 'call mend.work()', now() - interval '8 days';
+select command from cron.job where jobname = 'pg_mend log' \gexec
+select is(
+    array(select runid from cron.job_run_details order by runid), '{6,9,10,11}',
+    'which include those of its former jobs, and those that never ended'
+);
+
+update pg_extension set extversion = '1.4-1' where extname = 'pg_cron';
+select throws_ok($$ select mend.schedule_cron('10 seconds') $$, '22023', null, 'seconds need pg_cron 1.5');
 select is(mend.unschedule_cron(), 3, 'and all can be removed');
 \else
-select skip('this server has no pg_cron', 4);
+select skip('this server has no pg_cron', 6);
 \endif
 
 select * from finish();
