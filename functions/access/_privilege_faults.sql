@@ -2,7 +2,7 @@
 -- mends each. Only for these roles, or with null for everyone. A user's own grant that only reads is no fault.
 create or replace function mend._privilege_faults(roles text[])
 returns table (is_stray boolean, grantee text, privilege text, command text)
-language sql stable as $$
+language sql as $$
     with concerned as materialized (
         select
             r.oid, r.oid::regrole::text as name,

@@ -1,6 +1,6 @@
 create or replace function mend._check_privileges()
 returns table (name text, problem text, advice text, all_is_well text)
-language sql stable as $$
+language sql as $$
     select
         'privileges',
         string_agg(

@@ -152,6 +152,27 @@ def test_an_old_schema_says_how_to_upgrade_it(db, conn, ageing):
         Client(conn).enqueue("mail")
 
 
+@pytest.mark.parametrize(
+    ("package", "schema", "is_too_old"),
+    [
+        ("0.2.0.dev0", "0.1.0", True),
+        ("0.2.0.dev0", "0.2.0.dev0", False),
+        ("0.2.0rc1", "0.2.0.dev0", True),
+        ("0.2.0", "0.2.0rc1", True),
+        ("0.2.3", "0.2.0", False),
+        ("0.9.0", "0.10rc1", False),
+    ],
+)
+def test_a_schema_may_be_older_only_by_a_patch_release(conn, monkeypatch, package, schema, is_too_old):
+    monkeypatch.setattr("pg_mend.client.version", lambda _: package)
+    conn.execute(f"create or replace function mend.version() returns text language sql return '{schema}'")
+    if is_too_old:
+        with pytest.raises(pg_mend.SchemaError, match="too old"):
+            Client(conn).value("version")
+    else:
+        assert Client(conn).value("version") == schema
+
+
 def test_a_name_is_never_sql(mend):
     with pytest.raises(ValueError, match="not a name"):
         mend.call('version"(); select "1')

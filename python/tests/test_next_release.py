@@ -1,4 +1,4 @@
-"""Upgrading the working tree to a made-up next release, which changes one of everything that a release may."""
+"""Upgrading the working tree to a made-up next release, which changes one of everything that may change."""
 
 import re
 import shutil
@@ -80,7 +80,7 @@ NEXT = {
     + "comment on function mend.answer is 'Has gained an argument.';\n",
     "functions/made_up/novelty.sql": function("novelty() returns integer", "select 7 /* execute */"),
     "functions/made_up/views/shades.sql": shades_view(
-        'select n.shade collate "C", mend._retyped(1) as n from mend._task t left join mend._novelty n on true'
+        'select n.shade collate "C", mend._retyped(1) as n from mend._task left join mend._novelty n on true'
     ),
 }
 APPLICATION = """

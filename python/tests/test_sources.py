@@ -1,0 +1,65 @@
+"""What the SQL files must not contain, read with PostgreSQL's own lexer."""
+
+import re
+from collections.abc import Iterator
+
+import pytest
+from pglast.parser import scan
+
+from harness import ROOT
+
+FUNCTIONS = sorted(ROOT.glob("functions/**/*.sql"))
+SOURCES = [*FUNCTIONS, *sorted(ROOT.glob("sql/**/*.*sql"))]
+
+
+def tokens(source: str) -> Iterator[str]:
+    """Those of bodies too. Other dollar quotes hold data."""
+    for token in scan(source):
+        text = source[token.start : token.end + 1]
+        if body := re.fullmatch(r"(\$(?:sql)?\$)(.*)\1", text, re.DOTALL):
+            yield from tokens(body[2])
+        else:
+            yield text
+
+
+def plain_literals_with_a_backslash(source: str) -> list[str]:
+    return [token for token in tokens(source) if token.startswith("'") and "\\" in token]
+
+
+def lacks_declaration(source: str) -> bool:
+    words = [token.lower() for token in tokens(source)]
+    is_declared = re.search(r"(?m)^-- Not for gateways: .+\.$", source)
+    return "execute" in words and "definer" not in words and not is_declared
+
+
+def test_no_literal_depends_on_standard_conforming_strings() -> None:
+    found = {path.name: plain_literals_with_a_backslash(path.read_text(encoding="utf-8")) for path in SOURCES}
+    assert {name: literals for name, literals in found.items() if literals} == {}, "write these as e'...'"
+
+
+def test_only_plain_literals_depend_on_it() -> None:
+    source = r"do $$ begin perform e'\\a', $re$'\b'$re$, '\c'; /* '\d' */ end $$"
+    assert plain_literals_with_a_backslash(source) == [r"'\c'"]
+
+
+def test_a_function_that_runs_dynamic_sql_as_its_caller_is_declared_not_for_gateways() -> None:
+    assert [path.name for path in FUNCTIONS if lacks_declaration(path.read_text(encoding="utf-8"))] == []
+
+
+@pytest.mark.parametrize(
+    ("above", "options", "statement", "lacks"),
+    [
+        ("", "", "execute t;", True),
+        ("", "", "return query EXECUTE t;", True),
+        ("-- Not for gateways: it runs what it is given.\n", "", "execute t;", False),
+        ("", "security definer", "execute t;", False),
+        ("", "", "perform 'execute'; -- execute\n", False),
+    ],
+)
+def test_only_real_dynamic_sql_needs_the_declaration(
+    above: str, options: str, statement: str, lacks: bool
+) -> None:
+    assert (
+        lacks_declaration(f"{above}create function f(t text) {options} as $$ begin {statement} end $$")
+        is lacks
+    )
