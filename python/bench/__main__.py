@@ -8,7 +8,7 @@ import psycopg
 
 from bench import peers, report
 from bench.lab import SETTINGS, InvalidTrial, open_lab
-from bench.measures import attach, cycles, dashboard, errors, large_tables, sweep, worker
+from bench.measures import attach, cycles, dashboard, errors, large_tables, sweep, upgrade, worker
 
 MEASURES = {
     "failure": cycles.failure,
@@ -23,6 +23,7 @@ MEASURES = {
     "sweep": sweep.measure,
     "dashboard": dashboard.measure,
     "worker": worker.measure,
+    "upgrade": upgrade.measure,
 }
 GROUPS = {"cycles": ["failure", "failure_batch", "success", "breaker"]}
 
