@@ -2,6 +2,7 @@
 create or replace function mend.uninstall(force boolean default false) returns void
 language plpgsql as $$
 declare
+    is_superuser constant boolean := current_setting('is_superuser') = 'on';
     dependents text;
     other_logins text;
 begin
@@ -23,7 +24,7 @@ begin
     select string_agg(distinct pg_describe_object(d.classid, d.objid, d.objsubid), ', ') into dependents
     from ours o
     join pg_catalog.pg_depend d on d.refclassid = o.classid and d.refobjid = o.objid and d.deptype = 'n'
-    where (pg_identify_object_as_address(d.classid, d.objid, 0)).object_names[1] !~ '^mend($|\.)';
+    where (pg_identify_object_as_address(d.classid, d.objid, 0)).object_names[1] !~ e'^mend($|\\.)';
 
     if force is not true
         and (dependents is not null or exists (select from mend._task t where t.closed_at is null and t.queue_id <> 0))
@@ -33,14 +34,14 @@ begin
             'Deal with them first, or pass force => true to drop them too.');
     end if;
 
-    perform mend._unschedule(for_everyone => true);
+    perform mend._unschedule(for_everyone => is_superuser);
     select string_agg(quote_ident(latest.login), ', ') into other_logins
     from (
         select distinct on (a.login) a.login, a.action from mend._audit a
         where a.action in ('schedule_cron', 'unschedule_cron') and a.login <> current_user
         order by a.login, a.audit_id desc
     ) latest
-    where latest.action = 'schedule_cron' and current_setting('is_superuser') = 'off';
+    where latest.action = 'schedule_cron' and not is_superuser;
     if other_logins is not null then
         raise warning 'pg_cron jobs scheduled by % remain', other_logins
             using hint =
