@@ -96,6 +96,18 @@ def new_database(cluster: Cluster, form: str | None = None, tree: Path = ROOT) -
     return db
 
 
+def copy_of(db: Database) -> Database:
+    copy = Database(db.cluster, f"db{next(_numbers)}")
+    create = f"create database {copy.name} template {db.name} owner {OWNER}"
+    Database(db.cluster, "postgres").execute(create, SUPERUSER)
+    return copy
+
+
+def drop(db: Database) -> None:
+    """At once, since files that have reached the disk are slow to remove."""
+    Database(db.cluster, "postgres").execute(f"drop database {db.name} with (force)", SUPERUSER)
+
+
 def version_of(tree: Path) -> str:
     return re.search(r"default_version = '(.*)'", (tree / "sql" / "pg_mend.control").read_text())[1]
 
@@ -112,8 +124,7 @@ def value(db: Database, query: str | sql.Composed, user: str = OWNER) -> object:
 
 def schema(db: Database) -> list[str]:
     """The lines of a schema dump. An extension is dissolved in a copy first, or pg_dump would omit it."""
-    copy = Database(db.cluster, f"db{next(_numbers)}")
-    Database(db.cluster, "postgres").execute(f"create database {copy.name} template {db.name}", SUPERUSER)
+    copy = copy_of(db)
     members = """
         select format('alter extension pg_mend drop %s %s;', replace(o.type, 'composite ', ''), o.identity)
         from pg_depend d, pg_identify_object(d.classid, d.objid, 0) o
@@ -123,9 +134,10 @@ def schema(db: Database) -> list[str]:
                 select from pg_depend i
                 where o.type = 'type' and (i.classid, i.objid, i.deptype) = (d.classid, d.objid, 'i'))
     """
-    if drops := "".join(drop for (drop,) in rows(copy, members)):
+    if drops := "".join(statement for (statement,) in rows(copy, members)):
         copy.execute(drops + "drop extension pg_mend", SUPERUSER)
     dump = db.cluster.run("pg_dump", "--schema-only", copy.superuser_dsn)
+    drop(copy)
     assert "CREATE TABLE mend._task " in dump
     # These lines have a random key.
     return [line for line in dump.splitlines() if not line.startswith(("\\restrict", "\\unrestrict"))]
@@ -152,11 +164,15 @@ def contents(db: Database) -> dict[str, object]:
     return found
 
 
-def fill(db: Database) -> None:
-    """Use every part of pg_mend, until no table is empty and no sequence unused."""
-    for role in "acme_viewer", "gateway":
+def ensure_roles(db: Database, *roles: str) -> None:
+    for role in roles:
         if not rows(db, f"select from pg_roles where rolname = '{role}'"):
             db.make_role(role)
+
+
+def fill(db: Database) -> None:
+    """Use every part of pg_mend, until no table is empty and no sequence unused."""
+    ensure_roles(db, "acme_viewer", "gateway")
     psql(db, Path(__file__).with_name("fill.sql").read_text(encoding="utf-8"))
     assert [name for name, held in contents(db).items() if held in ([], (1, False))] == []
 

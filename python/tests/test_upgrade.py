@@ -1,170 +1,155 @@
-"""Upgrading a full database from an earlier commit: PG_MEND_UPGRADE_FROM, or else HEAD.
+"""What a release stored opens whole in the working tree, as a plain file and as an extension."""
 
-The target is the working tree released as a made-up next version with one more migration, so that there
-is something to upgrade even when nothing has changed. An uncommitted edit to a migration or to a function's
-signature therefore fails here, as it would for someone who had installed HEAD.
-"""
-
-import os
-import re
-import shutil
 from collections.abc import Iterator
+from difflib import unified_diff
 from pathlib import Path
 
-import psycopg
 import pytest
 
-import harness
-from harness import OWNER, ROOT, SUPERUSER
+from harness import OWNER, ROOT, SUPERUSER, Database
 from installations import (
     FORMS,
-    as_restored,
-    assert_in_working_order,
-    contents,
+    copy_of,
+    ensure_roles,
     fill,
-    installer,
     new_database,
-    private_postgres,
     psql,
     rows,
-    run,
     schema,
     value,
     version_of,
 )
-from pg_mend._cluster import Cluster
+from releases import RELEASES
+from stored_data import losses
+from upgrades import Upgrade, upgraded, upgrades_from
 
-NEXT_VERSION = "999.0.0"
-NEXT_MIGRATION = """
-alter table mend._task add column colour text not null default 'green';
-create table mend._novelty (novelty_id bigint generated always as identity primary key);
+EXTENSION = """
+    select 'member ' || pg_describe_object(d.classid, d.objid, 0)
+    from pg_extension e join pg_depend d on d.refobjid = e.oid and d.deptype = 'e' where e.extname = 'pg_mend'
+    union all
+    select 'dumped ' || unnest(extconfig)::regclass from pg_extension where extname = 'pg_mend'
+    order by 1
 """
-NEXT_FUNCTION = "create or replace function mend.novelty() returns integer language sql as 'select 42';"
+# What own_objects.sql made, and what it does, as (login, query).
+OWN_OBJECTS = [
+    (OWNER, "select relname from pg_class where relnamespace = 'ours'::regnamespace order by 1"),
+    (OWNER, "select (outcome).* from ours.outcomes"),
+    (OWNER, "select task_id, key, message from ours.dead_letters order by 1"),
+    (OWNER, "select * from ours.summary, ours.policy"),
+    (OWNER, "select 1 from pg_class where 'autovacuum_vacuum_threshold=20000' = any (reloptions)"),
+    ("acme_viewer", "select org from ours.invoices"),
+    ("acme_viewer", "select queue, key from mend.tasks order by task_id"),
+    ("reporter", "select has_table_privilege('mend.dead_letters', 'select')"),
+    ("reporter", "select has_schema_privilege('mend', 'usage')"),
+    (
+        "reporter",
+        """select proname, has_function_privilege(oid, 'execute') from pg_proc
+        where pronamespace = 'mend'::regnamespace and proname in ('version', 'summary', 'poll') order by 1""",
+    ),
+]
 
 
-def copy_working_tree(tree: Path) -> None:
-    shutil.copy(ROOT / "Makefile", tree)
-    for folder in "sql", "functions":
-        shutil.copytree(ROOT / folder, tree / folder)
+@pytest.fixture(scope="module", params=RELEASES, ids=str)
+def upgrades(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[dict]:
+    with upgrades_from(request.param, tmp_path_factory.mktemp("release")) as by_form:
+        yield by_form
 
 
-@pytest.fixture(scope="module")
-def old(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    tree = tmp_path_factory.mktemp("old")
-    commit = os.environ.get("PG_MEND_UPGRADE_FROM")
-    if commit or (ROOT / ".git").exists():
-        archive = tree / "tree.tar"
-        run("git", "-C", ROOT, "archive", "-o", archive, commit or "HEAD", "Makefile", "sql", "functions")
-        run("tar", "-C", tree, "-xf", archive)
-    else:
-        copy_working_tree(tree)
-    return tree
+@pytest.fixture(params=FORMS)
+def upgrade(upgrades: dict[str, Upgrade], request: pytest.FixtureRequest) -> Upgrade:
+    return upgrades[request.param]
 
 
-@pytest.fixture(scope="module")
-def new(old: Path, tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """Made by the steps that docs/operations.md gives for a release."""
-    tree = tmp_path_factory.mktemp("new")
-    copy_working_tree(tree)
-    (tree / "sql" / "migrations" / "999_novelty.sql").write_text(NEXT_MIGRATION)
-    (tree / "functions" / "core" / "novelty.sql").write_text(NEXT_FUNCTION)
-    control, build = tree / "sql" / "pg_mend.control", tree / "sql" / "build.sh"
-    control.write_text(control.read_text().replace(version_of(ROOT), NEXT_VERSION))
-    build.write_text(re.sub(r'(?m)^released=".*"', f'released="{version_of(old)}"', build.read_text()))
-    return tree
+def definitions(db: Database) -> list[str]:
+    """The schema with its owners and privileges, the user's triggers, and what belongs to the extension."""
+    lines = schema(db)
+    # pg_dump lists grants in the order in which they were made.
+    grants = sorted(line for line in lines if line.startswith("GRANT "))
+    others = [line for line in lines if not line.startswith("GRANT ")]
+    return others + grants + [line for (line,) in rows(db, EXTENSION)]
 
 
-@pytest.fixture(scope="module")
-def server(old: Path, new: Path) -> Iterator[Cluster]:
-    with private_postgres() as postgres:
-        postgres.make_install(old)
-        postgres.make_install(new)
-        with harness.server(bindir=postgres.bindir) as cluster:
-            yield cluster
+def differences(expected: list[str], db: Database) -> str:
+    return "\n".join(unified_diff(expected, definitions(db), "expected", "found", lineterm=""))
 
 
-def upgrade(form: str, new: Path) -> str:
-    return installer(new) if form == "plain" else "alter extension pg_mend update"
+def with_own_objects(db: Database) -> Database:
+    copy = copy_of(db)
+    ensure_roles(copy, "reporter")
+    psql(copy, Path(__file__).with_name("own_objects.sql").read_text(encoding="utf-8"))
+    return copy
 
 
-@pytest.mark.parametrize("login", [OWNER, SUPERUSER])
-@pytest.mark.parametrize("form", FORMS)
-def test_an_upgrade_keeps_everything_and_equals_a_fresh_install(
-    server: Cluster, old: Path, new: Path, form: str, login: str
-) -> None:
-    db, fresh = new_database(server, form, old), new_database(server, form, new)
-    fill(db)
-    before = contents(db)
+def own_objects(db: Database) -> dict[str, list[tuple]]:
+    return {query: rows(db, query, login) for login, query in OWN_OBJECTS}
 
-    db.execute(upgrade(form, new), login)
 
-    after = contents(db)
-    for name, held in before.items():
-        if isinstance(held, list):
-            assert [{column: row[column] for column in held[0]} for row in after[name]] == held, name
-        else:
-            assert after[name] == held, name
-    assert {task["colour"] for task in after["mend._task"]} == {"green"}
-    assert rows(db, "select mend.version(), mend.novelty()", "acme_viewer") == [(NEXT_VERSION, 42)]
+def test_every_row_is_whole(upgrade: Upgrade) -> None:
+    with upgrade.frozen(upgrade.before) as before, upgrade.frozen(upgrade.after) as after:
+        assert losses(before, after) == []
+    assert value(upgrade.after, "select mend.version()", "acme_viewer") == version_of(ROOT)
 
-    # The dumps take in owners, grants, the user's views and the triggers on the user's table.
-    fresh.execute("insert into mend._novelty default values")
+
+def test_the_schema_equals_a_fresh_one_whoever_upgrades(upgrade: Upgrade) -> None:
+    fresh = new_database(upgrade.after.cluster, upgrade.form)
     fill(fresh)
-    assert schema(db) == schema(fresh)
-    assert_in_working_order(db)
+    expected = definitions(fresh)
+    hint = "an extension is updated only once default_version in sql/pg_mend.control has been raised"
+    assert differences(expected, upgrade.after) == "", hint
+    assert differences(expected, upgraded(upgrade.before, upgrade.form, SUPERUSER)) == ""
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_what_an_upgrade_adds_is_backed_up(server: Cluster, old: Path, new: Path, form: str) -> None:
-    db, restored = new_database(server, form, old), new_database(server)
-    fill(db)
-    db.execute(upgrade(form, new))
-    db.execute("insert into mend._novelty default values")
-
-    psql(restored, server.run("pg_dump", db.dsn))
-
-    assert contents(restored) == contents(db)
-    if form == "extension":
-        # pg_dump takes a grant made by an extension's script for part of the extension, and leaves it out.
-        # This is the remedy that docs/operations.md gives.
-        restored.execute("select mend.grant_access('acme_viewer', 'viewer', org => 'acme')")
-        restored.execute("select mend.trust_gateway('gateway')")
-    assert as_restored(schema(restored)) == as_restored(schema(db))
+def test_a_users_own_views_policies_and_grants_survive(upgrade: Upgrade) -> None:
+    db = with_own_objects(upgrade.before)
+    before = own_objects(db)
+    assert all(before.values())
+    assert own_objects(upgraded(db, upgrade.form)) == before
 
 
-@pytest.mark.parametrize(("form", "lock_timeout"), [("plain", "0"), ("extension", "0"), ("plain", "50ms")])
-def test_an_upgrade_gives_up_on_a_lock_and_can_be_tried_again(
-    server: Cluster, old: Path, new: Path, form: str, lock_timeout: str
-) -> None:
-    db = new_database(server, form, old)
+# The checks can fail. The damage is done to the oldest release, whose private names will never change.
+@pytest.mark.parametrize("upgrades", RELEASES[:1], ids=str, indirect=True, scope="module")
+@pytest.mark.parametrize("upgrade", ["extension"], indirect=True)
+class TestDamage:
+    def test_to_stored_data_is_named(self, upgrade: Upgrade) -> None:
+        damage = {
+            "update mend._task set long_key = null": "mend_owner: select * from mend.tasks lost",
+            "delete from mend._failure where seq = 2": "select * from mend.failures lost",
+            "alter policy visible on mend._checkpoint using (true)": "acme_viewer: select * from mend.checkp",
+            "update mend._policy set max_attempts = 2 where org = 'acme'": "mend.preview_policy",
+            "update mend._run set item_cost = 0": "mend._run lost",
+            "insert into mend._gateway values ('stranger', '{}')": "mend._gateway gained",
+            "alter table mend._incident drop column owner": "mend._incident lost columns ['owner']",
+            "alter sequence mend._tick rename to _tock": "mend._tick is gone",
+            "alter sequence mend._token restart": "mend._token went back",
+        }
+        with upgrade.frozen(upgrade.before) as whole, upgrade.frozen(upgrade.before) as damaged:
+            damaged.execute(";".join(damage))
+            found = "\n".join(losses(whole, damaged))
+        assert [statement for statement, named in damage.items() if named not in found] == []
 
-    with psycopg.connect(db.dsn) as reader, db.connect() as conn:
-        reader.execute("select from mend.tasks")
-        conn.execute(f"set lock_timeout = '{lock_timeout}'")
-        # The caller's own timeout must fire before the installer's five seconds would.
-        conn.execute(f"set statement_timeout = '{'1min' if lock_timeout == '0' else '4900ms'}'")
-        with pytest.raises(psycopg.errors.LockNotAvailable):
-            conn.execute(upgrade(form, new))
-    assert rows(db, "select mend.version(), to_regclass('mend._novelty')") == [(version_of(old), None)]
+    def test_to_the_schema_is_named(self, upgrade: Upgrade) -> None:
+        damage = {
+            "create function mend._old() returns integer return 1": "+CREATE FUNCTION mend._old",
+            "revoke execute on function mend.summary from acme_viewer": "-GRANT ALL ON FUNCTION mend.summary",
+            "alter table mend._spend owner to postgres": "+ALTER TABLE mend._spend OWNER TO postgres",
+            "alter extension pg_mend drop table mend._spend": "-dumped mend._spend",
+            "alter extension pg_mend drop view mend.audit": "-member view mend.audit",
+        }
+        damaged = copy_of(upgrade.before)
+        damaged.execute(";".join(damage), SUPERUSER)
+        found = differences(definitions(upgrade.before), damaged)
+        assert [statement for statement, named in damage.items() if named not in found] == []
 
-    db.execute(upgrade(form, new))
-    assert value(db, "select mend.version()") == NEXT_VERSION
-
-
-@pytest.mark.parametrize("newer", ["version() returns text", "_migration() returns integer"])
-def test_a_newer_version_or_a_newer_migration_is_each_enough_to_refuse(server: Cluster, newer: str) -> None:
-    db = new_database(server, "plain")
-    db.execute(f"create or replace function mend.{newer} language sql as 'select 999'")
-    with pytest.raises(psycopg.Error, match="Downgrades are not supported"):
-        db.execute(installer())
-
-
-@pytest.mark.parametrize("form", FORMS)
-def test_a_downgrade_is_refused(server: Cluster, old: Path, new: Path, form: str) -> None:
-    db = new_database(server, form, new)
-    downgrade = (
-        installer(old) if form == "plain" else f"alter extension pg_mend update to '{version_of(old)}'"
-    )
-    with pytest.raises(psycopg.Error, match=r"Downgrades are not supported|no update path"):
-        db.execute(downgrade)
-    assert value(db, "select mend.version()") == NEXT_VERSION
+    def test_to_a_users_objects_is_noticed(self, upgrade: Upgrade) -> None:
+        db = with_own_objects(upgrade.before)
+        for damage in [
+            "drop view ours.tasks",
+            "drop policy no_syncs on mend._task",
+            "drop policy own_org on ours.invoices",
+            "alter table mend._task reset (autovacuum_vacuum_threshold)",
+            "revoke select on mend.dead_letters from reporter",
+            "revoke execute on function mend.poll from reporter",
+        ]:
+            before = own_objects(db)
+            db.execute(damage)
+            assert own_objects(db) != before, damage
