@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from itertools import count
 from pathlib import Path
 
@@ -106,6 +107,18 @@ def copy_of(db: Database) -> Database:
 def drop(db: Database) -> None:
     """At once, since files that have reached the disk are slow to remove."""
     Database(db.cluster, "postgres").execute(f"drop database {db.name} with (force)", SUPERUSER)
+
+
+@contextmanager
+def frozen_copy(db: Database, moment: datetime) -> Iterator[Database]:
+    """A copy of `db` whose clock is stopped at `moment`."""
+    copy = copy_of(db)
+    copy.freeze_clock()
+    copy.execute(f"update test.clock set moment = '{moment}'")
+    try:
+        yield copy
+    finally:
+        drop(copy)
 
 
 def version_of(tree: Path) -> str:

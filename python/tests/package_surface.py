@@ -25,9 +25,11 @@ from surface import Facts, Required
 Found = Iterator[tuple[str, object]]
 
 
-def facts(environment: dict[str, str]) -> Facts:
+def facts(environment: dict[str, str], *verbs_not_to_run: str) -> Facts:
     """Of the package that `environment` imports. It must name a filled database, which this changes."""
-    return pickle.loads(subprocess.check_output([sys.executable, __file__], env=environment))
+    return pickle.loads(
+        subprocess.check_output([sys.executable, __file__, *verbs_not_to_run], env=environment)
+    )
 
 
 def _names() -> Found:
@@ -113,7 +115,7 @@ def _flags() -> Found:
         yield f"pg-mend {verb}: required", Required(required)
 
 
-def _json_keys() -> Found:
+def _json_keys(verbs_not_to_run: list[str]) -> Found:
     with Client() as client:
         [dead] = client.view("dead_letters", key="open")
         [redrive] = client.view("redrives", queue="receipts")
@@ -130,7 +132,7 @@ def _json_keys() -> Found:
     }
     # In a fixed order, since each changes what the next one finds.
     for verb, command in sorted(get_command(app).commands.items()):
-        if any("--json" in parameter.opts for parameter in command.params):
+        if verb not in verbs_not_to_run and any("--json" in parameter.opts for parameter in command.params):
             for arguments in uses.get(verb, [[]]):
                 done = CliRunner().invoke(app, [verb, *map(str, arguments), "--json"], catch_exceptions=False)
                 assert done.stdout, f"add arguments for {verb} to `uses`: {done.output}"
@@ -151,4 +153,4 @@ def _keys(path: str, printed: object) -> Found:
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write(pickle.dumps(dict([*_names(), *_flags(), *_json_keys()])))
+    sys.stdout.buffer.write(pickle.dumps(dict([*_names(), *_flags(), *_json_keys(sys.argv[1:])])))

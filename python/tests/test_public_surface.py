@@ -2,7 +2,8 @@
 
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ import harness
 import package_surface
 import sql_surface
 from harness import ROOT, Database
-from installations import copy_of, fill, new_database
+from installations import fill, frozen_copy, new_database, value
 from pg_mend._cluster import Cluster
 from programs import environment, http_server
 from releases import RELEASES, importing
@@ -22,17 +23,18 @@ from surface import Facts, breaches
 class Installed:
     tree: Path
     db: Database
+    filled_at: datetime
 
-    def package_facts(self) -> Facts:
-        with http_server() as alerts:
-            variables = environment(copy_of(self.db), PG_MEND_NOTIFY_DEFAULT=f"json://{alerts.address}")
-            return package_surface.facts(importing(self.tree, variables))
+    def package_facts(self, *verbs_not_to_run: str) -> Facts:
+        with frozen_copy(self.db, self.filled_at) as db, http_server() as alerts:
+            variables = environment(db, PG_MEND_NOTIFY_DEFAULT=f"json://{alerts.address}")
+            return package_surface.facts(importing(self.tree, variables), *verbs_not_to_run)
 
 
 def install(server: Cluster, tree: Path) -> Installed:
     db = new_database(server, "plain", tree)
     fill(db)
-    return Installed(tree, db)
+    return Installed(tree, db, value(db, "select mend.now()"))
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +76,9 @@ def test_the_package_and_the_command_have_only_gained(released_package: Facts, c
 def test_the_released_command_prints_all_that_it_did_on_the_new_schema(
     released: Installed, released_package: Facts, current: Installed
 ) -> None:
-    assert breaches(released_package, Installed(released.tree, current.db).package_facts()) == {}
+    # Its installer is refused, as a downgrade.
+    expected = {name: fact for name, fact in released_package.items() if "install --json" not in name}
+    assert breaches(expected, replace(current, tree=released.tree).package_facts("install")) == {}
 
 
 def test_every_sqlstate_and_class_is_among_the_facts(released_sql: Facts) -> None:
@@ -200,7 +204,7 @@ class TestEdits:
     def test_to_the_package_pass_only_if_they_add(
         self, released: Installed, released_package: Facts, edits: list, tmp_path: Path
     ) -> None:
-        later = Installed(edited(released.tree, "python/pg_mend", edits, tmp_path), released.db)
+        later = replace(released, tree=edited(released.tree, "python/pg_mend", edits, tmp_path))
         self.check(edits, breaches(released_package, later.package_facts()))
 
     @staticmethod

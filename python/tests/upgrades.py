@@ -1,14 +1,14 @@
 """A release, filled with work and then upgraded to the working tree."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 import harness
 from harness import OWNER, Database
-from installations import FORMS, copy_of, drop, fill, installer, new_database, private_postgres, value
+from installations import FORMS, copy_of, fill, frozen_copy, installer, new_database, private_postgres, value
 from releases import Release
 
 
@@ -21,16 +21,8 @@ class Upgrade:
     after: Database
     filled_at: datetime
 
-    @contextmanager
-    def frozen(self, db: Database) -> Iterator[Database]:
-        """A copy of `db`, with its clock stopped at the moment when the filling ended."""
-        copy = copy_of(db)
-        copy.freeze_clock()
-        copy.execute(f"update test.clock set moment = '{self.filled_at}'")
-        try:
-            yield copy
-        finally:
-            drop(copy)
+    def frozen(self, db: Database) -> AbstractContextManager[Database]:
+        return frozen_copy(db, self.filled_at)
 
 
 def upgraded(db: Database, form: str, login: str = OWNER) -> Database:
