@@ -26,11 +26,13 @@ def multiply(conn: psycopg.Connection, task_id: int, total: int, **changes: str)
             f" from (select * from {table} where task_id = {task_id} offset 0) original,"
             f" generate_series(2, {total}) n"
         )
-    conn.execute(
-        "insert into mend._task_key (queue_id, org, key, task_id)"
-        " select queue_id, coalesce(org, ''), key, task_id from mend._task where task_id > %s and key is not null",
-        [last],
-    )
+    # Release 0.1 has no such table.
+    if value(conn, "select to_regclass('mend._task_key')"):
+        conn.execute(
+            "insert into mend._task_key (queue_id, org, key, task_id)"
+            " select queue_id, coalesce(org, ''), key, task_id from mend._task"
+            f" where task_id > {last} and key is not null"
+        )
     conn.execute("select setval(pg_get_serial_sequence('mend._task', 'task_id'), %s)", [last + total])
 
 

@@ -1,6 +1,7 @@
 """The one server that every measure runs on, and its databases."""
 
 import itertools
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,13 +13,17 @@ import psycopg
 import harness
 from bench import peers
 from harness import OWNER, SUPERUSER, Database
+from installations import installer
 from pg_mend._cluster import Cluster
+from releases import RELEASES
 
 K = TypeVar("K")
 T = TypeVar("T")
 
 SCRIPTS = Path(__file__).with_name("scripts")
 WORKER = "worker"
+# The latest release of pg_mend, as one more system to compare with.
+RELEASED = f"pg_mend {RELEASES[-1]}"
 SETTINGS = {"fsync": "on", "synchronous_commit": "off", "shared_buffers": "1GB", "max_wal_size": "8GB"}
 
 
@@ -34,6 +39,15 @@ def require(condition: object, problem: str) -> None:
 def value(conn: psycopg.Connection, query: str, *args: object) -> Any:
     """Return the first column of the first row."""
     return conn.execute(query, args or None).fetchall()[0][0]
+
+
+def released_installer() -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        return installer(RELEASES[-1].unpack(Path(folder)))
+
+
+def scripts_of(system: str) -> str:
+    return "pg_mend" if system == RELEASED else system
 
 
 @dataclass
@@ -61,10 +75,14 @@ class Lab:
     def template(self, system: str) -> Database:
         """Return a database with only this system in it, set up by its setup.sql. Use copies of it."""
         if system not in self._templates:
-            db = harness.create_database(self.cluster, system, install=system == "pg_mend")
-            if system not in ("pg_mend", "floor"):
+            db = harness.create_database(
+                self.cluster, f"template_{next(self._numbers)}", install=system == "pg_mend"
+            )
+            if system == RELEASED:
+                db.execute(released_installer())
+            elif system not in ("pg_mend", "floor"):
                 db.execute(peers.schema(system))
-            if (setup := SCRIPTS / system / "setup.sql").exists():
+            if (setup := SCRIPTS / scripts_of(system) / "setup.sql").exists():
                 db.execute(setup.read_text())
             self._templates[system] = db
         return self._templates[system]

@@ -15,15 +15,16 @@ AREAS = {
     "queues": "Queues",
     "policy": "Policies and rules",
     "errors": "Error text",
-    "failures": "Reporting",
-    "sources": "Attached tables",
+    "attach": "Attached tables",
     "tasks": "Tasks",
-    "recovery": "Compensation and recovery",
-    "runs": "Sweeps and runs",
+    "lifecycle": "Failures, compensation and recovery",
+    "sweeps": "Sweeps and runs",
+    "spending": "Spending caps",
     "breakers": "Breakers and retry budgets",
     "incidents": "Incidents",
-    "redrive": "Redrive",
-    "poller": "The poller and SQL handlers",
+    "operator": "An operator's calls",
+    "handlers": "SQL handlers",
+    "poller": "The poller",
     "monitoring": "Monitoring",
     "access": "Access",
     "core": "Clock and version",
@@ -99,7 +100,10 @@ def reference(conn: psycopg.Connection) -> str:
         "pass them by name. `reason` goes to the audit log, and `reset` names fields to put back to their\n"
         "defaults. [The model](model.md) lists the errors and limits.",
     ]
-    for folder in sorted((ROOT / "functions").iterdir(), key=lambda folder: list(AREAS).index(folder.name)):
+    public = {
+        ROOT / "functions" / path.relative_to(ROOT).parts[1] for path in ROOT.glob("functions/**/[!_]*.sql")
+    }
+    for folder in sorted(public, key=lambda folder: list(AREAS).index(folder.name)):
         parts.append(f"## {AREAS[folder.name]}")
         for path in sorted(folder.glob("[!_]*.sql")):
             parts += _routine(conn, path.stem)

@@ -11,7 +11,7 @@ from functools import partial
 from statistics import fmean
 
 from bench import pgbench
-from bench.lab import SCRIPTS, WORKER, Lab, require, value
+from bench.lab import RELEASED, SCRIPTS, WORKER, Lab, require, scripts_of, value
 from bench.report import Row
 from harness import OWNER, Database
 
@@ -42,7 +42,7 @@ def _trial(db: Database, system: str, script: str, clients: int, seconds: int) -
 
 def _fresh_trial(lab: Lab, system: str, script: str, clients: int) -> Trial:
     with lab.copy(lab.template(system)) as db:
-        return _trial(db, system, script, clients, lab.seconds)
+        return _trial(db, scripts_of(system), script, clients, lab.seconds)
 
 
 def _compare(
@@ -65,13 +65,13 @@ def _compare(
 
 
 def failure(lab: Lab) -> Iterator[Row]:
-    targets = {"floor": None, "pgmq": 1.5, "absurd": 5}
+    targets = {RELEASED: 1, "floor": None, "pgmq": 1.5, "absurd": 5}
     yield from _compare(lab, "Failure cycle", "failure", 1, targets)
     yield from _compare(lab, "Failure cycle", "failure", 4, targets, wal=True)
 
 
 def failure_batch(lab: Lab) -> Iterator[Row]:
-    targets = {"floor": None, "pgmq": 1, "absurd": 7}
+    targets = {RELEASED: 1, "floor": None, "pgmq": 1, "absurd": 7}
     for clients in 1, 4:
         yield from _compare(lab, "Failure cycle in batches of 100", "failure_batch", clients, targets)
 

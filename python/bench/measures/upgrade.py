@@ -1,14 +1,12 @@
 """How long an upgrade from the latest release holds up the application: the time of its one statement."""
 
-import tempfile
 import time
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import harness
 from bench import fixtures
-from bench.lab import Lab, require, value
+from bench.lab import Lab, released_installer, require, value
 from bench.report import Row
 from harness import ROOT, Database
 from installations import installer, version_of
@@ -55,8 +53,7 @@ def _pause(lab: Lab, template: Database, script: str) -> float:
 
 def measure(lab: Lab) -> Iterator[Row]:
     release, size = RELEASES[-1], max(lab.scaled(1_000_000), 2 * SMALL)
-    with tempfile.TemporaryDirectory() as folder:
-        released = installer(release.unpack(Path(folder)))
+    released = released_installer()
     trials = {n: partial(_pause, lab, _filled(lab, released, n), installer()) for n in (SMALL, size)}
     times = lab.interleave(trials)
     yield Row(f"Upgrading {size:,} tasks from {release}", "s", times[size], f"{SMALL:,} tasks", times[SMALL])
