@@ -1,6 +1,6 @@
-"""Fails on a call that goes up or across the floors in docs/architecture.md, and on a write to another's table.
+"""Fails on a call that goes up or across the floors, and on a write to another folder's table.
 
-It reads the table of floors from that page, so the two cannot disagree.
+It reads both lists from docs/architecture.md, so the two cannot disagree.
 """
 
 import re
@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+ROOT = Path(__file__).resolve().parents[1]
 # Hints name functions, and so do comments.
 NOT_CODE = re.compile(r"--[^\n]*|\b[eE]'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'|\$re\$.*?\$re\$", re.DOTALL)
 WRITE = re.compile(r"\b(?:insert\s+into|update|delete\s+from)\s+mend\.(\w+)")
@@ -55,7 +56,7 @@ def faults(root: Path) -> Iterator[str]:
                 yield f"{where}: calls {other}/{callee}, which is not below it"
 
 
-def main(root: Path = Path(__file__).resolve().parents[1]) -> int:
+def main(root: Path = ROOT) -> int:
     found = list(faults(root))
     print(*found, f"{len(found)} calls or writes are out of place", sep="\n")
     return bool(found)

@@ -15,7 +15,8 @@ import harness
 from harness import ROOT, SUPERUSER
 
 FILL_SIDE_TABLES = """
-    insert into mend._task_key (queue_id, org, key, task_id) select queue_id, '', key, task_id from mend._task;
+    insert into mend._task_key (queue_id, org, key, task_id)
+    select queue_id, '', key, task_id from mend._task;
     insert into mend._incident_task select incident_id, task_id from mend._task
 """
 DELETE_ALL = "delete from mend._task; delete from mend._task_key; delete from mend._incident_task"
@@ -40,7 +41,8 @@ HISTORIES = {
     """,
     "after a storm was cleared": f"""
         insert into mend._task (
-            queue_id, run_at, created_at, org, key, run_id, token, stale_at, deadline_at, incident_id, failures)
+            queue_id, run_at, created_at, org, key, run_id, token, stale_at, deadline_at, incident_id,
+            failures)
         select 1, now(), now(), 'acme', md5(n::text), 1, nullif(n % 2, 0), now(), now(), n, 1
         from generate_series(1, 30000) n;
         {FILL_SIDE_TABLES};

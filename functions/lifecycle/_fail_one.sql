@@ -15,8 +15,6 @@ begin
     if q.has_breakers then
         perform mend._count_call(q, t.org, t.site, r.step, r.class, t.probing);
     end if;
-    return row(
-        t.task_id, r.state, r.class, r.attempt, r.retry_at, mend._level(r.state, null, r.class, t.failures + 1, null)
-    )::mend.outcome;
+    return row(t.task_id, 'waiting', r.class, r.attempt, r.retry_at, least(t.failures, 1))::mend.outcome;
 end;
 $$;

@@ -46,10 +46,11 @@ begin
         nth := r.free_failures;
     end if;
 
-    r.stale_at := case
-        when q.has_pauses then mend._stale_at(q, t, r.failing_since, p)
-        else r.failing_since + p.max_age
-    end;
+    if q.has_pauses then
+        r.stale_at := mend._stale_at(q, t, r.failing_since, p);
+    else
+        r.stale_at := r.failing_since + p.max_age;
+    end if;
     r.verdict := case
         when t.deadline_at <= r.failed_at then 'deadline'
         when r.spent and r.attempt >= p.max_attempts

@@ -118,7 +118,9 @@ def pgbouncer_dsn(db: Database) -> Iterator[str]:
 def private_db() -> Iterator[Database]:
     """A database on a server of its own: the test may stop, crash and restart `private_db.cluster`."""
     with harness.server() as private:
-        yield harness.create_database(private, "mend")
+        database = harness.create_database(private, "mend")
+        database.execute(harness.INVARIANTS.read_text(encoding="utf-8"))
+        yield database
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,8 @@ from installations import installer, new_database, rows, value
 from releases import RELEASES
 
 QUEUES = """
-    select mend.create_queue(q), mend.set_policy(q, delay => '0') from unnest('{plain,guarded,due}'::text[]) q;
+    select mend.create_queue(q), mend.set_policy(q, delay => '0')
+    from unnest('{plain,guarded,due}'::text[]) q;
     select mend.set_breaker('guarded'), mend.set_breaker('guarded', 'step'), mend.set_retry_budget('guarded');
     select mend.set_breaker('due'), mend.set_retry_budget('due'), mend.grant_access('worker', 'worker');
     create table jobs (id text primary key, status text);
