@@ -61,6 +61,7 @@ select is(
     'the default ladder is the owner'
 );
 
+set local enable_seqscan = off;
 select mend._set_incident(array[test.id('plain')], 0);
 select test.poll();
 select is(
