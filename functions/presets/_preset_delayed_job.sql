@@ -1,0 +1,29 @@
+-- delayed_job on Active Record (Ruby). Its times are UTC, in columns with no zone. mend._presets explains the keys.
+create or replace function mend._preset_delayed_job() returns jsonb
+language sql stable as $$
+    select pg_catalog.jsonb_build_object(
+        'name', 'delayed_job',
+        'versions', 'delayed_job 4.1',
+        'table', '(.*)delayed_jobs',
+        'marks', array['handler attempts run_at locked_by'],
+        'columns', 'id handler last_error run_at locked_at locked_by failed_at',
+        'note', 'delayed_job deletes a failed job unless Delayed::Worker.destroy_failed_jobs is false.',
+        'settings', pg_catalog.jsonb_build_object(
+            'key_from', 'id',
+            'failed_when', 'failed_at is not null',
+            'deleted_means', 'done',
+            'failed_since', $e$ failed_at at time zone 'UTC' $e$,
+            -- A failed job keeps its lock.
+            'running_since', $e$ case when failed_at is null then locked_at at time zone 'UTC' end $e$,
+            -- What comes before the first frame.
+            'error_from', $e$ regexp_replace(last_error, e'\n[^\n]+[0-9][:]in .*', '') $e$,
+            'traceback_from', 'last_error',
+            -- The handler is YAML: of an Active Job, of a delayed method call, or of any object.
+            'kind_from', $e$
+                coalesce(
+                    substring(handler from e'\n +job_class: ([^\n]+)'),
+                    substring(handler from e'\nmethod_name: :([^\n]+)'),
+                    substring(handler from e'!ruby/[a-z]+:([^ \n]+)')) $e$,
+            'retry_set', $e$
+                failed_at = null, locked_at = null, locked_by = null, run_at = now() at time zone 'UTC' $e$));
+$$;

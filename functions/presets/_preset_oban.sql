@@ -1,0 +1,28 @@
+-- Oban (Elixir). Its times are UTC, in columns with no zone. mend._presets explains the keys.
+create or replace function mend._preset_oban() returns jsonb
+language sql stable as $$
+    select pg_catalog.jsonb_build_object(
+        'name', 'oban',
+        'versions', 'Oban up to 2.23, from its migration 8 on',
+        'table', 'oban_jobs',
+        'marks', array['worker args state'],
+        'columns', 'id state worker errors attempt max_attempts scheduled_at attempted_at discarded_at',
+        'note', 'Oban''s Pruner deletes discarded jobs after 60 seconds by default, '
+            'so raise its max_age above the time that a job may wait for a retry or a redrive.',
+        'settings', pg_catalog.jsonb_build_object(
+            'key_from', 'id',
+            'failed_when', $e$ state = 'discarded' $e$,
+            'done_when', $e$ state = 'completed' $e$,
+            'cancelled_when', $e$ state = 'cancelled' $e$,
+            'failed_since', $e$ discarded_at at time zone 'UTC' $e$,
+            'running_since', $e$ case when state = 'executing' then attempted_at at time zone 'UTC' end $e$,
+            -- An error reads "** (Type) message", and then has a frame on each indented line.
+            'error_from', $e$
+                regexp_replace(errors[cardinality(errors)] ->> 'error', e'^[*][*] |\n {4}.*|\n$', '', 'g') $e$,
+            'error_type_from', $e$ substring(errors[cardinality(errors)] ->> 'error' from '^[*][*] [(]([^ )]+)') $e$,
+            'traceback_from', $e$ errors[cardinality(errors)] ->> 'error' $e$,
+            'kind_from', 'worker',
+            'retry_set', $e$
+                state = 'available', max_attempts = attempt + 1, scheduled_at = now() at time zone 'UTC',
+                discarded_at = null $e$));
+$$;

@@ -1,0 +1,42 @@
+-- pg-boss (Node). mend._presets explains the keys.
+create or replace function mend._preset_pg_boss() returns jsonb
+language sql stable as $$
+    select pg_catalog.jsonb_build_object(
+        'name', 'pg_boss',
+        'versions', 'pg-boss 10 to 12',
+        'table', 'job',
+        -- Before version 10 its columns had no underscores.
+        'marks', array['singleton_key singleton_on keep_until', 'singletonkey singletonon keepuntil'],
+        'columns', 'id name state retry_limit retry_count start_after started_on completed_on keep_until '
+            'singleton_key output dead_letter policy',
+        'note', 'Jobs that have a dead letter queue are left to pg-boss, which copies them there at each failure.',
+        'settings', pg_catalog.jsonb_build_object(
+            'key_from', 'name, id',
+            'failed_when', $e$ state = 'failed' and dead_letter is null $e$,
+            'done_when', $e$ state = 'completed' $e$,
+            -- Two policies have no room for a retry beside another job with its key, which will do the work.
+            -- Each subquery matches a unique index.
+            'cancelled_when', $e$
+                state = 'cancelled' or state = 'failed' and (
+                    policy = 'stately' and exists (
+                        select from {schema}.{table} as twin
+                        where twin.name = {table}.name and twin.policy = 'stately' and twin.state = 'retry'
+                            and coalesce(twin.singleton_key, '') = coalesce({table}.singleton_key, ''))
+                    or policy = 'exclusive' and exists (
+                        select from {schema}.{table} as twin
+                        where twin.name = {table}.name and twin.policy = 'exclusive' and twin.state <= 'active'
+                            and coalesce(twin.singleton_key, '') = coalesce({table}.singleton_key, ''))) $e$,
+            'failed_since', 'completed_on',
+            'running_since', $e$ case when state = 'active' and dead_letter is null then started_on end $e$,
+            -- Anything thrown that is not an object is kept under "value", and so are its own timeouts.
+            'error_from', $e$
+                coalesce(output ->> 'message', output -> 'value' ->> 'message', output ->> 'value', output::text) $e$,
+            'error_type_from', $e$ output ->> 'name' $e$,
+            'traceback_from', $e$ output ->> 'stack' $e$,
+            'kind_from', 'name',
+            -- A fetch counts as a retry only if the job has started before. Past keep_until it is deleted unrun.
+            'retry_set', $e$
+                state = 'retry', retry_limit = retry_count + (started_on is not null)::integer,
+                completed_on = null, start_after = now(),
+                keep_until = now() + greatest(keep_until - start_after, interval '1 day') $e$));
+$$;

@@ -1,0 +1,46 @@
+-- PgQueuer (Python). mend._presets explains the keys.
+create or replace function mend._preset_pgqueuer() returns jsonb
+language sql stable as $$
+    select pg_catalog.jsonb_build_object(
+        'name', 'pgqueuer',
+        'versions', 'PgQueuer 1.6',
+        'table', '(.*)pgqueuer',
+        'marks', array['entrypoint payload status'],
+        'columns', 'id status entrypoint priority updated heartbeat execute_after queue_manager_id dedupe_key attempts',
+        'tables', array['pgqueuer_log'],
+        'note', 'PgQueuer deletes a failed job unless its entrypoint has on_failure="hold", so only those are seen.',
+        'settings', pg_catalog.jsonb_build_object(
+            'key_from', 'id',
+            'failed_when', $e$ status = 'failed' $e$,
+            -- Only one live job may have a dedupe key, and that one will do the work.
+            'cancelled_when', $e$
+                status = 'failed' and exists (
+                    select from {schema}.{table} as twin
+                    where twin.dedupe_key = {table}.dedupe_key and twin.status in ('queued', 'picked')) $e$,
+            'deleted_means', 'done',
+            'deleted_from', $e$
+                case when exists (
+                    select from {pgqueuer_log} as entry
+                    where entry.job_id = ({key})::bigint and entry.status = 'successful')
+                then 'done' else 'cancelled' end $e$,
+            'failed_since', 'updated',
+            'running_since', $e$ case when status = 'picked' then heartbeat end $e$,
+            'error_from', $e$
+                (select entry.traceback ->> 'exception_message' from {pgqueuer_log} as entry
+                where entry.job_id = {table}.id and entry.status = 'failed' order by entry.created desc limit 1) $e$,
+            'error_type_from', $e$
+                (select entry.traceback ->> 'exception_type' from {pgqueuer_log} as entry
+                where entry.job_id = {table}.id and entry.status = 'failed' order by entry.created desc limit 1) $e$,
+            'traceback_from', $e$
+                (select entry.traceback ->> 'traceback' from {pgqueuer_log} as entry
+                where entry.job_id = {table}.id and entry.status = 'failed' order by entry.created desc limit 1) $e$,
+            'kind_from', 'entrypoint',
+            -- Its own requeue also zeroes `attempts`, which would grant all of the job's retries again.
+            'retry_query', $e$
+                with queued as (
+                    update {schema}.{table} as job
+                    set status = 'queued', execute_after = now(), updated = now(), queue_manager_id = null
+                    from {rows} as due where job.id = due.id
+                    returning job.id, job.status, job.entrypoint, job.priority)
+                insert into {pgqueuer_log} (job_id, status, entrypoint, priority) select * from queued $e$));
+$$;

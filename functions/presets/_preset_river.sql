@@ -1,0 +1,32 @@
+-- River (Go). mend._presets explains the keys.
+create or replace function mend._preset_river() returns jsonb
+language sql stable as $$
+    select pg_catalog.jsonb_build_object(
+        'name', 'river',
+        'versions', 'River up to 0.43, from its migration 6 on',
+        'table', 'river_job',
+        'marks', array['kind args state'],
+        'columns', 'id state kind errors attempt max_attempts scheduled_at attempted_at finalized_at metadata '
+            'unique_key unique_states',
+        'functions', array['river_job_state_in_bitmask'],
+        'settings', pg_catalog.jsonb_build_object(
+            'key_from', 'id',
+            'failed_when', $e$ state = 'discarded' $e$,
+            'done_when', $e$ state = 'completed' $e$,
+            -- Also a job that was asked to stop, and a unique job whose place another has taken.
+            'cancelled_when', $e$
+                state = 'cancelled'
+                or state in ('running', 'discarded') and metadata ->> 'cancel_attempted_at' is not null
+                or state = 'discarded' and (metadata ->> 'unique_key_conflict' is not null or exists (
+                    select from {schema}.{table} as twin
+                    where twin.unique_key = {table}.unique_key and twin.id <> {table}.id
+                        and twin.unique_states is not null
+                        and {schema}.river_job_state_in_bitmask(twin.unique_states, twin.state))) $e$,
+            'failed_since', 'finalized_at',
+            'running_since', $e$ case when state = 'running' then attempted_at end $e$,
+            'error_from', $e$ errors[cardinality(errors)] ->> 'error' $e$,
+            'traceback_from', $e$ nullif(errors[cardinality(errors)] ->> 'trace', '') $e$,
+            'kind_from', 'kind',
+            'retry_set', $e$
+                state = 'available', max_attempts = attempt + 1, scheduled_at = now(), finalized_at = null $e$));
+$$;
