@@ -39,7 +39,7 @@ begin
             when c.relname = '_audit' then format('case when queue is null then %s else %s end', administered, covered)
             when c.relname = '_grant' then administered
             when c.relname = '_queue' then applicable
-            when c.relname in ('_source', '_step') then of_a_visible_queue
+            when c.relname in ('_source', '_watch', '_look', '_step') then of_a_visible_queue
             when c.relname = '_breaker' then applicable || ' and breaker_id in (select g.breaker_id from mend._guard g)'
             when c.relname = '_circuit' then format(
                 '(%s or org is null or org = any (%s)) and breaker_id in (select b.breaker_id from mend._breaker b)',

@@ -7,12 +7,11 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     scopes constant text[] := mend._scopes('worker');
-    q constant mend._queue := mend._served_queue(queue, scopes);
+    q constant mend._queue := mend._table_queue(queue, scopes);
     moment constant timestamptz := mend.now();
     ids bigint[];
     due mend._due;
 begin
-    perform mend._require_door(q, 'table');
     if overdue then
         ids := array(
             select t.task_id from mend._task t
@@ -23,6 +22,12 @@ begin
             for update skip locked);
     else
         ids := mend._admit(q, wanted, scopes);
+        if ids <> '{}' and exists (select from mend._watch w where w.queue_id = q.queue_id and not w.retry) then
+            perform mend._dead_letter(q, ids, 'observed');
+            return null;
+        elsif q.has_narrow_guards then
+            ids := mend._admit_kinds(q, ids);
+        end if;
     end if;
 
     select array_agg(t.task_id), array_agg(t.key), array_agg(t.org) into due

@@ -1,37 +1,66 @@
--- What has become of the rows of these tasks: `failed`, `done`, `gone` or `moved_on`.
+-- What has become of some rows: `failed` (or stuck), `done`, `cancelled`, `moved_on`, `gone` or `gone_as_done`.
+-- Those just `put_back` are only that. The details have only the mark, unless `in_full`.
 -- Not for gateways: it reads the table that it is given.
-create or replace function mend._find_rows(
-    s mend._source, due mend._due, but bigint[], out task_ids bigint[], out findings text[]
-)
-language plpgsql stable as $$
+create or replace function mend._find_rows(t mend._table, due mend._due, in_full boolean, put_back bigint[])
+returns setof mend._finding
+language plpgsql as $$
 declare
-    relation constant regclass := mend._relation(s);
-    -- A row that cannot be found may still be there: behind a row policy, or given to another org.
-    may_be_there constant text := case
-        when row_security_active(relation) then 'true'
-        when s.org_column is null or not mend._is_unique(relation, s.key_column, alone => true) then 'false'
+    w constant mend._watch := t.watch;
+    row_join constant record := mend._row_join(t);
+    if_missing constant text := case
+        -- It may still be there, behind a row policy.
+        when row_security_active(t.relation) then quote_literal('moved_on')
         else format(
-            'exists (select from %s r where %s)',
-            relation, mend._row_match(jsonb_populate_record(s, '{"org_column": null}')))
+            $sql$case when %s = 'done' then 'gone_as_done' else 'gone' end$sql$,
+            mend._expression(replace(w.deleted_from, '{key}', 'd.key'), 'text', quote_nullable(w.deleted_means)))
     end;
+    said constant text[] := case when in_full then array[
+        w.error_from, w.error_type_from, w.http_status_from, w.traceback_from, w.title_from, w.owner_from, w.kind_from
+    ] end;
 begin
-    -- Each piece of SQL comes quoted from the function that makes it.
+    -- Each piece of SQL comes quoted from the function that makes it, or is the caller's own.
     perform 'pragma:disable:security_warnings';
-    execute format(
+    return query execute format(
         $sql$
-        select array_agg(task_id), array_agg(finding) from (
-            select d.task_id, case
-                when bool_or(%3$s) then 'failed'
-                when bool_or(%4$s) then 'done'
-                when count(r.%5$I) = 0 and not %6$s then 'gone'
-                else 'moved_on'
-            end as finding
-            from unnest($1, $2, $3) d (task_id, key, org) left join %1$s r on %2$s
-            where not exists (select from unnest($4) p (task_id) where p.task_id = d.task_id)
-            group by d.task_id, d.key
-        ) each_task
-        $sql$, relation, mend._row_match(s), mend._has_status(s, 'r', s.failed_statuses),
-        mend._has_status(s, 'r', s.done_statuses), s.key_column, may_be_there)
-    into task_ids, findings using due.task_ids, due.keys, due.orgs, but;
+        with r as materialized (
+            select %3$s, %4$s as mark, %5$s as is_stuck,
+                case
+                    when %6$s then 'done'
+                    when %7$s or %8$s is not true then 'cancelled'
+                    when %9$s or %5$s then 'failed'
+                    else 'moved_on'
+                end as finding,
+                %10$s as message, %11$s as error_type, %12$s as http_status, %13$s as traceback, %14$s as title,
+                %15$s as owner, %16$s as kind
+            from %1$s where %2$s
+        ),
+        each_task as (
+            -- Of several rows with one key, the latest failure speaks for all.
+            select distinct on (d.id) d.id,
+                case
+                    when d.id = any ($5) then 'put_back'
+                    when r.finding is null then %18$s
+                    -- It has been given to another org, whose failure it is.
+                    when r.finding = 'failed' and $4 and r.org is distinct from d.org then 'moved_on'
+                    else r.finding
+                end as finding,
+                row(
+                    r.mark, r.is_stuck, nullif(r.message, ''), nullif(r.error_type, ''),
+                    substring(r.http_status from '^ *([0-9]{3}) *$')::integer, nullif(r.traceback, ''),
+                    nullif(r.title, ''), nullif(r.owner, ''), r.kind
+                )::mend._details as details
+            from %17$s
+            order by d.id, r.finding = 'failed' desc, r.finding = 'done' desc, r.mark desc nulls last
+            offset 0
+        )
+        select finding, array_agg(id), array_agg(details) from each_task where id is not null group by finding
+        $sql$,
+        t.relation, mend._rows_with(t, due.keys, null), row_join.columns, t.mark, t.is_stuck,
+        mend._expression(w.done_when, 'boolean'), mend._expression(w.cancelled_when, 'boolean'),
+        mend._expression(w.only_when, 'boolean', 'true'), t.is_failed,
+        mend._expression(said[1], 'text'), mend._expression(said[2], 'text'), mend._expression(said[3], 'text'),
+        mend._expression(said[4], 'text'), mend._expression(said[5], 'text'), mend._expression(said[6], 'text'),
+        mend._name_from(said[7]), row_join.joined, if_missing)
+    using due.task_ids, due.keys, due.orgs, w.org_from is not null, put_back;
 end;
 $$;

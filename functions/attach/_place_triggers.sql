@@ -3,14 +3,17 @@
 -- They are row triggers with WHEN, which cost an unrelated UPDATE almost nothing and, unlike statement
 -- triggers, see writes made straight to a partition. There is none on DELETE, because a row that moves
 -- between partitions would look deleted; the poller finds deleted rows itself.
+--
+-- Every writer of the table queues up behind a request for its lock, so this soon gives up.
 -- Not for gateways: it changes the triggers of the table that it is given.
 create or replace function mend._place_triggers(s mend._source) returns void
-language plpgsql as $$
+language plpgsql set lock_timeout = '400ms' as $$
 declare
     names constant text[] := mend._trigger_names(s);
     relation constant regclass := case when s.capture then mend._relation(s) end;
-    reported constant text := mend._has_status(s, 'new', s.failed_statuses || s.done_statuses);
+    has_changed constant text := format('old.%1$I is distinct from new.%1$I and ', s.status_column);
     former record;
+    wanted record;
 begin
     for former in
         select t.tgname, t.tgrelid::regclass as relation from pg_catalog.pg_trigger t
@@ -25,15 +28,25 @@ begin
         execute format('drop trigger %I on %s', former.tgname, former.relation);
     end loop;
 
-    if relation is not null then
+    for wanted in
+        select * from (values
+            (names[1], 'insert', '', s.failed_statuses || s.done_statuses, 'any'),
+            (names[2], 'update', has_changed, s.failed_statuses, 'failed'),
+            (names[3], 'update', has_changed, s.done_statuses, 'done')
+        ) v (name, event, condition, statuses, kind)
+        where relation is not null
+    loop
+        -- Every row's WHEN is tested before any trigger runs, so the setting ends up naming the last.
+        perform 'pragma:disable:security_warnings';
         execute format(
-            'create or replace trigger %I after insert on %s for each row when (%s) execute function mend._capture(%L)',
-            names[1], relation, reported, s.queue_id);
-        execute format(
-            'create or replace trigger %I after update on %s for each row '
-            'when (old.%5$I is distinct from new.%5$I and %3$s) '
-            'execute function mend._capture(%L)',
-            names[2], relation, reported, s.queue_id, s.status_column);
-    end if;
+            'create or replace trigger %I after %s on %s for each row '
+            'when (%s%s and set_config(%L, new.ctid::text, true) is not null) execute function mend._capture(%L, %L)',
+            wanted.name, wanted.event, relation, wanted.condition, mend._has_status(s, 'new', wanted.statuses),
+            'mend.last_row_' || s.queue_id, s.queue_id, wanted.kind);
+    end loop;
+exception when lock_not_available then
+    raise exception 'table %.% is in use by a transaction that is still open', s.schema_name, s.table_name
+        using errcode = 'lock_not_available',
+            hint = 'Nothing was changed. Try again when that has ended. mend.watch needs no such lock.';
 end;
 $$;

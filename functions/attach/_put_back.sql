@@ -1,48 +1,52 @@
--- Returns failed rows to the retry status, with the caller's rights, and says which tasks' rows it changed.
--- The application locks its row and then the task, so a row that is locked is skipped and never waited for.
+-- Gives failed rows one more try, and returns the tasks whose rows it changed.
+--
+-- The application may hold a row and want its task, so this does not wait for it. A locked row is skipped where
+-- the table allows that, and any other wait is cut short.
 -- Not for gateways: it writes to the table that it is given.
-create or replace function mend._put_back(s mend._source, due mend._due) returns bigint[]
-language plpgsql as $$
+create or replace function mend._put_back(t mend._table, due mend._due) returns bigint[]
+language plpgsql set lock_timeout = '50ms' as $$
 declare
-    relation constant regclass := mend._relation(s);
-    has_failed constant text := mend._has_status(s, 'r', s.failed_statuses);
-    matches constant text := mend._row_match(s);
-    changes constant text := array_to_string(
-        format('%I = %L', s.status_column, s.retry_status)
-        || array(select format('%I = $4', c) from unnest(s.touch_columns) c)
-        || array(select format('%I = default', c) from unnest(s.clear_columns) c), ', ');
-    changed bigint[];
-    failed_again bigint[];
+    w constant mend._watch := t.watch;
+    row_join constant record := mend._row_join(t);
+    keys constant text := array_to_string(t.key_parts, ', ');
+    chosen text := format('%s and (%s or %s)', mend._rows_with(t, due.keys, due.orgs), t.is_failed, t.is_stuck);
+    query constant text := coalesce(w.retry_query, case when w.retry_function is not null then format(
+        'with r as materialized (select %s as key from {rows} %I) select %s(key) from r',
+        t.key, (t.source).table_name, w.retry_function) end);
+    changed mend._due;
 begin
+    if mend._is_local(t.relation) and has_any_column_privilege(t.relation, 'update') then
+        -- IS TRUE keeps this a hashed list, where a join could be planned as a nested loop.
+        chosen := format(
+            '%1$s and ((%2$s) in (select %2$s from %3$s where %1$s for no key update skip locked)) is true',
+            chosen, keys, t.relation);
+    end if;
+
+    -- Each piece of SQL comes quoted from the function that makes it, or is the caller's own.
+    perform 'pragma:disable:security_warnings';
     execute format(
         $sql$
-        with locked as materialized (
-            select d.* from unnest($1, $2, $3) d (task_id, key, org) join %1$s r on %2$s
-            where %3$s
-            for no key update of r skip locked
-        ),
-        changed as (
-            update %1$s r set %4$s from locked d where %2$s and %3$s returning d.task_id
-        )
-        select coalesce(array_agg(task_id), '{}') from changed
-        $sql$, relation, matches, has_failed, changes)
-    into changed using due.task_ids, due.keys, due.orgs, mend.now();
+        with r as materialized (%s)
+        select
+            array_agg(d.id) filter (where r.k1 is not null and d.id is not null),
+            array_agg(d.key) filter (where r.k1 is not null and d.id is not null),
+            array_agg(d.org) filter (where r.k1 is not null and d.id is not null)
+        from %s
+        $sql$,
+        case
+            when query is null then format(
+                e'update %s set %s\nwhere %s returning %s', t.relation, w.retry_set, chosen, row_join.columns)
+            else format('select %s from %s where %s', row_join.columns, t.relation, chosen)
+        end,
+        row_join.joined)
+    into changed using due.task_ids, due.keys, due.orgs;
 
-    perform mend._check_constraints();
-
-    -- A trigger of the table's own may have run the job on the spot, and failed it again.
-    if exists (
-        select from pg_catalog.pg_trigger t
-        where t.tgrelid in (select relation union all select p.relid from pg_partition_tree(relation) p)
-            and not t.tgisinternal and t.tgfoid <> 'mend._capture'::regproc
-    ) then
-        execute format(
-            'select array(select d.task_id from unnest($1, $2, $3) d (task_id, key, org) '
-            'join %s r on %s where %s)',
-            relation, matches, has_failed)
-        into failed_again using due.task_ids, due.keys, due.orgs;
-        return mend._without(changed, failed_again);
+    if query is not null and changed.task_ids is not null then
+        execute replace(query, '{rows}', format(
+            '(select * from %s where %s and (%s or %s))',
+            t.relation, mend._rows_with(t, changed.keys, changed.orgs), t.is_failed, t.is_stuck));
     end if;
-    return changed;
+    perform mend._check_constraints();
+    return coalesce(changed.task_ids, '{}');
 end;
 $$;

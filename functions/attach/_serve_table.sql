@@ -1,41 +1,47 @@
--- One poll of one attached table, with the caller's rights and search path, which its triggers expect.
-create or replace function mend._serve_table(queue text, s mend._source, wanted integer)
-returns table (action text, tasks bigint)
+-- The second half of a table's poll: ends the tasks that have outlived max_age, and puts due rows back.
+-- Not for gateways: it plans a statement on the table that it is given.
+create or replace function mend._serve_table(t mend._table, wanted integer) returns table (action text, tasks bigint)
 language plpgsql as $$
 declare
-    problem constant text := mend._drift(s, session_user);
-    due mend._due := mend._due_rows(queue, wanted, overdue => true);
-    -- Missing triggers keep new failures from being seen, but not old ones from being put back.
-    is_usable constant boolean := problem is null
-        or mend._drift(jsonb_populate_record(s, '{"capture": false}'), session_user) is null;
+    due mend._due := mend._due_rows(t.queue, wanted, overdue => true);
+    w mend._watch;
 begin
-    if problem is not null then
-        raise warning 'queue %: %', quote_literal(queue), problem
-            using hint = 'Call mend.attach again, or mend.detach.';
-        return query select format('drifted: %s: %s', queue, problem), 0::bigint;
+    if not (t.look).is_usable then
+        return query select * from mend._settle_rows(t.queue, 'overdue', due.task_ids, null, null);
+        return;
     end if;
 
     if due.task_ids is not null then
         wanted := wanted - cardinality(due.task_ids);
-        if is_usable then
-            return query
-            select x.* from mend._look_at_rows(s, due, overdue => true) l
-            cross join mend._settle_rows(
-                queue, case when l.finding in ('done', 'gone') then l.finding else 'overdue' end,
-                l.task_ids, null, null
-            ) x;
-        else
-            return query select * from mend._settle_rows(queue, 'overdue', due.task_ids, null, null);
-        end if;
+        return query
+        select s.* from mend._visit_rows(mend._table_of(t), due, 'check', null) v
+        cross join mend._settle_rows(
+            t.queue, case when v.finding in ('failed', 'moved_on', 'refused') then 'overdue' else v.finding end,
+            v.ids, null, null) s;
     end if;
 
-    if is_usable and wanted > 0 then
-        due := mend._due_rows(queue, wanted, overdue => false);
-        if due.task_ids is not null then
-            return query
-            select x.* from mend._look_at_rows(s, due, overdue => false) l
-            cross join mend._settle_rows(queue, l.finding, l.task_ids, l.code, l.message) x;
-        end if;
+    due := mend._due_rows(t.queue, wanted, overdue => false);
+    if due.task_ids is null then
+        return;
+    end if;
+    t := mend._table_of(t);
+    if (t.source).key_column is not null then
+        w := t.watch;
+        w.retry_set := mend._retry_set_of(t.source);
+        t.watch := w;
+        -- If the whole table is locked, this is where to find out, and not once for each row.
+        perform 'pragma:disable:security_warnings';
+        execute format('explain update %s set %s where false', t.relation, w.retry_set);
+    end if;
+
+    -- A trigger of the table's own may run the job on the spot and fail it. That counts once its task is put back.
+    perform set_config('mend.is_putting_back', 'yes', true);
+    return query
+    select s.* from mend._visit_rows(t, due, 'put_back', clock_timestamp() + interval '1 second') v
+    cross join mend._settle_rows(t.queue, v.finding, v.ids, v.code, v.message, v.details) s;
+    perform set_config('mend.is_putting_back', '', true);
+    if (t.source).capture then
+        return query select 'failures_seen', mend._take_in_captured(t.queue, wanted)::bigint;
     end if;
 end;
 $$;

@@ -28,6 +28,7 @@ language plpgsql as $$
 declare
     s mend._source := mend._source_of(queue, org, site);
     problem text;
+    known record;
 begin
     s := mend._amend_source(s, source, jsonb_build_object(
         'key_column', key_column,
@@ -49,28 +50,41 @@ begin
     s.capture := coalesce(s.capture, true);
 
     perform mend._save_source(queue, 'table', s, run_as, reason);
-    perform mend._place_triggers(s);
+    perform mend._start_looking(queue, backfill);
 
-    problem := mend._drift(s, (select q.run_as from mend._queue q where q.queue_id = s.queue_id));
+    problem := mend._drift(
+        jsonb_populate_record(s, '{"capture": false}'),
+        (select q.run_as from mend._queue q where q.queue_id = s.queue_id));
     if problem is not null then
         raise exception '%', problem
             using errcode = '42501',
                 hint = 'The poller needs to read the key and status, and to update what it resets.';
     end if;
 
-    if not mend._is_unique(source, s.key_column, alone => false) then
-        raise warning 'column % of % is in no unique index', quote_ident(s.key_column), source
-            using hint = 'Rows with one key share one task, and the poller finds rows by their key.';
+    if not mend._is_unique(source, array[s.key_column, s.org_column]) then
+        raise warning 'no unique index of % is on column % alone', source, quote_ident(s.key_column)
+            using hint = 'Rows with one key share one task, so one row''s success can close another''s. '
+                'mend.watch takes a key of several columns.';
+    end if;
+    select * into known from mend._preset_for(source, null);
+    if known.name is not null then
+        raise warning '% belongs to %', source, known.name
+            using detail = coalesce(known.note, 'A change of status may not be all that its retries need.'),
+                hint = format('Use mend.watch(%L, %L), which knows that library.', queue, source);
     end if;
 
-    if backfill then
-        perform mend._backfill(queue, s);
+    -- Under a row policy the caller may not see all that the poller will, so the first look is left to that.
+    if backfill or not row_security_active(source) then
+        perform from mend._poll_table(queue, 'register', null);
     end if;
+    -- Last, since writers wait from here until the commit. The next look finds what failed meanwhile.
+    perform mend._place_triggers(s);
 end;
 $$;
 
 comment on function mend.attach is
-'Watches a job table, creating the queue if need be. When a row gets `failed_status` (`failed`), `poll` '
+'`watch` for a table with a status column, plus a trigger that reports a failure at once. When a row gets '
+'`failed_status` (`failed`), `poll` '
 'puts it back to `retry_status` (`pending`) once its retry is due; `done_status` (`completed`) closes its '
 'task. The columns default to `id` and `status`. `failed_statuses` and `done_statuses` name several. On '
 'requeue, `touch_columns` are set to the time and `clear_columns` to their defaults. `capture => false` '

@@ -9,5 +9,5 @@ end;
 $$;
 
 comment on function mend.detach is
-'Removes the triggers from an attached table, which takes its owner. The queue and its tasks stay: attach '
-'it again to go on, or call `drop_queue`. Role: admin.';
+'Ends a `watch` or an `attach`; removing the triggers of the latter takes the table''s owner. The queue and '
+'its tasks stay: register it again to go on, or call `drop_queue`. Role: admin.';

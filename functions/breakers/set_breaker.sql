@@ -37,9 +37,9 @@ begin
         mend._require(min_calls >= 1, 'min_calls', min_calls, 'at least 1'),
         mend._require(probes between 1 and 1000, 'probes', probes, 'from 1 to 1000'),
         mend._require(
-            step is null or (mend._door(q)).leases,
-            'step', step, 'left out, since an attached table has no steps'
-        );
+            step is null or (mend._door(q)).leases
+                or exists (select from mend._watch w where w.queue_id = q.queue_id and w.kind_from is not null),
+            'step', step, 'left out, since this table has no kinds of job; see kind_from of mend.watch');
 
     perform from mend._queue s where s.queue_id = q.queue_id for no key update;
     if name is null then

@@ -1,7 +1,7 @@
 -- Notes that this login polls or works, and lists the queues with a table (for `poll`) or a handler (for
 -- `work`) that it serves, longest due first.
 create or replace function mend._check_in(job text)
-returns table (queue text, source mend._source, steps text[], handlers text[])
+returns table (queue text, steps text[], handlers text[])
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -27,7 +27,7 @@ begin
 
     return query
     select
-        q.name::text, (select s from mend._source s where s.queue_id = q.queue_id),
+        q.name::text,
         array(select s.step from mend._step s where s.queue_id = q.queue_id order by s.position),
         array(select s.handler from mend._step s where s.queue_id = q.queue_id order by s.position) || q.handler
     from mend._queue q

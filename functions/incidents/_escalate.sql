@@ -15,7 +15,7 @@ begin
             when i.level > 1 then 'Incident %s is escalated to %s'
             when i.regression then 'Incident %s is open, for a cause seen before'
             else 'Incident %s is open'
-        end, i.incident_id, next_target),
+        end, i.incident_id, next_target) || coalesce(' (' || i.step || ')', ''),
         jsonb_build_object(
             'incident_id', i.incident_id, 'level', i.level + 1, 'target', next_target, 'regression', i.regression,
             'message', (select f.message from mend._failure f where f.task_id = i.task_id and f.seq = i.failure_seq)

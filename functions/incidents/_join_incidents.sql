@@ -1,4 +1,4 @@
--- Puts locked tasks in the incident for the cause of their last failure.
+-- Puts locked tasks in the incident for the cause of their last failure. Each kind of job in a table has its own.
 create or replace function mend._join_incidents(q mend._queue, ids bigint[]) returns void
 language plpgsql as $$
 declare
@@ -7,15 +7,15 @@ declare
 begin
     for cause in
         select
-            t.org, mend.fingerprint(f.message, f.error_type, f.code, f.http_status) as fingerprint,
+            t.org, mend.fingerprint(f.message, f.error_type, f.code, f.http_status) as fingerprint, t.step,
             array_agg(t.task_id order by t.task_id) as task_ids
         from mend._task t
         left join lateral (
             select * from mend._failure s where s.task_id = t.task_id and s.seq = t.failures limit 1
         ) f on true
         where t.task_id = any (ids)
-        group by 1, 2
-        order by 1, 2
+        group by 1, 2, 3
+        order by 1, 2, 3
     loop
         left_behind := left_behind
             || mend._set_incident(cause.task_ids, mend._open_incident(q, cause.fingerprint, cause.task_ids[1]));

@@ -11,24 +11,26 @@ declare
 begin
     select * into strict t from mend._task s where s.task_id = first_id;
     select * into i from mend._incident s
-    where s.queue_id = q.queue_id and s.fingerprint = cause and coalesce(s.org, '') = coalesce(t.org, '')
-        and s.closed_at is null
+    where (s.queue_id, s.fingerprint, coalesce(s.org, ''), coalesce(s.step, ''))
+        = (q.queue_id, cause, coalesce(t.org, ''), coalesce(t.step, '')) and s.closed_at is null
     for key share skip locked;
     if found then
         return i.incident_id;
-    elsif current_setting('mend.gave_up_waiting', true) = cause then
-        return 0::bigint;
     end if;
 
+    -- A trigger is inside the application's statement, and no transaction should wait that long twice.
+    if pg_trigger_depth() > 0 or current_setting('mend.gave_up_waiting', true) = 'yes' then
+        set local lock_timeout = '1ms';
+    end if;
     begin
         loop
             insert into mend._incident (
-                queue_id, org, site, owner, task_id, failure_seq, fingerprint, opened_at, regression
+                queue_id, org, site, step, owner, task_id, failure_seq, fingerprint, opened_at, regression
             )
-            values (q.queue_id, t.org, t.site, t.owner, t.task_id, t.failures, cause, mend.now(), exists (
+            values (q.queue_id, t.org, t.site, t.step, t.owner, t.task_id, t.failures, cause, mend.now(), exists (
                 select from mend._incident s
-                where s.queue_id = q.queue_id and s.fingerprint = cause and s.org is not distinct from t.org
-                    and s.closed_at is not null))
+                where s.queue_id = q.queue_id and s.fingerprint = cause and s.closed_at is not null
+                    and (s.org, s.step) is not distinct from (t.org, t.step)))
             on conflict do nothing
             returning * into i;
             if found then
@@ -37,14 +39,13 @@ begin
             end if;
 
             select * into i from mend._incident s
-            where s.queue_id = q.queue_id and s.fingerprint = cause and coalesce(s.org, '') = coalesce(t.org, '')
-                and s.closed_at is null
+            where (s.queue_id, s.fingerprint, coalesce(s.org, ''), coalesce(s.step, ''))
+                = (q.queue_id, cause, coalesce(t.org, ''), coalesce(t.step, '')) and s.closed_at is null
             for key share;
             exit when found;
         end loop;
     exception when lock_not_available or deadlock_detected then
-        -- One statement can fail a great many rows, and must not wait again for each.
-        perform set_config('mend.gave_up_waiting', cause, true);
+        perform set_config('mend.gave_up_waiting', 'yes', true);
         return 0::bigint;
     end;
     return i.incident_id;

@@ -11,7 +11,8 @@ create or replace function mend._error(
     step text default null,
     traceback text default null,
     cost numeric default null,
-    origin text default null
+    origin text default null,
+    failed_at timestamptz default null
 ) returns mend._report
 language plpgsql stable as $$
 begin
@@ -33,6 +34,6 @@ begin
     end if;
     return row(
         task_id, mend._clean(message, 8192), error_type, code, http_status, retry_after, class, step, traceback,
-        cost, origin)::mend._report;
+        cost, origin, failed_at)::mend._report;
 end;
 $$;

@@ -33,7 +33,7 @@ begin
             end if;
         end if;
 
-        if q.has_breakers and coalesce(task.origin, '') not in ('deadline', 'operator', 'backfill') then
+        if q.has_breakers and coalesce(task.origin, '') not in ('deadline', 'operator', 'backfill', 'observed') then
             -- A probe that never returned says nothing new, so it only frees its slot.
             calls := calls || row(
                 task.org, task.site, r.step, r.class,

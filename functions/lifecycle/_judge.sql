@@ -3,12 +3,13 @@ create or replace function mend._judge(q mend._queue, t mend._task, e mend._repo
 language plpgsql as $$
 declare
     matched constant text := mend._classify(q, e, t.org, t.site);
+    moment constant timestamptz := mend.now();
     r mend._ruling;
     p mend.policy;
     nth integer;
 begin
     r.report := e;
-    r.failed_at := mend.now();
+    r.failed_at := least(e.failed_at, moment);
     r.class := split_part(matched, ' ', 1);
     r.rule := nullif(substr(matched, length(r.class) + 2), '');
     r.step := coalesce(e.step, t.step);
@@ -23,7 +24,7 @@ begin
     if e.origin in ('capture', 'report') then
         r.pairing := row(e.origin, pg_current_xact_id(), t.state, t.probing)::mend._pairing;
     end if;
-    if e.origin in ('deadline', 'operator', 'backfill') then
+    if e.origin in ('deadline', 'operator', 'backfill', 'observed') then
         r.state := 'dead';
         r.verdict := replace(e.origin, 'backfill', 'stale');
         return r;
@@ -52,10 +53,10 @@ begin
         r.stale_at := r.failing_since + p.max_age;
     end if;
     r.verdict := case
-        when t.deadline_at <= r.failed_at then 'deadline'
+        when t.deadline_at <= moment then 'deadline'
         when r.spent and r.attempt >= p.max_attempts
             then case when r.class = 'permanent' then 'permanent' else 'exhausted' end
-        when r.stale_at <= r.failed_at then 'stale'
+        when r.stale_at <= moment then 'stale'
         -- With no max_age, failures that spend nothing would otherwise go on for ever, unseen.
         when r.class in ('auth', 'quota') or (p.max_age is null and r.free_failures >= p.max_attempts) then 'held'
     end;

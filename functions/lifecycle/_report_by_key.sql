@@ -1,4 +1,4 @@
--- A failure that names its task by key: from report_failure, or from an attached table's trigger.
+-- A failure that names its task by key.
 create or replace function mend._report_by_key(
     q mend._queue,
     for_key text,
@@ -18,18 +18,14 @@ begin
     perform mend._describe(t.task_id, new_payload, new_title, new_owner);
     e.task_id := t.task_id;
 
-    -- A capture and a report in one transaction are one attempt, unless the task was put back or redriven between.
-    if e.origin is not null and t.state <> 'running' and t.class is not null then
-        last := mend._last_failure(t);
+    if e.origin = 'report' then
+        last := mend._unpaired_failure(t, 'capture');
     end if;
-    if ((last.pairing).origin <> e.origin and (last.pairing).xact = pg_current_xact_id()) is not true then
+    if (last.pairing).xact is distinct from pg_current_xact_id() then
         return mend._fail_one(q, t, e);
-    elsif e.origin = 'capture' then
-        perform mend._mark_paired(last);
-        return mend._outcome(t.task_id);
     end if;
 
-    -- The report knows more, so it is the one that counts.
+    -- The trigger has just counted this attempt. The report knows more, so it takes the place of that.
     e.message := coalesce(e.message, last.message);
     e.origin := 'amendment';
     perform mend._uncount_failure(last), mend._unrecord(t, last), mend._retract_incident(t);

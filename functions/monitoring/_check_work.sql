@@ -28,18 +28,24 @@ begin
     return next;
 
     name := 'overdue';
-    select string_agg(
-        format('%s has %s retries, undos or recoveries more than 15 minutes overdue', o.queue, o.tasks), '; '
-    ) into problem
+    select string_agg(format(
+        case when o.is_silent then '%s has %s rows that were put back over an hour ago, with no outcome yet'
+            else '%s has %s retries, undos or recoveries more than 15 minutes overdue' end,
+        o.queue, o.tasks), '; ')
+    into problem
     from (
-        select q.name as queue, count(*) as tasks
+        select q.name as queue, t.state = 'running' and t.token is null as is_silent, count(*) as tasks
         from mend._queue q
         join mend._task t on t.queue_id = q.queue_id
+        left join mend._watch w on w.queue_id = q.queue_id
         where not (mend._door(q)).has_runs and q.queue_id <> 0 and t.closed_at is null
             and (t.failures > 0 or t.parent_id is not null)
-            and t.run_at <= moment - interval '15 minutes'
+            -- A row that was put back is next due at its max_age.
+            and t.run_at <= case when (mend._door(q)).leases then moment - interval '15 minutes' else 'infinity' end
+            and (t.run_at <= moment - interval '15 minutes'
+                or t.state = 'running' and t.awaited_since <= moment - greatest(w.stuck_after, '1 hour'))
             and mend._covers(scopes, t.org, t.site) and not mend._covers(mend._paused(q), t.org, t.site)
-        group by q.name
+        group by 1, 2
     ) o;
     advice := 'Check that its workers or poller run; mend.explain on one of them says what holds it.';
     all_is_well := 'No retry is overdue.';
@@ -49,8 +55,19 @@ begin
     select string_agg(q.name || ': ' || mend._drift_of(q), '; ') into problem
     from mend._queue q
     where mend._reaches(scopes, q.org, q.site);
-    advice := 'Put it right and call mend.attach or mend.create_sweep again, or call mend.detach.';
-    all_is_well := 'Every attached table and sweep is as it was registered.';
+    advice := 'Put it right and call mend.watch, mend.attach or mend.create_sweep again, or call mend.detach.';
+    all_is_well := 'Every table and sweep is as it was registered.';
+    return next;
+
+    name := 'looks';
+    select string_agg(format('%s: a look reads %s rows. Run: %s', q.name, l.rows_read, l.advice), ' ') into problem
+    from mend._queue q
+    join mend._watch w on w.queue_id = q.queue_id
+    join mend._look l on l.queue_id = q.queue_id
+    where l.advice is not null and mend._reaches(scopes, q.org, q.site);
+    problem := rtrim(problem, ';');
+    advice := 'Until then, every poll reads the whole table.';
+    all_is_well := 'No look at a watched table reads too much.';
     return next;
 
     name := 'alerts';

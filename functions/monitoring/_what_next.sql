@@ -15,6 +15,8 @@ language sql stable as $$
         when 'dead' then case
             when exists (select from mend._redriven as r where r.task_id = t.task_id and r.released_at is null)
                 then 'A redrive will release it; see mend.redrives.'
+            when t.verdict = 'observed'
+                then 'Its table is only observed. Run the job again with your job system, or resolve the task.'
             else format('It is a dead letter (%s), and waits for a person to redrive or resolve it.', t.verdict)
         end
         else 'Nothing: it is closed.'

@@ -47,6 +47,13 @@ begin
     union all
     select null, 'note', t.note where t.note is not null and t.closed_at is null
     union all
+    select w.looked_at, 'look', concat(
+        case when w.looked_at is null then format('%s has not been looked at yet.', w.source)
+            else format('%s was last looked at then.', w.source) end,
+        ' Every failure before ' || w.read_from || ' has been seen.', ' Problem: ' || w.problem || '.',
+        ' A look reads ' || w.rows_read || ' rows, so run: ' || w.advice)
+    from mend.watches w join mend._watch x on x.queue_id = q.queue_id where w.queue = q.name and t.closed_at is null
+    union all
     select null, 'held', h from mend._why_held(q, t) h where t.state = 'waiting'
     union all
     select t.deadline_at, 'deadline', 'At this time it is cut off and compensated.' where t.deadline_at is not null

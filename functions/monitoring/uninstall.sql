@@ -1,6 +1,7 @@
 -- Runs with the caller's rights: only the owner can drop the schema.
 create or replace function mend.uninstall(force boolean default false) returns void
-language plpgsql as $$
+-- Writers of an attached table queue up behind the request for its lock, so this soon gives up.
+language plpgsql set lock_timeout = '400ms' as $$
 declare
     is_superuser constant boolean := current_setting('is_superuser') = 'on';
     dependents text;

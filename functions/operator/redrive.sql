@@ -25,7 +25,7 @@ begin
         mend._require(payload is null or coalesce(cardinality(task_ids), 0) = 1, 'task_ids', task_ids::text,
             'exactly one task when a payload is given');
     if not coalesce(dry_run, false) then
-        perform from mend._task t where t.task_id = any (ids) order by t.task_id desc for update;
+        perform mend._lock_tasks(ids);
     end if;
 
     ids := array(
@@ -41,6 +41,8 @@ begin
             and (failed_before is null or f.failed_at < failed_before)
             and (containing is null or strpos(lower(f.message), lower(containing)) > 0)
     );
+    perform mend._require_redrivable(q, payload is not null) from mend._queue q
+    where q.queue_id = any (array(select distinct t.queue_id from mend._task t where t.task_id = any (ids)));
     if dry_run or ids = '{}' then
         return cardinality(ids);
     end if;

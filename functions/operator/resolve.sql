@@ -14,11 +14,11 @@ declare
     t record;
     ids bigint[] := array[]::bigint[];
 begin
+    perform mend._lock_tasks(selected);
     for t in
         select s.task_id, s.state, s.verdict, s.token, s.closed_at from mend._task s
         where s.task_id = any (selected)
         order by s.task_id desc
-        for update
     loop
         continue when t.closed_at is not null or (task_ids is null and not mend._needs_a_person(t.state, t.verdict));
         if t.token is not null or t.state in ('recovering', 'compensating') then

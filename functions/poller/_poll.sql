@@ -2,7 +2,9 @@
 create or replace function mend._poll(most integer) returns table (action text, tasks bigint)
 language plpgsql as $$
 declare
-    served record;
+    queues text[];
+    queue text;
+    half text;
     report record;
     requeues_left integer := most;
 begin
@@ -13,23 +15,29 @@ begin
     ) chore, mend._chore(chore, most) c;
 
     -- current_user differs inside SET ROLE or a definer function, whose rights no table's triggers may have.
-    for served in select * from mend._check_in('poll') where current_user = session_user loop
-        begin
-            for report in
-                select s.action, sum(s.tasks)::bigint as tasks
-                from mend._serve_table(served.queue, served.source, requeues_left) s
-                group by s.action
-            loop
-                action := report.action;
-                tasks := report.tasks;
-                return next;
-                if action <> 'still_failed' then
-                    requeues_left := requeues_left - tasks::integer;
-                end if;
-            end loop;
-        exception when others then
-            return query select mend._skipped(served.queue, sqlstate, sqlerrm), 0::bigint;
-        end;
+    -- Every turn is taken first, because a foreign server is read at one snapshot throughout.
+    queues := array(
+        select c.queue from mend._check_in('poll') c
+        where case when current_user = session_user then (mend._turn_at(c.queue)).queue is not null end);
+
+    -- Rows are written last, so that the application waits for them no longer than it must.
+    foreach half in array '{watch,serve}'::text[] loop
+        foreach queue in array queues loop
+            begin
+                for report in
+                    select s.action, sum(s.tasks)::bigint as tasks
+                    from mend._poll_table(queue, half, requeues_left) s
+                    group by s.action
+                loop
+                    return query select report.action, report.tasks;
+                    if half = 'serve' and report.action not in ('still_failed', 'failures_seen') then
+                        requeues_left := requeues_left - report.tasks::integer;
+                    end if;
+                end loop;
+            exception when others then
+                return query select mend._skipped(queue, sqlstate, sqlerrm), 0::bigint;
+            end;
+        end loop;
     end loop;
 
     return query

@@ -5,13 +5,7 @@ language plpgsql stable as $$
 declare
     field record;
 begin
-    select n.nspname::text, c.relname::text, c.oid into s.schema_name, s.table_name, s.last_oid
-    from pg_catalog.pg_class c
-    join pg_catalog.pg_namespace n on n.oid = c.relnamespace
-    where c.oid = relation and c.relkind in ('r', 'p', 'v', 'm', 'f')
-        and c.relpersistence <> 't' and n.nspname <> 'mend';
-    perform mend._require(found, 'source', relation::text, 'a lasting table or view of your own');
-
+    s := mend._point_at(s, relation);
     for field in select * from unnest(reset) as name loop
         perform mend._word(field.name, 'reset', array(select jsonb_object_keys(columns)));
         s := jsonb_populate_record(s, jsonb_build_object(mend._fold(field.name), null));

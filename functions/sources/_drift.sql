@@ -14,6 +14,8 @@ begin
         return format('role %I no longer exists', role);
     elsif not has_schema_privilege(role, s.schema_name, 'usage') then
         return format('role %I may not use schema %I', role, s.schema_name);
+    elsif s.key_column is null and not has_any_column_privilege(role, relation, 'select') then
+        return format('role %I may not read %s', role, name);
     end if;
 
     foreach c in array array_remove(written || array[
@@ -41,7 +43,8 @@ begin
 
     if s.capture and 2 > (
         select count(*) from pg_catalog.pg_trigger t
-        where t.tgrelid = relation and t.tgname = any (mend._trigger_names(s)) and t.tgenabled in ('O', 'A')
+        where t.tgrelid = relation and t.tgname = any ((mend._trigger_names(s))[1:2])
+            and t.tgenabled in ('O', 'A')
     ) then
         return format('the capture triggers on %s are missing or disabled', name);
     end if;

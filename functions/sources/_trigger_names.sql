@@ -1,4 +1,4 @@
 create or replace function mend._trigger_names(s mend._source) returns text[]
-language sql immutable as $$
-    select array['mend_' || s.queue_id::text || '_insert', 'mend_' || s.queue_id::text || '_update'];
+language sql stable as $$
+    select array(select format('mend_%s_%s', s.queue_id, e) from unnest('{insert,update,done}'::text[]) as e);
 $$;

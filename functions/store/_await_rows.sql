@@ -2,7 +2,11 @@
 -- a task is next due when its silence would outlast max_age.
 create or replace function mend._await_rows(ids bigint[]) returns void
 language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
 begin
-    update mend._task t set state = 'running', run_at = coalesce(t.stale_at, 'infinity') where t.task_id = any (ids);
+    update mend._task t
+    set state = 'running', run_at = coalesce(t.stale_at, 'infinity'), awaited_since = moment
+    where t.task_id = any (ids);
 end;
 $$;

@@ -1,4 +1,5 @@
 -- Writes rulings to their locked tasks, which then wait or are dead, and to the history.
+-- A step ends with its lease. A row of a table has none, and keeps its kind as its step.
 -- Returns the outcomes as they stand.
 create or replace function mend._record(rulings mend._ruling[]) returns mend.outcome[]
 language plpgsql as $$
@@ -9,7 +10,8 @@ begin
         update mend._task t
         set state = r.state, verdict = r.verdict, run_at = r.retry_at, attempt = r.attempt,
             free_failures = r.free_failures, failures = t.failures + 1, class = r.class,
-            failing_since = r.failing_since, stale_at = r.stale_at, token = null, probing = null, step = null
+            failing_since = r.failing_since, stale_at = r.stale_at, token = null, probing = null,
+            awaited_since = null, step = case when t.token is null then t.step end
         from unnest(rulings) r
         where t.task_id = any (array[(r.report).task_id])
         returning t.task_id, t.queue_id, t.org, t.site, t.failures, r.*

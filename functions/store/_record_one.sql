@@ -14,7 +14,7 @@ begin
     update mend._task s
     set state = 'waiting', verdict = null, run_at = r.retry_at, attempt = r.attempt, free_failures = r.free_failures,
         failures = t.failures + 1, class = r.class, failing_since = r.failing_since, stale_at = r.stale_at,
-        token = null, probing = null, step = null
+        token = null, probing = null, awaited_since = null, step = case when s.token is null then s.step end
     where s.task_id = t.task_id;
 end;
 $$;

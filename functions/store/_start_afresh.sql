@@ -13,7 +13,7 @@ begin
 
     update mend._task t
     set state = 'waiting', run_at = moment, attempt = 0, free_failures = 0, verdict = null, class = null, note = null,
-        child_id = null, begun_step = null, failing_since = aging_since,
+        child_id = null, begun_step = null, awaited_since = null, failing_since = aging_since,
         stale_at = case
             when aging_since is not null then moment + (mend._policy_for(q, null, null, t.org, t.site)).max_age
         end,

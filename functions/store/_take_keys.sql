@@ -1,6 +1,6 @@
 -- Gives each key that has no open task the id of a new one, which the caller then inserts.
 create or replace function mend._take_keys(q mend._queue, keys text[], versions text[] default null)
-returns table (task_id bigint, key text)
+returns table (task_id bigint, key text, place bigint)
 language plpgsql as $$
 begin
     -- A key stays with its closed task until the next one needs it.
@@ -11,8 +11,8 @@ begin
 
     return query
     with wanted as materialized (
-        select nextval('mend._task_task_id_seq') as task_id, u.key, u.version
-        from unnest(keys, versions) u (key, version)
+        select nextval('mend._task_task_id_seq') as task_id, u.key, u.version, u.place
+        from unnest(keys, versions) with ordinality u (key, version, place)
         where u.key is not null
     ),
     taken as (
@@ -21,6 +21,6 @@ begin
         on conflict do nothing
         returning k.task_id
     )
-    select w.task_id, w.key from wanted w where (w.task_id in (select t.task_id from taken t)) is true;
+    select w.task_id, w.key, w.place from wanted w where (w.task_id in (select t.task_id from taken t)) is true;
 end;
 $$;

@@ -20,7 +20,8 @@ select
     t.title,
     coalesce(t.owner, q.owner) as owner,
     t.payload,
-    f.failed_at
+    f.failed_at,
+    t.note
 from mend._incident_task as m
 inner join mend._task as t on m.task_id = t.task_id
 inner join mend._queue as q on t.queue_id = q.queue_id
@@ -41,7 +42,8 @@ comment on column mend.dead_letters.message is 'Its last error.';
 comment on column mend.dead_letters.escalation_level is 'Its incident''s level.';
 comment on column mend.dead_letters.target is 'Who its incident is with.';
 comment on column mend.dead_letters.reason is
-'`exhausted` (no attempt left), `permanent`, `stale` (past `max_age`), `deadline` or `operator`.';
+'`exhausted` (no attempt left), `permanent`, `stale` (past `max_age`), `deadline`, `operator`, or '
+'`observed` (its table is never written).';
 comment on column mend.dead_letters.step is 'The step that last failed.';
 comment on column mend.dead_letters.unfinished_step is
 'A step that was begun and never checkpointed. Its effect is unknown, and it was not undone.';
@@ -50,3 +52,4 @@ comment on column mend.dead_letters.title is 'What people call it.';
 comment on column mend.dead_letters.owner is 'Its owner, or else its queue''s.';
 comment on column mend.dead_letters.payload is 'What it was given.';
 comment on column mend.dead_letters.failed_at is 'When it last failed.';
+comment on column mend.dead_letters.note is 'What else to know, such as that its row is gone.';

@@ -20,7 +20,8 @@ select
     i.escalated_at,
     i.acknowledged_at,
     i.acknowledged_by,
-    i.closed_at
+    i.closed_at,
+    i.step
 from mend._incident as i
 inner join mend._queue as q on i.queue_id = q.queue_id
 -- The failure that opened it or, if that is pruned or another site's, one that the caller can see.
@@ -55,3 +56,4 @@ comment on column mend.incidents.escalated_at is 'When it reached its level.';
 comment on column mend.incidents.acknowledged_at is 'When it was acknowledged at this level.';
 comment on column mend.incidents.acknowledged_by is 'Who acknowledged it.';
 comment on column mend.incidents.closed_at is 'When its last task closed.';
+comment on column mend.incidents.step is 'In a watched table, the kind of job.';

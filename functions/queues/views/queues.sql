@@ -23,12 +23,12 @@ comment on column mend.queues.queue is 'The name of the queue.';
 comment on column mend.queues.org is 'The organization, if any.';
 comment on column mend.queues.site is 'The site, if any.';
 comment on column mend.queues.door is
-'How work enters: `tasks` (enqueued or reported), `table` (attached) or `sweep`.';
+'How work enters: `tasks` (enqueued or reported), `table` (watched or attached) or `sweep`.';
 comment on column mend.queues.owner is 'Who answers for it.';
 comment on column mend.queues.lease is 'How long a claim lasts without a heartbeat.';
 comment on column mend.queues.deadline is 'The default deadline of its tasks.';
 comment on column mend.queues.handler is 'The SQL function that `work` runs.';
 comment on column mend.queues.run_as is 'The login that serves its table or handler.';
 comment on column mend.queues.notify is 'Whether new tasks wake listening workers.';
-comment on column mend.queues.source is 'The attached table, or the source of the sweep.';
+comment on column mend.queues.source is 'The watched or attached table, or the source of the sweep.';
 comment on column mend.queues.paused is 'Whether it is paused, in whole or for an org or site.';

@@ -12,7 +12,8 @@ with setting (kind, fields) as (
     union all
     select 'retention', to_jsonb(s) from mend._retention as s
     union all
-    select 'source', to_jsonb(s) from mend._source as s
+    select 'source', to_jsonb(s) || coalesce(to_jsonb(w) - 'given', '{}')
+    from mend._source as s left join mend._watch as w on s.queue_id = w.queue_id
     union all
     select 'step', to_jsonb(s) from mend._step as s
     union all

@@ -22,7 +22,8 @@ select
     t.run_id,
     nullif(t.incident_id, 0) as incident_id,
     t.created_at,
-    t.closed_at
+    t.closed_at,
+    t.step
 from mend._task as t
 inner join mend._queue as q on t.queue_id = q.queue_id;
 
@@ -52,3 +53,4 @@ comment on column mend.tasks.run_id is 'The run that last had it.';
 comment on column mend.tasks.incident_id is 'The incident that it is or was in.';
 comment on column mend.tasks.created_at is 'When it was enqueued, first failed or was first handed out.';
 comment on column mend.tasks.closed_at is 'When it closed.';
+comment on column mend.tasks.step is 'The step that it is running or, in a watched table, its kind of job.';
