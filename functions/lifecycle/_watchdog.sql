@@ -29,9 +29,10 @@ begin
             -- Nothing judges an alert that nobody claims, so it would never learn of a shorter max_age.
             ids := ids || array(
                 select t.task_id from mend._task t
-                where t.queue_id = 0 and t.closed_at is null and t.run_at <= moment - (q.policy).max_age
+                where t.queue_id = 0 and t.closed_at is null
+                    and t.run_at <= moment - (select min(p.max_age) from mend._policy p where p.queue_id = 0)
                     and t.failures = 0 and t.token is null and t.stale_at > moment
-                    and t.stale_at <> mend._stale_at(q, t, t.run_at, mend._policy_of_task(q, t))
+                    and t.stale_at > mend._stale_at(q, t, t.run_at, mend._policy_of_task(q, t))
                     and mend._covers(scopes, t.org, t.site)
                 limit most - total - cardinality(ids)
                 for update skip locked);

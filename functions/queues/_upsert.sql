@@ -20,6 +20,9 @@ begin
 
     execute format('select exists (select from %s s where to_jsonb(s) @> $1)', settings) into is_there using identity;
     if not is_there then
+        if identity ? 'org' then
+            identity := identity || jsonb_build_object('scope', mend._scope(identity ->> 'org', identity ->> 'site'));
+        end if;
         select string_agg(quote_ident(k), ', ') into columns from jsonb_object_keys(identity || named) k;
         execute format(
             'insert into %1$s (%2$s) select %2$s from jsonb_populate_record(null::%1$s, $1)', settings, columns)

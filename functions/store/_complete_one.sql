@@ -15,7 +15,7 @@ begin
     returning t.queue_id, t.org, t.site, t.step, t.key into queue, org, site, step, its_key;
 
     if its_key is not null then
-        perform mend._touch_keys(array[id]);
+        perform mend._free_keys(array[id]);
     end if;
 end;
 $$;

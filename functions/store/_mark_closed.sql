@@ -29,7 +29,7 @@ begin
     from closed c;
 
     if keyed is not null then
-        perform mend._touch_keys(keyed);
+        perform mend._free_keys(keyed);
     end if;
 end;
 $$;

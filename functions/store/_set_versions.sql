@@ -7,6 +7,7 @@ begin
     from unnest(ids, versions) u (task_id, version)
     join mend._task t on t.task_id = any (array[u.task_id])
     where t.run_id = run and t.state = 'running' and k.version is distinct from u.version
-        and k.key = any (array[mend._indexable(t.key)]) and k.org = coalesce(t.org, '') and k.queue_id = t.queue_id;
+        and k.key = any (array[mend._indexable(t.key)]) and k.org = coalesce(t.org, '') and k.queue_id = t.queue_id
+        and k.place = 9223372036854775807;
 end;
 $$;

@@ -3,10 +3,11 @@ create or replace function mend._take_keys(q mend._queue, keys text[], versions 
 returns table (task_id bigint, key text, place bigint)
 language plpgsql as $$
 begin
-    -- A key stays with its closed task until the next one needs it.
-    delete from mend._task_key k
-    where k.queue_id = q.queue_id and k.org = coalesce(q.org, '')
-        and k.key = any (array(select mend._indexable(u) from unnest(keys) u))
+    -- A call of release 0.1 that waited for the upgrade can have closed a task without freeing its key.
+    update mend._task_key k
+    set place = k.task_id
+    where k.key = any (array(select mend._indexable(u) from unnest(keys) u))
+        and k.org = coalesce(q.org, '') and k.queue_id = q.queue_id and k.place = 9223372036854775807
         and coalesce((select t.closed_at is not null from mend._task t where t.task_id = k.task_id), true);
 
     return query

@@ -23,6 +23,7 @@ language sql stable as $$
         inner join mend._task as s on s.task_id = any (array[k.task_id])
         where k.queue_id = r.queue_id and k.org = coalesce(r.org, '') and k.key = mend._indexable(u.key)
             and s.run_id is not null
+        order by k.place desc
         limit 1
     ) as t on true;
 $$;

@@ -15,7 +15,11 @@ begin
         return;
     end if;
 
-    if t.verdict = 'held' then
+    -- It has got past what held it. A dead letter that was redriven stays in its incident to the end.
+    if t.incident_id is not null and (
+        t.verdict = 'held'
+        or not exists (select from mend._failure f where f.task_id = t.task_id and f.retry_at is null)
+    ) then
         perform mend._close_empty_incidents(mend._set_incident(array[task_id], null));
     end if;
 

@@ -131,7 +131,7 @@ def releases(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Releases]:
     following = make_tree(tmp_path_factory.mktemp("next"), NEXT, NEXT_VERSION)
     with (following / "sql" / "releases").open("a") as listed:
         listed.write(f"{version_of(now)} HEAD\n")
-    [defaults] = following.glob("functions/*/_default_policy.sql")
+    [defaults] = following.glob("functions/*/_door.sql")
     defaults.write_text(defaults.read_text().replace("row(3,", "row(4,"))
 
     with private_postgres() as postgres:

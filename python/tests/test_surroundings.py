@@ -20,6 +20,7 @@ def test_alembic_installs_the_file_unchanged(db: Database, empty_db: Database) -
         # SQLAlchemy takes :word for a parameter, and drops the backslash of \:.
         Operations(MigrationContext.configure(conn)).execute(installer())
     engine.dispose()
+    db.execute("drop schema invariants cascade")
     assert dump(empty_db) == dump(db)
 
 

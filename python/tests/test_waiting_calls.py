@@ -11,7 +11,7 @@ import psycopg
 import pytest
 
 import harness
-from harness import wait_until
+from harness import SUPERUSER, wait_until
 from installations import installer, new_database, rows, value
 from releases import RELEASES
 
@@ -89,3 +89,19 @@ def test_an_applications_calls_that_wait_for_the_upgrade_succeed(release, queue,
         assert [states[task_id] for _, _, task_id, _ in callers] == [CALLS[call] for _, call, _, _ in callers]
         assert value(db, "select count(*) from mend.dashboard where queue = 'jobs'") == 3
         assert rows(db, "select t.task_id, v from mend._task t, mend._violations(t, t.state) v") == []
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=str)
+def test_an_older_snapshot_gets_the_right_answer_or_40001_and_a_publication_stops_nothing(release, tmp_path):
+    with harness.server() as cluster:
+        db = new_database(cluster, "plain", release.unpack(tmp_path))
+        db.execute("select mend.create_queue('q'), mend.enqueue('q', key => 'k'), mend.pause('q')")
+        db.execute("create publication everything for all tables", SUPERUSER)
+
+        with psycopg.connect(db.dsn) as older:
+            older.execute("set transaction isolation level repeatable read; select 1")
+            db.execute(installer())
+
+            assert older.execute("select * from mend.claim('q')").fetchall() == []
+            with pytest.raises(psycopg.errors.SerializationFailure):
+                older.execute("select mend.report_success('q', 'k')")

@@ -6,10 +6,12 @@ drop index
 mend._task_due, mend._task_open_key, mend._task_leased, mend._task_stale, mend._task_deadline,
 mend._task_failing, mend._task_incident, mend._task_swept;
 
--- The latest task of each key. While that task is open, the key can have no other.
+-- The tasks of each key, in order. An open task has the last place there is, so a key can have only one.
 create table mend._task_key (
     queue_id bigint not null,
     task_id bigint not null,
+    -- Its id, once it has closed.
+    place bigint not null default 9223372036854775807,
     -- Empty for no org.
     org text collate "C" not null,
     -- A key too long to index is here as a digest.
@@ -17,14 +19,14 @@ create table mend._task_key (
     -- In a sweep, the version that the row had when it was handed out.
     version text
 );
-insert into mend._task_key (queue_id, org, key, task_id, version)
-select distinct on (key collate "C", coalesce(org, '') collate "C", queue_id)
-    queue_id, coalesce(org, '') collate "C", key collate "C", task_id, version
+insert into mend._task_key (queue_id, org, key, task_id, version, place)
+select
+    queue_id, coalesce(org, '') as org, key, task_id, version,
+    case when closed_at is null then 9223372036854775807 else task_id end as place
 from mend._task
-where key is not null
-order by key collate "C" asc, coalesce(org, '') collate "C" asc, queue_id asc, closed_at is null desc, task_id desc;
+where key is not null;
 -- The key comes first, so that no plan reads all of a queue's to find one.
-alter table mend._task_key add primary key (key, org, queue_id);
+alter table mend._task_key add primary key (key, org, queue_id, place);
 
 -- The open tasks of each incident. Incident 0 has those that wait for the poller to give them one.
 create table mend._incident_task (
@@ -34,7 +36,6 @@ create table mend._incident_task (
 );
 
 alter table mend._task
-drop constraint _task_pkey,
 alter column run_at drop not null,
 -- The step that the attempt under way is in. `begun_step` outlives the attempt.
 add column step text;
@@ -59,6 +60,7 @@ alter table mend._task
 drop column long_key,
 drop column version,
 drop column unpaired,
+drop constraint _task_pkey,
 add primary key (task_id);
 
 -- Every open task, in the order in which they are due. A lease that has run out comes up in the same scan

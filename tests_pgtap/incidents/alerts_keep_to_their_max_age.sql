@@ -21,5 +21,10 @@ select is((pg_temp.alerts())[3], 'waiting', 'a longer one is kept too');
 select test.poll('1 day');
 select is((pg_temp.alerts())[3], 'cancelled', 'to its end');
 
+select test.bury('q', 'd', 'an org''s cause', org => 'acme'), test.bury('q', 'e', 'and another''s', org => 'globex');
+select mend.set_policy('mend.alerts', max_age => '1 hour', org => 'acme');
+select test.poll('1 hour');
+select is((pg_temp.alerts())[4:], '{cancelled,waiting}', 'an org can have its own');
+
 select * from finish();
 rollback;

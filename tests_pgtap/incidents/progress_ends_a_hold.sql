@@ -27,5 +27,10 @@ select is(
     'and resolving the others'' incidents closes nothing unfinished'
 );
 
+select test.advance('1 day');
+select test.claim('q');
+select test.checkpoint('defers', 'sign in');
+select is(pg_temp.incident_of('defers'), 'closed', 'a checkpoint on any later attempt does as much');
+
 select * from finish();
 rollback;

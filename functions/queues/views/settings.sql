@@ -36,7 +36,7 @@ select
     s.kind,
     jsonb_strip_nulls(s.fields)
     - '{queue_id,org,site,scope,meter_id,breaker_id,undo_queue_id,recovery_queue_id,last_oid}'::text[]
-    - '{generation,setting_id}'::text[] as fields
+    - '{generation}'::text[] as fields
 from setting as s
 inner join mend._queue as q on (s.fields ->> 'queue_id')::bigint = q.queue_id;
 
