@@ -130,6 +130,44 @@ begin
 end;
 $$;
 
+-- A table with no status column, watched as the queue `outbox`, with rows 1 to 9 waiting to be sent.
+create function test.outbox(more text default '') returns void
+language plpgsql set client_min_messages = warning as $$
+begin
+    create table if not exists public.outbox (
+        id integer primary key,
+        kind text,
+        tenant text,
+        started_at timestamptz,
+        sent_at timestamptz,
+        gave_up_at timestamptz,
+        is_cancelled boolean,
+        last_error text
+    );
+    insert into public.outbox (id) select generate_series(1, 9) on conflict do nothing;
+    execute format(
+        $sql$select mend.watch(
+            'outbox', 'outbox', failed_when => 'gave_up_at is not null', done_when => 'sent_at is not null',
+            cancelled_when => 'is_cancelled', error_from => 'last_error', retry_set => 'gave_up_at = null' %s)$sql$,
+        coalesce(', ' || nullif(more, ''), ''));
+    perform mend.set_policy('outbox', jitter => 0);
+end;
+$$;
+
+create function test.give_up(ids integer[], error text default 'boom') returns void
+language plpgsql as $$
+begin
+    update public.outbox set gave_up_at = mend.now(), last_error = error where id = any (ids);
+end;
+$$;
+
+create function test.given_up() returns integer[]
+language plpgsql as $$
+begin
+    return array(select o.id from public.outbox o where o.gave_up_at is not null order by o.id);
+end;
+$$;
+
 create function test.status(job integer) returns text
 language plpgsql as $$
 begin

@@ -7,8 +7,10 @@ language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 as $$
 declare
-    -- The triggers of release 0.1 have one argument, and do not say which row is the statement's last.
-    is_last constant boolean := tg_nargs = 1 or new.ctid::text = current_setting('mend.last_row_' || tg_argv[0], true);
+    -- Which row is the statement's last is not known to the triggers of release 0.1, which have one argument, or
+    -- when it moved between partitions. Then each is taken for it.
+    is_last constant boolean := tg_nargs = 1
+        or current_setting('mend.last_row_' || tg_argv[0], true) in (new.ctid::text, '(4294967295,0)');
     quiet text;
 begin
     if tg_argv[1] = 'done' and not is_last then

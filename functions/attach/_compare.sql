@@ -71,8 +71,9 @@ begin
             select d.place from differences d
             where d.key is null and listing.is_whole and mend._covers(scopes, nullif(d.known_org, ''), q.site)
                 and not exists (
-                    select from mend._task_key k join mend._task t on t.task_id = any (array[k.task_id])
-                    where (k.key, k.org, k.queue_id) = (d.known_key, d.known_org, q.queue_id) and mend._is_open(t.state)
+                    select from mend._task_key k
+                    where (k.key, k.org, k.queue_id, k.place)
+                        = (d.known_key, d.known_org, q.queue_id, 9223372036854775807)
                     offset 0)
         ) as absent
     into old

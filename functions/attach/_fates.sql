@@ -50,7 +50,8 @@ begin
     left join lateral (
         select t as task from mend._task_key y join mend._task t on t.task_id = any (array[y.task_id])
         where (y.key, y.org, y.queue_id) = (mend._indexable(s.key), coalesce(s.org, ''), q.queue_id)
-        offset 0
+        order by y.place desc
+        limit 1
     ) latest on true
     left join lateral (
         select t as task from mend._task t

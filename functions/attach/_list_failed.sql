@@ -22,7 +22,10 @@ begin
         is_new := nullif(concat_ws(' and ',
             case when w.failed_since is not null then format('%s >= %L', t.mark, l.looked_at) end,
             case when mend._is_local(t.relation) and has_table_privilege(t.relation, 'select')
-                then format('age(xmin) between 0 and age(%L::xid) - 1', l.looked_in::xid) end), '');
+                then format(
+                    'age(xmin) between -1000000 and age(%L::xid) - %s',
+                    l.looked_in::xid, (w.failed_since is null)::integer)
+            end), '');
     end if;
 
     -- Each piece of SQL comes quoted from the function that makes it, or is the caller's own.

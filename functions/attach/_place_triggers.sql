@@ -11,7 +11,7 @@ language plpgsql set lock_timeout = '400ms' as $$
 declare
     names constant text[] := mend._trigger_names(s);
     relation constant regclass := case when s.capture then mend._relation(s) end;
-    has_changed constant text := format('old.%1$I is distinct from new.%1$I and ', s.status_column);
+    has_changed constant text := format('old.%1$s is distinct from new.%1$s and ', quote_ident(s.status_column));
     former record;
     wanted record;
 begin

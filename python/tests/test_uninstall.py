@@ -43,7 +43,7 @@ def test_triggers_go_and_the_table_stays(db: Database) -> None:
         insert into jobs values (1, 'running');
         select mend.attach('jobs', 'jobs');
     """)
-    assert value(db, "select count(*) from pg_trigger where tgrelid = 'jobs_0'::regclass") == 2
+    assert value(db, "select count(*) from pg_trigger where tgrelid = 'jobs_0'::regclass") == 3
 
     db.execute("select mend.uninstall()")
 

@@ -23,8 +23,6 @@ select mend.start_run('shared sweep', org => 'globex');
 
 create table calls (name text, arguments text);
 insert into calls values
-('_adopt', $$'jobs', array[('k', 'failed', 'boom', null, null, 'acme', 'north')::mend._row]$$),
-('_adopt', $$'shared jobs', array[('k', 'failed', 'boom', null, null, 'acme', 'north')::mend._row]$$),
 ('_begin_hand_out', ':run, 1'),
 ('_begin_hand_out', ':own, 1'),
 ('_capture', ''),
@@ -37,6 +35,8 @@ insert into calls values
 ('_chore', $$'escalated', null$$),
 ('_chore', $$'runs_abandoned', null$$),
 ('_chore', $$'pruned', null$$),
+('_compare', $$'jobs', ':listing'$$),
+('_compare', $$'shared jobs', ':listing'$$),
 ('_due_items', ':run, 9'),
 ('_due_items', ':own, null'),
 ('_due_rows', $$'jobs', 9, false$$),
@@ -50,16 +50,21 @@ insert into calls values
 ('_hand_out', $$:own, array[('secret shared 1', 'changed', null, null)::mend._item], 0, true$$),
 ('_idle_items', ':run'),
 ('_idle_items', ':own'),
+('_is_behind', $$'jobs', 1$$),
 ('_is_still_leased', ':live, :token'),
 ('_note_cron', $$'schedule_cron', null$$),
+('_note_problem', $$'jobs', 'forged', false$$),
 ('_note_skipped', $$:run, array[('k', null, null, null)::mend._item], 0$$),
 ('_note_versions', $$:run, ':acmes', array_fill('v'::text, '{99}')$$),
 ('_note_versions', $$:own, ':acmes', array_fill('v'::text, '{99}')$$),
 ('_require_handlers', $$'orders'$$),
+('_rows_to_review', $$'jobs', ':listing', 9$$),
+('_rows_to_review', $$'shared jobs', ':listing', 9$$),
 ('_save_queue', $$'orders', null, null, 'me', null, null, null, null, null, null, null$$),
 ('_save_queue', $$'new', 'acme', 'north', null, null, null, null, null, null, null, null$$),
 ('_save_source', $$'jobs', 'table', ':source', current_user::text, null$$),
 ('_save_steps', $$'orders', '{s}', '{jsonb_typeof}', current_user::text, null$$),
+('_save_watch', $$'jobs', 'jobs', null, current_user::text, null$$),
 ('_scopes', $$'viewer'$$),
 ('_settle_items', $$:run, ':acmes', '{}'$$),
 ('_settle_items', $$:own, ':acmes', '{}'$$),
@@ -69,8 +74,16 @@ insert into calls values
 ('_settle_rows', $$'shared jobs', 'done', ':acmes', null, null$$),
 ('_settle_rows', $$'shared jobs', 'gone', ':acmes', null, null$$),
 ('_settle_rows', $$'shared jobs', 'refused', ':acmes', null, null$$),
+('_settle_sightings', $$'jobs', 'failed', '{1,2,3}', null, null$$),
+('_settle_sightings', $$'shared jobs', 'gone', array(select generate_series(1, 99)::bigint), null, null$$),
 ('_source_of', $$'jobs', null, null$$),
 ('_source_of', $$'new', 'acme', 'north'$$),
+('_start_looking', $$'jobs', true$$),
+('_take_in_captured', $$'jobs', 9$$),
+('_take_in_captured', $$'shared jobs', 9$$),
+('_turn_at', $$'jobs'$$),
+('_unread_rows', $$'jobs', 0, 9$$),
+('_unread_rows', $$'shared jobs', 0, 9$$),
 ('_unserved', ''),
 ('_visible_queues', $$'orders'$$);
 
@@ -82,6 +95,9 @@ select set_eq(
 create table more_ids as
 select
     test.run() as own,
+    jsonb_populate_record(
+        null::mend._listing, '{"keys": ["k"], "orgs": ["acme"], "sites": ["north"], "is_whole": true}'
+    )::text as listing,
     array(select task_id from mend.tasks)::text as acmes,
     (select s::text from mend._source as s where table_name = 'jobs') as source;
 

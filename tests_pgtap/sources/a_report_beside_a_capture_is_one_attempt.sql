@@ -50,5 +50,11 @@ update jobs set status = 'failed' where id = 6;
 select mend.report_failure('jobs', '6', 'disk full', class => 'permanent');
 select is((select state from mend.breakers), 'closed', 'and a breaker counts only the report');
 
+select mend.set_breaker('jobs', failures => 1);
+update jobs set status = 'failed' where id = 7;
+select mend.report_failure('jobs', '7', 'disk full', class => 'permanent');
+select is((select state from mend.breakers), 'closed', 'also when the capture alone would have opened it');
+select ok('breaker_opened' <> all (test.alerts()), 'which leaves no alert');
+
 select * from finish();
 rollback;

@@ -1,6 +1,8 @@
 create or replace view mend.watches with (security_invoker = true) as
 select
     q.name as queue,
+    q.org,
+    q.site,
     quote_ident(s.schema_name) || '.' || quote_ident(s.table_name) as source,
     nullif(w.preset, 'none') as preset,
     coalesce(w.retry, true) as retry,
@@ -18,6 +20,8 @@ left join mend._watch as w on l.queue_id = w.queue_id;
 
 comment on view mend.watches is 'Each watched or attached table, and how far the last look at it got.';
 comment on column mend.watches.queue is 'The name of the queue.';
+comment on column mend.watches.org is 'The organization, if any.';
+comment on column mend.watches.site is 'The site, if any.';
 comment on column mend.watches.source is 'The table.';
 comment on column mend.watches.preset is 'The library that it belongs to, if any.';
 comment on column mend.watches.retry is 'Whether failed rows are put back. If not, the table is only observed.';
