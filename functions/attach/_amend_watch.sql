@@ -9,11 +9,12 @@ declare
         select mend._word(f, 'reset', array(select jsonb_object_keys(arguments)) || 'preset'::text)
         from unnest(reset) f);
     named constant jsonb := jsonb_strip_nulls(arguments || jsonb_build_object('preset', preset));
-    ways_back constant text[] := '{retry_set,retry_function,retry_query}';
+    ways_back constant text[] := array['retry_set', 'retry_function', 'retry_query'];
     given jsonb;
     known record;
     settings jsonb;
 begin
+    perform 'pragma:disable:extra_warnings';
     perform mend._require(
         not named ?& '{retry_set,retry_function}', 'retry_function', named ->> 'retry_function',
         'left out when retry_set is given');

@@ -4,21 +4,26 @@ language plpgsql as $$
 declare
     former constant oid[] := (select l.storage from mend._look l where l.queue_id = q.queue_id);
     present oid[];
+    was_truncated boolean;
     ids bigint[];
 begin
     if former is not null and former[1] is not distinct from pg_relation_filenode(relation) then
         return;
     end if;
     present := mend._storage_of(relation);
-    update mend._look l set storage = present where l.queue_id = q.queue_id;
 
     -- VACUUM FULL, CLUSTER and ALTER TABLE also make a new file, but count the rows that they put in it. A table that
     -- was restored or made anew has the file of its own oid.
-    if exists (
+    was_truncated := exists (
         select from pg_class c
         where c.oid = relation and c.relfilenode <> c.oid and c.relfilenode <> former[1]
-            and (c.reltuples < 0 and c.relhasindex or present[2] <> former[2] and present[3] = former[3])
-    ) then
+            and (c.reltuples < 0 and c.relhasindex or present[2] <> former[2] and present[3] = former[3]));
+
+    -- The application's transaction would keep the poller from its turn.
+    update mend._look l set storage = present
+    where l.queue_id = q.queue_id and (was_truncated or pg_trigger_depth() = 0);
+
+    if was_truncated then
         ids := array(
             select t.task_id from mend._task t
             where t.queue_id = q.queue_id and t.closed_at is null and t.state <> 'compensating'

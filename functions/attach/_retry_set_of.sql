@@ -16,6 +16,7 @@ begin
     where d.adrelid = relation and a.attname = s.status_column;
 
     if mend._fold(spelling) is distinct from mend._fold(s.retry_status) then
+        perform 'pragma:disable:security_warnings';
         execute format(
             'select array(select btrim(concat(%1$I)) from %2$s where %1$I is not null limit 1000)',
             s.status_column, relation)

@@ -12,7 +12,7 @@ declare
     listing mend._listing;
     review record;
     due mend._due;
-    last bigint := 0;
+    last bigint := 0::bigint;
 begin
     if (t.source).capture is false and not l.wants_backfill then
         return;

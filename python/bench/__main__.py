@@ -8,7 +8,7 @@ import psycopg
 
 from bench import peers, report
 from bench.lab import SETTINGS, InvalidTrial, open_lab
-from bench.measures import attach, cycles, dashboard, errors, large_tables, sweep, upgrade, worker
+from bench.measures import attach, cycles, dashboard, errors, large_tables, sweep, upgrade, watch, worker
 
 MEASURES = {
     "failure": cycles.failure,
@@ -18,14 +18,19 @@ MEASURES = {
     "snapshot": cycles.snapshot,
     "errors": errors.measure,
     "large_tables": large_tables.measure,
-    "put_back": attach.put_back,
     "capture": attach.capture,
+    "watch_writes": watch.writes,
+    "watch_idle": watch.idle,
+    "watch_storm": watch.storm,
     "sweep": sweep.measure,
     "dashboard": dashboard.measure,
     "worker": worker.measure,
     "upgrade": upgrade.measure,
 }
-GROUPS = {"cycles": ["failure", "failure_batch", "success", "breaker"]}
+GROUPS = {
+    "cycles": ["failure", "failure_batch", "success", "breaker"],
+    "watch": ["watch_writes", "watch_idle", "watch_storm"],
+}
 
 
 def main() -> int:

@@ -99,8 +99,9 @@ def test_eight_writers_beside_two_pollers_have_every_failed_row_captured_once(ra
 
     failed = Counter(key for keys in race.beside_pollers(race.callers(8), fail_rows) for key in keys)
 
-    assert history(race, "jobs") == [(key, n, list(range(1, n + 1))) for key, n in sorted(failed.items())]
+    # For those that the trigger left to it.
     race.me.poll()
+    assert history(race, "jobs") == [(key, n, list(range(1, n + 1))) for key, n in sorted(failed.items())]
     assert race.me.column("select id from jobs where status = 'failed'") == []
 
 
@@ -178,12 +179,11 @@ def test_a_row_that_fails_while_the_poller_holds_its_task_is_not_forgotten(race)
     poller, application = race.in_transaction(), race.caller()
     assert poller.poll() == {"awaiting_outcome": 1}
 
-    failing = race.start(application, lambda: application.run("update jobs set status = 'failed'"))
+    application.impatient().run("update jobs set status = 'failed'")
     poller.run("commit")
-    failing.result()
 
+    assert race.me.poll() == {"failures_seen": 1, "requeued": 1}
     assert history(race, "jobs") == [(1, 2, [1, 2])]
-    assert race.me.poll() == {"requeued": 1}
 
 
 # Keys and leases

@@ -87,6 +87,7 @@ def test_an_applications_calls_that_wait_for_the_upgrade_succeed(release, queue,
         assert errors == {}
         states = dict(rows(db, "select task_id, state from mend.tasks"))
         assert [states[task_id] for _, _, task_id, _ in callers] == [CALLS[call] for _, call, _, _ in callers]
+        db.execute("select mend.poll()")
         assert value(db, "select count(*) from mend.dashboard where queue = 'jobs'") == 3
         assert rows(db, "select t.task_id, v from mend._task t, mend._violations(t, t.state) v") == []
 
