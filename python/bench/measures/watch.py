@@ -80,20 +80,22 @@ def writes(lab: Lab) -> Iterator[Row]:
 def idle(lab: Lab) -> Iterator[Row]:
     """The look is a whole idle poll, less one in the same database after `detach`."""
     size = lab.scaled(1_000_000)
-    for since, by_hand, name in (None, BY_ANTI_JOIN, "an anti-join"), ("failed_at", BY_TIME, "a time mark"):
+    for since, by_hand in (None, {}), ("failed_at", {"a time mark": BY_TIME}):
         with _watched(lab, size, "case when n % 20 = 0 then 'failed' else 'completed' end", since) as db:
             db.execute(
                 "create table seen as select id from jobs where status = 'failed';"
                 "alter table seen add primary key (id); analyze seen; grant select on seen to worker"
             )
-            poll = partial(_milliseconds, db, "select * from mend.poll()", 9)
-            times = lab.interleave({"poll": poll, "by hand": partial(_milliseconds, db, by_hand, 9)})
+            queries = {"poll": "select * from mend.poll()", "an anti-join": BY_ANTI_JOIN} | by_hand
+            trials = {name: partial(_milliseconds, db, query, 15) for name, query in queries.items()}
+            times = lab.interleave(trials)
             with db.connect() as conn:
                 require(not value(conn, "select count(*) from mend.tasks"), "an old failure was taken in")
                 conn.execute("select mend.detach('jobs')")
-            looks = [each - poll() for each in times["poll"]]
+            looks = [each - trials["poll"]() for each in times.pop("poll")]
         title = f"An idle look at {size:,} rows, 5% failed, {'with' if since else 'without'} failed_since"
-        yield Row(title, "ms", looks, f"{name} by hand", times["by hand"], at_most=3)
+        for name, taken in times.items():
+            yield Row(title, "ms", looks, f"{name} by hand", taken, at_most=3)
 
 
 def _storm(lab: Lab, template: Database, size: int) -> dict[str, float]:
