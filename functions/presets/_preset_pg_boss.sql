@@ -14,18 +14,7 @@ language sql stable as $$
             'key_from', 'name, id',
             'failed_when', $e$ state = 'failed' and dead_letter is null $e$,
             'done_when', $e$ state = 'completed' $e$,
-            -- Two policies have no room for a retry beside another job with its key, which will do the work.
-            -- Each subquery matches a unique index.
-            'cancelled_when', $e$
-                state = 'cancelled' or state = 'failed' and (
-                    policy = 'stately' and exists (
-                        select from {schema}.{table} as twin
-                        where twin.name = {table}.name and twin.policy = 'stately' and twin.state = 'retry'
-                            and coalesce(twin.singleton_key, '') = coalesce({table}.singleton_key, ''))
-                    or policy = 'exclusive' and exists (
-                        select from {schema}.{table} as twin
-                        where twin.name = {table}.name and twin.policy = 'exclusive' and twin.state <= 'active'
-                            and coalesce(twin.singleton_key, '') = coalesce({table}.singleton_key, ''))) $e$,
+            'cancelled_when', $e$ state = 'cancelled' $e$,
             'failed_since', 'completed_on',
             'running_since', $e$ case when state = 'active' and dead_letter is null then started_on end $e$,
             -- Anything thrown that is not an object is kept under "value", and so are its own timeouts.
@@ -34,9 +23,27 @@ language sql stable as $$
             'error_type_from', $e$ output ->> 'name' $e$,
             'traceback_from', $e$ output ->> 'stack' $e$,
             'kind_from', 'name',
+            -- Two policies have no room for a retry beside another job with its key. Each subquery matches an index.
             -- A fetch counts as a retry only if the job has started before. Past keep_until it is deleted unrun.
-            'retry_set', $e$
-                state = 'retry', retry_limit = retry_count + (started_on is not null)::integer,
-                completed_on = null, start_after = now(),
-                keep_until = now() + greatest(keep_until - start_after, interval '1 day') $e$));
+            'retry_query', $e$
+                with superseded as (
+                    update {schema}.{table} as job set state = 'cancelled', completed_on = now()
+                    from {rows} as due
+                    where (job.name, job.id) = (due.name, due.id) and (
+                        due.policy = 'stately' and exists (
+                            select from {schema}.{table} as twin
+                            where twin.name = due.name and twin.policy = 'stately' and twin.state = 'retry'
+                                and coalesce(twin.singleton_key, '') = coalesce(due.singleton_key, ''))
+                        or due.policy = 'exclusive' and due.state = 'failed' and exists (
+                            select from {schema}.{table} as twin
+                            where twin.name = due.name and twin.policy = 'exclusive' and twin.state <= 'active'
+                                and coalesce(twin.singleton_key, '') = coalesce(due.singleton_key, '')))
+                    returning job.name, job.id)
+                update {schema}.{table} as job
+                set state = 'retry', retry_limit = job.retry_count + (job.started_on is not null)::integer,
+                    completed_on = null, start_after = now(),
+                    keep_until = now() + greatest(job.keep_until - job.start_after, interval '1 day')
+                from {rows} as due
+                where (job.name, job.id) = (due.name, due.id)
+                    and (due.name, due.id) not in (select * from superseded) $e$));
 $$;

@@ -12,11 +12,7 @@ language sql stable as $$
         'settings', pg_catalog.jsonb_build_object(
             'key_from', 'id',
             'failed_when', $e$ status = 'failed' $e$,
-            -- Only one live job may have a dedupe key, and that one will do the work.
-            'cancelled_when', $e$
-                status = 'failed' and exists (
-                    select from {schema}.{table} as twin
-                    where twin.dedupe_key = {table}.dedupe_key and twin.status in ('queued', 'picked')) $e$,
+            'cancelled_when', $e$ status = 'canceled' $e$,
             'deleted_means', 'done',
             'deleted_from', $e$
                 case when exists (
@@ -35,12 +31,22 @@ language sql stable as $$
                 (select entry.traceback ->> 'traceback' from {pgqueuer_log} as entry
                 where entry.job_id = {table}.id and entry.status = 'failed' order by entry.created desc limit 1) $e$,
             'kind_from', 'entrypoint',
+            -- Only one live job may have a dedupe key.
             -- Its own requeue also zeroes `attempts`, which would grant all of the job's retries again.
             'retry_query', $e$
-                with queued as (
+                with superseded as (
+                    update {schema}.{table} as job set status = 'canceled', updated = now()
+                    from {rows} as due
+                    where job.id = due.id and exists (
+                        select from {schema}.{table} as twin
+                        where twin.dedupe_key = due.dedupe_key and twin.id <> due.id
+                            and twin.status in ('queued', 'picked'))
+                    returning job.id, job.status, job.entrypoint, job.priority),
+                queued as (
                     update {schema}.{table} as job
                     set status = 'queued', execute_after = now(), updated = now(), queue_manager_id = null
-                    from {rows} as due where job.id = due.id
+                    from {rows} as due where job.id = due.id and due.id not in (select id from superseded)
                     returning job.id, job.status, job.entrypoint, job.priority)
-                insert into {pgqueuer_log} (job_id, status, entrypoint, priority) select * from queued $e$));
+                insert into {pgqueuer_log} (job_id, status, entrypoint, priority)
+                select * from superseded union all select * from queued $e$));
 $$;

@@ -8,17 +8,13 @@ language sql stable as $$
         'marks', array['task_name queue_name status'],
         'columns', 'id status task_name queueing_lock abort_requested worker_id',
         'tables', array['procrastinate_events', 'procrastinate_workers'],
-        'functions', array['procrastinate_retry_job_v2', 'procrastinate_finish_job_v1'],
+        'functions', array['procrastinate_retry_job_v2'],
         'note', 'Procrastinate stores no error, so its failures are told apart by task name only.',
         'settings', pg_catalog.jsonb_build_object(
             'key_from', 'id',
             'failed_when', $e$ status = 'failed' $e$,
             'done_when', $e$ status = 'succeeded' $e$,
-            -- Only one job may wait under a queueing lock, and that one will do the work.
-            'cancelled_when', $e$
-                status in ('cancelled', 'aborted') or status = 'failed' and (abort_requested or exists (
-                    select from {schema}.{table} as twin
-                    where twin.queueing_lock = {table}.queueing_lock and twin.status = 'todo')) $e$,
+            'cancelled_when', $e$ status in ('cancelled', 'aborted') or status = 'failed' and abort_requested $e$,
             'deleted_means', 'done',
             -- A job that is failed before it starts gets a 'cancelled' event.
             'failed_since', $e$
@@ -32,13 +28,15 @@ language sql stable as $$
                     (select max(event.at) from {procrastinate_events} as event
                     where event.job_id = {table}.id and event.type = 'started')) end $e$,
             'kind_from', 'task_name',
-            -- A stuck job whose queueing lock has been taken cannot wait again, so it is ended.
+            -- Only one job may wait under a queueing lock.
             'retry_query', $e$
-                select case
-                    when job.status = 'doing' and exists (
+                with superseded as (
+                    update {schema}.{table} as job set status = 'cancelled'
+                    from {rows} as due
+                    where job.id = due.id and exists (
                         select from {schema}.{table} as twin
-                        where twin.queueing_lock = job.queueing_lock and twin.status = 'todo')
-                    then {schema}.procrastinate_finish_job_v1(job.id, 'aborted', false)
-                    else {schema}.procrastinate_retry_job_v2(job.id, now(), null, null, null) end
-                from {rows} as job $e$));
+                        where twin.queueing_lock = due.queueing_lock and twin.status = 'todo')
+                    returning job.id)
+                select {schema}.procrastinate_retry_job_v2(due.id, now(), null, null, null)
+                from {rows} as due where due.id not in (select id from superseded) $e$));
 $$;

@@ -15,6 +15,8 @@
 --   if_column       More settings, for a table that has the column named.
 --
 -- A put-back grants exactly one try, to a row that has failed or is stuck. It reads now(), as the library's workers do.
+-- If another job has taken the row's unique key, it cancels the row instead. That has to be written: as part of
+-- cancelled_when it would lapse when the other job ended, and the row would look newly failed.
 create or replace function mend._presets() returns setof jsonb
 language sql stable as $$
     values
