@@ -188,9 +188,9 @@ select * from mend.poll();
 update jobs set status = 'failed', error = 'connection reset' where id < 3;
 
 -- A watched table, and a failure that the trigger has left to the poller.
+create table outbox (id integer primary key, gave_up_at timestamptz, sent_at timestamptz);
 select to_regproc('mend.watch') is not null as can_watch \gset
 \if :can_watch
-create table outbox (id integer primary key, gave_up_at timestamptz, sent_at timestamptz);
 select mend.watch(
     'outbox', 'outbox', failed_when => 'gave_up_at is not null', done_when => 'sent_at is not null',
     retry_set => 'gave_up_at = null'
