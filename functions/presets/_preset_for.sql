@@ -15,7 +15,7 @@ declare
     prefix text;
     missing text;
 begin
-    select c.relname, n.nspname into table_name, schema_name
+    select c.relname::text, n.nspname::text into table_name, schema_name
     from pg_catalog.pg_class c join pg_catalog.pg_namespace n on n.oid = c.relnamespace
     where c.oid = relation;
 
