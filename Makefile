@@ -9,7 +9,7 @@ export NODE_PATH := $(CURDIR)/.venv/node_modules
 WITH_HARNESS = PYTHONPATH=python/tests .venv/bin/python
 CHECK_SQL = $(WITH_HARNESS) .ci/check_sql.py
 
-.PHONY: install demo deps test test-sql test-python test-matrix test-package lint coverage bench drill chaos docs clean
+.PHONY: install demo deps test test-sql test-python test-matrix test-package test-libraries lint coverage bench drill chaos docs clean
 .DELETE_ON_ERROR:
 
 # The folders are listed too, so that removing a file rebuilds.
@@ -45,6 +45,11 @@ test-matrix: deps
 # Installs from the wheel and from a git URL, so it needs PyPI.
 test-package: deps
 	.venv/bin/pytest python/tests/packaged.py
+
+# Every job library that can be run, with its own worker. `make test` runs two of them.
+test-libraries: deps
+	@.ci/libraries
+	PG_MEND_ALL_LIBRARIES=1 .venv/bin/pytest python/tests/libraries $(T)
 
 # L names linters to run instead of all.
 lint: deps
