@@ -12,7 +12,8 @@ declare
         quote_ident((mend._key_columns(t.relation, w.failed_since))[1]), format('(%s)', t.key_parts[1]));
 begin
     return format('%s (%s) where %s;', create_index, ordered_by, w.failed_when) || case
-        when w.stuck_after is null then ''
+        -- An index cannot hold a subquery.
+        when w.stuck_after is null or w.running_since ~* e'\\mselect\\M' then ''
         else format(' %1$s ((%2$s)) where (%2$s) is not null;', create_index, w.running_since)
     end;
 end;
