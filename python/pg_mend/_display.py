@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from datetime import datetime
 from math import ceil
@@ -10,6 +10,7 @@ from typing import Any
 
 from rich import box
 from rich.console import Console, Group, RenderableType
+from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
@@ -37,6 +38,17 @@ def plain(value: Any, style: str = "") -> Text:
     if isinstance(value, datetime):
         value = value.astimezone().strftime("%b %d %H:%M:%S")
     return Text(printable(" ".join(("" if value is None else str(value)).split())), style)
+
+
+class Verbatim:
+    """SQL to copy. Only the terminal wraps it, since a line break or a lost space could change a name."""
+
+    def __init__(self, sql: str) -> None:
+        self.sql = printable(sql)
+
+    def __rich_console__(self, console: Console, _: object) -> Iterator[Segment]:
+        yield Segment(self.sql, console.get_style("cyan"))
+        yield Segment.line()
 
 
 def table(rows: Sequence[Row], columns: str) -> Table:
@@ -75,7 +87,8 @@ def show(data: Any, as_json: bool, human: RenderableType) -> None:
         text = json.dumps(data, default=lambda v: v.isoformat() if isinstance(v, datetime) else str(v))
         print(text, flush=True)
     elif human:
-        console.print(plain(human) if isinstance(human, str) else human, soft_wrap=isinstance(human, str))
+        is_line = isinstance(human, str)
+        console.print(plain(human) if is_line else human, soft_wrap=is_line, crop=False)
 
 
 def read_status(client: Client, queue: str | None = None, period: Any = None) -> Row:
@@ -89,6 +102,7 @@ def read_status(client: Client, queue: str | None = None, period: Any = None) ->
         "queues": queues,
         "breakers": client.view("breakers", state=["open", "half_open"]),
         "incidents": client.view("incidents", queue=queue, state=UNCLOSED, limit=10),
+        "watches": client.view("watches", queue=queue)[::-1],
         "health": client.call("health"),
     }
 
@@ -108,6 +122,23 @@ def render_status(status: Row) -> Group:
         )
     columns = "queue waiting running dead succeeded trend:failures held_by"
     parts: list[RenderableType] = [table(rows, columns) if rows else "No queues yet.", ""]
+    parts += _watches(status["watches"]) if status["watches"] else []
     parts += [table(status["incidents"], INCIDENT) if status["incidents"] else "No open incidents.", ""]
     problems = [plain(f"{c['name']}: {c['detail']}", "red") for c in status["health"] if not c["ok"]]
     return Group(*parts, *problems or [plain("All health checks pass.", "green")])
+
+
+def _watches(watches: Sequence[Row]) -> list[RenderableType]:
+    rows = [
+        row | {"looked": row["looked_at"] or "not yet", "mode": "retries" if row["retry"] else "observes"}
+        for row in watches
+    ]
+    parts: list[RenderableType] = [
+        table(rows, "queue source:table mode looked:last_look failed_rows:failed rows_read:read")
+    ]
+    for row in watches:
+        if row["problem"]:
+            parts.append(plain(f"{row['queue']}: {row['problem']}", "red"))
+        if row["advice"]:
+            parts += [plain(f"{row['queue']}: a look reads too much. Run:", "yellow"), Verbatim(row["advice"])]
+    return [*parts, ""]

@@ -23,6 +23,7 @@ from typer import Argument, Option
 from ._cluster import ClusterError
 from ._display import INCIDENT, UNCLOSED, console, plain, printable, read_status, render_status, show, table
 from ._process import log, on_signals, own_client
+from ._scan import print_scan, read_scan
 from ._schema import script
 from .client import Client
 from .errors import MendError, is_passing
@@ -70,6 +71,20 @@ def _repeat(action: Callable[[], None], every: timedelta | None) -> None:
                 if not is_passing(error):
                     raise
                 log.warning("will try the database again: %s", error)
+
+
+@app.command()
+def scan(
+    table: Annotated[str | None, Argument(help="Only this table, written as in SQL.")] = None,
+    limit: Annotated[int, Option(min=1, help="Show at most this many causes for a table.")] = 10,
+    rows: Annotated[int, Option(min=1, max=10**9, help="Group at most this many failed rows of it.")] = 10000,
+    dsn: Dsn = "",
+    json: Json = False,
+) -> None:
+    """Show what has failed in your job tables, and how to watch them. Changes nothing, needs no install."""
+    with Client(dsn) as client, client.connection() as conn:
+        found = read_scan(conn, table, rows)
+    show(found, True, "") if json else print_scan(found, limit)
 
 
 @app.command()
@@ -269,8 +284,12 @@ def pause(
     queue: str, note: Note = None, org: Org = None, site: Site = None, dsn: Dsn = "", json: Json = False
 ) -> None:
     """Stop claims and retries in a queue. Failures are still recorded."""
-    Client(dsn).call("pause", queue=queue, reason=note, org=org, site=site)
-    show({"paused": queue}, json, f"Paused {queue}.")
+    notices: list[str] = []
+    with Client(dsn).connection() as conn, conn.transaction():
+        conn.execute("set local client_min_messages = notice")
+        conn.add_notice_handler(lambda n: notices.append(f"Note: {n.message_primary}. {n.message_hint or ''}"))
+        Client(conn).call("pause", queue=queue, reason=note, org=org, site=site)
+    show({"paused": queue, "notices": notices}, json, " ".join([f"Paused {queue}.", *notices]))
 
 
 @app.command()

@@ -15,6 +15,7 @@ AREAS = {
     "queues": "Queues",
     "policy": "Policies and rules",
     "errors": "Error text",
+    "discovery": "Finding job tables",
     "attach": "Attached tables",
     "tasks": "Tasks",
     "lifecycle": "Failures, compensation and recovery",
