@@ -9,12 +9,9 @@ declare
 begin
     return case
         when not retry or p.max_attempts = 1 then 'straight to an incident'
-        when class in ('auth', 'quota') then format(
-            'an incident at once, and a retry every %s for up to %s', waits[1], mend._in_words(p.max_age))
-        when not p.spends_attempt then format(
-            'retry after %s and so on for up to %s; an incident after %s failures',
-            array_to_string(waits, ', '), mend._in_words(p.max_age), p.max_attempts)
-        else format('retry after %s, then an incident', array_to_string(waits, ' and '))
+        when class in ('auth', 'quota') then format('an incident, and a retry every %s', waits[1])
+        when not p.spends_attempt then format('back off and retry for up to %s', mend._in_words(p.max_age))
+        else format('retry in %s, then incident', array_to_string(waits, ', '))
     end;
 end;
 $$;

@@ -7,25 +7,33 @@ from psycopg import Connection
 from psycopg.rows import dict_row
 from rich.live import Live
 from rich.padding import Padding
-from rich.syntax import Syntax
 from rich.text import Text
 
 from ._cluster import Cluster
-from ._display import console, plain, read_status, render_status, table
+from ._display import Verbatim, console, plain, read_status, render_status, table
+from ._scan import print_table, read_scan
 from ._schema import script
 from .client import Client
 
 _TABLE = """
-create table jobs (id int primary key, title text, status text default 'pending', error text);
-insert into jobs values (1, 'Send welcome mail'), (2, 'Sync contacts'), (3, 'Render invoice')"""
+create table jobs (
+    id int primary key, title text, status text default 'pending', error text,
+    created_at timestamptz default now()
+);
+insert into jobs
+select n, 'An old job', case when n < 40 then 'failed' else 'completed' end, case
+    when n < 32 then 'HTTP 503 Service Unavailable'
+    when n < 40 then 'HTTP 422: no mailbox ' || n || '@example.com'
+end, now() - n * interval '100 minutes'
+from generate_series(11, 99) n"""
+_NEW_JOBS = "insert into jobs values (1, 'Send welcome mail'), (2, 'Sync contacts'), (3, 'Render invoice')"
 _SETUP = """\
-select mend.attach('jobs', 'jobs', error_column => 'error');
 select mend.set_policy('jobs', delay => '2 seconds', jitter => 0);
 select mend.set_escalation('jobs', '{tpm,council}', after => '4 seconds');"""
 _JOBS = """
 select j.*, d.attempt || ' of ' || d.max_attempts as attempts, d.escalation_label as pg_mend,
     ceil(extract(epoch from d.retry_at - mend.now())) || ' s' as retry_in
-from jobs j left join mend.dashboard d on d.key = j.id::text order by j.id"""
+from jobs j left join mend.dashboard d on d.key = j.id::text where j.id <= 3 order by j.id"""
 
 
 def play() -> None:
@@ -34,12 +42,20 @@ def play() -> None:
         Cluster() as cluster,
         Connection.connect(cluster.dsn(), autocommit=True, row_factory=dict_row) as conn,
     ):
-        for statements in script(), _TABLE, _SETUP:
+        conn.execute(_TABLE)
+        console.print("\nAn ordinary job table, and a worker that knows nothing of pg_mend.")
+        console.print("\n$ pg-mend scan", style="bold")
+        [found] = read_scan(conn, None, 1000)["tables"]
+        print_table(found, 10)
+        sleep(2)
+        for statements in script(), found["statement"], _SETUP, _NEW_JOBS:
             conn.execute(statements)
-        console.print("\nAn ordinary job table, and a worker that knows nothing of pg_mend. The setup:")
-        console.print(Padding(Syntax(_SETUP, "postgresql", theme="ansi_dark"), (1, 2), expand=False))
+        console.print(
+            "\nWe install pg_mend and paste that. Then we shorten the waits, and three new jobs arrive."
+        )
+        console.print(Verbatim(f"\n{_SETUP}\n"), crop=False)
         _Story(conn).tell()
-    console.print("\nThe server is gone again. For your own database: pg-mend install", style="dim")
+    console.print("\nThe server is gone again. For your own database: pg-mend scan", style="dim")
 
 
 class _Story:
@@ -78,6 +94,7 @@ class _Story:
         state = "failed" if error else "completed"
         self.conn.execute("update jobs set status = %s, error = %s where id = %s", [state, error, job])
         self.say("worker", f"{title}: {error or state}", "red" if error else "green")
+        self.client.poll()
         for task in self.client.view("dashboard", key=str(job)):
             wait = task["retry_at"] and (task["retry_at"] - task["failed_at"]).total_seconds()
             verdict = f"retry in {wait:.0f} s" if wait else "no attempt left, so it is a dead letter"

@@ -140,5 +140,8 @@ def _watches(watches: Sequence[Row]) -> list[RenderableType]:
         if row["problem"]:
             parts.append(plain(f"{row['queue']}: {row['problem']}", "red"))
         if row["advice"]:
-            parts += [plain(f"{row['queue']}: a look reads too much. Run:", "yellow"), Verbatim(row["advice"])]
+            parts += [
+                plain(f"{row['queue']}: a look reads too much. Run:", "yellow"),
+                Verbatim(row["advice"]),
+            ]
     return [*parts, ""]

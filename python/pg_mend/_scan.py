@@ -7,8 +7,8 @@ from secrets import token_hex
 from typing import Any
 
 from psycopg import Connection, Cursor, errors
-from rich.console import RenderableType
-from rich.padding import Padding
+from psycopg.rows import tuple_row
+from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
@@ -24,7 +24,7 @@ _CLASSES = {"permanent": "red", "auth": "magenta", "quota": "magenta", "unknown"
 
 
 def read_scan(conn: Connection[Any], table: str | None, max_rows: int) -> Row:
-    with conn.transaction(force_rollback=True), Cursor(conn) as cursor:
+    with conn.transaction(force_rollback=True), Cursor(conn, row_factory=tuple_row) as cursor:
         if table is not None:
             _require_table(cursor, table)
         is_there, is_current, may_call = cursor.execute(_INSTALLED).fetchall()[0]
@@ -43,21 +43,21 @@ def _require_table(cursor: Cursor[Any], table: str) -> None:
         cursor.execute("select %s::regclass", [table])
     except (errors.UndefinedTable, errors.InvalidSchemaName, errors.InvalidName, errors.SyntaxError):
         raise ValueError(
-            f'there is no table {table}. Write it as in SQL, such as app.jobs or \'"Jobs"\', '
+            f"there is no table {table}. Write it as in SQL, such as app.jobs or '\"Jobs\"', "
             "or leave it out to list them all"
         ) from None
 
 
 def _install_a_copy(cursor: Cursor[Any]) -> str:
-    """Under a name of its own, so that it locks nothing of an installed release, an installer or another scan."""
+    """Under a name of its own, so that neither an installed release nor an installer waits for it."""
     schema = f"mend_scan_{token_hex(6)}"
     try:
         cursor.execute(re.sub(r'(?<![\w"-])(pg_)?mend\b', rf"\g<1>{schema}", script()))
     except errors.InsufficientPrivilege as error:
         user, database = cursor.connection.info.user, cursor.connection.info.dbname
         raise ValueError(
-            f"{error.diag.message_primary}. To scan, {user} needs CREATE on database {database}, for a copy of "
-            "pg_mend that is rolled back, or else mend.grant_access where this release is installed"
+            f"{error.diag.message_primary}. To scan, {user} needs CREATE on database {database}, "
+            "for a copy of pg_mend that is rolled back, or else mend.grant_access where this release is installed"
         ) from None
     except errors.ReadOnlySqlTransaction:
         raise ValueError(
@@ -67,18 +67,24 @@ def _install_a_copy(cursor: Cursor[Any]) -> str:
     return schema
 
 
-def print_scan(scan: Row, limit: int, *, next_steps: bool = True) -> None:
-    for found in scan["tables"]:
-        console.print(_heading(found))
-        for part in _findings(found, limit):
-            console.print(Padding(part, (1, 0, 0, 2), expand=False))
-        if found["statement"]:
-            console.print(Verbatim("\n" + found["statement"]), crop=False)
+def print_scan(scan: Row, limit: int) -> None:
+    # The tables with the most to say come last, where they stay on the screen.
+    for found in sorted(scan["tables"], key=lambda found: found["failed_rows"] or 0):
+        print_table(found, limit)
         console.print()
     if not scan["tables"]:
         console.print("No job table found. To look at one that was passed over: pg-mend scan TABLE")
-    elif next_steps and any(found["statement"] for found in scan["tables"]):
+    elif any(found["statement"] for found in scan["tables"]):
         console.print(_next_steps(scan))
+
+
+def print_table(found: Row, limit: int) -> None:
+    console.print(Rule(style="dim"), _heading(found))
+    if found["causes"]:
+        console.print("", _causes(found["causes"][:limit]), sep="")
+    console.print("", *_remarks(found, limit), sep="\n")
+    if found["statement"]:
+        console.print(Verbatim("\n" + found["statement"]), crop=False)
 
 
 def _heading(found: Row) -> Text:
@@ -90,59 +96,46 @@ def _heading(found: Row) -> Text:
     return Text("  ").join([plain(found["source"], "bold"), plain(", ".join(facts))])
 
 
-def _findings(found: Row, limit: int) -> Iterator[RenderableType]:
-    causes, rest = found["causes"][:limit], found["causes"][limit:]
-    if causes:
-        yield _causes(causes)
-    said = []
-    if rest:
+def _remarks(found: Row, limit: int) -> Iterator[Text]:
+    if rest := found["causes"][limit:]:
         rows = _count(sum(cause["rows"] for cause in rest), "row")
-        said.append(plain(f"Not shown: {_count(len(rest), 'more cause')}, with {rows}. See --limit.", "yellow"))
-    if causes and found["grouped_rows"] < found["failed_rows"]:
-        which = "The newest" if causes[0]["last_at"] else "Only"
-        part = f"{which} {found['grouped_rows']:,} of the {found['failed_rows']:,} are grouped. See --rows."
-        said.append(plain(part, "yellow"))
+        yield plain(f"Not shown: {_count(len(rest), 'more cause')}, with {rows}. See --limit.", "yellow")
+    if found["causes"] and found["grouped_rows"] < found["failed_rows"]:
+        which = "the newest " if found["causes"][0]["last_at"] else ""
+        part = f"{which}{found['grouped_rows']:,} of the {found['failed_rows']:,} rows"
+        yield plain(f"Only {part} are grouped. See --rows.", "yellow")
     if found["problem"]:
-        said.append(plain(found["problem"], "red"))
-    said += map(plain, found["notes"])
+        yield plain(found["problem"], "red")
+    yield from map(plain, found["notes"])
     if found["watched_by"]:
-        said.append(plain(f"Already followed by queue {', '.join(found['watched_by'])}: see pg-mend status."))
+        yield plain(f"Already followed by queue {', '.join(found['watched_by'])}. See pg-mend status.")
     if found["statement"]:
-        said.append(plain("To retry its failures:" if found["retry"] else "To watch it, and never write to it:"))
-    yield Text("\n").join(said)
+        yield plain("To retry its failures:" if found["retry"] else "To watch it without writing to it:")
 
 
 def _causes(causes: list[Row]) -> Table:
-    grid = Table(box=None, pad_edge=False, header_style="dim")
-    grid.add_column("rows", justify="right", no_wrap=True)
-    grid.add_column("class", no_wrap=True)
-    has_ages = any(cause["age"] for cause in causes)
-    if has_ages:
-        grid.add_column("age", no_wrap=True)
-    grid.add_column("example, and what pg_mend would do" if causes[0]["plan"] else "example", overflow="fold")
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(justify="right", no_wrap=True, min_width=5)
+    grid.add_column(overflow="fold")
     for cause in causes:
-        grid.add_row(
-            plain(f"{cause['rows']:,}", "bold"),
-            plain(cause["class"], _CLASSES.get(cause["class"], "yellow")),
-            *[plain(cause["age"])] * has_ages,
-            _example(cause),
-        )
+        facts = plain(cause["class"], _CLASSES.get(cause["class"], "yellow"))
+        facts = Text.assemble(facts, (f", {cause['age']} ago" if cause["age"] else "", "dim"))
+        grid.add_row(plain(f"{cause['rows']:,}", "bold"), _example(cause))
+        grid.add_row("", facts.append(f" → {cause['plan']}", "green") if cause["plan"] else facts)
     return grid
 
 
 def _example(cause: Row) -> Text:
     message = cause["example"] or ""
-    labels = [cause["error_type"], cause["http_status"]]
-    text = plain(": ".join([str(label) for label in labels if label and str(label) not in message] + [message]))
-    text = text if message else plain(text.plain.rstrip(":") or "no error is stored", "italic")
-    text.truncate(160, overflow="ellipsis")
-    if cause["kind"]:
-        text = Text.assemble(plain(cause["kind"], "bold"), "  ", text)
-    return Text.assemble(text, "\n", plain(f"→ {cause['plan']}", "green")) if cause["plan"] else text
+    labels = [str(label) for label in (cause["error_type"], cause["http_status"]) if label]
+    said = ": ".join(filter(None, [*(label for label in labels if label not in message), message]))
+    text = plain(said) if said else plain("no error is stored", "italic")
+    text.truncate(200, overflow="ellipsis")
+    return Text.assemble(plain(cause["kind"], "bold"), "  ", text) if cause["kind"] else text
 
 
 def _next_steps(scan: Row) -> Text:
-    install = {None: "pg-mend install", "older": "pg-mend install, to upgrade the older release that is here"}
+    install = {None: "pg-mend install", "older": "pg-mend install, to upgrade the release that is here"}
     steps = [
         install.get(scan["installed"]),
         "Check a statement above, and run it in psql or a migration",
@@ -152,8 +145,8 @@ def _next_steps(scan: Row) -> Text:
     for number, step in enumerate(filter(None, steps), 1):
         text.append(f"  {number}. {step}\n")
     return text.append(
-        "\nRows that failed before watch are left alone. With backfill => true they become\n"
-        "dead letters, in an incident for each cause."
+        "\nAn arrow says what the next such failure gets. Rows that failed before watch are left alone, "
+        "unless you add backfill => true, which files them in incidents for you to redrive."
     )
 
 

@@ -16,6 +16,7 @@ from typing import Annotated, Any
 import psycopg
 import typer
 from pytimeparse.timeparse import timeparse
+from rich.console import Group
 from rich.live import Live
 from rich.progress import MofNCompleteColumn, Progress
 from typer import Argument, Option
@@ -283,13 +284,15 @@ def cancel_redrive(redrive: int, note: Note = None, dsn: Dsn = "", json: Json = 
 def pause(
     queue: str, note: Note = None, org: Org = None, site: Site = None, dsn: Dsn = "", json: Json = False
 ) -> None:
-    """Stop claims and retries in a queue. Failures are still recorded."""
+    """Stop claims and retries in a queue. Failures are still recorded, and a table's new rows still run."""
     notices: list[str] = []
     with Client(dsn).connection() as conn, conn.transaction():
         conn.execute("set local client_min_messages = notice")
-        conn.add_notice_handler(lambda n: notices.append(f"Note: {n.message_primary}. {n.message_hint or ''}"))
+        conn.add_notice_handler(
+            lambda n: notices.append(f"Note: {n.message_primary}. {n.message_hint or ''}")
+        )
         Client(conn).call("pause", queue=queue, reason=note, org=org, site=site)
-    show({"paused": queue, "notices": notices}, json, " ".join([f"Paused {queue}.", *notices]))
+    show({"paused": queue, "notices": notices}, json, Group(*map(plain, [f"Paused {queue}.", *notices])))
 
 
 @app.command()
@@ -366,7 +369,7 @@ def worker(
 
 @app.command()
 def demo() -> None:
-    """Watch a job table fail, back off, recover and escalate, on a throwaway PostgreSQL."""
+    """Scan a job table, and see its jobs back off, recover and escalate, on a throwaway PostgreSQL."""
     from ._demo import play
 
     play()
