@@ -36,7 +36,9 @@ begin
             select g.* into arguments, doubt, note
             from mend._guess_watch(relation, columns, likeness is not distinct from 'certain') g;
             if arguments is null then
-                return query select preset, arguments, retry, failed_rows, causes, notes, problem, true where is_watched;
+                if is_watched then
+                    return next;
+                end if;
                 return;
             end if;
         else

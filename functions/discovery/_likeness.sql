@@ -8,7 +8,7 @@ declare
     last_word constant text := (array_remove(words, ''))[cardinality(array_remove(words, ''))];
     is_named constant boolean := last_word = any ('{job,jobs,task,tasks,queue,outbox,inbox}')
         or words && '{queue,outbox}';
-    machinery constant integer := (
+    machinery constant bigint := (
         select count(*) from unnest('{attempts,lock,due_at,payload}'::text[]) r where columns ? r);
 begin
     -- A record of past jobs, or a copy, has the columns of a job table and no worker.

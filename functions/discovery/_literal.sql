@@ -18,7 +18,9 @@ begin
 
     -- A word at a time, or a character at a time where a word is long or needs escapes.
     for piece in
-        select case when m[1] ~ hidden then e'\\u' || lpad(to_hex(ascii(m[1])), 4, '0') else replace(m[1], '''', '''''') end
+        select case
+            when m[1] ~ hidden then e'\\u' || lpad(to_hex(ascii(m[1])), 4, '0') else replace(m[1], '''', '''''')
+        end
         from regexp_matches(value, '[A-Za-z0-9_]{1,40}[ ,]{0,2}|.', 'g') m
     loop
         if margin is not null and octet_length(line || piece) > room then

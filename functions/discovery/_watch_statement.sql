@@ -3,8 +3,9 @@ create or replace function mend._watch_statement(queue text, source text, argume
 returns text
 language plpgsql stable as $$
 declare
-    in_order constant text[] := '{key_from,failed_when,done_when,cancelled_when,deleted_means,failed_since,error_from,'
-        'error_type_from,http_status_from,traceback_from,kind_from,retry_set,retry}';
+    in_order constant text[] := array[
+        'key_from', 'failed_when', 'done_when', 'cancelled_when', 'deleted_means', 'failed_since', 'error_from',
+        'error_type_from', 'http_status_from', 'traceback_from', 'kind_from', 'retry_set', 'retry'];
     margin constant text := case when is_folded then repeat(' ', 8) end;
     names constant text[] := array[mend._literal(queue, margin), mend._literal(source, margin)];
     rest constant text[] := array(

@@ -31,7 +31,11 @@ def read_scan(conn: Connection[Any], table: str | None, max_rows: int) -> Row:
         schema = "mend" if may_call else _install_a_copy(cursor)
         cursor.execute("set transaction read only")
         query = f"select coalesce(json_agg(s), '[]')::text from {schema}.scan(%s::regclass, %s) s"
-        found = cursor.execute(query, [table, max_rows]).fetchall()[0][0]
+        try:
+            found = cursor.execute(query, [table, max_rows]).fetchall()[0][0]
+        except (errors.InvalidParameterValue, errors.InsufficientPrivilege) as error:
+            said = ". ".join(filter(None, [error.diag.message_primary, error.diag.message_hint]))
+            raise ValueError(said.replace(schema, "mend")) from None
     return {
         "installed": "current" if is_current else "older" if is_there else None,
         "tables": json.loads(found.replace(schema, "mend")),
@@ -57,7 +61,8 @@ def _install_a_copy(cursor: Cursor[Any]) -> str:
         user, database = cursor.connection.info.user, cursor.connection.info.dbname
         raise ValueError(
             f"{error.diag.message_primary}. To scan, {user} needs CREATE on database {database}, "
-            "for a copy of pg_mend that is rolled back, or else mend.grant_access where this release is installed"
+            "for a copy of pg_mend that is rolled back, "
+            "or else mend.grant_access where this release is installed"
         ) from None
     except errors.ReadOnlySqlTransaction:
         raise ValueError(

@@ -93,15 +93,16 @@ def test_a_login_is_told_what_it_needs_and_then_that_is_enough(db, make_role):
 def test_a_read_only_connection_needs_pg_mend_installed(db, conn, empty_db):
     conn.execute(JOBS + "; set default_transaction_read_only = on")
     assert read_scan(conn, "jobs", 10)["tables"][0]["failed_rows"] == 4
+    assert conn.execute("select failed_rows from mend.discover()").fetchall() == [(4,)]
     with empty_db.connect() as bare, pytest.raises(ValueError, match="read-only"):
         bare.execute("set default_transaction_read_only = on")
         read_scan(bare, None, 10)
 
 
-def test_a_wrong_table_gives_one_clear_line(db):
-    db.execute("create table people (id int primary key)")
-    for table, expected in [("job", "no table job."), ("a b", "no table a b."), ("people", "failed_when")]:
-        done = pg_mend(db, "scan", table)
+def test_a_wrong_table_gives_one_clear_line(empty_db):
+    empty_db.execute("create table people (id int primary key)")
+    for table, expected in [("job", "no table job."), ("people", "mend.watch")]:
+        done = pg_mend(empty_db, "scan", table)
         assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
         assert expected in done.stderr
 

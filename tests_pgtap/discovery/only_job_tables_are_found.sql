@@ -60,11 +60,5 @@ select results_eq(
 select throws_ok($$select mend.scan('jobs')$$, '42501', null, 'naming another is refused');
 reset session authorization;
 
-savepoint writable;
-set transaction read only;
-select count(*) as listed from mend.discover() \gset
-rollback to writable;
-select is(:listed, 7, 'it works in a read-only transaction');
-
 select * from finish();
 rollback;
