@@ -10,9 +10,6 @@ declare
     row_join constant record := mend._row_join(t);
     keys constant text := array_to_string(t.key_parts, ', ');
     chosen text := format('%s and (%s or %s)', mend._rows_with(t, due.keys, due.orgs), t.is_failed, t.is_stuck);
-    query constant text := coalesce(w.retry_query, case when w.retry_function is not null then format(
-        'with r as materialized (select %s as key from {rows} %I) select %s(key) from r',
-        t.key, (t.source).table_name, w.retry_function) end);
     changed mend._due;
 begin
     if mend._is_local(t.relation) and has_any_column_privilege(t.relation, 'update') then
@@ -34,17 +31,20 @@ begin
         from %s
         $sql$,
         case
-            when query is null then format(
+            when num_nonnulls(w.retry_query, w.retry_function) = 0 then format(
                 e'update %s set %s\nwhere %s returning %s', t.relation, w.retry_set, chosen, row_join.columns)
             else format('select %s from %s where %s', row_join.columns, t.relation, chosen)
         end,
         row_join.joined)
     into changed using due.task_ids, due.keys, due.orgs;
 
-    if query is not null and changed.task_ids is not null then
-        execute replace(query, '{rows}', format(
+    if w.retry_query is not null and changed.task_ids is not null then
+        execute replace(w.retry_query, '{rows}', format(
             '(select * from %s where %s and (%s or %s))',
             t.relation, mend._rows_with(t, changed.keys, changed.orgs), t.is_failed, t.is_stuck));
+    elsif w.retry_function is not null and changed.task_ids is not null then
+        -- In a query that names the table, Citus would run the function on a worker.
+        execute format('select %s(key) from unnest($1) key', w.retry_function) using changed.keys;
     end if;
     perform mend._check_constraints();
     return coalesce(changed.task_ids, '{}');
