@@ -10,9 +10,16 @@ declare
     row_join constant record := mend._row_join(t);
     keys constant text := array_to_string(t.key_parts, ', ');
     chosen text := format('%s and (%s or %s)', mend._rows_with(t, due.keys, due.orgs), t.is_failed, t.is_stuck);
+    is_local constant boolean := mend._is_local(t.relation);
+    -- Null without Citus.
+    propagation constant text := case when not is_local then current_setting('citus.propagate_set_commands', true) end;
     changed mend._due;
 begin
-    if mend._is_local(t.relation) and has_any_column_privilege(t.relation, 'update') then
+    if propagation is not null then
+        -- Only this statement takes a setting to Citus's workers.
+        perform set_config('citus.propagate_set_commands', 'local', true);
+        set local lock_timeout = '50ms';
+    elsif is_local and has_any_column_privilege(t.relation, 'update') then
         -- IS TRUE keeps this a hashed list, where a join could be planned as a nested loop.
         chosen := format(
             '%1$s and ((%2$s) in (select %2$s from %3$s where %1$s for no key update skip locked)) is true',
@@ -47,6 +54,11 @@ begin
         execute format('select %s(key) from unnest($1) key', w.retry_function) using changed.keys;
     end if;
     perform mend._check_constraints();
+    if propagation is not null then
+        -- There it would outlast this function.
+        set local lock_timeout to default;
+        perform set_config('citus.propagate_set_commands', propagation, true);
+    end if;
     return coalesce(changed.task_ids, '{}');
 end;
 $$;
