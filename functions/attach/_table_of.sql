@@ -6,8 +6,10 @@ declare
     relation constant regclass := mend._relation(t.source);
     columns constant text[] := mend._key_columns(relation, w.key_from);
     -- A row that is done or cancelled is that, whatever else it says.
+    -- postgres_fdw sends IS DISTINCT FROM to a shard, but not IS NOT TRUE.
     is_ours constant text := format(
-        '%s and %s is not true and %s is not true', mend._expression(w.only_when, 'boolean', 'true'),
+        '%s and %s is distinct from true and %s is distinct from true',
+        mend._expression(w.only_when, 'boolean', 'true'),
         mend._expression(w.done_when, 'boolean'), mend._expression(w.cancelled_when, 'boolean'));
     failed constant text := mend._expression(w.failed_when, 'boolean');
     running_since constant text := mend._expression(
@@ -32,7 +34,7 @@ begin
     t.org := mend._name_from(w.org_from);
     t.is_failed := format('(%s and %s)', failed, is_ours);
     t.is_stuck := format(
-        '(%s < %L and %s is not true and %s)',
+        '(%s < %L and %s is distinct from true and %s)',
         running_since, case when w.stuck_after is not null then mend.now() - w.stuck_after end, failed, is_ours);
     t.mark := format(
         'case when %s then %s else %s end', failed, mend._expression(w.failed_since, 'timestamptz'), running_since);
