@@ -20,7 +20,8 @@ begin
             perform 'pragma:disable:security_warnings';
             execute 'explain ' || statement;
         exception
-            when lock_not_available or transaction_rollback then
+            -- Planning can ask a shard for its estimates, and no argument is to blame if that is down.
+            when lock_not_available or transaction_rollback or connection_exception then
                 raise;
             when others then
                 if argument is null then

@@ -7,32 +7,35 @@ declare
     is_usable boolean := drift is null
         or mend._drift(jsonb_populate_record(t.source, '{"capture": false}'), session_user) is null;
     problem text;
+    advice text := 'Call mend.watch or mend.attach again, or mend.detach.';
 begin
     return query select 'failures_seen', mend._take_in_captured(t.queue, most)::bigint;
 
-    if is_usable and (t.watch).key_from is not null then
-        select format('%s: %s', f.argument, f.problem) into problem
-        from mend._fault_in(mend._relation(t.source), t.watch) f;
-        is_usable := problem is null;
-    end if;
-    if is_usable then
-        begin
+    begin
+        if is_usable and (t.watch).key_from is not null then
+            select format('%s: %s', f.argument, f.problem) into problem
+            from mend._fault_in(mend._relation(t.source), t.watch) f;
+            is_usable := problem is null;
+        end if;
+        if is_usable then
             return query select * from mend._take_look(mend._table_of(t), most, is_registering => false);
-        exception
-            when lock_not_available or transaction_rollback or read_only_sql_transaction then
-                raise;
-            when others or assert_failure then
-                problem := 'its rows could not be read: ' || sqlerrm;
-        end;
-    end if;
+        end if;
+    exception
+        when lock_not_available or transaction_rollback or read_only_sql_transaction then
+            raise;
+        when others or assert_failure then
+            problem := 'its rows could not be read: ' || sqlerrm;
+            if starts_with(sqlstate, '08') then
+                advice := 'It goes on by itself once that server answers.';
+            end if;
+    end;
 
     if (problem, is_usable) is distinct from ((t.look).problem, (t.look).is_usable) then
         perform mend._note_problem(t.queue, problem, is_usable);
     end if;
     problem := coalesce(drift, mend._clean(problem, 1000));
     if problem is not null then
-        raise warning 'queue %: %', quote_literal(t.queue), problem
-            using hint = 'Call mend.watch or mend.attach again, or mend.detach.';
+        raise warning 'queue %: %', quote_literal(t.queue), problem using hint = advice;
         return query select format('drifted: %s: %s', t.queue, problem), 0::bigint;
     end if;
 end;
