@@ -13,6 +13,9 @@ declare
     is_local constant boolean := mend._is_local(t.relation);
     -- Null without Citus.
     propagation constant text := case when not is_local then current_setting('citus.propagate_set_commands', true) end;
+    is_update constant boolean := num_nonnulls(w.retry_query, w.retry_function) = 0;
+    plan text;
+    is_ambiguous boolean;
     changed mend._due;
 begin
     if propagation is not null then
@@ -28,6 +31,28 @@ begin
 
     -- Each piece of SQL comes quoted from the function that makes it, or is the caller's own.
     perform 'pragma:disable:security_warnings';
+
+    -- An UPDATE that postgres_fdw cannot send whole goes row by row, by ctid. If the shard's table has partitions,
+    -- that also overwrites the row in the same place of each other one.
+    if is_update and not is_local and exists (
+        select from pg_catalog.pg_foreign_table f
+        where f.ftrelid = any (t.relation || array(select p.relid from pg_partition_tree(t.relation) p))
+    ) then
+        execute format(e'explain (verbose, format json) update %s set %s\nwhere %s', t.relation, w.retry_set, chosen)
+        into plan;
+    end if;
+    if strpos(plan, 'WHERE ctid = $1') > 0 then
+        execute format(
+            'select true from %1$s where ctid = any (array(select ctid from %1$s where %2$s)) '
+            'group by tableoid, ctid having count(*) > 1',
+            t.relation, chosen)
+        into is_ambiguous;
+        if is_ambiguous then
+            raise exception 'postgres_fdw cannot send this UPDATE whole, and would change another partition''s row too'
+                using errcode = 'feature_not_supported';
+        end if;
+    end if;
+
     execute format(
         $sql$
         with r as materialized (%s)
@@ -38,12 +63,12 @@ begin
         from %s
         $sql$,
         case
-            when num_nonnulls(w.retry_query, w.retry_function) = 0 then format(
+            when is_update then format(
                 e'update %s set %s\nwhere %s returning %s', t.relation, w.retry_set, chosen, row_join.columns)
             else format('select %s from %s where %s', row_join.columns, t.relation, chosen)
         end,
         row_join.joined)
-    into changed using due.task_ids, due.keys, due.orgs;
+    into changed.task_ids, changed.keys, changed.orgs using due.task_ids, due.keys, due.orgs;
 
     if w.retry_query is not null and changed.task_ids is not null then
         execute replace(w.retry_query, '{rows}', format(
