@@ -1,8 +1,8 @@
 -- A watch with the arguments of one call over those that it had, and its preset's values beneath them.
 create or replace function mend._amend_watch(
-    former mend._watch, relation regclass, preset text, arguments jsonb, reset text[], out watch mend._watch,
-    out note text
+    former mend._watch, relation regclass, preset text, arguments jsonb, reset text[]
 )
+returns mend._amended
 language plpgsql stable as $$
 declare
     resets constant text[] := array(
@@ -13,8 +13,9 @@ declare
     given jsonb;
     known record;
     settings jsonb;
+    watch mend._watch;
+    note text;
 begin
-    perform 'pragma:disable:extra_warnings';
     perform mend._require(
         not named ?& '{retry_set,retry_function}', 'retry_function', named ->> 'retry_function',
         'left out when retry_set is given');
@@ -63,5 +64,6 @@ begin
             'retry_set', null::text, 'given, or retry_function, or else retry => false to only observe'),
         mend._require(watch.stuck_after is null or watch.running_since is not null,
             'running_since', null::text, 'given together with stuck_after');
+    return row(watch, note)::mend._amended;
 end;
 $$;

@@ -11,9 +11,9 @@ returns table (
     details mend._details, failed_at timestamptz
 )
 language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
 begin
-    -- It locks tasks, in a subquery where the checker does not look.
-    perform 'pragma:disable:performance_warnings';
     return query
     select
         case
@@ -34,7 +34,7 @@ begin
         end,
         s.sighting_id, s.origin, s.key, s.org, s.site, (locked.task).task_id, s.details,
         -- An application may leave the time of an earlier failure in place.
-        case when s.failed_at is not null then greatest(s.failed_at, (locked.task).awaited_since) end
+        greatest(coalesce(s.failed_at, moment), (locked.task).awaited_since)
     from (
         select distinct on (x.key collate "C", x.org)
             x.sighting_id, x.origin, x.xact, x.key, x.org, x.site, x.since, d.details,

@@ -3,7 +3,7 @@
 -- Not for gateways: it reads the table that it is given.
 create or replace function mend._find_rows(t mend._table, due mend._due, in_full boolean, put_back bigint[])
 returns setof mend._finding
-language plpgsql as $$
+language plpgsql stable as $$
 declare
     w constant mend._watch := t.watch;
     row_join constant record := mend._row_join(t);

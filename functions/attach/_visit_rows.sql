@@ -13,7 +13,8 @@ declare
     findings mend._finding[];
 begin
     -- mend._rows_with can have an arm for each row of such a table, and every row is tested against them all.
-    if size <= 500 or (cardinality(t.key_parts) = 1 and (t.watch).org_from is null) then
+    -- And the keys that mend._put_back has locked must fit in a hash table.
+    if size <= (case when cardinality(t.key_parts) = 1 and (t.watch).org_from is null then 10000 else 500 end) then
         begin
             if purpose = 'put_back' then
                 put_back := mend._put_back(t, due);

@@ -55,7 +55,7 @@ begin
     select string_agg(q.name || ': ' || mend._drift_of(q), '; ') into problem
     from mend._queue q
     where mend._reaches(scopes, q.org, q.site);
-    advice := 'Put it right and call mend.watch, mend.attach or mend.create_sweep again, or call mend.detach.';
+    advice := 'Put it right. If it has changed for good, register it again or call mend.detach.';
     all_is_well := 'Every table and sweep is as it was registered.';
     return next;
 

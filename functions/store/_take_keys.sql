@@ -22,6 +22,11 @@ begin
         on conflict do nothing
         returning k.task_id
     )
-    select w.task_id, w.key, w.place from wanted w where (w.task_id in (select t.task_id from taken t)) is true;
+    -- A grouping, where a join or an IN could be planned as a nested loop.
+    select u.task_id, min(u.key), min(u.place)
+    from (select w.task_id, w.key, w.place from wanted w union all select t.task_id, null, null from taken t) u
+    group by u.task_id
+    having count(*) = 2
+    order by u.task_id;
 end;
 $$;

@@ -34,6 +34,12 @@ create table mend._watch (
     deleted_from text
 );
 
+-- A watch as a call leaves it, and what its preset has to say to the caller.
+create type mend._amended as (
+    watch mend._watch,
+    note text
+);
+
 -- How far the looks at a watched or attached table have got. A poll locks this row for its turn at the table.
 create table mend._look (
     queue_id bigint primary key references mend._queue on delete cascade,
