@@ -9,13 +9,7 @@ begin
     keys as (
         delete from mend._task_key k
         where k.ctid = any (array(
-            select (
-                select s.ctid from mend._task_key s
-                where (s.key, s.org, s.queue_id) = (mend._indexable(g.key), coalesce(g.org, ''), g.queue_id)
-                    and s.place >= g.task_id and s.task_id = g.task_id
-                order by s.place
-                limit 1)
-            from gone g where g.key is not null))
+            select mend._key_entry(g.queue_id, g.org, g.key, g.task_id) from gone g where g.key is not null))
     )
     delete from mend._incident_task m
     where m.ctid = any (array(

@@ -4,8 +4,7 @@ language plpgsql as $$
 begin
     update mend._task_key k
     set place = k.task_id
-    from mend._task t
-    where t.task_id = any (ids) and k.key = any (array[mend._indexable(t.key)])
-        and k.org = coalesce(t.org, '') and k.queue_id = t.queue_id and k.place = 9223372036854775807;
+    where k.ctid = any (array(
+        select mend._key_entry(t.queue_id, t.org, t.key, t.task_id) from mend._task t where t.task_id = any (ids)));
 end;
 $$;

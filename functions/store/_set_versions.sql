@@ -1,13 +1,17 @@
 -- Notes the version of the row behind each of a run's leased tasks. `versions` runs parallel to `ids`.
 create or replace function mend._set_versions(run bigint, ids bigint[], versions text[]) returns void
 language plpgsql as $$
+declare
+    item record;
 begin
-    update mend._task_key k
-    set version = u.version
-    from unnest(ids, versions) u (task_id, version)
-    join mend._task t on t.task_id = any (array[u.task_id])
-    where t.run_id = run and t.state = 'running' and k.version is distinct from u.version
-        and k.key = any (array[mend._indexable(t.key)]) and k.org = coalesce(t.org, '') and k.queue_id = t.queue_id
-        and k.place = 9223372036854775807;
+    for item in
+        select mend._key_entry(t.queue_id, t.org, t.key, t.task_id) as entry, u.version
+        from unnest(ids, versions) u (task_id, version)
+        join mend._task t on t.task_id = any (array[u.task_id])
+        where t.run_id = run and t.state = 'running'
+    loop
+        update mend._task_key k set version = item.version
+        where k.ctid = item.entry and k.version is distinct from item.version;
+    end loop;
 end;
 $$;
