@@ -41,12 +41,13 @@ begin
             when c.relname = '_queue' then applicable
             when c.relname in ('_source', '_watch', '_look', '_step') then of_a_visible_queue
             when c.relname = '_breaker' then applicable || ' and breaker_id in (select g.breaker_id from mend._guard g)'
+            when c.relname = '_limit' then applicable || ' and limit_id in (select g.limit_id from mend._limited g)'
             when c.relname = '_circuit' then format(
                 '(%s or org is null or org = any (%s)) and breaker_id in (select b.breaker_id from mend._breaker b)',
                 everywhere, orgs)
             when c.relname in (
                 '_policy', '_rule', '_pause', '_ladder', '_compensation', '_recovery', '_guard', '_retry_budget',
-                '_budget', '_retention'
+                '_budget', '_retention', '_limited'
             ) then applicable || ' and ' || of_a_visible_queue
             else 'false'
         end as visible, exists (select from pg_catalog.pg_policy p where p.polrelid = c.oid) as has_policy

@@ -25,8 +25,6 @@ begin
         if ids <> '{}' and exists (select from mend._watch w where w.queue_id = q.queue_id and not w.retry) then
             perform mend._dead_letter(q, ids, 'observed');
             return null;
-        elsif q.has_narrow_guards then
-            ids := mend._admit_kinds(q, ids);
         end if;
     end if;
 

@@ -1,25 +1,16 @@
--- Closes a circuit, forgets the failures that opened it, and wakes the work behind it.
-create or replace function mend._close_circuit(q mend._queue, b mend._breaker, id bigint) returns void
+-- Ends a locked circuit, forgets the failures that opened it, and wakes the work behind it.
+create or replace function mend._close_circuit(c mend._circuit) returns void
 language plpgsql as $$
-declare
-    c mend._circuit;
 begin
-    delete from mend._circuit s where s.circuit_id = id returning * into c;
-    if not found or c.forced = 'closed' then
-        return;
-    end if;
-
+    delete from mend._circuit s where s.circuit_id = c.circuit_id;
+    delete from mend._echo e where e.circuit_id = c.circuit_id;
     delete from mend._tally t
-    where (t.meter_id, t.org, t.bucket, t.backend) in (
-        select s.meter_id, s.org, s.bucket, s.backend from mend._tally s
-        where s.meter_id = b.breaker_id and s.org = coalesce(c.org, '')
-        for update skip locked
-    );
+    where t.ctid = any (array(
+        select s.ctid from mend._tally s
+        where s.meter_id = c.breaker_id and s.org = mend._lane(c.org, c.site, c.step)
+        for update skip locked));
 
-    perform mend._alert('breaker_closed', q, c.org, b.site, null,
-        format('Breaker %s is closed again after %s', b.name, date_trunc('second', mend.now() - c.opened_at)),
-        jsonb_build_object('breaker', b.name));
     perform mend._wake(s) from mend._queue s
-    where s.queue_id in (select g.queue_id from mend._guard g where g.breaker_id = b.breaker_id);
+    where s.queue_id in (select g.queue_id from mend._guard g where g.breaker_id = c.breaker_id);
 end;
 $$;

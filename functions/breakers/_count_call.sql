@@ -7,48 +7,39 @@ create or replace function mend._count_call(
     class text default null,
     probing bigint default null,
     n integer default 1,
-    steps_only boolean default false
+    steps_only boolean default false,
+    retry_after interval default null,
+    was_suspect boolean default false
 ) returns void
 language plpgsql as $$
 declare
-    breakers bigint[] := array[q.breaker_id];
-    budgets bigint[] := array[q.budget_id];
-    id bigint;
+    c constant mend._call := row(for_org, for_site, for_step, class, probing, retry_after, was_suspect)::mend._call;
     b mend._breaker;
 begin
-    if q.has_narrow_guards or steps_only then
-        breakers := array(
-            select distinct g.breaker_id from mend._guard g
-            where g.queue_id = q.queue_id and g.scope = any (mend._enclosing(for_org, for_site))
-                and coalesce(g.step = for_step, g.step is null and not steps_only)
-            order by g.breaker_id);
-        budgets := array(
-            select s.meter_id from mend._retry_budget s
-            where s.queue_id = q.queue_id and s.scope = any (mend._enclosing(for_org, for_site)) and not steps_only);
-    end if;
-
-    foreach id in array breakers loop
-        continue when id is null;
-        select * into b from mend._breaker s where s.breaker_id = id;
-        continue when not found;
-
-        if class is null then
-            perform mend._count_success(q, b, b.org, n, probing);
-            if b.org is null and for_org is not null then
-                perform mend._count_success(q, b, for_org, n, probing);
-            end if;
-        elsif class <> 'permanent' then
-            -- One organization's credentials, quota and rate limit are its own trouble.
-            perform mend._count_failure(
-                q, b, case when class in ('auth', 'quota', 'rate_limited') then for_org else b.org end, n, probing);
+    -- The usual queue has one breaker and one budget for all its tasks, and remembers which.
+    if not q.has_narrow_guards then
+        if q.has_breakers and not steps_only then
+            select * into b from mend._breaker s where s.breaker_id = q.breaker_id;
+            perform mend._tell_breaker(q, b, c, n);
         end if;
-    end loop;
-
-    if class is null then
-        foreach id in array budgets loop
-            continue when id is null;
-            perform mend._tally_successes(id, '', '1 minute', n);
-        end loop;
+        if class is null and q.has_retry_budgets and not steps_only then
+            perform mend._tally_successes(q.budget_id, '', '1 minute', n);
+        end if;
+        return;
     end if;
+
+    for b in
+        select distinct on (s.breaker_id) s.*
+        from mend._guard g
+        join mend._breaker s on s.breaker_id = any (array[g.breaker_id])
+        where g.queue_id = q.queue_id and g.scope = any (mend._enclosing(for_org, for_site))
+            and (g.step = for_step or g.step is null and (not steps_only or s.per = 'step'))
+        order by s.breaker_id
+    loop
+        perform mend._tell_breaker(q, b, c, n);
+    end loop;
+    perform mend._tally_successes(s.meter_id, '', '1 minute', n) from mend._retry_budget s
+    where class is null and not steps_only
+        and s.queue_id = q.queue_id and s.scope = any (mend._enclosing(for_org, for_site));
 end;
 $$;

@@ -7,14 +7,16 @@ declare
     c mend._circuit;
 begin
     for counted in
-        select distinct on (s.meter_id) s.meter_id, s.org, s.bucket, b as breaker
+        select distinct on (s.meter_id, s.org) s.meter_id, s.org, s.bucket, b as breaker
         from mend._guard g
         join mend._breaker b on b.breaker_id = g.breaker_id
         join mend._tally s on s.meter_id = g.breaker_id
         where g.queue_id = f.queue_id and g.scope = any (mend._enclosing(f.org, f.site)) and f.class <> 'permanent'
             and (g.step is null or g.step = f.step)
-            and s.org in ('', f.org) and s.backend = pg_backend_pid() and s.failure_ticks <> '{}'
-        order by s.meter_id, s.failure_ticks[1] desc
+            and split_part(split_part(s.org, chr(30), 1), chr(31), 1) in ('', f.org)
+            and split_part(s.org, chr(30), 2) in ('', f.step)
+            and s.backend = pg_backend_pid() and s.failure_ticks <> '{}'
+        order by s.meter_id, s.org, s.failure_ticks[1] desc
     loop
         update mend._tally t
         set failures = t.failures - 1, failure_ticks = t.failure_ticks[2:]
@@ -22,7 +24,7 @@ begin
             = (counted.meter_id, counted.org, counted.bucket, pg_backend_pid());
 
         delete from mend._circuit s
-        where s.breaker_id = counted.meter_id and coalesce(s.org, '') = counted.org
+        where s.breaker_id = counted.meter_id and mend._lane(s.org, s.site, s.step) = counted.org
             and s.opened_in = pg_current_xact_id() and s.forced is null
             and not mend._has_tripped(counted.breaker, counted.org, mend.now() - (counted.breaker).sample_window)
         returning * into c;

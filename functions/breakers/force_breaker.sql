@@ -14,6 +14,7 @@ declare
     b mend._breaker;
     q mend._queue;
     lane text;
+    c mend._circuit;
 begin
     -- The org's own breaker of this name or, failing that, its lane of a shared one.
     select s.* into b
@@ -35,19 +36,27 @@ begin
     q.org := lane;
     q.site := b.site;
 
-    if wanted = 'open' then
-        delete from mend._circuit c
-        where c.breaker_id = b.breaker_id and c.org is not distinct from lane and c.forced = 'closed';
-        perform mend._open_circuit(q, b, lane, 'infinity');
-    else
-        perform mend._close_circuit(q, b, c.circuit_id) from mend._circuit c
-        where c.breaker_id = b.breaker_id and (c.org is not distinct from lane or (lane is null and c.forced is null));
-    end if;
+    -- Forcing or freeing a breaker covers its narrower circuits, unless they have been forced themselves.
+    for c in
+        select * from mend._circuit s
+        where s.breaker_id = b.breaker_id and case
+            when (s.org, s.site, s.step) is not distinct from (lane, null, null)
+                then wanted <> 'open' or s.forced = 'closed'
+            else wanted <> 'open' and coalesce(s.org = lane, lane is null) and s.forced is null
+        end
+        for update
+    loop
+        perform mend._announce(q, b, c, is_open => false), mend._close_circuit(c);
+        perform mend._call_lines(c.circuit_id, '', 'circuit');
+    end loop;
 
     if wanted <> 'auto' then
-        insert into mend._circuit (breaker_id, org, opened_at, probe_at, forced)
+        insert into mend._circuit as s (breaker_id, org, opened_at, probe_at, forced)
         values (b.breaker_id, lane, mend.now(), 'infinity', wanted)
-        on conflict (breaker_id, coalesce(_circuit.org, '')) do update set probe_at = 'infinity', forced = wanted;
+        on conflict (breaker_id, coalesce(s.org, ''), coalesce(s.site, ''), coalesce(s.step, ''))
+        do update set probe_at = 'infinity', forced = wanted
+        returning * into c;
+        perform mend._announce(q, b, c, is_open => wanted = 'open');
     end if;
     perform mend._log('force_breaker', q, reason, jsonb_build_object('name', name, 'state', wanted));
 end;

@@ -11,7 +11,8 @@ create or replace function mend.set_breaker(
     open_for interval default null,
     probes integer default null,
     reset text[] default null,
-    reason text default null
+    reason text default null,
+    per text default null
 ) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -24,7 +25,8 @@ declare
         'min_calls', min_calls,
         'sample_window', mend._span(sample_window, 'sample_window', '10 ms'),
         'open_for', mend._span(open_for, 'open_for', '1 ms'),
-        'probes', probes
+        'probes', probes,
+        'per', mend._word(per, 'per', '{queue,org,site,step}')
     );
     -- A name given with no org is one dependency for everyone, if the caller may speak for everyone.
     is_shared constant boolean :=
@@ -36,10 +38,7 @@ begin
         mend._require(failure_rate > 0 and failure_rate <= 1, 'failure_rate', failure_rate, 'above 0 and at most 1'),
         mend._require(min_calls >= 1, 'min_calls', min_calls, 'at least 1'),
         mend._require(probes between 1 and 1000, 'probes', probes, 'from 1 to 1000'),
-        mend._require(
-            step is null or (mend._door(q)).leases
-                or exists (select from mend._watch w where w.queue_id = q.queue_id and w.kind_from is not null),
-            'step', step, 'left out, since this table has no kinds of job; see kind_from of mend.watch');
+        mend._require_step(q, step);
 
     perform from mend._queue s where s.queue_id = q.queue_id for no key update;
     if name is null then
@@ -63,7 +62,11 @@ begin
         jsonb_build_object('queue_id', q.queue_id, 'org', q.org, 'site', q.site, 'step', mend._name(step, 'step')),
         jsonb_build_object('breaker_id', b.breaker_id), null);
 
-    perform mend._drop_unused_breakers(), mend._refresh_queue(q);
+    perform mend._drop_unused_breakers();
+    perform mend._refresh_queue(s) from mend._queue s
+    where s.queue_id = q.queue_id
+        or changes ->> 'per' is distinct from b.per
+        and s.queue_id in (select g.queue_id from mend._guard g where g.breaker_id = b.breaker_id);
     perform mend._log(
         'set_breaker', q, reason, changes || jsonb_build_object('step', step, 'name', b.name, 'reset', reset));
 end;
@@ -72,5 +75,7 @@ $$;
 comment on function mend.set_breaker is
 'Puts a queue, or one step, behind a circuit breaker. It opens after `failures` (5) in a row, or '
 '`failure_rate` (0.5) of at least `min_calls` (20) in `sample_window` (1 minute). After `open_for` (1 '
-'minute) it admits `probes` (1), which spend no attempt, and closes when one succeeds. Those that give '
+'minute) it admits `probes` (1), and each success then admits more; none of those spends an attempt. With '
+'`per` `org`, `site` or `step`, each has a circuit of its own; `queue` gives a watched table one for all '
+'its kinds of job. Those that give '
 'the same `name` share a breaker; it defaults to `queue` or `queue/step`. Role: admin.';

@@ -1,69 +1,69 @@
--- Locks the due tasks that may start now, past pauses, breakers and retry budgets. Claims, sweeps and
--- the poller's requeue all come through here.
+-- Locks the due tasks that may start now, and takes them through their gates. Claims, sweeps and the poller all
+-- come through here. Tasks that a gate turns away join its line, so the next call does not meet them again.
 create or replace function mend._admit(q mend._queue, wanted integer, scopes text[]) returns bigint[]
 language plpgsql as $$
 declare
-    held text[];
-    half_open mend._hold[] := array[]::mend._hold[];
-    hold mend._hold;
-    budget mend._retry_budget;
-    no_retries text[] := array[]::text[];
     admitted bigint[] := array[]::bigint[];
+    batch integer := wanted;
     picked bigint[];
-    ordinary bigint[];
-    subject bigint[];
-    allowed integer;
-    target integer;
+    more_lines boolean;
+    has_chosen_probes boolean := false;
+    lane record;
+    gates mend._gate[];
+    room mend._room;
+    taken bigint[];
 begin
-    if not q.is_gated then
+    if not q.has_gates or wanted <= 0 then
         return mend._pick(q, wanted, scopes);
     end if;
 
-    held := mend._paused(q);
-    if q.has_breakers then
-        foreach hold in array mend._holds(q.queue_id, null) loop
-            if hold.probe_at <= mend.now() then
-                half_open := half_open || hold;
-            else
-                held := held || hold.scope;
+    -- A few lines get their turn in every call, and the rest only if there is nothing else to do.
+    more_lines := mend._serve_lines(q, wanted, scopes, wanted + 3) >= wanted + 3;
+    picked := mend._pick(q, batch, scopes);
+
+    <<rounds>>
+    loop
+        for lane in
+            select
+                t.org, t.site, t.step, t.failing_since is not null as is_retry, array_agg(t.task_id order by u.n) as ids
+            from unnest(picked) with ordinality u (task_id, n)
+            join mend._task t on t.task_id = any (array[u.task_id])
+            group by 1, 2, 3, 4
+            order by min(u.n)
+        loop
+            gates := mend._gates(q, lane.org, lane.site, array['', lane.step], lane.is_retry);
+            taken := lane.ids[1:wanted - cardinality(admitted)];
+            if gates <> '{}' then
+                room := mend._room(gates, cardinality(lane.ids), admitted);
+                if room.is_probing and room.slots > 0 and (room.gate).is_wide and not has_chosen_probes then
+                    has_chosen_probes := true;
+                    picked := mend._pick_probes(q, room, scopes);
+                    batch := 0;
+                    continue rounds;
+                end if;
+
+                taken := taken[1:room.slots];
+                perform mend._pass(gates, taken, admitted);
+                if room.slots < cardinality(lane.ids) then
+                    -- A gate before the whole queue needs no line, since nothing could get past those who wait.
+                    if (room.gate).is_wide then
+                        return admitted || taken;
+                    end if;
+                    perform mend._line_up(q, room, lane.ids[room.slots + 1:]);
+                end if;
             end if;
-        end loop;
-    end if;
-
-    -- Each round that turns tasks away also rules out their scope, so the rounds come to an end.
-    while not '' = any (held) loop
-        picked := mend._pick(q, wanted - cardinality(admitted), scopes, held, no_retries, admitted);
-        target := cardinality(admitted) + cardinality(picked);
-        ordinary := picked;
-
-        foreach hold in array half_open loop
-            subject := mend._within(ordinary, hold.scope, retries_only => false);
-            continue when subject = '{}';
-            admitted := admitted || mend._start_probes(hold.circuit_id, subject[1:mend._probe_slots(hold.circuit_id)]);
-            ordinary := mend._without(ordinary, subject);
-            held := held || hold.scope;
+            admitted := admitted || taken;
+            exit rounds when cardinality(admitted) >= wanted;
         end loop;
 
-        if q.has_retry_budgets then
-            -- Narrowest first, so that a retry which its org's budget refuses takes no room in the queue's.
-            for budget in
-                select * from mend._retry_budget b where b.queue_id = q.queue_id order by b.site, b.org
-            loop
-                subject := mend._within(ordinary, budget.scope, retries_only => true);
-                continue when subject = '{}';
-                allowed := least(mend._retry_room(budget, cardinality(subject)), cardinality(subject))::integer;
-                continue when allowed = cardinality(subject);
-                ordinary := mend._without(ordinary, subject[allowed + 1:]);
-                no_retries := no_retries || budget.scope;
-            end loop;
-
-            perform mend._tally_retries(b, cardinality(retries))
-            from mend._retry_budget b, mend._within(ordinary, b.scope, retries_only => true) retries
-            where b.queue_id = q.queue_id and retries <> '{}';
+        if cardinality(picked) < batch then
+            exit when not more_lines;
+            more_lines := false;
+            perform mend._serve_lines(q, wanted - cardinality(admitted), scopes, 1000);
         end if;
-
-        admitted := admitted || ordinary;
-        exit when cardinality(admitted) = target;
+        -- Where some were turned away there are likely to be many.
+        batch := least(greatest(batch, wanted)::bigint * 4, 10000)::integer;
+        picked := mend._without(mend._pick(q, batch + cardinality(admitted), scopes), admitted);
     end loop;
     return admitted;
 end;

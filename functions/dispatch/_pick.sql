@@ -1,16 +1,9 @@
--- Locks up to `wanted` due tasks, longest due first, within `scopes` and outside `held`. Any that have
--- outlived a lease, a deadline or max_age go to the watchdog instead, so that none waits for a poller.
-create or replace function mend._pick(
-    q mend._queue,
-    wanted integer,
-    scopes text[],
-    held text[] default '{}',
-    no_retries text[] default '{}',
-    taken bigint[] default '{}'
-) returns bigint[]
+-- Locks up to `wanted` due tasks within `scopes`, longest due first. Any that have outlived a lease, a deadline or
+-- max_age go to the watchdog instead, so that none waits for a poller.
+create or replace function mend._pick(q mend._queue, wanted integer, scopes text[]) returns bigint[]
 language plpgsql as $$
 declare
-    unrestricted constant boolean := '' = any (scopes) and held = '{}' and no_retries = '{}' and taken = '{}';
+    unrestricted constant boolean := '' = any (scopes);
     moment timestamptz := mend.now();
     low_water constant timestamptz := case
         when mend._low_water_note(q.queue_id) is null then '-infinity'
@@ -27,10 +20,7 @@ begin
             select s.task_id, mend._is_overdue(s.state, s.stale_at, s.deadline_at, moment) as is_overdue
             from mend._task s
             where s.queue_id = q.queue_id and s.closed_at is null and s.run_at between low_water and moment
-                and (unrestricted or (
-                    mend._covers(scopes, s.org, s.site) and not mend._covers(held, s.org, s.site)
-                    and (s.failing_since is null or not mend._covers(no_retries, s.org, s.site))
-                    and s.task_id <> all (taken)))
+                and (unrestricted or mend._covers(scopes, s.org, s.site))
             order by s.run_at, s.task_id
             limit wanted
             for update skip locked

@@ -19,7 +19,8 @@ begin
                 class => 'timeout', origin => 'lease');
         elsif t.stale_at is not null then
             -- A pause or a change of policy may have moved the limit since it was noted.
-            t.stale_at := mend._stale_at(q, t, coalesce(t.failing_since, t.run_at), mend._policy_of_task(q, t));
+            t.stale_at := mend._stale_at(q, t, coalesce(t.failing_since, mend._due_at(t)),
+                mend._policy_of_task(q, t));
             if t.stale_at is null or t.stale_at > moment then
                 perform mend._set_alarms(t);
             elsif t.failures = 0 then

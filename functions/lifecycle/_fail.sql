@@ -15,8 +15,8 @@ declare
 begin
     for task in
         select
-            mend._judge(q, t, e) as ruling, t.task_id, t.org, t.site, t.state, t.probing, e.origin,
-            t.run_id is not null or e.cost is not null as has_cost
+            mend._judge(q, t, e) as ruling, t.task_id, t.org, t.site, t.state, t.probing, t.class,
+            e.origin, e.retry_after, t.run_id is not null or e.cost is not null as has_cost
         from unnest(reports) e
         join mend._task t on t.task_id = any (array[e.task_id])
     loop
@@ -37,7 +37,8 @@ begin
             -- A probe that never returned says nothing new, so it only frees its slot.
             calls := calls || row(
                 task.org, task.site, r.step, r.class,
-                case when task.origin is distinct from 'lease' then task.probing end
+                case when task.origin is distinct from 'lease' then task.probing end,
+                case when r.class = 'rate_limited' then task.retry_after end, task.class = 'unknown'
             )::mend._call;
         end if;
     end loop;

@@ -13,7 +13,10 @@ begin
 
     perform mend._record_one(t, r);
     if q.has_breakers then
-        perform mend._count_call(q, t.org, t.site, r.step, r.class, t.probing);
+        perform mend._count_call(
+            q, t.org, t.site, r.step, r.class, t.probing,
+            retry_after => case when r.class = 'rate_limited' then e.retry_after end,
+            was_suspect => t.class = 'unknown');
     end if;
     return row(t.task_id, 'waiting', r.class, r.attempt, r.retry_at, least(t.failures, 1))::mend.outcome;
 end;

@@ -7,6 +7,7 @@ declare
     r mend._ruling;
     p mend.policy;
     nth integer;
+    is_counted boolean;
 begin
     r.report := e;
     r.failed_at := least(e.failed_at, moment);
@@ -35,9 +36,15 @@ begin
         return r;
     end if;
 
-    if t.probing is not null and r.class <> 'permanent' and mend._is_circuit_open(t.probing) then
+    if t.probing is not null and mend._is_excused(t.probing, r.class) then
         nth := greatest(t.attempt, 1);
-        r.free_failures := t.free_failures + (p.max_age is null)::integer;
+        -- If it never ends, a person must hear of it: with no max_age, or when it may be a bug.
+        is_counted := p.max_age is null or r.class = 'unknown';
+        r.free_failures := t.free_failures + is_counted::integer;
+        -- A sweep's cooldown is for rows that are at fault.
+        if t.run_id is not null then
+            p.max_delay := least(p.max_delay, '2 minutes');
+        end if;
     elsif p.spends_attempt then
         r.spent := true;
         r.attempt := r.failed_attempt;
@@ -58,7 +65,8 @@ begin
             then case when r.class = 'permanent' then 'permanent' else 'exhausted' end
         when r.stale_at <= moment then 'stale'
         -- With no max_age, failures that spend nothing would otherwise go on for ever, unseen.
-        when r.class in ('auth', 'quota') or (p.max_age is null and r.free_failures >= p.max_attempts) then 'held'
+        when r.class in ('auth', 'quota') or (
+            coalesce(is_counted, p.max_age is null) and r.free_failures >= p.max_attempts) then 'held'
     end;
     if r.verdict <> 'held' then
         r.state := 'dead';
@@ -69,7 +77,11 @@ begin
     r.state := 'waiting';
     -- A run may find a crash hours later, so that cooldown runs from the last sign of life.
     r.retry_at := case when e.origin = 'lease' and t.run_id is not null then t.run_at - t.lease else r.failed_at end
-        + greatest(mend._wait(p, nth) * (1 - p.jitter::float8 * random()), e.retry_after);
+        + mend._wait(p, nth) * (1 - p.jitter::float8 * random());
+    -- Those who are all told to come back at one time are spread out after it.
+    if e.retry_after is not null then
+        r.retry_at := greatest(r.retry_at, r.failed_at + e.retry_after * (1 + p.jitter::float8 * random()));
+    end if;
     return r;
 end;
 $$;

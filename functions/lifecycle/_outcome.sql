@@ -3,7 +3,7 @@ language plpgsql stable as $$
 begin
     return (
         select row(
-            t.task_id, t.state, t.class, t.attempt, case when t.state = 'waiting' then t.run_at end,
+            t.task_id, t.state, t.class, t.attempt, case when t.state = 'waiting' then mend._due_at(t) end,
             mend._level(t.state, t.verdict, t.class, t.failures, i.level)
         )::mend.outcome
         from mend._task t

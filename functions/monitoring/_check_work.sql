@@ -40,9 +40,11 @@ begin
         left join mend._watch w on w.queue_id = q.queue_id
         where not (mend._door(q)).has_runs and q.queue_id <> 0 and t.closed_at is null
             and (t.failures > 0 or t.parent_id is not null)
-            -- A row that was put back is next due at its max_age.
-            and t.run_at <= case when (mend._door(q)).leases then moment - interval '15 minutes' else 'infinity' end
-            and (t.run_at <= moment - interval '15 minutes'
+            -- A task in a line has no time, and a row that was put back is next due at its max_age.
+            and t.run_at <= case
+                when (mend._door(q)).leases and not q.has_gates then moment - interval '15 minutes' else 'infinity'
+            end
+            and (mend._due_at(t) <= moment - interval '15 minutes'
                 or t.state = 'running' and t.awaited_since <= moment - greatest(w.stuck_after, '1 hour'))
             and mend._covers(scopes, t.org, t.site) and not mend._covers(mend._paused(q), t.org, t.site)
         group by 1, 2

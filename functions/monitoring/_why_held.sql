@@ -3,33 +3,28 @@ create or replace function mend._why_held(q mend._queue, t mend._task) returns s
 language plpgsql as $$
 declare
     moment constant timestamptz := mend.now();
-    enclosing constant text[] := mend._enclosing(t.org, t.site);
+    -- Its start, its kind of job, and the steps that it has yet to do.
+    steps constant text[] := array['', t.step] || array(
+        select s.step from (
+            select g.step from mend._guard g where g.queue_id = q.queue_id
+            union
+            select g.step from mend._limited g where g.queue_id = q.queue_id
+            union
+            select (l.gate).step from mend._line l
+            where l.queue_id = q.queue_id and exists (
+                select from mend._parked p where (p.line_id, p.due_since, p.task_id) = (l.line_id, t.due_since, t.task_id))
+        ) s
+        where (mend._door(q)).leases and not mend._checkpoints(t.task_id) ? s.step);
 begin
     return query
     select format(
         '%s: it is due in %s.',
-        case when t.class is null then 'schedule' else 'backoff' end,
-        date_trunc('second', t.run_at - moment))
-    where t.run_at > moment
+        case when t.class is null then 'schedule' else 'backoff' end, date_trunc('second', t.run_at - moment))
+    where t.run_at > moment and not mend._is_parked(t)
     union all
-    select format('pause: the queue is paused%s. Call mend.resume.', coalesce(' (' || p.reason || ')', ''))
-    from mend._pause p
-    where p.queue_id = q.queue_id and p.scope = any (enclosing) and p.paused_at is not null
-    union all
-    select format('breaker: %s is %s.', b.name, case
-        when c.forced is not null then 'forced open. Call mend.force_breaker'
-        when c.probe_at > moment then format('open, and probes in %s', date_trunc('second', c.probe_at - moment))
-        else 'half open, and admits only probes' end)
-    from mend._guard g
-    join mend._breaker b on b.breaker_id = g.breaker_id
-    join mend._circuit c on c.breaker_id = g.breaker_id
-    where g.queue_id = q.queue_id and g.scope = any (enclosing) and c.forced is distinct from 'closed'
-        and (c.org is null or c.org = t.org) and not mend._checkpoints(t.task_id) ? coalesce(g.step, '')
-    union all
-    select 'budget: the retry budget is spent for this minute.'
-    from mend._retry_budget b
-    where b.queue_id = q.queue_id and b.scope = any (enclosing)
-        and t.failing_since is not null and mend._retries_left(b) <= 0
+    select concat(d.kind, ': ', d.reason)
+    from unnest(mend._gates(q, t.org, t.site, steps, t.failing_since is not null)) g
+    cross join mend._describe_gate(g) d
     union all
     select case
         when r.holds_until > moment then format('%s: the sweep is on hold.', r.stop_reason)

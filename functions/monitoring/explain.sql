@@ -58,7 +58,7 @@ begin
     union all
     select t.deadline_at, 'deadline', 'At this time it is cut off and compensated.' where t.deadline_at is not null
     union all
-    select case when t.state in ('waiting', 'running') then t.run_at end, 'next', mend._what_next(q, t);
+    select case when t.state in ('waiting', 'running') then mend._due_at(t) end, 'next', mend._what_next(q, t);
 end;
 $$;
 

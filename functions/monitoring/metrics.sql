@@ -8,7 +8,7 @@ begin
     perform mend._require_scopes('viewer');
     return (
         with counted as (
-            select t.queue_id, t.state, count(*) as tasks, min(t.run_at) as first_due
+            select t.queue_id, t.state, count(*) as tasks, min(mend._due_at(t)) as first_due
             from mend._task t
             where t.closed_at is null
             group by 1, 2

@@ -12,7 +12,7 @@ begin
         mend._require(
             num_nonnulls(ids, incident, queue) > 0, 'selection', null::text, 'made with task_ids, incident_id or queue'
         ),
-        mend._limit('the number of task_ids', cardinality(ids), 10000);
+        mend._at_most('the number of task_ids', cardinality(ids), 10000);
 
     for bad in
         select u.id, t.task_id is not null as was_found, t.org, t.site

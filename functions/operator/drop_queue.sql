@@ -32,8 +32,9 @@ begin
     end if;
 
     perform mend._delete_work(q.queue_id);
+    delete from mend._parked p where p.line_id in (select l.line_id from mend._line l where l.queue_id = q.queue_id);
     delete from mend._queue s where s.queue_id = q.queue_id;
-    perform mend._drop_unused_breakers();
+    perform mend._drop_unused_breakers(), mend._drop_unused_limits();
     perform mend._log('drop_queue', q, reason, jsonb_build_object('force', force));
     return true;
 end;

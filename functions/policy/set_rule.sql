@@ -20,7 +20,7 @@ declare
     others constant text[] := array(
         select r.name from mend._rule r where r.queue_id = q.queue_id and r.scope = mend._scope(q.org, q.site));
 begin
-    perform mend._limit('the number of rules', cardinality(array_remove(others, name)) + 1, 100);
+    perform mend._at_most('the number of rules', cardinality(array_remove(others, name)) + 1, 100);
     perform
         mend._require(class is not null or name = any (others), 'class', class, 'given for a new rule'),
         mend._require(mend._fold(class) ~ '^[a-z][a-z0-9_]{0,62}$', 'class', class, 'a word of letters, digits and _'),

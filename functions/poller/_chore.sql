@@ -13,12 +13,16 @@ declare
 begin
     action := mend._word(
         chore, 'chore',
-        '{orphans_deleted,expired,deadline_warned,redriven,incidents_tended,escalated,runs_abandoned,pruned}');
+        array[
+            'orphans_deleted', 'expired', 'deadline_warned', 'outages_ended', 'redriven', 'incidents_tended',
+            'escalated', 'runs_abandoned', 'pruned'
+        ]);
     begin
         tasks := case action
             when 'orphans_deleted' then mend._prune_orphans()
             when 'expired' then mend._watchdog(scopes, most, only_queue)
             when 'deadline_warned' then mend._warn_of_deadlines(scopes, most, only_queue)
+            when 'outages_ended' then mend._tend_gates(scopes, only_queue)
             when 'redriven' then mend._advance_redrives(scopes, most, only_queue)
             when 'incidents_tended' then mend._tend_incidents(scopes, most, only_queue)
             when 'escalated' then mend._escalate_due(scopes, most, only_queue)

@@ -11,7 +11,10 @@ begin
     return query
     select c.*
     from unnest(
-        '{orphans_deleted,expired,deadline_warned,redriven,incidents_tended,escalated,runs_abandoned,pruned}'::text[]
+        array[
+            'orphans_deleted', 'expired', 'deadline_warned', 'outages_ended', 'redriven', 'incidents_tended',
+            'escalated', 'runs_abandoned', 'pruned'
+        ]
     ) chore, mend._chore(chore, most) c;
 
     -- current_user differs inside SET ROLE or a definer function, whose rights no table's triggers may have.

@@ -14,9 +14,11 @@ begin
         has_rules = exists (select from mend._rule s where s.queue_id = q.queue_id),
         has_pauses = exists (select from mend._pause s where s.queue_id = q.queue_id),
         is_paused = exists (select from mend._pause s where s.queue_id = q.queue_id and s.paused_at is not null),
+        has_limits = exists (select from mend._limited s where s.queue_id = q.queue_id),
         has_narrow_guards = exists (
-            select from mend._guard s
-            where s.queue_id = q.queue_id and (s.step, s.org, s.site) is distinct from (null, q.org, q.site)
+            select from mend._guard s join mend._breaker b on b.breaker_id = s.breaker_id
+            where s.queue_id = q.queue_id
+                and (s.step, s.org, s.site, b.per) is distinct from (null, q.org, q.site, null)
             union all
             select from mend._retry_budget s
             where s.queue_id = q.queue_id and (s.org, s.site) is distinct from (q.org, q.site)),
@@ -24,6 +26,12 @@ begin
         budget_id = (select min(s.meter_id) from mend._retry_budget s where s.queue_id = q.queue_id)
     where queue_id = q.queue_id;
 
+    update mend._queue x
+    set has_gates = x.is_gated or x.has_limits or exists (select from mend._line s where s.queue_id = q.queue_id)
+    where x.queue_id = q.queue_id;
+
+    -- Only `resume` can change anything for those who wait at a pause, and there can be a line for each org.
+    update mend._line s set look_at = '-infinity' where s.queue_id = q.queue_id and (s.gate).kind <> 'pause';
     perform mend._wake(q);
 end;
 $$;

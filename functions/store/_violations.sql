@@ -43,6 +43,7 @@ begin
         ('a warning is of a deadline', t.warn_at is null or t.deadline_at is not null),
         ('a task that is not retried says why', is_active or not is_open or t.verdict is not null),
         ('a task that is retried has not been given up', not is_active or t.verdict in ('held', 'cancelled')),
+        ('a task in a line knows when it was due', not mend._is_parked(t) or t.due_since is not null),
         ('no count is negative', least(t.attempt, t.free_failures, t.failures, t.checkpoints) >= 0),
         ('an open task is the latest of its key', not is_open or t.key is null
             or t.task_id is not distinct from mend._task_of_key(t.queue_id, t.org, t.key)),

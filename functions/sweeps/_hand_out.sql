@@ -17,19 +17,24 @@ as $$
 declare
     r constant mend._run := mend._run_for(run, must_be_running => true);
     q mend._queue := mend._queue_by_id(r.queue_id);
-    gate record;
+    gates mend._gate[];
+    room mend._room;
     chosen record;
     last_seen mend._item;
 begin
+    gates := mend._gates(q, r.org, r.site, '{""}', false);
+    room := mend._room(gates, wanted);
+    is_held := (room.gate).kind is not null;
+    wanted := room.slots;
     q.org := r.org;
     q.site := r.site;
-    select * into gate from mend._gate(q, null, r.org, r.site, null);
-    is_held := coalesce(gate.slots <= wanted, false);
-    wanted := least(wanted, gate.slots);
     pass := r.pass;
     bookmark := r.bookmark;
     if wanted = 0 then
-        update mend._run s set stop_reason = 'breaker' where s.run_id = run;
+        update mend._run s
+        set resumes_at = room.opens_at, stop_reason = case (room.gate).kind
+            when 'circuit' then 'breaker' when 'pause' then 'paused' else 'limit' end
+        where s.run_id = run and is_held;
         return;
     end if;
 
@@ -54,7 +59,7 @@ begin
 
     if chosen.keys is not null then
         handed := array(select l from mend._insert_leased(q, run, chosen.keys, chosen.versions) l);
-        perform mend._start_probes(gate.circuit_id, array(select h.task_id from unnest(handed) h));
+        perform mend._pass(gates, array(select h.task_id from unnest(handed) h));
     end if;
     is_held := is_held and cardinality(handed) = wanted;
 

@@ -7,21 +7,31 @@ declare
     t constant mend._task := mend._lock_lease(task_id, token);
     name constant text := mend._name(coalesce(step, ''), 'step');
     q constant mend._queue := mend._queue_by_id(t.queue_id);
-    gate record;
+    gates mend._gate[];
+    room mend._room;
 begin
     select 'skip', c.result into action, result from mend._checkpoint c where c.task_id = t.task_id and c.step = name;
     if found then
         return;
     end if;
 
-    select * into gate from mend._gate(q, name, t.org, t.site, t.probing);
-    if gate.slots = 0 then
-        perform mend._put_off(q, array[t.task_id], gate.ask_again_at);
-        action := 'wait';
-        return;
+    -- Asking twice is one start.
+    if q.has_gates and t.step is distinct from name then
+        gates := array(
+            select g from unnest(mend._gates(q, t.org, t.site, array[name], false)) g
+            where (g.kind, g.id) is distinct from ('circuit', t.probing));
+        -- It leaves the step that it was in, and any slot that it had there.
+        perform mend._enter_step(task_id, null) where t.step is not null and gates <> '{}';
+        room := mend._room(gates, 1);
+        if room.slots = 0 then
+            perform mend._put_off(q, array[task_id], least(room.opens_at, mend.now() + interval '1 hour'));
+            perform mend._line_up(q, room, array[task_id]);
+            action := 'wait';
+            return;
+        end if;
+        perform mend._pass(gates, array[task_id]);
     end if;
 
-    perform mend._start_probes(gate.circuit_id, array[t.task_id]);
     perform mend._enter_step(task_id, name);
     action := 'run';
 end;
@@ -29,4 +39,5 @@ $$;
 
 comment on function mend.begin_step is
 'Asks whether to do a step. `run`: do it, then `checkpoint`. `skip`: it is done, and here is its result. '
-'`wait`: its breaker is open and the task has been put back with no attempt spent, so stop. Role: worker.';
+'`wait`: a breaker or limit holds the step, and the task has been put back with no attempt spent, so stop. '
+'Role: worker.';

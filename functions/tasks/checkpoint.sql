@@ -25,7 +25,8 @@ begin
 
     -- Only a step's own breaker counts a checkpoint, and such a breaker is a narrow guard.
     if q.has_narrow_guards then
-        perform mend._count_call(q, t.org, t.site, name, probing => t.probing, steps_only => true);
+        perform mend._count_call(q, t.org, t.site, name, probing => t.probing, steps_only => true,
+            was_suspect => t.class = 'unknown');
     end if;
 end;
 $$;

@@ -22,33 +22,23 @@ begin
     end if;
 
     -- The everyday case; see "The hot path" in docs/architecture.md.
-    <<everyday>>
-    begin
-        select s.queue_id, coalesce(claim.lease, s.lease) as lease, s.has_breakers, s.has_retry_budgets,
-            s.has_narrow_guards
-        into plain
-        from mend._queue s
-        where s.name = queue and s.door = 'tasks' and not s.is_paused and mend._surely_may_work(s.org, s.site);
-        exit everyday when not found;
-        if plain.has_retry_budgets then
-            exit everyday when max_tasks <> 1 or plain.has_narrow_guards;
-        end if;
-        if plain.has_breakers then
-            exit everyday when mend._holds(plain.queue_id, null) <> '{}';
-        end if;
-        if mend._low_water_note(plain.queue_id) is not null then
-            low_water := mend._advance_low_water(plain.queue_id, is_last_look => false);
-        end if;
-
-        if plain.has_retry_budgets then
-            return query
-            select * from mend._lease(mend._admit_one(plain.queue_id, low_water), left(worker, 200), plain.lease);
+    select s.queue_id, coalesce(claim.lease, s.lease) as lease, case when s.has_gates then s end as gated into plain
+    from mend._queue s
+    where s.name = queue and s.door = 'tasks' and mend._surely_may_work(s.org, s.site);
+    if found then
+        q := plain.gated;
+        if q.has_gates then
+            return query select * from mend._lease(mend._admit(q, max_tasks, '{""}'), left(worker, 200), plain.lease);
+            leased := max_tasks;
         else
+            if mend._low_water_note(plain.queue_id) is not null then
+                low_water := mend._advance_low_water(plain.queue_id, is_last_look => false);
+            end if;
             return query
             select * from mend._lease_due(plain.queue_id, max_tasks, low_water, moment, left(worker, 200), plain.lease);
+            get diagnostics leased = row_count;
         end if;
-        get diagnostics leased = row_count;
-    end;
+    end if;
 
     if leased is distinct from max_tasks then
         scopes := mend._scopes('worker');

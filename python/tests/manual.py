@@ -22,6 +22,7 @@ AREAS = {
     "sweeps": "Sweeps and runs",
     "spending": "Spending caps",
     "breakers": "Breakers and retry budgets",
+    "limits": "Limits",
     "incidents": "Incidents",
     "operator": "An operator's calls",
     "handlers": "SQL handlers",

@@ -18,7 +18,7 @@ select
         else 'escalated_' || coalesce(i.target, 'owner')
     end as escalation_label,
     t.state,
-    case when t.state = 'waiting' then t.run_at end as retry_at,
+    case when t.state = 'waiting' then coalesce(nullif(t.run_at, 'infinity'), t.due_since) end as retry_at,
     i.incident_id,
     f.failed_at
 from mend._task as t

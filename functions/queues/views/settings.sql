@@ -22,6 +22,9 @@ with setting (kind, fields) as (
     select 'breaker', to_jsonb(b) || to_jsonb(s)
     from mend._guard as s inner join mend._breaker as b on s.breaker_id = b.breaker_id
     union all
+    select 'limit', to_jsonb(l) || to_jsonb(s)
+    from mend._limited as s inner join mend._limit as l on s.limit_id = l.limit_id
+    union all
     select 'compensation', to_jsonb(s) || jsonb_build_object('undo_queue', q.name)
     from mend._compensation as s left join mend._queue as q on s.undo_queue_id = q.queue_id
     union all
@@ -36,7 +39,7 @@ select
     s.kind,
     jsonb_strip_nulls(s.fields)
     - '{queue_id,org,site,scope,meter_id,breaker_id,undo_queue_id,recovery_queue_id,last_oid}'::text[]
-    - '{generation}'::text[] as fields
+    - '{generation,limit_id}'::text[] as fields
 from setting as s
 inner join mend._queue as q on (s.fields ->> 'queue_id')::bigint = q.queue_id;
 
@@ -45,6 +48,6 @@ comment on column mend.settings.queue is 'The name of the queue.';
 comment on column mend.settings.org is 'The organization, if any.';
 comment on column mend.settings.site is 'The site, if any.';
 comment on column mend.settings.kind is
-'`policy`, `rule`, `escalation`, `breaker`, `retry_budget`, `budget`, `retention`, `compensation`, '
+'`policy`, `rule`, `escalation`, `breaker`, `limit`, `retry_budget`, `budget`, `retention`, `compensation`, '
 '`recovery`, `step`, `source` or `pause`.';
 comment on column mend.settings.fields is 'The fields set.';

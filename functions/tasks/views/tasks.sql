@@ -8,7 +8,7 @@ select
     t.state,
     t.attempt,
     t.failures,
-    case when t.state = 'waiting' then t.run_at end as run_at,
+    case when t.state = 'waiting' then coalesce(nullif(t.run_at, 'infinity'), t.due_since) end as run_at,
     case when t.token is not null then t.run_at end as lease_ends_at,
     t.worker,
     t.deadline_at,

@@ -1,4 +1,4 @@
-create or replace function mend._limit(what text, size bigint, most bigint) returns void
+create or replace function mend._at_most(what text, size bigint, most bigint) returns void
 language plpgsql immutable as $$
 begin
     if size > most then

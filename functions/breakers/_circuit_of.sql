@@ -1,0 +1,13 @@
+create or replace function mend._circuit_of(breaker bigint, for_org text, for_site text, for_step text)
+returns mend._circuit
+language plpgsql stable as $$
+declare
+    circuit record;
+begin
+    -- There is nearly always none, and reading the row as one value spares setting up each of its columns.
+    select c as whole into circuit from mend._circuit c
+    where (c.breaker_id, coalesce(c.org, ''), coalesce(c.site, ''), coalesce(c.step, ''))
+        = (breaker, coalesce(for_org, ''), coalesce(for_site, ''), coalesce(for_step, ''));
+    return circuit.whole;
+end;
+$$;

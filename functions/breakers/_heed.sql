@@ -1,0 +1,22 @@
+-- A circuit after a provider has said Retry-After. It holds for that long, and afterwards starts no more in one
+-- cycle than succeeded in the last, besides its probes.
+create or replace function mend._heed(c mend._circuit, retry_after interval, moment timestamptz) returns mend._circuit
+language plpgsql immutable as $$
+begin
+    -- One mistaken header must not stop a queue for long. A probe will be told again.
+    retry_after := least(retry_after, '1 hour');
+    -- A provider that refills a little at a time would refuse one call in every few, so let it refill for longer.
+    if retry_after <= '2 s' and c.cycle_successes between 1 and 14 and c.ceiling is not null then
+        retry_after := least((moment - c.cycle_at + retry_after) * 15 / c.cycle_successes, '1 minute');
+    end if;
+
+    c.probe_at := moment + retry_after;
+    c.ceiling := nullif(c.cycle_successes, 0);
+    c.cycle := greatest(c.probe_at - c.cycle_at, '1 s');
+    c.cycle_at := c.probe_at;
+    c.cycle_starts := 0;
+    c.cycle_successes := 0;
+    c.credit := coalesce(c.ceiling, 0);
+    return c;
+end;
+$$;

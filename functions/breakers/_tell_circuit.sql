@@ -1,0 +1,28 @@
+-- Leaves word of calls for a circuit. The next to start work behind it hears that. While only probes go there may
+-- be no next for a while, so then it is heard at once, unless someone has the circuit.
+create or replace function mend._tell_circuit(q mend._queue, circuit mend._circuit, c mend._call, n integer) returns void
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+begin
+    -- A call that the circuit did not let through proves nothing, unless it succeeds once probes are due or is told
+    -- to wait.
+    if circuit.forced is not null or (
+        c.probing is null and c.retry_after is null and (c.class is not null or circuit.probe_at > moment)
+    ) then
+        return;
+    end if;
+
+    insert into mend._echo (circuit_id, heard_at, calls, class, retry_after, was_suspect, is_polled)
+    values (
+        circuit.circuit_id, moment, n, c.class, c.retry_after, c.was_suspect is true,
+        c.probing is not null and not (mend._door(q)).leases);
+
+    if circuit.credit = 0 or c.retry_after is not null then
+        perform from mend._circuit s where s.circuit_id = circuit.circuit_id for no key update skip locked;
+        if found then
+            perform mend._tend_circuit(circuit.circuit_id);
+        end if;
+    end if;
+end;
+$$;

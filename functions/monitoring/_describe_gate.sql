@@ -1,0 +1,46 @@
+-- A gate in the words of the manual, if it is holding work back: its kind and name, why, and when it may open.
+create or replace function mend._describe_gate(gate mend._gate)
+returns table (kind text, name text, reason text, opens_at timestamptz)
+language plpgsql as $$
+declare
+    room constant mend._room := mend._room_at(gate, 1, '{}', is_taking => false);
+    moment constant timestamptz := mend.now();
+    wait constant interval := date_trunc('second', nullif(room.opens_at, 'infinity') - moment + interval '0.5 s');
+begin
+    opens_at := case when room.opens_at > moment then nullif(room.opens_at, 'infinity') end;
+    case gate.kind
+        when 'pause' then
+            kind := 'pause';
+            select format('the queue is paused%s. Call mend.resume.', ' (' || p.reason || ')') into reason
+            from mend._pause p
+            where p.queue_id = gate.id and p.scope = gate.part and p.paused_at is not null;
+        when 'budget' then
+            kind := 'budget';
+            reason := case when room.slots = 0 then 'the retry budget is spent for this minute.' end;
+        when 'circuit' then
+            kind := 'breaker';
+            select b.name, format('%s%s is %s.', b.name, ' for ' || nullif(concat_ws(' ', c.org, c.site, c.step), ''),
+            case
+                when c.forced is not null then 'forced open. Call mend.force_breaker'
+                when c.probe_at > moment then format('open, and probes in %s', wait)
+                when c.credit = 0 then 'half open, and admits only probes'
+                else format('in its slow start, and admits %s more', c.credit)
+            end)
+            into name, reason
+            from mend._circuit c join mend._breaker b on b.breaker_id = c.breaker_id
+            where c.circuit_id = gate.id and (c.probe_at > moment or not mend._is_caught_up(c.circuit_id));
+        when 'limit' then
+            kind := 'limit';
+            select l.name, l.name || case
+                when room.opens_at > moment
+                    then format(' allows %s starts in %s. The next may start in %s.', l.rate, l.period, wait)
+                else format(' allows %s at once. The next may start when one ends.', l.concurrency)
+            end
+            into name, reason
+            from mend._limit l where l.limit_id = gate.id and room.slots = 0;
+    end case;
+    if reason is not null then
+        return next;
+    end if;
+end;
+$$;
