@@ -8,13 +8,14 @@ import psycopg
 
 from bench import peers, report
 from bench.lab import SETTINGS, InvalidTrial, open_lab
-from bench.measures import attach, cycles, dashboard, errors, large_tables, sweep, upgrade, watch, worker
+from bench.measures import attach, cycles, dashboard, errors, holds, large_tables, sweep, upgrade, watch, worker
 
 MEASURES = {
     "failure": cycles.failure,
     "failure_batch": cycles.failure_batch,
     "success": cycles.success,
     "breaker": cycles.breaker,
+    "holds": holds.measure,
     "snapshot": cycles.snapshot,
     "errors": errors.measure,
     "large_tables": large_tables.measure,
