@@ -68,15 +68,18 @@ LOOKUPS = {
 # Who is meant to read more of an index, and who runs so seldom that it may read anything.
 MEANT = {
     "_task_alarm": {"_abandon_runs", "_affordable", "_finish_run"},
-    "_task_due": {"_check_in", "_prune_orphans", "_select_tasks"},
+    "_task_due": {"_check_in", "_prune_orphans", "_rows_to_review", "_select_tasks"},
     "_task_closed": {"_adopt", "_prune_orphans"},
 }
 SELDOM = {
     "_check_work",
     "_delete_work",
+    "_forget_table",
     "_idle_items",
+    "_open_door",
     "_require_same_rows",
     "_save_source",
+    "_save_watch",
     "drop_queue",
     "metrics",
     "summary",

@@ -195,7 +195,8 @@ select mend.watch(
     'outbox', 'outbox', failed_when => 'gave_up_at is not null', done_when => 'sent_at is not null',
     retry_set => 'gave_up_at = null'
 );
-begin isolation level serializable;
+begin;
+set transaction isolation level serializable;
 insert into exports (id, name, status, error, org) values ('sighted', 'sighted', 'failed', 'timed out', 'acme');
 commit;
 \endif

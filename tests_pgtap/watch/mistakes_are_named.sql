@@ -25,7 +25,9 @@ from (
     ('reset', '{retry_set}', 'bad retry_set: NULL'),
     ('reset', '{failed_when}', 'bad failed_when: NULL')
 ) as t (argument, given, message);
-select throws_ok($$ select mend.attach('outbox', 'outbox', status_column => 'kind') $$, 'MN003', null, 'one or the other');
+select throws_ok(
+    $$ select mend.attach('outbox', 'outbox', status_column => 'kind') $$, 'MN003', null, 'one or the other'
+);
 
 select test.give_up('{1}');
 select test.poll();
@@ -35,7 +37,9 @@ select is(
     test.poll('2 min'), '{"drifted: outbox: error_from: column \"last_error\" does not exist": 0}',
     'an expression that breaks later is named by poll'
 );
-select alike((select detail from mend.health() where name = 'sources' and not ok), 'outbox: error_from: %', 'and health');
+select alike(
+    (select detail from mend.health() where name = 'sources' and not ok), 'outbox: error_from: %', 'and health'
+);
 select is((test.task('1')).attempt, 1, 'and costs no attempt');
 
 update outbox set why = '0' where id = 2;
