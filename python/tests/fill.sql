@@ -196,7 +196,7 @@ select mend.watch(
     retry_set => 'gave_up_at = null'
 );
 begin;
-set transaction isolation level serializable;
+set local transaction_isolation = 'serializable';
 insert into exports (id, name, status, error, org) values ('sighted', 'sighted', 'failed', 'timed out', 'acme');
 commit;
 \endif
