@@ -1,12 +1,11 @@
-create or replace function mend._tally_retries(budget mend._retry_budget, n integer, reserve bigint default 0)
-returns void
+create or replace function mend._tally_retries(budget mend._retry_budget, n integer) returns void
 language plpgsql as $$
 declare
     moment constant timestamptz := mend.now();
 begin
     loop
         update mend._tally t
-        set retries = t.retries + n, reserved = reserve, generation = budget.generation
+        set retries = t.retries + n
         where (t.meter_id, t.org, t.bucket, t.backend)
             = (budget.meter_id, '', mend._bucket('1 minute', moment), pg_backend_pid());
         exit when found;

@@ -18,8 +18,6 @@ begin
         mend._require(min_per_minute >= 0, 'min_per_minute', min_per_minute, 'at least 0');
     perform mend._set('set_retry_budget', 'mend._retry_budget', q, '{}',
         jsonb_build_object('ratio', ratio::numeric, 'min_per_minute', min_per_minute), reset, reason);
-    update mend._retry_budget b set generation = b.generation + 1
-    where b.queue_id = q.queue_id and b.scope = mend._scope(q.org, q.site);
 end;
 $$;
 

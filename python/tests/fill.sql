@@ -199,4 +199,11 @@ begin;
 set local transaction_isolation = 'serializable';
 insert into exports (id, name, status, error, org) values ('sighted', 'sighted', 'failed', 'timed out', 'acme');
 commit;
+
+-- A limit with a slot taken and a task in line, and a circuit with news that it has yet to hear.
+select mend.create_queue('limited'), mend.set_breaker('limited', failures => 1, open_for => '1 ms');
+select mend.set_limit('limited', per => 'org', concurrency => 1, rate => 10, period => '1 day');
+select mend.enqueue('limited', org => 'acme') from generate_series(1, 2);
+select mend.heartbeat(task_id, token, '1 day') from mend.claim('limited', 2);
+select mend.report_failure('limited', n::text, 'HTTP 503', org => 'globex') from generate_series(1, 2) as n;
 \endif

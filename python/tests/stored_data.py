@@ -12,7 +12,11 @@ from installations import contents, rows
 
 # Private columns that are stored elsewhere now, or are only a cache. test_upgraded_work.py shows that what
 # they meant still holds. Any other column must keep its place and its values, or be added here.
-MOVED = {"mend._task": {"long_key", "version", "unpaired"}, "mend._queue": {"policy"}}
+MOVED = {
+    "mend._task": {"long_key", "version", "unpaired"},
+    "mend._queue": {"policy"},
+    "mend._tally": {"reserved", "generation"},
+}
 
 VIEWS = """
     select 'select * from ' || oid::regclass from pg_class

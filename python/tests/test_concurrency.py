@@ -596,14 +596,14 @@ def test_concurrent_claims_never_pass_a_retry_budget(race):
 
 
 def retries_due(race, budget: int) -> None:
-    """A budget with so much room that a claim of one reserves some more."""
+    """A budget with so much room that a claim of one takes no lock."""
     race.me.run("select mend.set_retry_budget('q', min_per_minute => %s)", budget)
     race.me.run("select mend.report_failure('q', n::text, 'boom') from generate_series(1, 1100) n")
     race.advance("2 min")
 
 
 @pytest.mark.parametrize("is_in_flight", [False, True])
-def test_reserved_retries_are_neither_given_twice_nor_lost(race, is_in_flight):
+def test_a_budgets_retries_are_neither_given_twice_nor_lost(race, is_in_flight):
     retries_due(race, 1000)
     busy, idle = race.in_transaction(), race.callers(1)[0]
     taken = len(idle.claim() + busy.claim())
@@ -618,7 +618,7 @@ def test_reserved_retries_are_neither_given_twice_nor_lost(race, is_in_flight):
     assert taken == 1000
 
 
-def test_cutting_a_retry_budget_voids_what_was_reserved_and_blocks_no_worker(race):
+def test_cutting_a_retry_budget_holds_at_once_and_blocks_no_worker(race):
     retries_due(race, 5000)
     worker, admin = race.in_transaction().impatient(), race.in_transaction().impatient()
     (task,) = worker.claim()

@@ -167,7 +167,7 @@ def breakers_hold_until_a_probe_succeeds(work: Work) -> None:
     work.wait("23 hours")
     assert work.drain("api") == []
     work.wait("1 hour")
-    assert [len(work.drain("api")) for _ in range(2)] == [1, 1]
+    assert sum(len(work.drain("api")) for _ in range(2)) == 2
     assert work.column("select distinct state from mend.breakers") == ["closed"]
 
 

@@ -137,6 +137,7 @@ create table mend._parked (
 -- While a task is in a line its run_at is infinite, and this is when it came due.
 alter table mend._task add column due_since timestamptz;
 
+alter table mend._tally drop column reserved, drop column generation;
 drop type mend._hold cascade;
 alter type mend._call add attribute retry_after interval, add attribute was_suspect boolean;
 
