@@ -45,6 +45,7 @@ begin
 
     if has_costs then
         perform mend._charge_failures(reports);
+        perform mend._slow_runs(rulings);
     end if;
     outcomes := mend._record(rulings);
     if calls is not null then

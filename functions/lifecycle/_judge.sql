@@ -75,6 +75,9 @@ begin
     end if;
 
     r.state := 'waiting';
+    if t.run_id is not null and r.class = 'rate_limited' then
+        p := mend._when_told_to_wait(t, p, e.retry_after);
+    end if;
     -- A run may find a crash hours later, so that cooldown runs from the last sign of life.
     r.retry_at := case when e.origin = 'lease' and t.run_id is not null then t.run_at - t.lease else r.failed_at end
         + mend._wait(p, nth) * (1 - p.jitter::float8 * random());

@@ -1,5 +1,6 @@
 -- Settles the cost of attempts that are ending, on their tasks and on the runs that handed them out.
 -- `costs` runs parallel to `ids`; a null stands for what was reserved for the item, if anything.
+-- `is_success` is null for attempts that neither succeeded nor failed.
 create or replace function mend._charge(ids bigint[], costs numeric[], is_success boolean) returns void
 language plpgsql as $$
 declare
@@ -25,16 +26,14 @@ begin
         perform mend._add_costs(bill.task_ids, bill.amounts);
         update mend._run s
         set succeeded = s.succeeded + case when is_success then bill.items else 0 end,
-            failed = s.failed + case when is_success then 0 else bill.items end,
+            failed = s.failed + case when not is_success then bill.items else 0 end,
+            refusals = case when is_success then 0 else s.refusals end,
             cost = s.cost + bill.amount, active_at = case when is_success then moment else s.active_at end
         where s.run_id = bill.run_id
         returning * into r;
-
-        insert into mend._spend as s (run_id, queue_id, org, site, minute, last_at, amount)
-        select r.run_id, r.queue_id, r.org, r.site, date_bin('1 minute', moment, 'epoch'), moment, bill.amount
-        where found and bill.amount > 0
-        on conflict (queue_id, minute, run_id) do update
-        set last_at = excluded.last_at, amount = s.amount + excluded.amount;
+        if found and bill.amount > 0 then
+            perform mend._note_spending(r, bill.amount);
+        end if;
     end loop;
 end;
 $$;

@@ -4,7 +4,7 @@ language plpgsql as $$
 begin
     perform mend._charge(
         array_agg(e.task_id),
-        array_agg(case when e.origin in ('lease', 'deadline') then e.cost else coalesce(e.cost, 0) end),
+        array_agg(case when e.origin in ('lease', 'deadline', 'operator') then e.cost else coalesce(e.cost, 0) end),
         is_success => false)
     from unnest(reports) e;
 

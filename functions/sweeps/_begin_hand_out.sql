@@ -19,6 +19,8 @@ begin
     perform mend._require_safe_source(q), mend._watch_leases(q, r);
     r := mend._run_for(run, must_be_running => true);
 
+    r.held_since := case when r.stop_reason is not null then r.held_since end;
+    r.resumes_at := null;
     if r.stop_reason is null or r.stop_reason not in ('auth', 'quota') then
         r.stop_reason := case
             when r.ends_at <= moment then 'time_limit'
@@ -31,10 +33,19 @@ begin
     end if;
 
     if r.stop_reason is null then
-        affordable := mend._affordable(r);
+        select max(x.waits_until) into r.resumes_at from mend._run x
+        where x.queue_id = q.queue_id and x.waits_until > moment and x.org is not distinct from r.org;
+        if r.resumes_at is null then
+            affordable := mend._affordable(r);
+        else
+            r.stop_reason := 'rate_limited';
+            r.held_since := coalesce(r.held_since, moment);
+        end if;
     end if;
 
-    update mend._run x set active_at = moment, stop_reason = r.stop_reason where x.run_id = run;
+    update mend._run x
+    set active_at = moment, stop_reason = r.stop_reason, resumes_at = r.resumes_at, held_since = r.held_since
+    where x.run_id = run;
     return row(
         s, r.org, r.pass, r.bookmark, case when r.stop_reason is null then least(wanted, affordable) else 0 end,
         coalesce(affordable <= wanted, false), r.skipped_budget

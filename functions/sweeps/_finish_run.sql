@@ -28,6 +28,7 @@ begin
         q, array(select t.task_id from mend._task t where t.task_id = any (still_out) and t.state = 'running'),
         mend.now());
 
+    delete from mend._rested x where x.run_id = run;
     update mend._run s
     set finished_at = mend.now(), bookmark = null,
         stop_reason = case when interrupted then 'interrupted' else s.stop_reason end,

@@ -1,6 +1,9 @@
 -- A page of source rows after the bookmark, in a stable order, read with the caller's rights.
+-- With `keys`, only those rows.
 -- Not for gateways: it reads the table that it is given.
-create or replace function mend._read_items(s mend._source, for_org text, bookmark text[], page_size integer)
+create or replace function mend._read_items(
+    s mend._source, for_org text, bookmark text[], page_size integer, keys text[] default null
+)
 returns mend._item[]
 language plpgsql as $$
 declare
@@ -26,7 +29,7 @@ begin
         mend._as_text(s, s.version_column),
         coalesce('r.' || quote_ident(s.attempted_at_column), 'null'),
         coalesce(sort || '::text', 'null'),
-        mend._in_org(s, for_org),
+        case when keys is null then mend._in_org(s, for_org) else mend._among(s, for_org) end,
         case
             when bookmark is null then 'true'
             when sort is null then format('%s > %s', key, last_key)
@@ -37,7 +40,7 @@ begin
                 sort, key, bookmark[1], mend._column_type(relation, s.order_column), last_key)
         end,
         concat_ws(', ', sort, key), page_size, mend._as_text(s, s.key_column))
-    into items;
+    into items using keys;
 
     -- Rows with no order value come last, and a row comparison never reaches them.
     if bookmark[1] is not null and cardinality(items) < page_size then

@@ -2,6 +2,12 @@ create or replace function mend.finish_run(run_id bigint, interrupted boolean de
 language plpgsql as $$
 begin
     perform mend._finish_run(run_id, interrupted);
+    begin
+        perform mend._reread_versions(run_id);
+    exception when others then
+        -- A source that this caller cannot read must not keep the run from ending. The next run reads it.
+        null;
+    end;
     return (select s from mend.run_stats s where s.run_id = finish_run.run_id);
 end;
 $$;

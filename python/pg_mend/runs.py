@@ -4,6 +4,8 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from decimal import Decimal
+from time import sleep
 from typing import Any
 
 from psycopg import OperationalError
@@ -21,6 +23,10 @@ class Item(Task):
     result: Any = None
     _is_started = _has_failed = False
 
+    def __init__(self, run: "Run", claimed: Claimed) -> None:
+        super().__init__(run.client, claimed)
+        self._run = run
+
     def __enter__(self) -> "Item":
         self._is_started = True
         return self
@@ -31,6 +37,8 @@ class Item(Task):
         elif isinstance(error, Exception):
             self._has_failed = True
             self._fail(error)
+        if self.cost is not None and not self._is_charged:
+            self._run._charge(self.cost, was_reserved=self._is_lost)
         return isinstance(error, Exception | PutBack)
 
 
@@ -77,17 +85,17 @@ class Run:
                 log.exception("could not finish run %s", self.run_id)
 
     def __iter__(self) -> Iterator[Item]:
-        while rows := self.client.call("next_items", run_id=self.run_id, max_items=self._batch):
-            batch = [load(Claimed, row) for row in rows]
+        while batch := self._next_batch():
             for claimed in batch:
                 self._heartbeat.hold(claimed)
-            for claimed in batch:
-                yield (item := Item(self.client, claimed))
+            for done, claimed in enumerate(batch, 1):
+                yield (item := Item(self, claimed))
                 if not item._is_started:
                     raise RuntimeError("work on each item inside `with item:`, which records its outcome")
                 self._heartbeat.drop(claimed)
-                if item._has_failed and claimed is not batch[-1] and self._is_stopped():
-                    return
+                if item._has_failed and done < len(batch) and self._is_stopped():
+                    self._give_back(batch[done:])
+                    break
 
     def count(self, counter: str, amount: Amount = 1) -> None:
         try:
@@ -95,7 +103,29 @@ class Run:
         except OperationalError as error:  # no reason to fail an item that has been paid for
             log.warning("could not count %s: %s", counter, error)
 
+    def _next_batch(self) -> list[Claimed]:
+        while not (rows := self.client.call("next_items", run_id=self.run_id, max_items=self._batch)):
+            wait = self.client.value("run_wait", run_id=self.run_id)
+            if wait is None:
+                break
+            sleep(wait.total_seconds())
+        return [load(Claimed, row) for row in rows]
+
+    def _give_back(self, unstarted: list[Claimed]) -> None:
+        for claimed in unstarted:
+            self._heartbeat.drop(claimed)
+        self.client.release(unstarted)
+
+    def _charge(self, cost: Amount, was_reserved: bool) -> None:
+        """Never raises. An item that lost its lease has been charged `item_cost` already."""
+        try:
+            paid = Decimal(str(self._start["item_cost"] or 0)) if was_reserved else 0
+            self.client.call("add_cost", run_id=self.run_id, cost=max(Decimal(str(cost)) - paid, Decimal(0)))
+        except Exception:
+            log.exception("run %s: could not record a cost", self.run_id)
+
     def _is_stopped(self) -> bool:
         with suppress(Exception):
-            return self.client.view("run_stats", run_id=self.run_id)[0]["stop_reason"] in ("auth", "quota")
+            [row] = self.client.view("run_stats", run_id=self.run_id)
+            return row["stop_reason"] in ("auth", "quota", "rate_limited")
         return False

@@ -19,6 +19,8 @@ class PutBack(BaseException):
 
 
 class Task:
+    _is_charged = _is_lost = False
+
     def __init__(self, client: Client, claimed: Claimed, must_stop: Callable[[], bool] | None = None) -> None:
         self.task_id, self.key, self.payload = claimed.task_id, claimed.key, claimed.payload
         self.attempt, self.org, self.site = claimed.attempt, claimed.org, claimed.site
@@ -48,7 +50,8 @@ class Task:
 
     def defer(self, delay: Interval) -> NoReturn:
         """Leave the handler and come back after `delay`, with no attempt spent."""
-        self._call("defer", delay=delay)
+        self._call("defer", delay=delay, cost=self.cost)
+        self._is_charged = True
         raise PutBack
 
     def _step(self, name: str, run: Callable[[], Any]) -> Any:
@@ -79,6 +82,7 @@ class Task:
         """Never raises: a result that cannot be stored is a failure of the task."""
         try:
             self._insist(lambda: self._client.complete(self._claimed, result, self.cost))
+            self._is_charged = True
         except Exception as error:
             self._fail(error)
 
@@ -87,6 +91,7 @@ class Task:
         try:
             try:
                 outcome = self._insist(lambda: self._client.fail(self._claimed, error, cost=self.cost))
+                self._is_charged = True
             except Exception as refusal:
                 if is_passing(refusal) or isinstance(refusal, LeaseLost):
                     raise
@@ -94,6 +99,7 @@ class Task:
                 text = f"{describe(error)['message']} (its details were refused: {refusal})"
                 outcome = self._client.fail(self._claimed, text.encode("ascii", "backslashreplace").decode())
         except LeaseLost:
+            self._is_lost = True
             log.warning("task %s: the lease was lost, so this attempt's outcome is dropped", self.task_id)
         except Exception:
             log.exception("task %s: could not record %s", self.task_id, type(error).__name__)

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from pg_mend import Client, Run
+from pg_mend import Client, Failure, Run
 from programs import running
 
 
@@ -135,3 +135,54 @@ def test_forgetting_with_item_is_an_error(mend, dsn):
     with pytest.raises(RuntimeError, match="with item"), Run("crawl", dsn) as run:
         list(run)
     assert states(mend) == [("waiting", 0)]
+
+
+def test_an_item_that_defers_is_charged(mend, dsn):
+    mend.call("set_budget", queue="crawl", amount=2, per="1 day")
+    with Run("crawl", dsn) as run:
+        for item in run:
+            with item:
+                item.cost = 1
+                item.defer("1 hour")
+    assert (run.stats.cost, run.stats.stop_reason) == (2, "budget")
+
+
+def test_an_item_that_is_interrupted_is_charged(mend, dsn):
+    with pytest.raises(KeyboardInterrupt), Run("crawl", dsn) as run:
+        for item in run:
+            with item:
+                item.cost = 3
+                raise KeyboardInterrupt
+    assert run.stats.cost == 3
+
+
+def test_an_item_that_loses_its_lease_is_charged_once(mend, dsn):
+    with Run("crawl", dsn, budget=3, item_cost=1) as run:
+        for item in run:
+            with item:
+                item.cost = 3
+                mend.call("cancel", task_ids=[item.task_id])
+    assert (run.stats.cost, run.stats.succeeded) == (3, 0)
+
+
+@pytest.mark.parametrize("step", [None, "fetch"])
+def test_a_run_under_a_limit_does_all_its_rows(mend, dsn, step):
+    mend.call("set_limit", queue="crawl", step=step, rate=2)
+    with Run("crawl", dsn) as run:
+        for item in run:
+            with item:
+                item.step("fetch", int)
+    assert (run.stats.succeeded, run.stats.stop_reason) == (5, None)
+
+
+@pytest.mark.parametrize("batch", [1, 5])
+@pytest.mark.parametrize(("wait", "outcome"), [("1 s", (6, 5, None)), ("1 hour", (1, 0, "rate_limited"))])
+def test_a_short_retry_after_is_waited_out_and_a_long_one_ends_the_run(mend, dsn, batch, wait, outcome):
+    calls = 0
+    with Run("crawl", dsn, batch=batch) as run:
+        for item in run:
+            with item:
+                calls += 1
+                if calls == 1:
+                    raise Failure("slow down", http_status=429, retry_after=wait)
+    assert (calls, run.stats.succeeded, run.stats.stop_reason) == outcome

@@ -34,4 +34,4 @@ comment on column mend.run_stats.cost is 'What it spent.';
 comment on column mend.run_stats.counters is 'Its named counters.';
 comment on column mend.run_stats.stop_reason is
 'What cut it short, if anything: '
-'`budget`, `time_limit`, `auth`, `quota`, `held`, `paused`, `breaker`, `limit` or `interrupted`.';
+'`budget`, `time_limit`, `auth`, `quota`, `held`, `paused`, `breaker`, `limit`, `rate_limited` or `interrupted`.';
