@@ -1,7 +1,8 @@
 -- Locks the failed, released and redriven items that may go out again, for the caller to look their rows up.
 -- When there are fewer than wanted, the run moves on to its last pass, unless a gate is holding more.
 create or replace function mend._due_items(
-    run bigint, wanted integer, has_items boolean, out due mend._due, out is_held boolean
+    run bigint, wanted integer, has_items boolean,
+    out task_ids bigint[], out keys text[], out orgs text[], out is_held boolean
 )
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -48,10 +49,8 @@ begin
     elsif not is_held and cardinality(ids) < wanted then
         update mend._run s set pass = 'rested', bookmark = null where s.run_id = run;
     end if;
-    due := (
-        select row(array_agg(t.task_id), array_agg(t.key), array_agg(t.org))::mend._due
-        from unnest(ids) u (task_id)
-        join mend._task t on t.task_id = any (array[u.task_id])
-    );
+    select array_agg(t.task_id), array_agg(t.key), array_agg(t.org) into task_ids, keys, orgs
+    from unnest(ids) u (task_id)
+    join mend._task t on t.task_id = any (array[u.task_id]);
 end;
 $$;

@@ -1,7 +1,5 @@
 -- Takes the sweep's turn, and lists the unsettled items in a run's scope whose attempts are over.
-create or replace function mend._ended_items(
-    run bigint, out source mend._source, out org text, out task_ids bigint[], out keys text[]
-)
+create or replace function mend._ended_items(run bigint) returns mend._ended
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -14,15 +12,15 @@ begin
     where x.queue_id = r.queue_id and x.version_column is not null
     for no key update;
     if not found then
-        return;
+        return null;
     end if;
     perform mend._require_safe_source(mend._queue_by_id(r.queue_id));
 
-    source := s;
-    org := r.org;
-    select array_agg(u.task_id), array_agg(t.key) into task_ids, keys
-    from mend._unsettled u
-    left join mend._task t on t.task_id = any (array[u.task_id])
-    where u.queue_id = r.queue_id and u.org = coalesce(r.org, '') and mend._is_over(r, t);
+    return (
+        select row(s, r.org, array_agg(u.task_id), array_agg(t.key))::mend._ended
+        from mend._unsettled u
+        left join mend._task t on t.task_id = any (array[u.task_id])
+        where u.queue_id = r.queue_id and u.org = coalesce(r.org, '') and mend._is_over(r, t)
+    );
 end;
 $$;

@@ -4,7 +4,7 @@ language plpgsql as $$
 begin
     update mend._run s
     set stop_reason = case (room.gate).kind when 'circuit' then 'breaker' when 'pause' then 'paused' else 'limit' end,
-        resumes_at = room.opens_at, held_since = coalesce(s.held_since, mend.now())
+        resumes_at = room.opens_at, held_by = (room.gate).id, held_since = coalesce(s.held_since, mend.now())
     where s.run_id = run;
 end;
 $$;

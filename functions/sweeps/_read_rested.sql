@@ -5,7 +5,7 @@ create or replace function mend._read_rested(
 ) returns mend._item[]
 language plpgsql as $$
 declare
-    rows_before bigint := 0;
+    rows_before bigint := 0::bigint;
     page mend._item[];
     fresh jsonb;
 begin

@@ -3,7 +3,7 @@
 create or replace function mend._reread_versions(run bigint) returns void
 language plpgsql set datestyle = 'ISO' set intervalstyle = 'postgres' as $$
 declare
-    ended constant record := mend._ended_items(run);
+    ended constant mend._ended := mend._ended_items(run);
 begin
     if ended.task_ids is not null then
         perform mend._settle_versions(

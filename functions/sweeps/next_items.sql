@@ -30,7 +30,7 @@ begin
     while cardinality(handed) < turn.wanted loop
         if turn.pass = 'due' then
             select * into step from mend._due_items(run_id, turn.wanted - cardinality(handed), handed <> '{}');
-            due := step.due;
+            due := row(step.task_ids, step.keys, step.orgs)::mend._due;
             is_held := step.is_held;
             if not is_held and coalesce(cardinality(due.task_ids), 0) < turn.wanted - cardinality(handed) then
                 turn.pass := 'rested';

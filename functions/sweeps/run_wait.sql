@@ -12,8 +12,10 @@ declare
         when 'limit' then true
         when 'rate_limited' then r.refusals < 3
         -- A slow start, or a Retry-After that the breaker has heard too. An outage is for a later run.
-        when 'breaker' then ask_at <= moment + interval '2 s'
-            or (r.refusals < 3 and r.waits_until > moment - interval '1 minute')
+        when 'breaker' then (r.refusals < 3 and r.waits_until > moment - interval '1 minute') or not exists (
+            select from mend._circuit c
+            join mend._breaker b on b.breaker_id = c.breaker_id
+            where c.circuit_id = r.held_by and coalesce(c.next_hold, b.open_for) >= b.open_for)
     end;
 begin
     -- A little over a minute, since so many limits are by the minute.

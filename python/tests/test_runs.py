@@ -1,6 +1,7 @@
 import signal
 import sys
 import time
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
@@ -161,7 +162,7 @@ def test_an_item_that_loses_its_lease_is_charged_once(mend, dsn):
         for item in run:
             with item:
                 item.cost = 3
-                mend.call("cancel", task_ids=[item.task_id])
+                mend.call("cancel", task_id=item.task_id)
     assert (run.stats.cost, run.stats.succeeded) == (3, 0)
 
 
@@ -176,7 +177,7 @@ def test_a_run_under_a_limit_does_all_its_rows(mend, dsn, step):
 
 
 @pytest.mark.parametrize("batch", [1, 5])
-@pytest.mark.parametrize(("wait", "outcome"), [("1 s", (6, 5, None)), ("1 hour", (1, 0, "rate_limited"))])
+@pytest.mark.parametrize(("wait", "outcome"), [(1, (6, 5, None)), (3600, (1, 0, "rate_limited"))])
 def test_a_short_retry_after_is_waited_out_and_a_long_one_ends_the_run(mend, dsn, batch, wait, outcome):
     calls = 0
     with Run("crawl", dsn, batch=batch) as run:
@@ -184,5 +185,5 @@ def test_a_short_retry_after_is_waited_out_and_a_long_one_ends_the_run(mend, dsn
             with item:
                 calls += 1
                 if calls == 1:
-                    raise Failure("slow down", http_status=429, retry_after=wait)
+                    raise Failure("slow down", "rate_limited", timedelta(seconds=wait))
     assert (calls, run.stats.succeeded, run.stats.stop_reason) == outcome

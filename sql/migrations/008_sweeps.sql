@@ -16,9 +16,19 @@ create table mend._rested (
     primary key (run_id, place)
 );
 
+-- Unsettled items whose attempts are over, and where to read their rows. The arrays run parallel.
+create type mend._ended as (
+    source mend._source,
+    org text,
+    task_ids bigint[],
+    keys text[]
+);
+
 alter table mend._run
 -- Since when every call of next_items has been told to come back.
 add column held_since timestamptz,
+-- The id of the gate that last did so.
+add column held_by bigint,
 -- How often its provider has said to slow down since its last success, and until when the sweep obeys.
 add column refusals integer not null default 0,
 add column waits_until timestamptz;

@@ -49,5 +49,12 @@ select test.fail(k) from unnest(test.items(1, mend.start_run('stories'))) as k;
 select is(test.items(), '{}', 'an outage');
 select is(mend.run_wait(test.run()), null, 'is not waited for');
 
+insert into stories (id) select generate_series(11, 40);
+select test.advance('1 min'), mend.start_run('stories');
+select test.complete(k) from unnest(test.items()) as k;
+select is(cardinality(test.items() || test.items()), 3, 'a slow start lets few out');
+select is(test.items(), '{}', 'until they report');
+select is(mend.run_wait(test.run()), '50 ms', 'and is waited for');
+
 select * from finish();
 rollback;

@@ -12,7 +12,7 @@ select mend.defer(task_id, token, '1 hour') from mend.next_items(test.run(), 1);
 select is((select cost from mend.run_stats), 3.0, 'with no cost given it is free');
 
 select test.items(1);
-select mend.cancel(array[test.id('5')]);
+select mend.cancel(test.id('5'));
 select is((select cost from mend.run_stats), 4.0, 'one that is cancelled while out keeps its reservation');
 select mend.add_cost(test.run(), 1);
 select is(test.items(run => mend.start_run('stories', item_cost => 1)), '{}', 'all of it counts toward the cap');
