@@ -179,6 +179,14 @@ select mend.resolve(array[task_id], status => 'wontfix') from leases where name 
 select mend.add_count(run_id, 'words', 40) from mend.run_stats where job = 'pages';
 select mend.log_run_stats('feeds', mend.now() - interval '1 hour', mend.now(), 'success', counters => '{"feeds": 3}');
 
+-- A run that is part of the way through its rested rows.
+select to_regproc('mend.run_wait') is not null as lists_rested_rows \gset
+\if :lists_rested_rows
+create table feeds_to_read as select n as id, mend.now() - interval '2 days' as read_at from generate_series(1, 2) as n;
+select mend.create_sweep('reading', 'feeds_to_read', attempted_at_column => 'read_at');
+select mend.complete(task_id, token) from mend.next_items(mend.start_run('reading'));
+\endif
+
 select mend.grant_access('acme_viewer', 'viewer', org => 'acme');
 select mend.trust_gateway('gateway');
 create view our_dead_letters as select task_id, queue, message from mend.dead_letters;
