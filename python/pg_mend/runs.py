@@ -22,10 +22,7 @@ class Item(Task):
 
     result: Any = None
     _is_started = _has_failed = False
-
-    def __init__(self, run: "Run", claimed: Claimed) -> None:
-        super().__init__(run.client, claimed)
-        self._run = run
+    _run: "Run | None" = None
 
     def __enter__(self) -> "Item":
         self._is_started = True
@@ -37,7 +34,7 @@ class Item(Task):
         elif isinstance(error, Exception):
             self._has_failed = True
             self._fail(error)
-        if self.cost is not None and not self._is_charged:
+        if self._run and self.cost is not None and not self._is_charged:
             self._run._charge(self.cost, was_reserved=self._is_lost)
         return isinstance(error, Exception | PutBack)
 
@@ -89,7 +86,9 @@ class Run:
             for claimed in batch:
                 self._heartbeat.hold(claimed)
             for done, claimed in enumerate(batch, 1):
-                yield (item := Item(self, claimed))
+                item = Item(self.client, claimed)
+                item._run = self
+                yield item
                 if not item._is_started:
                     raise RuntimeError("work on each item inside `with item:`, which records its outcome")
                 self._heartbeat.drop(claimed)
