@@ -17,12 +17,15 @@ create table mend._rested (
 );
 
 -- Unsettled items whose attempts are over, and where to read their rows. The arrays run parallel.
+-- noqa: disable=LT01
 create type mend._ended as (
     source mend._source,
     org text,
     task_ids bigint[],
     keys text[]
 );
+
+-- noqa: enable=LT01
 
 alter table mend._run
 -- Since when every call of next_items has been told to come back.
