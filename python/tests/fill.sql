@@ -214,4 +214,6 @@ select mend.set_limit('limited', per => 'org', concurrency => 1, rate => 10, per
 select mend.enqueue('limited', org => 'acme') from generate_series(1, 2);
 select mend.heartbeat(task_id, token, '1 day') from mend.claim('limited', 2);
 select mend.report_failure('limited', n::text, 'HTTP 503', org => 'globex') from generate_series(1, 2) as n;
+select pg_sleep(0.01);
+select mend.report_success('limited', n::text, org => 'globex') from generate_series(1, 2) as n;
 \endif
