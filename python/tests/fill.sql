@@ -180,9 +180,9 @@ select mend.add_count(run_id, 'words', 40) from mend.run_stats where job = 'page
 select mend.log_run_stats('feeds', mend.now() - interval '1 hour', mend.now(), 'success', counters => '{"feeds": 3}');
 
 -- A run that is part of the way through its rested rows.
+create table feeds_to_read as select n as id, mend.now() - interval '2 days' as read_at from generate_series(1, 2) as n;
 select to_regproc('mend.run_wait') is not null as lists_rested_rows \gset
 \if :lists_rested_rows
-create table feeds_to_read as select n as id, mend.now() - interval '2 days' as read_at from generate_series(1, 2) as n;
 select mend.create_sweep('reading', 'feeds_to_read', attempted_at_column => 'read_at');
 select mend.complete(task_id, token) from mend.next_items(mend.start_run('reading'));
 \endif

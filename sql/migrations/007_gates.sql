@@ -2,8 +2,9 @@
 
 alter table mend._queue
 add column has_limits boolean not null default false,
--- It has gates, or tasks that wait at one.
-add column has_gates boolean not null default false;
+-- It has gates, or tasks that wait at one. A snapshot from before the upgrade reads this first default.
+add column has_gates boolean not null default true;
+alter table mend._queue alter column has_gates set default false;
 
 -- Limits. As with breakers, those that give one name share one.
 create table mend._limit (
