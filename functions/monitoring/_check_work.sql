@@ -28,13 +28,10 @@ begin
     return next;
 
     name := 'overdue';
-    select string_agg(format(
-        case when o.is_silent then '%s has %s rows that were put back over an hour ago, with no outcome yet'
-            else '%s has %s retries, undos or recoveries more than 15 minutes overdue' end,
-        o.queue, o.tasks), '; ')
-    into problem
-    from (
-        select q.name as queue, t.state = 'running' and t.token is null as is_silent, count(*) as tasks
+    with late as (
+        select
+            q.queue_id, t.state, t.state = 'running' and t.token is null as is_silent, t.org, t.site,
+            t.step, mend._is_parked(t) as is_parked, count(*) as tasks
         from mend._queue q
         join mend._task t on t.queue_id = q.queue_id
         left join mend._watch w on w.queue_id = q.queue_id
@@ -47,6 +44,24 @@ begin
             and (mend._due_at(t) <= moment - interval '15 minutes'
                 or t.state = 'running' and t.awaited_since <= moment - greatest(w.stuck_after, '1 hour'))
             and mend._covers(scopes, t.org, t.site) and not mend._covers(mend._paused(q), t.org, t.site)
+        group by 1, 2, 3, 4, 5, 6, 7
+    ),
+    -- A task that begin_step put in a line has no step of its own.
+    stops as materialized (
+        select s.queue_id, array_agg(distinct (s.gate).step) as steps from mend._line s group by 1
+    )
+    select string_agg(format(
+        case when o.is_silent then '%s has %s rows that were put back over an hour ago, with no outcome yet'
+            else '%s has %s retries, undos or recoveries more than 15 minutes overdue' end,
+        o.queue, o.tasks), '; ')
+    into problem
+    from (
+        select q.name as queue, l.is_silent, sum(l.tasks) as tasks
+        from late l
+        join mend._queue q on q.queue_id = l.queue_id
+        left join stops s on s.queue_id = l.queue_id and l.is_parked and l.step is null
+        where l.state <> 'waiting' or not q.has_limits
+            or not mend._waits_for_limit(q, l.org, l.site, array['', l.step] || s.steps, moment - interval '15 minutes')
         group by 1, 2
     ) o;
     advice := 'Check that its workers or poller run; mend.explain on one of them says what holds it.';

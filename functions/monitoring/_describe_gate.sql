@@ -1,6 +1,6 @@
--- A gate in the words of the manual, if it is holding work back: its kind and name, why, and when it may open.
+-- A gate in the words of the manual, if it is holding work back: what and whose it is, why, and when it may open.
 create or replace function mend._describe_gate(gate mend._gate)
-returns table (kind text, name text, reason text, opens_at timestamptz)
+returns table (kind text, name text, org text, site text, reason text, opens_at timestamptz)
 language plpgsql as $$
 declare
     room constant mend._room := mend._room_at(gate, 1, '{}', is_taking => false);
@@ -8,10 +8,15 @@ declare
     wait constant interval := date_trunc('second', nullif(room.opens_at, 'infinity') - moment + interval '0.5 s');
 begin
     opens_at := case when room.opens_at > moment then nullif(room.opens_at, 'infinity') end;
+    org := nullif(split_part(gate.part, chr(31), 1), '');
+    site := nullif(split_part(gate.part, chr(31), 2), '');
     case gate.kind
         when 'pause' then
             kind := 'pause';
-            select format('the queue is paused%s. Call mend.resume.', ' (' || p.reason || ')') into reason
+            select format(
+                'the queue is paused%s%s. Call mend.resume.',
+                ' for ' || nullif(concat_ws(' ', p.org, p.site), ''), ' (' || p.reason || ')')
+            into reason
             from mend._pause p
             where p.queue_id = gate.id and p.scope = gate.part and p.paused_at is not null;
         when 'budget' then
@@ -25,18 +30,21 @@ begin
                 when c.probe_at > moment then format('open, and probes in %s', wait)
                 when c.credit = 0 then 'half open, and admits only probes'
                 else format('in its slow start, and admits %s more', c.credit)
-            end)
-            into name, reason
+            end), coalesce(c.org, b.org), coalesce(c.site, b.site)
+            into name, reason, org, site
             from mend._circuit c join mend._breaker b on b.breaker_id = c.breaker_id
-            where c.circuit_id = gate.id and (c.probe_at > moment or not mend._is_caught_up(c.circuit_id));
+            where c.circuit_id = gate.id and c.forced is distinct from 'closed'
+                and (c.probe_at > moment or not mend._is_caught_up(c.circuit_id));
         when 'limit' then
             kind := 'limit';
-            select l.name, l.name || case
+            select l.name, concat(l.name, ' for each ' || l.per) || case
                 when room.opens_at > moment
                     then format(' allows %s starts in %s. The next may start in %s.', l.rate, l.period, wait)
                 else format(' allows %s at once. The next may start when one ends.', l.concurrency)
-            end
-            into name, reason
+            end,
+            coalesce(case when l.per <> 'step' then _describe_gate.org end, l.org),
+            coalesce(case when l.per = 'site' then _describe_gate.site end, l.site)
+            into name, reason, org, site
             from mend._limit l where l.limit_id = gate.id and room.slots = 0;
     end case;
     if reason is not null then

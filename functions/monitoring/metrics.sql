@@ -41,10 +41,19 @@ begin
             group by i.queue, i.state
             union all
             select 'breaker_open', '1 if a breaker is open or half open.',
-                concat_ws(',', mend._label('name', b.name), mend._label('org', b.org), mend._label('site', b.site)),
+                concat_ws(
+                    ',', mend._label('name', b.name), mend._label('org', b.org), mend._label('site', b.site),
+                    mend._label('step', b.step)),
                 max((b.state <> 'closed')::integer)
             from mend.breakers b
-            group by b.name, b.org, b.site
+            group by b.name, b.org, b.site, b.step
+            union all
+            -- No org or site, of which there can be any number.
+            select 'held_tasks', 'Due tasks that a pause, breaker, limit or retry budget holds back.',
+                concat_ws(',', mend._label('queue', h.queue), mend._label('kind', h.kind), mend._label('name', h.name)),
+                sum(h.tasks)
+            from mend.holds() h
+            group by h.queue, h.kind, h.name
             union all
             select 'queue_paused', '1 if a queue is paused, in whole or in part.',
                 mend._label('queue', q.queue), q.paused::integer
@@ -68,4 +77,4 @@ end;
 $$;
 
 comment on function mend.metrics is
-'Gauges of tasks, failures, incidents, breakers and health, in Prometheus''s text format. Role: viewer.';
+'Gauges of tasks, failures, incidents, breakers, holds and health, in Prometheus''s text format. Role: viewer.';

@@ -22,6 +22,8 @@ UNCLOSED = ["open", "acknowledged", "retrying"]
 INCIDENT = "incident_id:incident queue state tasks target opened_at:opened message"
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _PROSE = ("message", "detail", "error")
+# What ends a hold that has no time.
+_UNTIL = {"pause": "resumed", "breaker": "it closes", "limit": "a task ends", "budget": "it refills"}
 _COLOURS = {
     **dict.fromkeys(["ok", "succeeded", "completed"], "green"),
     **dict.fromkeys(["acknowledged", "retrying", "held", "paused", "pending"], "yellow"),
@@ -101,6 +103,7 @@ def read_status(client: Client, queue: str | None = None, period: Any = None) ->
         "summary": total,
         "queues": queues,
         "breakers": client.view("breakers", state=["open", "half_open"]),
+        "holds": client.call("holds", queue=queue),
         "incidents": client.view("incidents", queue=queue, state=UNCLOSED, limit=10),
         "watches": client.view("watches", queue=queue)[::-1],
         "health": client.call("health"),
@@ -114,18 +117,33 @@ def render_status(status: Row) -> Group:
         peak = max(*row["failures"], 6)
         trend = "".join("▁▂▃▄▅▆▇"[ceil(6 * count / peak)] for count in row["failures"])
         has_breaker = any(f"{guard}/".startswith(f"{row['queue']}/") for guard in guarded)
+        kinds = [hold["kind"] for hold in status["holds"] if hold["queue"] == row["queue"]]
+        held_by = ["pause"] * row["paused"] + ["breaker"] * has_breaker + kinds
         rows.append(
             row
             | {"trend": f"{trend} {sum(row['failures'])}" if any(row["failures"]) else None}
             | {"running": row["running"] + row["recovering"] + row["compensating"]}
-            | {"held_by": "pause" if row["paused"] else "breaker" if has_breaker else None}
+            | {"held_by": next(iter(held_by), None)}
         )
     columns = "queue waiting running dead succeeded trend:failures held_by"
     parts: list[RenderableType] = [table(rows, columns) if rows else "No queues yet.", ""]
+    parts += _holds(status["holds"]) if status["holds"] else []
     parts += _watches(status["watches"]) if status["watches"] else []
     parts += [table(status["incidents"], INCIDENT) if status["incidents"] else "No open incidents.", ""]
     problems = [plain(f"{c['name']}: {c['detail']}", "red") for c in status["health"] if not c["ok"]]
     return Group(*parts, *problems or [plain("All health checks pass.", "green")])
+
+
+def _holds(holds: Sequence[Row], most: int = 10) -> list[RenderableType]:
+    rows = [
+        hold
+        | {"held_by": f"{hold['kind']} {hold['name'] or ''}"}
+        | {"part": "/".join(filter(None, (hold["org"], hold["site"], hold["step"]))) or "all"}
+        | {"until": hold["opens_at"] or _UNTIL[hold["kind"]]}
+        for hold in sorted(holds, key=lambda hold: -hold["tasks"])[:most]
+    ]
+    more = [f"{len(holds) - most} more holds; --json lists them all."] if len(holds) > most else []
+    return [table(rows, "queue held_by part:for tasks until"), *more, ""]
 
 
 def _watches(watches: Sequence[Row]) -> list[RenderableType]:

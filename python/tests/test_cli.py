@@ -1,5 +1,6 @@
 import json
 import signal
+from datetime import timedelta
 
 import pytest
 from typer.testing import CliRunner
@@ -43,6 +44,19 @@ def test_status_shows_queues_failures_incidents_and_health(mend, db):
     assert "mail 0 0 3 0 ▁▁▁▁▁▁▁▁▁▁▁▄ 3 breaker" in shown
     assert "no such mailbox" in shown and "mend.poll has never run" in shown
     assert answer(db, "status")["summary"]["dead"] == 3
+
+
+def test_status_says_which_limit_holds_whom_and_until_when(mend, db):
+    mend.call("set_limit", queue="mail", name="smtp", per="org", rate=1, period=timedelta(hours=1))
+    for org in range(12):
+        mend.enqueue_many("mail", [None] * (2 + org), org=f"org{org}")
+    mend.claim("mail", 100)
+
+    shown = " ".join(pg_mend(db, "status").stdout.split())
+    opens_at = mend.call("holds")[0]["opens_at"].astimezone()
+    assert f"mail limit smtp org11 12 {opens_at:%b %d %H:%M:%S}" in shown
+    assert "org1 " not in shown and "2 more holds" in shown
+    assert [hold["tasks"] for hold in answer(db, "status")["holds"]] == list(range(12, 0, -1))
 
 
 def test_watch_shows_changes_until_interrupted(mend, db):
