@@ -34,6 +34,9 @@ class Caller:
         self.conn = db.connect()
         self.conn.row_factory = _named_rows
         self.pid = self.conn.info.backend_pid
+        self.isolate(level)
+
+    def isolate(self, level: str) -> None:
         self._may_retry = level != "read committed"
         self.conn.execute("select set_config('default_transaction_isolation', %s, false)", [level])
 
