@@ -1,10 +1,5 @@
-"""Calls the public functions and moves the clock in random order, and compares each step with model.py.
+"""Calls the public functions and moves the clock in random order, and compares each step with model.py."""
 
-PG_MEND_MODEL_EXAMPLES sets how many histories to try, and PG_MEND_MODEL_SEED which.
-"""
-
-import os
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
@@ -12,7 +7,7 @@ from typing import Any
 
 import psycopg
 import pytest
-from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import Phase
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -20,16 +15,14 @@ from hypothesis.stateful import (
     invariant,
     precondition,
     rule,
-    run_state_machine_as_test,
 )
 
 import model
 from harness import Database
+from machines import EXAMPLES, explore, newest, sabotage
 from model import Model, Refused, Task
 from races import Caller, Race
 
-EXAMPLES = int(os.environ.get("PG_MEND_MODEL_EXAMPLES", 25))
-SEED = int(os.environ.get("PG_MEND_MODEL_SEED", 1))
 MINUTE = timedelta(minutes=1)
 
 MESSAGES = {
@@ -50,10 +43,6 @@ step_lists = st.tuples(st.permutations([*model.UNDOABLE, "email"]), st.sampled_f
 # How far back from the newest task or lease.
 ages = st.integers(0, 5)
 calls = st.sampled_from(["complete", "fail", "fail", "defer", "heartbeat", "checkpoint", "release"])
-
-
-def newest(items: list, age: int) -> Any:
-    return items[-1 - age % len(items)]
 
 
 class Machine(RuleBasedStateMachine):
@@ -407,43 +396,20 @@ def me(db: Database) -> Iterator[Caller]:
         yield race.me
 
 
-def explore(me: Caller, examples: int, phases: list[Phase]) -> None:
-    run_state_machine_as_test(
-        seed(SEED)(lambda: Machine(me)),
-        settings=settings(
-            max_examples=examples,
-            stateful_step_count=50,
-            phases=phases,
-            deadline=None,
-            database=None,
-            derandomize=False,
-            report_multiple_bugs=False,
-            suppress_health_check=list(HealthCheck),
-        ),
-    )
-
-
-def sabotage(me: Caller, function: str, pattern: str, replacement: str) -> None:
-    source = me.value("select pg_get_functiondef(%s::regproc)", function)
-    broken, changes = re.subn(pattern, replacement, source)
-    assert changes == 1, f"{function} no longer has {pattern!r} to break"
-    me.run(broken)
-
-
 @pytest.mark.timeout(max(300, EXAMPLES * 5))
 def test_any_order_of_calls_and_waits_agrees_with_the_model(me):
-    explore(me, EXAMPLES, [Phase.generate, Phase.shrink])
+    explore(lambda: Machine(me), EXAMPLES, [Phase.generate, Phase.shrink])
 
 
 def test_the_model_notices_a_fence_that_lets_any_token_through_to_a_leased_task(me):
     sabotage(me, "mend._is_holder", "token = given_token", "token >= given_token")
 
     with pytest.raises(AssertionError, match=r"should raise MN001|lease_lost|release.* returned"):
-        explore(me, 1000, [Phase.generate])
+        explore(lambda: Machine(me), 1000, [Phase.generate])
 
 
 def test_the_model_notices_steps_undone_first_to_last(me):
     sabotage(me, "mend._undo_next", r"\.seq desc", ".seq")
 
     with pytest.raises(AssertionError, match="undo out of order"):
-        explore(me, 1000, [Phase.generate])
+        explore(lambda: Machine(me), 1000, [Phase.generate])
