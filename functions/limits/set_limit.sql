@@ -51,6 +51,14 @@ begin
     from mend._limit s where s.limit_id = l.limit_id;
     perform mend._upsert('mend._limited', jsonb_build_object(
         'queue_id', q.queue_id, 'org', q.org, 'site', q.site, 'step', step, 'limit_id', l.limit_id), '{}', null);
+    -- A task would wait at the step for the slot that it holds itself.
+    perform mend._require(
+        false, 'name', l.name, 'different for a queue and for its step, if the limit has a concurrency')
+    from mend._limit s
+    join mend._limited whole on whole.limit_id = s.limit_id and whole.step is null
+    join mend._limited part on part.limit_id = s.limit_id and part.step is not null and part.queue_id = whole.queue_id
+    where s.limit_id = l.limit_id and s.concurrency is not null and s.per is distinct from 'step'
+        and coalesce(part.org = whole.org, true) and coalesce(part.site = whole.site, true);
 
     perform mend._refresh_queue(s) from mend._queue s
     where s.queue_id in (select g.queue_id from mend._limited g where g.limit_id = l.limit_id);
