@@ -26,7 +26,8 @@ select is(test.holds('wide'), '{}', 'a limit with room holds nothing');
 select test.claim('wide');
 select is(test.holds('wide'), '{limit api 3 00:01:00}', 'a spent rate holds the due tasks until a start lapses');
 select is(
-    test.held(test.id('w5')), 'limit: api allows 2 starts in 00:01:00. The next may start in 00:01:00.', 'explained');
+    test.held(test.id('w5')), 'limit: api allows 2 starts in 00:01:00. The next may start in 00:01:00.', 'explained'
+);
 select alike(mend.metrics(), '%pg_mend_held_tasks{queue="wide",kind="limit",name="api"} 3%', 'and measured');
 select mend.pause('wide');
 select is(test.holds('wide'), '{limit api 3 00:01:00,pause 3}', 'a task counts at each gate that holds it');
@@ -87,7 +88,8 @@ select test.poll('5 min');
 select is(test.holds('outbox'), '{limit outbox sms 2 01:00:00}', 'rows of one kind wait to be put back');
 select alike(
     (select test.held(max(task_id)) from mend.tasks where queue = 'outbox' and state = 'waiting'),
-    'limit: outbox for each step allows 1 starts%', 'explained');
+    'limit: outbox for each step allows 1 starts%', 'explained'
+);
 
 -- Health.
 select mend.pause(name) from unnest('{orgs,steps}'::text[]) as name;
