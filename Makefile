@@ -62,8 +62,9 @@ coverage: deps
 bench: deps
 	@$(WITH_HARNESS) -m bench $(B)
 
+# D names scenarios to play instead of all, and takes options: D='weak --seeds 9', or D=--help.
 drill: deps
-	@$(WITH_HARNESS) -m bench.drill
+	@$(WITH_HARNESS) -m bench.drill $(D)
 
 chaos: deps
 	.venv/bin/python python/tests/chaos.py

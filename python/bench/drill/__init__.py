@@ -1,0 +1,1 @@
+"""Outages played on a moved clock, with and without a breaker."""

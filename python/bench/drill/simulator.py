@@ -1,0 +1,146 @@
+"""One worker and one poller against one provider."""
+
+import math
+from collections import deque
+from dataclasses import dataclass, field
+
+import psycopg
+
+from bench.drill.doors import Door
+from bench.drill.world import MINUTE, TIMEOUT, Job, Provider
+from bench.lab import value
+
+# Simulated seconds: for one call, between an idle worker's claims, and between polls.
+CALL = 0.01
+IDLE = 1
+POLL = MINUTE
+AFTERMATH = 10 * MINUTE
+
+# An idle worker's claims find nothing before one of these times, so the clock can skip them.
+SKIP_TO_WHAT_IS_DUE = """
+select seconds, test.advance(make_interval(secs => seconds))
+from mend.now() moment, date_part('epoch', least(
+    (select min(run_at) from mend._task where closed_at is null and run_at > moment),
+    (select min(probe_at) from mend._circuit where probe_at > moment),
+    (select min(started_at + period) from mend._start natural join mend._limit where started_at + period > moment),
+    moment + make_interval(secs => %(arrival)s::float8)) - moment) quiet,
+    least(greatest(ceil(quiet / %(idle)s), 1) * %(idle)s, %(poll)s::float8) seconds
+"""
+
+
+@dataclass
+class Plot:
+    """`jobs` are in order of arrival. The play stops when each is done or dead, or else `ends` seconds in."""
+
+    jobs: list[Job]
+    provider: Provider
+    ends: float
+    # When the provider is back, for a plot in which it returns.
+    returns: float = 0
+
+
+@dataclass
+class Figures:
+    tasks: int
+    # Calls that pg_mend let through, and how many of those failed.
+    calls: int = 0
+    failed_calls: int = 0
+    last_failure: float = 0
+    dead: int = 0
+    attempts_spent: int = 0
+    incidents: int = 0
+    in_incidents: int = 0
+    first_incident: float = math.inf
+    # The kind and time of each.
+    alerts: list[tuple[str, float]] = field(default_factory=list)
+    # From the provider's return until each job is done or dead.
+    drained: float = math.inf
+    # The longest from a bystander's arrival until it was done, less the door's lag.
+    waited: float = 0
+
+
+class Play:
+    def __init__(self, conn: psycopg.Connection, door: Door, plot: Plot, batch: int) -> None:
+        self.conn, self.door, self.plot, self.batch = conn, door, plot, batch
+        self.figures = Figures(len(plot.jobs))
+        self.began = value(conn, "select mend.now()")
+        self.now = self.next_poll = self.last_call = 0.0
+        self.to_come = deque(enumerate(plot.jobs))
+
+    def run(self) -> Figures:
+        while self.now < self.plot.ends:
+            self._arrive()
+            if self.now >= self.next_poll:
+                self._poll()
+                done = sum(job.done_at is not None for job in self.plot.jobs)
+                if done + self._count("dead_letters") >= len(self.plot.jobs):
+                    self.figures.drained = max(self.last_call - self.plot.returns, 0)
+                    break
+            if not self._work():
+                self._idle()
+        for _ in range(AFTERMATH // POLL):
+            self._advance(self.next_poll - self.now)
+            self._poll()
+        return self._take_stock()
+
+    def _advance(self, seconds: float) -> None:
+        seconds = round(max(seconds, 0), 6)
+        self.now = round(self.now + seconds, 6)
+        self.conn.execute("select test.advance(make_interval(secs => %s::float8))", [seconds])
+
+    def _count(self, rows: str) -> int:
+        return int(value(self.conn, f"select count(*) from mend.{rows}"))
+
+    def _arrive(self) -> None:
+        arrived = []
+        while self.to_come and self.to_come[0][1].arrives <= self.now:
+            arrived.append(self.to_come.popleft())
+        if arrived:
+            self.door.add(dict(arrived))
+
+    def _poll(self) -> None:
+        self.conn.execute("select from mend.poll()")
+        self.next_poll += POLL
+
+    def _work(self) -> bool:
+        outcomes = {}
+        for n in self.door.take(self.batch):
+            job = self.plot.jobs[n]
+            error = TIMEOUT if job.stumbles and not job.calls else self.plot.provider(self.now, job)
+            if job.calls or self.door.holds_first_calls:
+                self.figures.calls += 1
+                self.figures.failed_calls += error is not None
+            if error:
+                self.figures.last_failure = self.now
+            else:
+                job.done_at = self.now
+            job.calls += 1
+            outcomes[n] = error
+        if outcomes:
+            self._advance(CALL * len(outcomes))
+            self.door.report(outcomes)
+            self.last_call = self.now
+        return bool(outcomes)
+
+    def _idle(self) -> None:
+        arrival = self.to_come[0][1].arrives if self.to_come else self.next_poll
+        waits = {"arrival": arrival - self.now, "poll": round(self.next_poll - self.now, 6), "idle": IDLE}
+        self.now = round(self.now + self.conn.execute(SKIP_TO_WHAT_IS_DUE, waits).fetchall()[0][0], 6)
+
+    def _take_stock(self) -> Figures:
+        figures = self.figures
+        figures.dead = self._count("dead_letters")
+        figures.attempts_spent = value(self.conn, "select coalesce(sum(attempt), 0) from mend.tasks")
+        figures.incidents = self._count("incidents")
+        figures.in_incidents = self._count("tasks where queue = 'q' and incident_id is not null")
+        figures.alerts = self.conn.execute(
+            "select payload ->> 'kind', date_part('epoch', created_at - %s) from mend.tasks"
+            " where queue = 'mend.alerts' order by task_id",
+            [self.began],
+        ).fetchall()
+        figures.first_incident = min((at for kind, at in figures.alerts if kind == "incident"), default=math.inf)
+        for job in self.plot.jobs:
+            if job.is_bystander:
+                took = math.inf if job.done_at is None else job.done_at - job.arrives
+                figures.waited = max(figures.waited, took - self.door.lag)
+        return figures
