@@ -29,13 +29,18 @@ begin
                 from mend._guard g
                 cross join (values (''), (for_org)) lane (org)
                 cross join lateral (
-                    select s.circuit_id, s.org, s.site, s.step, s.forced from mend._circuit s
+                    select s.circuit_id, s.org, s.site, s.step, s.forced, s.ceiling from mend._circuit s
                     where s.breaker_id = g.breaker_id and coalesce(s.org, '') = lane.org
                     offset 0
                 ) c
                 where g.queue_id = q.queue_id and g.scope = any (enclosing) and c.forced is distinct from 'closed'
                     and (c.site is null or c.site = for_site) and coalesce(g.step = c.step, true)
                     and coalesce(g.step, c.step, '') = any (steps)
+                    -- An org with a circuit of its own answers to that, or its probes would use up everyone's.
+                    and (c.org is not null or for_org is null or c.forced is not null or c.ceiling is not null
+                        or not exists (
+                            select from mend._circuit_of(g.breaker_id, for_org, null, c.step) own
+                            where own.circuit_id is not null and own.forced is null))
                 order by c.org is null desc, c.circuit_id);
         end if;
     end if;
