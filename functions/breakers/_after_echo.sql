@@ -25,6 +25,13 @@ begin
         return c;
     end if;
 
+    -- A table's own worker does not ask first. Its failures cost no credit, but they show that the trouble goes on.
+    if not e.was_admitted and e.retry_after is null then
+        c.streak := c.streak + e.calls;
+        c.troubled_at := case when c.streak >= b.failures then e.heard_at else c.troubled_at end;
+        return c;
+    end if;
+
     if e.class = 'unknown' and e.was_suspect and c.has_answered then
         c.suspects := c.suspects + e.calls;
     end if;
@@ -47,8 +54,18 @@ begin
         c := mend._heed(c, e.retry_after, e.heard_at);
         c.troubled_at := e.heard_at;
     elsif c.credit = 0 or c.streak >= b.failures then
-        c.credit := c.credit / 2;
-        c.probe_at := e.heard_at + coalesce(c.next_hold, b.open_for);
+        if e.is_in_order and e.class = 'unknown' and not e.was_suspect then
+            -- A sweep cannot probe past a batch of buggy rows, so it goes through them faster.
+            c.credit := c.credit / 2;
+            c.probe_at := e.heard_at + least(c.next_hold, b.open_for / 5);
+        elsif not e.is_polled then
+            c.credit := c.credit / 2;
+            c.probe_at := e.heard_at + coalesce(c.next_hold, b.open_for);
+        else
+            -- The wait for a poll has been a hold already, and a second would cost a whole round.
+            c.credit := c.credit / case when c.streak - e.calls < b.failures then 2 else 1 end;
+            c.probe_at := greatest(c.probe_at, c.probed_at + coalesce(c.next_hold, b.open_for));
+        end if;
         c.next_hold := least(c.next_hold * 1.3, b.open_for);
         c.troubled_at := e.heard_at;
     end if;

@@ -5,9 +5,17 @@ language plpgsql immutable as $$
 begin
     -- One mistaken header must not stop a queue for long. A probe will be told again.
     retry_after := least(retry_after, '1 hour');
-    -- A provider that refills a little at a time would refuse one call in every few, so let it refill for longer.
-    if retry_after <= '2 s' and c.cycle_successes between 1 and 14 and c.ceiling is not null then
-        retry_after := least((moment - c.cycle_at + retry_after) * 15 / c.cycle_successes, '1 minute');
+    -- A provider that refills a little at a time would refuse one call in every few. So the hold grows while that
+    -- yields more, to about 25 calls a cycle.
+    if retry_after <= '2 s' and c.cycle_successes > 0 and c.ceiling is not null then
+        if c.cycle_successes >= 25 then
+            retry_after := greatest(retry_after, c.cycle * least(25.0 / c.cycle_successes, 0.9));
+        elsif c.cycle_successes > c.ceiling or c.cycle <= '3 s' then
+            retry_after := greatest(retry_after, least(c.cycle * least(25.0 / c.cycle_successes, 2), '1 minute'));
+        end if;
+        -- Less refills in a shorter cycle.
+        c.cycle_successes := ceil(c.cycle_successes * least(
+            date_part('epoch', moment + retry_after - c.cycle_at) / date_part('epoch', c.cycle), 1))::integer;
     end if;
 
     c.probe_at := moment + retry_after;

@@ -20,7 +20,7 @@ begin
     select array_agg(h.x order by (h.x).echo_id) into news from heard h;
     -- A poll hears the successes of a round before its failures, and must not grow on them.
     c.has_relapsed := c.has_relapsed
-        or c.has_answered and exists (select from unnest(news) n where n.class <> 'permanent');
+        or c.has_answered and exists (select from unnest(news) n where n.class <> 'permanent' and n.was_admitted);
     foreach e in array coalesce(news, '{}') loop
         c := mend._after_echo(c, b, e);
     end loop;
@@ -47,7 +47,7 @@ begin
         where s.circuit_id = id;
     end if;
 
-    if c.streak >= b.failures and c.probe_at > moment then
+    if c.streak >= b.failures and (c.probe_at > moment or c.troubled_at > was.troubled_at) then
         perform mend._announce(null, b, c, is_open => true);
     -- A dependency that flaps is one outage, which is over only after this long without trouble.
     elsif c.credit > 0 and c.probe_at <= moment and c.troubled_at <= moment - interval '8 minutes' then

@@ -20,7 +20,7 @@ PLAYS: dict[str, tuple[type[Door], int]] = {
     "kinds": (Watched, 0),
     "bugs": (Claim, 0),
     "bugs_alone": (Claim, 0),
-    "throttled": (Claim, 2),
+    "throttled": (Claim, 6),
     "limited": (Sweep, 2),
 }
 

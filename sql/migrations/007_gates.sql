@@ -92,8 +92,12 @@ create table mend._echo (
     retry_after interval,
     -- The task's previous failure was `unknown`.
     was_suspect boolean not null,
+    -- The circuit let it through.
+    was_admitted boolean not null,
     -- The work went back to a table, so a round of the slow start takes a whole poll.
     is_polled boolean not null,
+    -- A run chose it, which takes new rows in the order of their source.
+    is_in_order boolean not null,
     primary key (circuit_id, echo_id)
 );
 

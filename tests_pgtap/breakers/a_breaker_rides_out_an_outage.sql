@@ -60,7 +60,7 @@ select is(pg_temp.round('timed out'), 0, 'failures admit none');
 select is((select sum(attempt) from mend.tasks), (select attempts from spent), 'and spend no attempt');
 select test.advance('1 s');
 select is(pg_temp.round(), 1, 'soon it probes again');
-select is(array[pg_temp.round(), pg_temp.round(), pg_temp.round()], '{2,4,2}', 'until the backlog is out');
+select is(array[pg_temp.round(), pg_temp.round(), pg_temp.round()], '{2,3,0}', 'until the backlog is out');
 select pg_temp.round(), test.advance('5 min'), pg_temp.round();
 select pg_temp.round();
 select is((select state from mend.breakers), 'closed', 'and then it holds nothing back');
