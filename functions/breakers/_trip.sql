@@ -27,7 +27,8 @@ begin
         b.breaker_id, c.org, c.site, c.step, moment, pg_current_xact_id(), moment, opened.probe_at,
         case when has_tripped then b.failures else 1 end,
         -- What succeeded so far may have been a burst that it will not allow again, so this starts slowly.
-        (opened.ceiling is not null)::integer, opened.ceiling is not null, opened.ceiling, opened.cycle, opened.cycle_at)
+        (opened.ceiling is not null)::integer, opened.ceiling is not null,
+        opened.ceiling, opened.cycle, opened.cycle_at)
     on conflict do nothing
     returning * into opened;
     if found and has_tripped then

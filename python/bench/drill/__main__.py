@@ -1,4 +1,4 @@
-"""Plays each outage at each door over several seeds, and shows the worst. Exits with 1 if a bound is broken."""
+"""Plays each outage at each door over several seeds and shows the worst. Exits with 1 if a bound breaks."""
 
 import argparse
 import math
@@ -61,7 +61,9 @@ def main() -> int:
                     [_play(installed, scenario, trial, guarded=guarded) for trial in trials]
                     for guarded in ([True] if options.guarded_only else [True, False])
                 ]
-                rows.append([scenario.title, door_name, *(" / ".join(map(c, sides)) for c in COLUMNS.values())])
+                rows.append(
+                    [scenario.title, door_name, *(" / ".join(map(c, sides)) for c in COLUMNS.values())]
+                )
                 print(*rows[-1], sep=" | ", file=sys.stderr, flush=True)
                 for trial, figures in zip(trials, sides[0], strict=True):
                     if missed := scenario.broken_bounds(trial, figures):

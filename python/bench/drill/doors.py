@@ -48,7 +48,8 @@ class Claim(Door):
 
     def add(self, jobs: dict[int, Job]) -> None:
         self.conn.execute(
-            "select mend.enqueue('q', key => n::text, org => o) from unnest(%s::integer[], %s::text[]) u (n, o)",
+            "select mend.enqueue('q', key => n::text, org => o)"
+            " from unnest(%s::integer[], %s::text[]) u (n, o)",
             [list(jobs), [job.org for job in jobs.values()]],
         )
 
@@ -114,8 +115,8 @@ class Attached(Door):
 
     def report(self, outcomes: dict[int, Error | None]) -> None:
         self.conn.execute(
-            "update jobs j set status = case when u.error is null then 'done' else 'failed' end, error = u.error"
-            " from unnest(%s::integer[], %s::text[]) u (id, error) where j.id = u.id",
+            "update jobs j set status = case when u.error is null then 'done' else 'failed' end,"
+            " error = u.error from unnest(%s::integer[], %s::text[]) u (id, error) where j.id = u.id",
             [list(outcomes), [error and error.message for error in outcomes.values()]],
         )
 

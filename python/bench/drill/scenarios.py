@@ -96,7 +96,10 @@ def _down_bounds(t: Trial, f: Figures) -> dict[str, bool]:
 def _weak(t: Trial, rng: Random) -> Plot:
     returns, allowance = 10 * MINUTE + rng.uniform(0, MINUTE), t.allowance(50, rng)
     return Plot(
-        _backlog(t.size), lambda now, _: UNAVAILABLE if now < returns or allowance(now) else None, 2 * HOUR, returns
+        _backlog(t.size),
+        lambda now, _: UNAVAILABLE if now < returns or allowance(now) else None,
+        2 * HOUR,
+        returns,
     )
 
 
@@ -106,7 +109,9 @@ def _weak_bounds(t: Trial, f: Figures) -> dict[str, bool]:
 
 def _flaky(t: Trial, rng: Random) -> Plot:
     jobs = _half_to_come(t.size, rng)
-    return Plot(jobs, lambda now, _: UNAVAILABLE if now < HOUR and rng.random() < 0.7 else None, 2 * HOUR, HOUR)
+    return Plot(
+        jobs, lambda now, _: UNAVAILABLE if now < HOUR and rng.random() < 0.7 else None, 2 * HOUR, HOUR
+    )
 
 
 def _flaky_bounds(_: Trial, f: Figures) -> dict[str, bool]:
@@ -150,7 +155,9 @@ def _one_org(t: Trial, _: Random) -> Plot:
 
 
 def _others_wait(minutes: int) -> Callable[[Trial, Figures], dict[str, bool]]:
-    return lambda _, f: _none_lost(f) | {f"the others wait at most {minutes} min": f.waited <= minutes * MINUTE}
+    return lambda _, f: (
+        _none_lost(f) | {f"the others wait at most {minutes} min": f.waited <= minutes * MINUTE}
+    )
 
 
 def _kinds(t: Trial, rng: Random) -> Plot:
@@ -216,7 +223,9 @@ def _limited_bounds(t: Trial, f: Figures) -> dict[str, bool]:
 # A run is for one org, a table has no Retry-After, and only `watch` tells kinds of job apart.
 _WITH_ORGS = (Claim, Attached, Watched)
 _ORGS = Scenario("5 of 40 orgs are down", _orgs, _others_wait(5), (120, 400, 1000), _WITH_ORGS)
-_THROTTLED = Scenario("100 a minute, then 429", _throttled, _throttled_bounds, (400, 1000, 2000), (Claim, Sweep))
+_THROTTLED = Scenario(
+    "100 a minute, then 429", _throttled, _throttled_bounds, (400, 1000, 2000), (Claim, Sweep)
+)
 
 SCENARIOS = {
     "down": Scenario("Down for 30 minutes", _down, _down_bounds, (100, 10_000, 300, 1000)),
@@ -225,9 +234,14 @@ SCENARIOS = {
     "flapping": Scenario("Down 3 minutes in 6, for an hour", _flapping, _flapping_bounds, (500, 1000, 2000)),
     "orgs": _ORGS,
     "per_org": replace(
-        _ORGS, title=f"{_ORGS.title}, `per => 'org'`", bounds=_others_wait(1), guard="set_breaker('q', per => 'org')"
+        _ORGS,
+        title=f"{_ORGS.title}, `per => 'org'`",
+        bounds=_others_wait(1),
+        guard="set_breaker('q', per => 'org')",
     ),
-    "one_org": Scenario("One org is down, ahead of another", _one_org, _others_wait(5), (50, 200), _WITH_ORGS),
+    "one_org": Scenario(
+        "One org is down, ahead of another", _one_org, _others_wait(5), (50, 200), _WITH_ORGS
+    ),
     "kinds": Scenario("One kind of job is down", _kinds, _kinds_bounds, (50, 200, 1000), (Watched,)),
     "bugs": Scenario("Buggy tasks ahead of 20 good", _bugs, _bugs_bounds, (100, 100, 30)),
     "bugs_alone": Scenario("Five buggy tasks alone", _bugs_alone, _bugs_alone_bounds, (5, 5)),

@@ -22,7 +22,8 @@ select seconds, test.advance(make_interval(secs => seconds))
 from mend.now() moment, date_part('epoch', least(
     (select min(run_at) from mend._task where closed_at is null and run_at > moment),
     (select min(probe_at) from mend._circuit where probe_at > moment),
-    (select min(started_at + period) from mend._start natural join mend._limit where started_at + period > moment),
+    (select min(started_at + period) from mend._start natural join mend._limit
+     where started_at + period > moment),
     moment + make_interval(secs => %(arrival)s::float8)) - moment) quiet,
     least(greatest(ceil(quiet / %(idle)s), 1) * %(idle)s, %(poll)s::float8) seconds
 """
@@ -138,7 +139,9 @@ class Play:
             " where queue = 'mend.alerts' order by task_id",
             [self.began],
         ).fetchall()
-        figures.first_incident = min((at for kind, at in figures.alerts if kind == "incident"), default=math.inf)
+        figures.first_incident = min(
+            (at for kind, at in figures.alerts if kind == "incident"), default=math.inf
+        )
         for job in self.plot.jobs:
             if job.is_bystander:
                 took = math.inf if job.done_at is None else job.done_at - job.arrives
