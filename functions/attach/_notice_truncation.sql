@@ -7,21 +7,21 @@ declare
     was_truncated boolean;
     ids bigint[];
 begin
-    if former is not null and former[1] is not distinct from pg_relation_filenode(relation) then
+    if pg_trigger_depth() > 0 and former[1] is not distinct from pg_relation_filenode(relation) then
         return;
     end if;
     present := mend._storage_of(relation);
 
-    -- VACUUM FULL, CLUSTER and ALTER TABLE also make a new file, but count the rows that they put in it. A table that
-    -- was restored or made anew has the file of its own oid.
-    was_truncated := exists (
+    -- VACUUM FULL and CLUSTER also make a new file, but count the rows that they put in it. After pg_upgrade a table
+    -- can have the file of its own oid. In doubt it was not truncated, or old failures would be retried.
+    was_truncated := present[2:5] = former[2:5] and exists (
         select from pg_class c
         where c.oid = relation and c.relfilenode <> c.oid and c.relfilenode <> former[1]
-            and (c.reltuples < 0 and c.relhasindex or present[2] <> former[2] and present[3] = former[3]));
+            and (c.reltuples < 0 and c.relhasindex or present[6] <> former[6] and present[7] = former[7]));
 
     -- The application's transaction would keep the poller from its turn.
     update mend._look l set storage = present
-    where l.queue_id = q.queue_id and (was_truncated or pg_trigger_depth() = 0);
+    where l.queue_id = q.queue_id and l.storage is distinct from present and (was_truncated or pg_trigger_depth() = 0);
 
     if was_truncated then
         ids := array(

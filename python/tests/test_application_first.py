@@ -169,6 +169,14 @@ def test_a_failure_that_commits_late_is_found_among_many_old_ones(race):
         ("truncate jobs restart identity", True),
         ("truncate jobs", True),
         ("vacuum full jobs", False),
+        ("alter sequence jobs_id_seq restart with 1000; cluster jobs using jobs_pkey", False),
+        ("alter table jobs set unlogged", False),
+        ("alter table jobs set unlogged; alter table jobs set logged", False),
+        (
+            "alter table jobs rename to former; create table jobs (like former including all);"
+            "truncate jobs restart identity; insert into jobs table former; drop table former",
+            False,
+        ),
         ("alter table jobs alter id type bigint", False),
     ],
 )
