@@ -69,7 +69,8 @@ begin
         array(
             -- The row of an open task is looked at again before anything is concluded.
             select d.place from differences d
-            where d.key is null and listing.is_whole and mend._covers(scopes, nullif(d.known_org, ''), q.site)
+            where d.key is null and listing.is_whole and listing.is_filtered is not true
+                and mend._covers(scopes, nullif(d.known_org, ''), q.site)
                 and not exists (
                     select from mend._task_key k
                     where (k.key, k.org, k.queue_id, k.place)

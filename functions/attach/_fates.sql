@@ -13,10 +13,17 @@ returns table (
 language plpgsql as $$
 declare
     moment constant timestamptz := mend.now();
+    began_at constant timestamptz := (select l.began_at from mend._look l where l.queue_id = q.queue_id);
 begin
     return query
     select
         case
+            -- An old failure that was out of sight for a while, and so is not known any more.
+            when s.origin = 'look' and not (s.details).is_stuck and mend._is_open((latest.task).state) is not true
+                and (s.details).mark < greatest(began_at, case
+                    when (latest.task).state in ('resolved', 'wontfix') or (latest.task).verdict = 'cancelled'
+                        then (latest.task).closed_at
+                end) then 'known'
             when latest.task is not distinct from null then case
                 when s.origin = 'look' and not mend._is_news(k, (s.details).mark) then 'known' else 'counts' end
             when mend._is_open((latest.task).state) and locked.task is not distinct from null then 'later'

@@ -13,6 +13,7 @@ declare
     is_new text;
 begin
     listing.is_whole := since is null;
+    listing.is_filtered := row_security_active(t.relation);
     listing.is_unique := t.is_unique;
     listing.definition := mend._definition(t);
     listing.horizon := pg_snapshot_xmin(pg_current_snapshot());

@@ -7,8 +7,8 @@ declare
     q constant mend._queue := mend._queue_for(queue, 'admin', null, null);
 begin
     perform mend._require_door(q, 'table');
-    insert into mend._look as l (queue_id, wants_backfill, looked_at, looked_in)
-    values (q.queue_id, backfill is true, mend.now(), pg_current_xact_id())
+    insert into mend._look as l (queue_id, wants_backfill, began_at, looked_at, looked_in)
+    values (q.queue_id, backfill is true, mend.now(), mend.now(), pg_current_xact_id())
     on conflict (queue_id) do update
     set wants_backfill = l.wants_backfill or excluded.wants_backfill, problem = null, is_usable = true;
 end;

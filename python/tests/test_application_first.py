@@ -162,6 +162,19 @@ def test_a_failure_that_commits_late_is_found_among_many_old_ones(race):
     assert race.me.value("select failed_rows from mend.watches") == 2000
 
 
+def test_an_old_failure_that_row_security_hid_for_a_poll_stays_old(race):
+    fail(race.me, "id = 1")
+    race.me.run(REGISTER["watch"])
+    race.me.run("alter table jobs enable row level security, force row level security")
+    assert race.me.value("select count(*) from jobs") == 0
+    race.me.poll()
+
+    race.me.run("create policy everyone on jobs using (true)")
+    race.me.poll()
+
+    assert failures(race) == {}
+
+
 @pytest.mark.usefixtures("registered")
 @pytest.mark.parametrize(
     ("rewrite", "is_another_row"),

@@ -46,6 +46,8 @@ create table mend._look (
     -- A digest of what counted as a failure at the last look.
     definition text,
     wants_backfill boolean not null default false,
+    -- When the table was first registered. A row that says it failed before then is an old failure.
+    began_at timestamptz,
     looked_at timestamptz,
     looked_in xid8,
     read_whole_at timestamptz,
@@ -161,6 +163,8 @@ create type mend._listing as (
     -- On a first look, which of them failed after the table was registered.
     are_new boolean[],
     is_whole boolean,
+    -- A row policy may have hidden some.
+    is_filtered boolean,
     is_unique boolean,
     definition text,
     -- Every transaction before this one had ended when the look began.

@@ -2,6 +2,7 @@ begin;
 select no_plan();
 
 select test.outbox($$ failed_since => 'gave_up_at', running_since => 'started_at', stuck_after => '10 min' $$);
+select test.advance('5 days');
 select test.give_up('{1}');
 select test.poll('90 s');
 select is(test.wait('1'), '30 s', 'the wait runs from when the row failed');

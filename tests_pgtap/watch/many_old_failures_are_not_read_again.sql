@@ -32,6 +32,8 @@ update outbox set gave_up_at = mend.now() - interval '1 day' where id = 1;
 select is(test.poll(), '{"failures_seen": 1}', 'a row that was put back is followed whatever time it gives');
 select is(test.wait('1'), '4 min', 'and waits from no earlier than that');
 
+-- As if the table had been watched for longer than that.
+update mend._look set began_at = began_at - interval '2 days';
 update outbox set gave_up_at = mend.now() - interval '1 day' where id = 2;
 select is(test.poll() -> 'failures_seen', null, 'a backdated failure is passed over');
 select is(test.poll('1 hour') -> 'failures_seen', '1', 'until the hourly look at them all');
