@@ -14,14 +14,16 @@ declare
     -- Null without Citus.
     propagation constant text := case when not is_local then current_setting('citus.propagate_set_commands', true) end;
     is_update constant boolean := num_nonnulls(w.retry_query, w.retry_function) = 0;
+    patience constant text := case when mend._lock_timeouts() < 2 then '50ms' else '1ms' end;
     plan text;
     is_ambiguous boolean;
     changed mend._due;
 begin
+    perform set_config('lock_timeout', patience, true);
     if propagation is not null then
         -- Only this statement takes a setting to Citus's workers.
         perform set_config('citus.propagate_set_commands', 'local', true);
-        set local lock_timeout = '50ms';
+        execute format('set local lock_timeout = %L', patience);
     elsif is_local and has_any_column_privilege(t.relation, 'update') then
         -- IS TRUE keeps this a hashed list, where a join could be planned as a nested loop.
         chosen := format(

@@ -34,6 +34,9 @@ begin
         execute format('explain update %s set %s where false', t.relation, w.retry_set);
     end if;
 
+    -- Each table has short waits of its own, so that the locked rows of one starve no other.
+    perform set_config('mend.lock_timeouts', least(mend._lock_timeouts(), 2)::text, true);
+
     -- A trigger of the table's own may run the job on the spot and fail it. That counts once its task is put back.
     perform set_config('mend.is_putting_back', 'yes', true);
     return query

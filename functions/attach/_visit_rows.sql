@@ -33,7 +33,9 @@ begin
                     and current_setting('transaction_isolation') <> 'read committed'
                 then
                     raise;
-                elsif size = 1 or clock_timestamp() > give_up_at then
+                end if;
+                perform set_config('mend.lock_timeouts', (mend._lock_timeouts() + 1)::text, true);
+                if size = 1 or mend._lock_timeouts() > 32 or clock_timestamp() > give_up_at then
                     findings := array[row('locked', due.task_ids, null)::mend._finding];
                 end if;
             when others or assert_failure then

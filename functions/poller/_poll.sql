@@ -35,6 +35,8 @@ begin
                     end if;
                 end loop;
             exception when others then
+                -- Rows may have been written by now, so such waits must not add up to deadlock_timeout.
+                perform set_config('lock_timeout', '1ms', true) where half = 'serve' and sqlstate = '55P03';
                 return query select mend._skipped(queue, sqlstate, sqlerrm), 0::bigint;
             end;
         end loop;

@@ -222,3 +222,29 @@ def test_a_call_says_what_it_leaves_running_or_waiting(race, call, said):
     race.me.run(f"select mend.{call}")
 
     assert [said in notice for notice in notices] == [True]
+
+
+def test_the_waits_of_a_poll_stay_far_below_the_deadlock_timeout_and_starve_no_other_table(race):
+    race.me.run("""
+        create sequence waited_ms minvalue 0 start 0;
+        create function wait() returns trigger language plpgsql as $$ begin
+            perform setval('waited_ms', nextval('waited_ms') + setting::integer)
+            from pg_settings where name = 'lock_timeout';
+            perform pg_advisory_xact_lock(1);
+            return new;
+        end $$;
+        create table later (like jobs including all);
+        insert into later table jobs""")
+    for table, waits in ("jobs", "true"), ("later", "new.id = 7"):
+        race.me.run(REGISTER["watch"].replace("jobs", table))
+        race.me.run(f"""
+            update {table} set status = 'failed', error = 'timed out' where id <= 100;
+            create trigger w before update on {table} for each row when ({waits}) execute function wait()""")
+    race.me.poll()
+    race.me.run("select test.advance('5 min')")
+    race.caller().run("begin; select pg_advisory_xact_lock(1)")
+
+    race.me.poll()
+
+    assert 0 < race.me.value("select last_value from waited_ms") < 300
+    assert race.me.value("select count(*) from later where status = 'pending'") == 99
