@@ -8,6 +8,7 @@ create or replace function mend._capture_row(
 returns void
 language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set bytea_output = 'hex' set extra_float_digits = 1
 set datestyle = 'ISO' set intervalstyle = 'postgres' set timezone = 'UTC' as $$
 declare
     quiet integer := coalesce(nullif(current_setting('mend.quiet_rows_' || queue, true), ''), '0')::integer;

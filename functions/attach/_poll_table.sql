@@ -2,7 +2,8 @@
 -- alike from every connection, and a watch's expressions find what they found for their registrant.
 create or replace function mend._poll_table(queue text, half text, most integer)
 returns table (action text, tasks bigint)
-language plpgsql set datestyle = 'ISO' set intervalstyle = 'postgres' set timezone = 'UTC' set jit = off as $$
+language plpgsql set bytea_output = 'hex' set extra_float_digits = 1
+set datestyle = 'ISO' set intervalstyle = 'postgres' set timezone = 'UTC' set jit = off as $$
 declare
     t constant mend._table := mend._turn_at(queue);
     own_path constant text := current_setting('search_path');

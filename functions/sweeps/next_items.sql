@@ -3,7 +3,8 @@
 -- A run goes through three passes: new rows, then retries that are due, then rested rows, so that
 -- failing rows never starve new ones. Its bookmark means that no call reads what an earlier one has.
 create or replace function mend.next_items(run_id bigint, max_items integer default 1) returns setof mend.claimed
-language plpgsql set datestyle = 'ISO' set intervalstyle = 'postgres' as $$
+language plpgsql set bytea_output = 'hex' set extra_float_digits = 1
+set datestyle = 'ISO' set intervalstyle = 'postgres' as $$
 declare
     turn mend._turn := mend._begin_hand_out(run_id, max_items);
     s constant mend._source := turn.source;
