@@ -5,6 +5,7 @@ language plpgsql stable as $$
 declare
     relation constant regclass := mend._relation(s);
     w mend._watch;
+    cancelled text[];
 begin
     w := jsonb_populate_record(w, (
         select jsonb_object_agg(c.argument, format('concat(%I)', c.name))
@@ -16,6 +17,22 @@ begin
     w.key_from := quote_ident(s.key_column);
     w.failed_when := mend._has_status(s, quote_ident(s.table_name), s.failed_statuses);
     w.done_when := mend._has_status(s, quote_ident(s.table_name), s.done_statuses);
+
+    -- Of an enum, only the labels that it has can be named.
+    select array_agg(v.status order by v.status) into cancelled
+    from pg_catalog.pg_attribute a
+    join pg_catalog.pg_type y on y.oid = a.atttypid
+    cross join lateral (
+        select unnest('{cancelled,canceled}'::text[]) where y.typcategory = 'S'
+        union all
+        select e.enumlabel::text from pg_catalog.pg_enum e
+        where e.enumtypid = y.oid and mend._fold(e.enumlabel) in ('cancelled', 'canceled')
+    ) v (status)
+    where a.attrelid = relation and a.attname = s.status_column and mend._fold(v.status) <> all (
+        select mend._fold(named) from unnest(s.failed_statuses || s.retry_status || s.done_statuses) named);
+    if cancelled is not null then
+        w.cancelled_when := mend._has_status(s, quote_ident(s.table_name), cancelled);
+    end if;
     w.retry := true;
     return w;
 end;

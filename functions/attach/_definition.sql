@@ -6,6 +6,6 @@ language sql stable as $$
         (t.source).failed_statuses, (t.watch).key_from, (t.watch).org_from, (t.watch).only_when,
         case when (t.source).key_column is null then (t.watch).failed_when end,
         case when (t.source).key_column is null then (t.watch).done_when end,
-        (t.watch).cancelled_when, (t.watch).failed_since
+        case when (t.source).key_column is null then (t.watch).cancelled_when end, (t.watch).failed_since
     )::text, 0)::text;
 $$;

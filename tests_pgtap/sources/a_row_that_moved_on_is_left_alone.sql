@@ -12,7 +12,8 @@ select mend.report_failure('jobs', id::text, 'boom') from jobs where id < 6;
 update jobs set status = (array['running', 'completed', 'cancelled'])[id] where id < 4;
 delete from jobs where id = 4;
 select is(
-    test.poll('2 min'), '{"requeued": 1, "awaiting_outcome": 2, "closed_as_done": 1, "closed_as_deleted": 1}',
+    test.poll('2 min'),
+    '{"requeued": 1, "awaiting_outcome": 1, "closed_as_done": 1, "closed_as_cancelled": 1, "closed_as_deleted": 1}',
     'the poll looks at each'
 );
 select is(
@@ -20,7 +21,7 @@ select is(
     'one goes back'
 );
 select is(
-    array(select state from mend.tasks order by key), '{running,succeeded,running,cancelled,running}',
+    array(select state from mend.tasks order by key), '{running,succeeded,cancelled,cancelled,running}',
     'each task follows its row'
 );
 select is(test.status(9), 'failed', 'a row that failed before attach is not revived');
