@@ -40,13 +40,14 @@ begin
         )
         select
             array_agg(key), array_agg(org) filter (where $1), array_agg(site) filter (where $2),
-            array_agg(mark) filter (where $3), array_agg(is_new) filter (where $4)
+            array_agg(mark) filter (where $3), array_agg(is_new) filter (where $4),
+            (select count(*) from r where key is null)
         from r where key is not null
         $sql$,
         t.relation, columns, coalesce(is_new, 'false'), t.is_failed,
         case when since is null then 'true' else format(e'(%s\n) >= %L::timestamptz', w.failed_since, since) end,
         t.is_stuck)
-    into listing.keys, listing.orgs, listing.sites, listing.marks, listing.are_new
+    into listing.keys, listing.orgs, listing.sites, listing.marks, listing.are_new, listing.keyless_rows
     using w.org_from is not null, w.site_from is not null, num_nonnulls(w.failed_since, w.stuck_after) > 0,
         listing.definition is distinct from l.definition;
 

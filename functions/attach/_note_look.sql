@@ -24,6 +24,7 @@ begin
         read_from = case when array_position(listing.marks, null) is null then l.read_from end,
         next_read_from = l.next_read_from, next_after = l.next_after,
         failed_rows = case when listing.is_whole then failed else greatest(x.failed_rows, failed) end,
+        keyless_rows = greatest(listing.keyless_rows, case when not listing.is_whole then x.keyless_rows end),
         rows_read = greatest(listing.rows_read, failed), advice = listing.advice
     where x.queue_id = l.queue_id;
 end;

@@ -22,14 +22,22 @@ begin
         t.key_parts := array[mend._expression(w.key_from, 'text')];
         t.key_types := '{text}'::text[];
     else
-        t.key_parts := array(select quote_ident(c) from unnest(columns) c);
-        t.key_types := array(select mend._column_type(relation, c) from unnest(columns) c);
+        -- There is no array of arrays to look keys up in, so an array is compared as text.
+        select
+            array_agg(quote_ident(c.name) || case when y.typcategory = 'A' then '::text' else '' end order by c.n),
+            array_agg(case when y.typcategory = 'A' then 'text' else format_type(y.oid, -1) end order by c.n)
+        into t.key_parts, t.key_types
+        from unnest(columns) with ordinality c (name, n)
+        join pg_catalog.pg_attribute a on a.attrelid = relation and a.attname = c.name::name
+        join pg_catalog.pg_type y on y.oid = a.atttypid;
     end if;
 
-    -- A key of several columns is written as a JSON array.
+    -- A key of several columns is written as a JSON array. With a null in it, it is no key.
     t.key := case
         when cardinality(t.key_parts) = 1 then format($sql$nullif(concat(%s), '')$sql$, t.key_parts[1])
-        else format('to_jsonb(array[concat(%s)])::text', array_to_string(t.key_parts, '), concat('))
+        else format(
+            'case when num_nulls(%s) = 0 then to_jsonb(array[concat(%s)])::text end',
+            array_to_string(t.key_parts, ', '), array_to_string(t.key_parts, '), concat('))
     end;
     t.org := mend._name_from(w.org_from);
     t.is_failed := format('(%s and %s)', failed, is_ours);

@@ -52,8 +52,11 @@ begin
     return next;
 
     name := 'sources';
-    select string_agg(q.name || ': ' || mend._drift_of(q), '; ') into problem
+    select string_agg(q.name || ': ' || coalesce(
+        mend._drift_of(q), 'failed rows with an empty or null key are not followed: ' || nullif(l.keyless_rows, 0)
+    ), '; ') into problem
     from mend._queue q
+    left join mend._look l on l.queue_id = q.queue_id
     where mend._reaches(scopes, q.org, q.site);
     advice := 'Put it right. If it has changed for good, register it again or call mend.detach.';
     all_is_well := 'Every table and sweep is as it was registered.';

@@ -58,6 +58,8 @@ create table mend._look (
     next_after xid8,
     reviewed_up_to bigint not null default 0,
     failed_rows bigint,
+    -- Failed rows that cannot be followed, since their key is empty or has a null in it.
+    keyless_rows bigint,
     rows_read bigint,
     -- What TRUNCATE changes; see mend._storage_of.
     storage oid[],
@@ -169,6 +171,7 @@ create type mend._listing as (
     definition text,
     -- Every transaction before this one had ended when the look began.
     horizon xid8,
+    keyless_rows bigint,
     rows_read bigint,
     advice text
 );

@@ -11,7 +11,9 @@ select
     case when w.failed_since is not null and l.failed_rows > 1000 then l.read_from end as read_from,
     l.failed_rows,
     l.rows_read,
-    l.problem,
+    coalesce(
+        l.problem, 'failed rows with an empty or null key are not followed: ' || nullif(l.keyless_rows, 0)
+    ) as problem,
     l.advice
 from mend._look as l
 inner join mend._queue as q on l.queue_id = q.queue_id
@@ -31,5 +33,5 @@ comment on column mend.watches.read_from is
 'Most looks read only the failures since this time. Null if each reads them all.';
 comment on column mend.watches.failed_rows is 'How many of its rows were failed when all were last read.';
 comment on column mend.watches.rows_read is 'About how many rows the last look had to read.';
-comment on column mend.watches.problem is 'What the last poll found wrong with its expressions, if anything.';
+comment on column mend.watches.problem is 'What the last poll found wrong with its expressions or keys, if anything.';
 comment on column mend.watches.advice is 'The CREATE INDEX to run, if a look reads far more than it finds.';
