@@ -41,7 +41,7 @@ begin
                     when d.id = any ($5) then 'put_back'
                     when r.finding is null then %18$s
                     -- It has been given to another org, whose failure it is.
-                    when r.finding = 'failed' and $4 and r.org is distinct from d.org then 'moved_on'
+                    when r.finding = 'failed' and $4 and r.org is distinct from d.org then 'cancelled'
                     else r.finding
                 end as finding,
                 row(

@@ -20,7 +20,7 @@ select results_eq(
     $$ select state, attempt, test.wait('1') from test.task('1') $$, $$ values ('waiting', 2, interval '4 min') $$,
     'a row that fails again as it is put back keeps its next retry'
 );
-select is(test.state('2'), 'running', 'one given to another org is not taken for deleted');
+select is(test.state('2'), 'cancelled', 'one given to another org closes the task of the former');
 
 create table parent (id integer primary key, status text);
 create table child (id integer references parent deferrable initially deferred);
