@@ -38,7 +38,7 @@ begin
             and case when listing.is_unique then '' else k.org end
                 = case when listing.is_unique then '' else coalesce(r.org, '') end collate "C"
         where r.key is null or l.wants_backfill
-            or mend._is_news(row(k.queue_id, k.key, k.org, k.mark, k.is_gone), r.mark)
+            or mend._is_news(row(k.queue_id, k.key, k.org, k.mark, k.is_gone, k.is_stuck), r.mark)
     ),
     news as materialized (
         select d.key, d.org, d.site, d.mark, case

@@ -33,6 +33,7 @@ begin
             when s.origin = 'look' and not mend._is_news(k, (s.details).mark) then 'known'
             when ((reported.failure).pairing).xact = coalesce(s.xact, ((reported.failure).pairing).xact)
                 and locked.task is distinct from null then 'twin'
+            when s.origin = 'look' and k.is_stuck and not k.is_gone and (s.details).is_stuck is not true then 'known'
             -- A person closed the task before the outcome of its last try had been seen.
             when s.origin = 'look' and (latest.task).closed_at >= least((s.details).mark, s.since)
                 and ((latest.task).state in ('resolved', 'wontfix') or (latest.task).verdict = 'cancelled')

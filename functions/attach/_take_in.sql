@@ -19,7 +19,8 @@ begin
             select
                 f.fate, f.origin, f.org, f.site, f.task_id is null as is_new, array_agg(f.sighting_id) as ids,
                 array_agg(f.task_id) as task_ids, array_agg(f.key) as keys, array_agg(f.details) as details,
-                array_agg(f.org) as orgs, array_agg((f.details).mark) as marks, array_agg(f.failed_at) as times
+                array_agg(f.org) as orgs, array_agg((f.details).mark) as marks, array_agg(f.failed_at) as times,
+                array_agg((f.details).is_stuck) as are_stuck
             from mend._fates(q, ids, details, w.stuck_after) f
             where f.fate <> 'later'
             group by 1, 2, 3, 4, 5
@@ -54,7 +55,7 @@ begin
                 total := total + cardinality(task_ids);
             end if;
 
-            perform mend._know_rows(q.queue_id, part.keys, part.orgs, part.marks);
+            perform mend._know_rows(q.queue_id, part.keys, part.orgs, part.marks, part.are_stuck);
             delete from mend._sighting s where s.sighting_id = any (part.ids);
         end loop;
         exit when not has_moved or not exists (select from mend._sighting s where s.sighting_id = any (ids));

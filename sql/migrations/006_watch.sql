@@ -80,6 +80,8 @@ create table mend._known_row (
     mark timestamptz,
     -- The row of a dead letter has vanished, so any row with its key is another.
     is_gone boolean not null default false,
+    -- It was counted as stuck and has not been put back, so a failure in it is the end of that same run.
+    is_stuck boolean not null default false,
     primary key (queue_id, key, org)
 );
 
