@@ -38,7 +38,7 @@ begin
             and case when listing.is_unique then '' else k.org end
                 = case when listing.is_unique then '' else coalesce(r.org, '') end collate "C"
         where r.key is null or l.wants_backfill
-            or mend._is_news(row(k.queue_id, k.key, k.org, k.mark, k.is_gone), r.mark)
+            or mend._is_news(row(k.queue_id, k.key, k.org, k.mark, k.is_gone, k.is_stuck), r.mark)
     ),
     news as materialized (
         select d.key, d.org, d.site, d.mark, case
@@ -69,7 +69,8 @@ begin
         array(
             -- The row of an open task is looked at again before anything is concluded.
             select d.place from differences d
-            where d.key is null and listing.is_whole and mend._covers(scopes, nullif(d.known_org, ''), q.site)
+            where d.key is null and listing.is_whole and listing.is_filtered is not true
+                and mend._covers(scopes, nullif(d.known_org, ''), q.site)
                 and not exists (
                     select from mend._task_key k
                     where (k.key, k.org, k.queue_id, k.place)

@@ -13,10 +13,17 @@ returns table (
 language plpgsql as $$
 declare
     moment constant timestamptz := mend.now();
+    began_at constant timestamptz := (select l.began_at from mend._look l where l.queue_id = q.queue_id);
 begin
     return query
     select
         case
+            -- An old failure that was out of sight for a while, and so is not known any more.
+            when s.origin = 'look' and not (s.details).is_stuck and mend._is_open((latest.task).state) is not true
+                and (s.details).mark < greatest(began_at, case
+                    when (latest.task).state in ('resolved', 'wontfix') or (latest.task).verdict = 'cancelled'
+                        then (latest.task).closed_at
+                end) then 'known'
             when latest.task is not distinct from null then case
                 when s.origin = 'look' and not mend._is_news(k, (s.details).mark) then 'known' else 'counts' end
             when mend._is_open((latest.task).state) and locked.task is not distinct from null then 'later'
@@ -26,6 +33,7 @@ begin
             when s.origin = 'look' and not mend._is_news(k, (s.details).mark) then 'known'
             when ((reported.failure).pairing).xact = coalesce(s.xact, ((reported.failure).pairing).xact)
                 and locked.task is distinct from null then 'twin'
+            when s.origin = 'look' and k.is_stuck and not k.is_gone and (s.details).is_stuck is not true then 'known'
             -- A person closed the task before the outcome of its last try had been seen.
             when s.origin = 'look' and (latest.task).closed_at >= least((s.details).mark, s.since)
                 and ((latest.task).state in ('resolved', 'wontfix') or (latest.task).verdict = 'cancelled')

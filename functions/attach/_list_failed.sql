@@ -13,6 +13,7 @@ declare
     is_new text;
 begin
     listing.is_whole := since is null;
+    listing.is_filtered := row_security_active(t.relation);
     listing.is_unique := t.is_unique;
     listing.definition := mend._definition(t);
     listing.horizon := pg_snapshot_xmin(pg_current_snapshot());
@@ -39,13 +40,14 @@ begin
         )
         select
             array_agg(key), array_agg(org) filter (where $1), array_agg(site) filter (where $2),
-            array_agg(mark) filter (where $3), array_agg(is_new) filter (where $4)
+            array_agg(mark) filter (where $3), array_agg(is_new) filter (where $4),
+            (select count(*) from r where key is null)
         from r where key is not null
         $sql$,
         t.relation, columns, coalesce(is_new, 'false'), t.is_failed,
         case when since is null then 'true' else format(e'(%s\n) >= %L::timestamptz', w.failed_since, since) end,
         t.is_stuck)
-    into listing.keys, listing.orgs, listing.sites, listing.marks, listing.are_new
+    into listing.keys, listing.orgs, listing.sites, listing.marks, listing.are_new, listing.keyless_rows
     using w.org_from is not null, w.site_from is not null, num_nonnulls(w.failed_since, w.stuck_after) > 0,
         listing.definition is distinct from l.definition;
 

@@ -46,6 +46,8 @@ create table mend._look (
     -- A digest of what counted as a failure at the last look.
     definition text,
     wants_backfill boolean not null default false,
+    -- When the table was first registered. A row that says it failed before then is an old failure.
+    began_at timestamptz,
     looked_at timestamptz,
     looked_in xid8,
     read_whole_at timestamptz,
@@ -56,6 +58,8 @@ create table mend._look (
     next_after xid8,
     reviewed_up_to bigint not null default 0,
     failed_rows bigint,
+    -- Failed rows that cannot be followed, since their key is empty or has a null in it.
+    keyless_rows bigint,
     rows_read bigint,
     -- What TRUNCATE changes; see mend._storage_of.
     storage oid[],
@@ -76,6 +80,8 @@ create table mend._known_row (
     mark timestamptz,
     -- The row of a dead letter has vanished, so any row with its key is another.
     is_gone boolean not null default false,
+    -- It was counted as stuck and has not been put back, so a failure in it is the end of that same run.
+    is_stuck boolean not null default false,
     primary key (queue_id, key, org)
 );
 
@@ -161,10 +167,13 @@ create type mend._listing as (
     -- On a first look, which of them failed after the table was registered.
     are_new boolean[],
     is_whole boolean,
+    -- A row policy may have hidden some.
+    is_filtered boolean,
     is_unique boolean,
     definition text,
     -- Every transaction before this one had ended when the look began.
     horizon xid8,
+    keyless_rows bigint,
     rows_read bigint,
     advice text
 );
