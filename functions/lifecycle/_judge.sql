@@ -8,6 +8,7 @@ declare
     p mend.policy;
     nth integer;
     is_counted boolean;
+    patience integer := 1;
 begin
     r.report := e;
     r.failed_at := least(e.failed_at, moment);
@@ -41,6 +42,8 @@ begin
         -- If it never ends, a person must hear of it: with no max_age, or when it may be a bug.
         is_counted := p.max_age is null or r.class = 'unknown';
         r.free_failures := t.free_failures + is_counted::integer;
+        -- While most calls fail, a few failures in a row are only bad luck.
+        patience := case when r.class = 'unknown' then 1 else 4 end;
         -- A sweep's cooldown is for rows that are at fault.
         if t.run_id is not null then
             p.max_delay := least(p.max_delay, '2 minutes');
@@ -66,7 +69,7 @@ begin
         when r.stale_at <= moment then 'stale'
         -- With no max_age, failures that spend nothing would otherwise go on for ever, unseen.
         when r.class in ('auth', 'quota') or (
-            coalesce(is_counted, p.max_age is null) and r.free_failures >= p.max_attempts) then 'held'
+            coalesce(is_counted, p.max_age is null) and r.free_failures / patience >= p.max_attempts) then 'held'
     end;
     if r.verdict <> 'held' then
         r.state := 'dead';
