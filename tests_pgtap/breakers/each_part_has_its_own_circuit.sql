@@ -23,7 +23,7 @@ select pg_temp.fail_five('plain', 'c');
 select ok(not pg_temp.serves('plain', 'd'), 'three with no success between them are an outage for everyone');
 select test.advance('1 min');
 select is(
-    (select count(*) from mend.claim('plain', 100) as c inner join mend.tasks as t using (task_id) where t.org = 'd'),
+    (select count(*) from mend.claim('plain', 100) inner join mend.tasks as t using (task_id) where t.org = 'd'),
     1::bigint, 'whose probe is not used up by the orgs that have their own'
 );
 
