@@ -16,6 +16,13 @@ begin
     if not q.has_gates or wanted <= 0 then
         return mend._pick(q, wanted, scopes);
     end if;
+    -- Picking would hand late tasks to the watchdog, and a claim leaves a paused queue alone.
+    if q.is_paused and exists (
+        select from mend._pause p
+        where p.queue_id = q.queue_id and p.scope = mend._scope(q.org, q.site) and p.paused_at is not null)
+    then
+        return admitted;
+    end if;
 
     -- A few lines get their turn in every call, and the rest only if there is nothing else to do.
     more_lines := mend._serve_lines(q, wanted, scopes, wanted + 3) >= wanted + 3;
