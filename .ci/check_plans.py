@@ -55,7 +55,7 @@ LARGE_TABLES = ("_task", "_task_key", "_incident_task", "_failure", "_checkpoint
 # The condition that makes a scan of each index a lookup.
 LOOKUPS = {
     "_task_pkey": r"task_id =",
-    "_task_due": r"queue_id =.*run_at (<|IS NULL)",
+    "_task_due": r"queue_id =.*run_at (<|=|IS NULL)",
     "_task_alarm": r"(?s)queue_id =.*deadline_at\) <",
     "_task_failing": r"org =",
     "_task_closed": r"queue_id =.*closed_at <",

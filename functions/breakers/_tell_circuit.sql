@@ -1,6 +1,7 @@
 -- Leaves word of calls for a circuit. The next to start work behind it hears that. While only probes go there may
 -- be no next for a while, so then it is heard at once, unless someone has the circuit.
-create or replace function mend._tell_circuit(q mend._queue, circuit mend._circuit, c mend._call, n integer) returns void
+create or replace function mend._tell_circuit(q mend._queue, circuit mend._circuit, c mend._call, n integer)
+returns void
 language plpgsql as $$
 declare
     moment constant timestamptz := mend.now();

@@ -8,7 +8,18 @@ import psycopg
 
 from bench import peers, report
 from bench.lab import SETTINGS, InvalidTrial, open_lab
-from bench.measures import attach, cycles, dashboard, errors, holds, large_tables, sweep, upgrade, watch, worker
+from bench.measures import (
+    attach,
+    cycles,
+    dashboard,
+    errors,
+    holds,
+    large_tables,
+    sweep,
+    upgrade,
+    watch,
+    worker,
+)
 
 MEASURES = {
     "failure": cycles.failure,
