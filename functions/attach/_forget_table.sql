@@ -24,6 +24,7 @@ begin
     delete from mend._look x where x.queue_id = q.queue_id;
     delete from mend._known_row x where x.queue_id = q.queue_id;
     delete from mend._sighting x where x.queue_id = q.queue_id;
+    perform mend._free_slots(q.queue_id);
 
     select count(*) into stranded from mend._task t
     where t.queue_id = q.queue_id and t.closed_at is null and t.state in ('waiting', 'running');

@@ -31,13 +31,16 @@ begin
         mend._require(rate >= 1, 'rate', rate, 'at least 1; mend.pause stops a queue'),
         mend._require_step(q, step);
 
+    -- A shared limit locks each of its queues, in no order.
+    perform pg_advisory_xact_lock(hashtextextended('pg_mend limits', 0)) where name is not null;
     perform from mend._queue s where s.queue_id = q.queue_id for no key update;
     l.name := coalesce(mend._name(name, 'name'), (
-        -- Left out, it is the one that is there.
+        -- Left out, it is the one that is there, unless others share that.
         select case when count(*) = 1 then min(s.name) end
         from mend._limited g join mend._limit s on s.limit_id = g.limit_id
         where g.queue_id = q.queue_id and g.scope = mend._scope(q.org, q.site)
             and g.step is not distinct from set_limit.step and s.scope = g.scope
+            and not exists (select from mend._limited o where o.limit_id = g.limit_id and o.queue_id <> g.queue_id)
     ), concat_ws('/', queue, step));
     l.org := case when not is_shared then q.org end;
     l.site := case when not is_shared then q.site end;
@@ -51,13 +54,12 @@ begin
     from mend._limit s where s.limit_id = l.limit_id;
     perform mend._upsert('mend._limited', jsonb_build_object(
         'queue_id', q.queue_id, 'org', q.org, 'site', q.site, 'step', step, 'limit_id', l.limit_id), '{}', null);
-    -- A task would wait at the step for the slot that it holds itself.
-    perform mend._require(
-        false, 'name', l.name, 'different for a queue and for its step, if the limit has a concurrency')
+    -- A task would wait at the step for the slot or the start that its own claim has used.
+    perform mend._require(false, 'name', l.name, 'different for a queue and for its step')
     from mend._limit s
     join mend._limited whole on whole.limit_id = s.limit_id and whole.step is null
     join mend._limited part on part.limit_id = s.limit_id and part.step is not null and part.queue_id = whole.queue_id
-    where s.limit_id = l.limit_id and s.concurrency is not null and s.per is distinct from 'step'
+    where s.limit_id = l.limit_id and s.per is distinct from 'step'
         and coalesce(part.org = whole.org, true) and coalesce(part.site = whole.site, true);
 
     perform mend._refresh_queue(s) from mend._queue s
@@ -70,4 +72,5 @@ $$;
 comment on function mend.set_limit is
 'Lets at most `concurrency` tasks of a queue or step run at once, and at most `rate` start in any `period` (1 '
 'second), across all workers. With `per` `org`, `site` or `step`, each has that much to itself. Waiting spends '
-'nothing. Those that give the same `name` share a limit, and a queue can be under several. Role: admin.';
+'no attempt. Those that give the same `name` share a limit, and a queue can be under several. With no `name`, it '
+'sets the one that is the queue''s or step''s alone. Role: admin.';

@@ -27,7 +27,7 @@ begin
     where s.name = queue and s.door = 'tasks' and mend._surely_may_work(s.org, s.site);
     if found then
         q := plain.gated;
-        if q.has_gates then
+        if (case when q.has_gates then not mend._is_clear(q) end) then
             return query select * from mend._lease(mend._admit(q, max_tasks, '{""}'), left(worker, 200), plain.lease);
             leased := max_tasks;
         else

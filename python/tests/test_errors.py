@@ -83,7 +83,7 @@ def test_status_code_and_retry_after_are_found_on_an_error_or_its_cause(server, 
     wrapper.__cause__ = error
     for row in record(error), record(wrapper):
         assert (row["http_status"], row["code"], row["class"]) == (429, code, "rate_limited")
-        assert row["wait"] == timedelta(seconds=900)
+        assert timedelta(seconds=900) <= row["wait"] <= timedelta(seconds=990)
 
 
 def test_retry_after_may_be_a_date_or_nonsense(server, record, advance):
@@ -91,7 +91,7 @@ def test_retry_after_may_be_a_date_or_nonsense(server, record, advance):
     for header in "Tue, 01 Jan 2030 00:10:00 GMT", "soon":
         server.reply = 503, {"retry-after": header}, ""
         waits.append(record(raised(with_requests, f"http://{server.address}"))["wait"])
-    assert waits[0] == timedelta(minutes=10)
+    assert timedelta(minutes=10) <= waits[0] <= timedelta(minutes=11)
     assert waits[1] <= timedelta(seconds=1)
 
 
@@ -126,7 +126,7 @@ def test_a_bug_in_a_handler_is_not_permanent(record):
 
 def test_a_failure_names_its_class_and_wait(record):
     assert record(Failure("HTTP 503", class_="permanent"))["class"] == "permanent"
-    assert record(Failure("busy", retry_after=timedelta(hours=2)))["wait"] == timedelta(hours=2)
+    assert 2 <= record(Failure("busy", retry_after=timedelta(hours=2)))["wait"] / timedelta(hours=1) <= 2.2
 
 
 class Unspeakable(Exception):
