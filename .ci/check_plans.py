@@ -50,6 +50,8 @@ HISTORIES = {
         vacuum analyze
     """,
 }
+# Each history takes a run of the whole suite, so the others need --all.
+USUAL = ("in a new database", "after a storm was cleared")
 
 LARGE_TABLES = ("_task", "_task_key", "_incident_task", "_failure", "_checkpoint")
 # The condition that makes a scan of each index a lookup.
@@ -75,6 +77,7 @@ SELDOM = {
     "_check_work",
     "_delete_work",
     "_forget_table",
+    "_free_slots",
     "_idle_items",
     "_open_door",
     "_require_same_rows",
@@ -141,8 +144,8 @@ def plans(history: str) -> set[tuple[str, str]]:
 
 def main() -> int:
     status = 0
-    for name, history in HISTORIES.items():
-        found = plans(history)
+    for name in HISTORIES if "--all" in sys.argv else USUAL:
+        found = plans(HISTORIES[name])
         faults = {
             f"{function} reads the whole of {read}"
             for function, plan in found

@@ -1,7 +1,7 @@
 -- Compares the failed rows that a look found with those that are known, and notes each new failure as a sighting.
 create or replace function mend._compare(queue text, listing mend._listing) returns void
 language plpgsql
-security definer set search_path = pg_catalog, pg_temp set jit = off
+security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off
 as $$
 declare
     scopes constant text[] := mend._scopes('worker');

@@ -1,6 +1,6 @@
 -- Whether a circuit has the credit for all the work that waits behind it, so that it holds nothing back.
 create or replace function mend._is_caught_up(id bigint) returns boolean
-language plpgsql as $$
+language plpgsql set enable_seqscan = off as $$
 declare
     moment constant timestamptz := mend.now();
     c record;

@@ -25,4 +25,5 @@ end;
 $$;
 
 comment on function mend.unset_limit is
-'Takes a queue, or the `step` that is named, out from under the limit of this `name` or all of its limits. Role: admin.';
+'Takes a queue, or the `step` that is named, out from under the limit of this `name` or all of its limits. '
+'Role: admin.';

@@ -216,10 +216,9 @@ def test_a_worker_killed_before_its_claim_commits_has_used_nothing(race, setting
 
 def test_a_task_cannot_be_made_to_wait_for_its_own_slot(race):
     race.me.run("select mend.create_queue('q'), mend.set_limit('q', name => 'api', rate => 9)")
-    race.me.run("select mend.set_limit('q', 'call', 'api')")
 
     with pytest.raises(psycopg.Error, match="different for a queue and for its step"):
-        race.me.run("select mend.set_limit('q', name => 'api', concurrency => 1)")
+        race.me.run("select mend.set_limit('q', 'call', 'api')")
 
 
 @pytest.mark.parametrize("setting", ["concurrency", "rate"])
