@@ -24,7 +24,7 @@ HOLDS = {
         " from generate_series(1, {size}) n",
     ),
     "{size:,} paused orgs": (
-        10_000,
+        1_000,
         ENQUEUE.replace("{org}", "n::text")
         + "; select count(mend.pause('bench', org => n::text)) from generate_series(1, {size}) n",
     ),
