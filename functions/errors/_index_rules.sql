@@ -20,9 +20,11 @@ as $$
     with lists as (
         select * from mend._rules_postgres()
         union all select * from mend._rules_databases()
+        union all select * from mend._rules_schemas()
         union all select * from mend._rules_protocols()
         union all select * from mend._rules_runtimes()
         union all select * from mend._rules_services()
+        union all select * from mend._rules_clouds()
         union all select * from mend._rules_wording()
     ),
 

@@ -37,6 +37,7 @@ as $$
     ('proxy', 'names', 'transient', array[
         'no healthy upstream', 'upstream connect error', 'upstream prematurely closed', 'no live upstreams']),
     ('Cloudflare', 'names', 'rate_limited', array['error code: 1015', 'Error 1015']),
+    -- Checked against Google's AIP-194.
     ('gRPC', 'names', 'timeout', array['DEADLINE_EXCEEDED', 'deadline exceeded']),
     ('gRPC', 'names', 'auth', array['UNAUTHENTICATED']),
     ('gRPC', 'names', 'transient', array[
@@ -57,24 +58,43 @@ as $$
     -- Sent over HTTP as a 400, but the same call works once the state of the system changes.
     ('gRPC', 'hints', 'unknown', array['FAILED_PRECONDITION']),
     ('gRPC', 'names', 'rate_limited', array['too_many_pings', 'ENHANCE_YOUR_CALM']),
+    -- Checked against RFC 3463.
     -- In SMTP the sense of the first digit is reversed: 4 passes and 5 stays.
     ('SMTP', 'names', 'transient', array[
         '421 4', '450 4', '451 4', '452 4', '454 4', 'greylisted', 'greylisting', 'SMTPServerDisconnected',
         'SMTPConnectError', 'local error in processing', 'insufficient system storage']),
     ('SMTP', 'suggests', 'transient', array[
         '#421', '#450', '451 requested', '#452', '#454', '450 requested', '421 service', '#455']),
-    ('SMTP', 'overrides', 'transient', array['452 4.2.2']),
-    ('SMTP', 'names', 'rate_limited', array['4.7.28', 'unusual rate', 'at a rate that', 'too many messages']),
+    ('SMTP', 'names', 'rate_limited', array['4.7.28', 'unusual rate', 'too many messages']),
     ('SMTP', 'names', 'auth', array[
         '#535', '#534', '535 5.7', '534 5.7', '530 5.7', 'SMTPAuthenticationError',
         'username and password not accepted', 'relay access denied']),
     ('SMTP', 'names', 'quota', array['550 5.4.5']),
-    ('SMTP', 'names', 'unknown', array['552 5.2.2', 'mailbox full', 'mailbox is full']),
     ('SMTP', 'suggests', 'permanent', array[
         '550 5.1', '553 5.1', '501 5.1', '552 5.3.4', '550 5.2.1', '550 * user unknown', '550 * no such user',
         '550 * mailbox unavailable', '550 * recipient address rejected', 'message size exceeds',
         '552 5.2.3']),
     ('SMTP', 'hints', 'permanent', array['#550', '#551', '#553', '#554', '550 5', '553 5', '554 5', '555 5']),
+    -- One recipient's limits say nothing of the sender's.
+    ('SMTP', 'overrides', 'transient', array[
+        '450 4.2.2', '451 4.2.2', '452 4.2.2', 'receiving mail at a rate', 'receiving mail too quickly']),
+    ('SMTP', 'overrides', 'unknown', array[
+        '550 5.2.2', '552 5.2.2', '554 5.2.2', 'mailbox full', 'mailbox is full', 'inbox is full',
+        'mailbox * quota', 'quota * mailbox', 'recipient * over quota', 'tried to reach is over quota',
+        'inbox is out of storage', 'exceeded storage allocation', '552 quota exceeded',
+        '552 user * over quota']),
+    -- Exchange Online's answer for an address that it does not know.
+    ('SMTP', 'overrides', 'permanent', array['5.4.1 Recipient address rejected: Access denied']),
+    -- A 5 that says to come back, or whose detail RFC 3463 calls transient.
+    ('SMTP', 'suggests', 'transient', array[
+        '550 * later', '552 * later', '553 * later', '554 * later', '550 * temporarily', '554 * temporarily',
+        '550 * try again in', '550 * please retry', '552 5.3.1', '550 5.3.2', '554 5.3.2', '550 5.4.3',
+        '550 5.4.7', '554 5.4.7']),
+    -- The sender's address, DNS or reputation, or the server's setup, which a person can mend.
+    ('SMTP', 'suggests', 'unknown', array[
+        '550 5.1.7', '553 5.1.7', '501 5.1.7', '550 5.1.8', '553 5.1.8', '550 5.3.5', '554 5.3.5',
+        '550 5.7.23', '550 5.7.25', '550 5.7.26', '550 5.7.27', '550 5.7.515', 'sender address rejected',
+        'Spamhaus']),
     ('TLS', 'names', 'transient', array[
         'UNEXPECTED_EOF_WHILE_READING', 'EOF occurred in violation of protocol', 'SSLEOFError',
         'bad record mac', 'remote host terminated the handshake']),

@@ -1,4 +1,4 @@
--- errno, DNS, and the network errors of Python, Node, Go, Java, Ruby, .NET and curl.
+-- errno, DNS, and the network errors and bugs of Python, Node, Go, the JVM, Ruby, Elixir, PHP, .NET and curl.
 -- mend._index_rules explains the columns.
 create or replace function mend._rules_runtimes()
 returns table (source text, weight text, class text, phrases text[])
@@ -26,7 +26,8 @@ as $$
         'EAI_AGAIN', 'ENOTFOUND', 'SERVFAIL', 'failure in name resolution', 'name or service not known',
         'nodename nor servname', 'no such host', 'server misbehaving', 'could not resolve host',
         'getaddrinfo', 'gaierror', 'UnknownHostException', 'NameResolutionError',
-        'no address associated with hostname', 'EAI_NONAME']),
+        'no address associated with hostname', 'EAI_NONAME', 'NXDOMAIN', 'non-existing domain',
+        'UnresolvedAddressException', 'failed to resolve']),
     ('Python', 'names', 'transient', array[
         'ConnectionResetError', 'ConnectionRefusedError', 'ConnectionAbortedError', 'BrokenPipeError',
         'RemoteDisconnected', 'IncompleteRead', 'ChunkedEncodingError', 'RemoteProtocolError',
@@ -52,39 +53,91 @@ as $$
     ('Go', 'names', 'timeout', array[
         'i/o timeout', 'Client.Timeout exceeded', 'handshake timeout', 'timeout awaiting']),
     ('Go', 'names', 'transient', array[
-        'use of closed network connection', 'server closed idle connection', 'connection broken']),
+        'use of closed network connection', 'server closed idle connection', 'connection broken',
+        'client connection lost']),
     ('Go', 'hints', 'transient', array[
-        'unexpected EOF', 'Get * EOF', 'Post * EOF', 'read * EOF', 'dial tcp']),
-    ('Java', 'names', 'timeout', array['SocketTimeoutException', 'connect timed out']),
+        'unexpected EOF', 'Get * EOF', 'Post * EOF', 'read * EOF', 'dial tcp', 'context canceled']),
+    ('Java', 'names', 'timeout', array[
+        'SocketTimeoutException', 'connect timed out', 'HttpTimeoutException', 'HttpConnectTimeoutException',
+        'ConnectTimeoutException', 'ReadTimeoutException', 'SQLTimeoutException']),
     ('Java', 'suggests', 'transient', array[
         'ConnectException', 'SocketException', 'NoRouteToHostException', 'NoHttpResponseException',
         'ClosedChannelException', 'PrematureCloseException', 'SQLTransientConnectionException',
         'OptimisticLockException', 'CannotAcquireLockException', 'failed to respond',
         'unexpected end of stream', 'stream was reset', 'sending to the backend', 'connection attempt failed',
-        'premature end of']),
-    ('Ruby', 'names', 'timeout', array['OpenTimeout', 'execution expired']),
+        'premature end of', 'SQLRecoverableException', 'SQLTransientException',
+        'SQLTransactionRollbackException', 'JDBCConnectionException', 'CannotGetJdbcConnectionException',
+        'CannotCreateTransactionException', 'LockAcquisitionException', 'StaleObjectStateException',
+        'ObjectOptimisticLockingFailureException', 'TransientDataAccessResourceException',
+        'ConnectionClosedException', 'RejectedExecutionException', 'CallNotPermittedException']),
+    ('Ruby', 'names', 'timeout', array[
+        'OpenTimeout', 'execution expired', 'Timeout::Error', 'ActiveRecord::LockWaitTimeout',
+        'ActiveRecord::StatementTimeout', 'Rack::Timeout', 'could not obtain a connection from the pool']),
     ('Ruby', 'suggests', 'transient', array[
-        'end of file reached', 'ConnectionBad', 'ConnectionNotEstablished', 'ConnectionFailed']),
+        'end of file reached', 'ConnectionBad', 'ConnectionNotEstablished', 'ConnectionFailed',
+        'ActiveRecord::Deadlocked', 'StaleObjectError', 'UnableToSend', 'CannotConnectError',
+        'failed to open TCP connection', 'SocketError', 'Sidekiq::Shutdown']),
     ('.NET', 'names', 'timeout', array['HttpClient.Timeout', 'did not properly respond']),
+    -- HttpRequestException is also thrown for a 404, so its messages decide and not its name.
+    ('.NET', 'suggests', 'timeout', array['TaskCanceledException', 'a task was canceled']),
+    ('.NET', 'suggests', 'transient', array[
+        'error occurred while sending the request', 'error while copying content to a stream',
+        'data from the transport connection', 'data to the transport connection',
+        'SSL connection could not be established', 'exception while reading from stream',
+        'exception while writing to stream', 'exception while connecting', 'due to a transient failure',
+        'DbUpdateConcurrencyException', 'BrokenCircuitException', 'RedisConnectionException']),
+    ('Elixir', 'names', 'timeout', array[
+        'GenServer.call * EXIT time out', 'timeout GenServer call', 'Task.await * EXIT time out',
+        'TransportError reason: :timeout', 'TransportError timeout', 'checkout_timeout']),
+    ('Elixir', 'names', 'transient', array[
+        'request was dropped from queue', 'unable to provide a connection within',
+        'TransportError reason: :closed', 'HTTPoison.Error reason: :closed', 'tcp recv: closed',
+        'ssl recv: closed', 'tcp send: closed', 'ssl send: closed', 'socket_closed_remotely',
+        'pool_not_available']),
+    ('Elixir', 'suggests', 'transient', array[
+        'TransportError', '{:error, :closed}', 'noproc', 'nodedown', 'EXIT no process', 'StaleEntryError']),
+    ('PHP', 'names', 'timeout', array['maximum execution time of * exceeded', 'TimeoutExceededException']),
+    ('PHP', 'suggests', 'transient', array[
+        'php_network_getaddresses', 'read error on connection', 'Redis server went away',
+        'error while sending QUERY packet', 'DeadlockException']),
     ('curl', 'names', 'transient', array[
-        'empty reply from server', 'recv failure', 'transfer closed with', 'couldn''t connect to']),
+        'empty reply from server', 'recv failure', 'transfer closed with', 'couldn''t connect to',
+        'cURL error 6', 'cURL error 7', 'cURL error 18', 'cURL error 35', 'cURL error 52', 'cURL error 55',
+        'cURL error 56']),
     ('curl', 'names', 'timeout', array[
         'cURL error 28', 'curl: (28)', 'operation too slow', 'timeout was reached']),
     ('data', 'suggests', 'permanent', array[
         'UnicodeDecodeError', 'UnicodeEncodeError', 'codec can''t decode', 'codec can''t encode',
         'invalid byte sequence', 'UndefinedConversionError', 'invalid UTF-8', 'UnidentifiedImageError',
-        'cannot identify image file', 'DecompressionBombError', 'InvalidURL', 'MissingSchema',
-        'ERR_INVALID_URL', 'unsupported protocol scheme', 'ENAMETOOLONG', 'file name too long',
-        'no scheme supplied', 'MalformedURLException', 'URISyntaxException', 'BadZipFile',
+        'cannot identify image file', 'DecompressionBombError', 'InvalidURL', 'ERR_INVALID_URL',
+        'ENAMETOOLONG', 'file name too long', 'MalformedURLException', 'URISyntaxException', 'BadZipFile',
         'incompatible character encodings', 'surrogates not allowed']),
     ('data', 'hints', 'permanent', array[
         'invalid literal for', 'could not convert string to', 'NumberFormatException',
         'does not match format', 'Invalid isoformat string', 'cannot unmarshal',
         'badly formed hexadecimal UUID', 'RecordInvalid']),
     -- A bug may be gone after the next deploy, and the names it quotes ('timeout') are no evidence.
-    ('bug', 'overrides', 'unknown', array['ZeroDivisionError']),
+    ('bug', 'overrides', 'unknown', array[
+        'ZeroDivisionError', 'DivisionByZeroError', 'DivideByZeroException', 'ArithmeticException',
+        'ArithmeticError']),
     ('bug', 'suggests', 'unknown', array[
         'KeyError', 'AttributeError', 'NameError', 'TypeError', 'ImportError', 'ModuleNotFoundError',
         'IndexError', 'ReferenceError', 'NullPointerException', 'AssertionError', 'nil pointer dereference',
-        'unexpected keyword argument'])
+        'unexpected keyword argument', 'UnboundLocalError', 'NotImplementedError', 'RecursionError',
+        'not JSON serializable', 'is not a function', 'cannot read properties of', 'ERR_MODULE_NOT_FOUND',
+        'cannot find module', 'NoMethodError', 'LoadError', 'FrozenError', 'uninitialized constant',
+        'undefined method', 'wrong number of arguments', 'FunctionClauseError', 'MatchError',
+        'CaseClauseError', 'WithClauseError', 'CondClauseError', 'BadMapError', 'UndefinedFunctionError',
+        'Protocol.UndefinedError', 'badmatch', 'badarg', 'function_clause', 'case_clause',
+        'NullReferenceException', 'KeyNotFoundException', 'InvalidCastException', 'IndexOutOfRangeException',
+        'ArgumentNullException', 'ObjectDisposedException', 'MissingMethodException',
+        'NotImplementedException', 'ClassCastException', 'ClassNotFoundException', 'NoClassDefFoundError',
+        'NoSuchMethodError', 'NoSuchElementException', 'IndexOutOfBoundsException',
+        'ArrayIndexOutOfBoundsException', 'StackOverflowError', 'index out of range',
+        'slice bounds out of range', 'assignment to entry in nil map', 'interface conversion',
+        'ArgumentCountError', 'BadMethodCallException', 'call to undefined', 'call to a member function',
+        'undefined array key', 'undefined variable', 'undefined property']),
+    -- A URL without a scheme is most often a setting that was not deployed.
+    ('bug', 'suggests', 'unknown', array[
+        'MissingSchema', 'no scheme supplied', 'unsupported protocol scheme'])
 $$;

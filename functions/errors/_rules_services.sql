@@ -8,7 +8,7 @@ as $$
     ('OpenAI', 'names', 'quota', array[
         'insufficient_quota', 'exceeded your current quota', 'billing_hard_limit_reached',
         'billing_not_active', 'billing hard limit', 'credit_balance_exhausted',
-        'account is not active * billing']),
+        'account is not active * billing', 'organization_spend_limit_exceeded']),
     ('OpenAI', 'overrides', 'quota', array['on requests per day', 'on tokens per day']),
     ('OpenAI', 'names', 'rate_limited', array['RateLimitError', 'rate_limit_exceeded', 'tokens per min']),
     -- One request above the whole limit never fits, however long it waits.
@@ -27,11 +27,15 @@ as $$
         'content_policy_violation', 'content_filter', 'string_above_max_length', 'invalid_image_format',
         'content management policy', 'rejected * safety system', 'reduce the length of the messages',
         'does not exist or you do not have access', 'moderation_blocked', 'array_above_max_length',
-        'max number of inputs']),
+        'max number of inputs', 'image_content_policy_violation', 'image_too_large', 'image_file_too_large',
+        'image_parse_error', 'invalid_base64_image']),
     ('OpenAI', 'hints', 'permanent', array['invalid_request_error', 'model_not_found']),
     -- These come as a 429, though the caller is within its limits.
     ('OpenAI', 'overrides', 'transient', array[
         'engine is currently overloaded', 'model is currently overloaded']),
+    ('OpenAI', 'names', 'timeout', array['vector_store_timeout']),
+    ('OpenAI', 'suggests', 'unknown', array['failed_to_download_image', 'error while downloading']),
+    -- Error types are checked against those of the Python SDK.
     ('Anthropic', 'names', 'quota', array['credit balance is too low', 'billing_error', 'API usage limits']),
     ('Anthropic', 'names', 'auth', array['permission_error', 'invalid x-api-key']),
     ('Anthropic', 'names', 'transient', array['overloaded_error']),
@@ -41,87 +45,10 @@ as $$
         'image exceeds * maximum', 'image dimensions exceed']),
     ('Anthropic', 'hints', 'transient', array['type api_error']),
     ('Anthropic', 'hints', 'permanent', array['type not_found_error']),
-    ('AWS', 'names', 'rate_limited', array[
-        'ThrottlingException', 'ThrottledException', 'RequestThrottled', 'RequestThrottledException',
-        'TooManyRequestsException', 'ProvisionedThroughputExceededException', 'RequestLimitExceeded',
-        'BandwidthLimitExceeded', 'EC2ThrottledException', 'SlowDown', 'rate exceeded',
-        'reduce your request rate', 'provisioned throughput * exceeded', 'throughput exceeds',
-        'too many tokens * wait']),
-    ('AWS', 'suggests', 'rate_limited', array['LimitExceededException']),
-    ('AWS', 'names', 'quota', array[
-        'ServiceQuotaExceededException', 'VcpuLimitExceeded', 'InstanceLimitExceeded', 'TooManyBuckets',
-        'AddressLimitExceeded', 'VpcLimitExceeded', 'CodeStorageExceededException']),
-    ('AWS', 'names', 'auth', array[
-        'AccessDenied', 'AccessDeniedException', 'ExpiredToken', 'ExpiredTokenException',
-        'InvalidAccessKeyId', 'InvalidClientTokenId', 'InvalidSignatureException', 'SignatureDoesNotMatch',
-        'UnrecognizedClientException', 'UnauthorizedOperation', 'AuthFailure', 'MissingAuthenticationToken',
-        'NoCredentialsError', 'CredentialsProviderError', 'unable to locate credentials',
-        'security token included', 'access key id * does not exist', 'signature we calculated',
-        'request has expired', 'NotAuthorizedException', 'RequestExpired', 'TokenRefreshRequired',
-        'IncompleteSignature', 'OptInRequired', 'InvalidIdentityToken']),
-    ('AWS', 'names', 'timeout', array[
-        'RequestTimeout', 'RequestTimeoutException', 'task timed out after', 'not read from or written to',
-        'ModelTimeoutException']),
-    ('AWS', 'names', 'transient', array[
-        'InternalFailure', 'InternalServerException', 'ServiceUnavailableException',
-        'PriorRequestNotComplete', 'TransactionInProgressException', 'TransactionConflictException',
-        'InsufficientInstanceCapacity', 'ModelNotReadyException', 'EndpointConnectionError',
-        'OperationAborted', 'IDPCommunicationError', 'RequestTimeTooSkewed', 'ResourceConflictException',
-        'TransactionConflict', 'InvalidInstanceID.NotFound', 'IncorrectInstanceState',
-        'ConcurrentModificationException', 'ResourceNotReadyException', 'cannot be assumed by Lambda',
-        'QueueDeletedRecently', 'BadDigest', 'IncompleteBody']),
-    ('AWS', 'suggests', 'permanent', array[
-        'NoSuchKey', 'NoSuchBucket', 'NoSuchVersion', 'NoSuchUpload', 'EntityTooLarge', 'EntityTooSmall',
-        'InvalidBucketName', 'KeyTooLongError', 'MalformedXML', 'specified key does not exist',
-        'specified bucket does not exist', 'item size has exceeded', 'input is too long',
-        'RequestEntityTooLargeException', 'exceeds the maximum allowed size']),
-    ('AWS', 'hints', 'permanent', array[
-        'ValidationException', 'InvalidParameterValue', 'InvalidParameterValueException',
-        'InvalidParameterException', 'MissingParameter', 'ConditionalCheckFailedException',
-        'ResourceNotFoundException', 'MessageRejected', 'InvalidRange', 'InvalidPart', 'InvalidDigest',
-        'InvalidRequestContentException', 'ParamValidationError', 'SerializationException',
-        'NonExistentQueue', 'QueueDoesNotExist']),
-    -- Google calls every limit a quota. Those that refill within minutes are rate limits.
-    ('Google', 'overrides', 'rate_limited', array[
-        'quota * per minute', 'quota * per second', 'quota * per 100 seconds', 'quota *PerMinute*',
-        'quota * rateLimitExceeded', 'exceeded rate limits', 'quota * per min', 'quota * concurrent']),
-    ('Google', 'overrides', 'quota', array['quota * per day', 'dailyLimitExceeded', 'quota *PerDay*']),
-    ('Google', 'names', 'rate_limited', array[
-        'userRateLimitExceeded', 'sharingRateLimitExceeded', 'jobRateLimitExceeded',
-        'concurrentLimitExceeded', 'servingLimitExceeded']),
-    ('Google', 'names', 'quota', array[
-        'quotaExceeded', 'storageQuotaExceeded', 'BILLING_DISABLED', 'billingNotEnabled',
-        'billing account * disabled', 'billing to be enabled', 'RESOURCE_QUOTA_EXCEEDED',
-        'billingTierLimitExceeded', 'uploadLimitExceeded', 'billing has not been enabled', 'enable billing']),
-    ('Google', 'names', 'auth', array[
-        'API_KEY_INVALID', 'API key not valid', 'DefaultCredentialsError', 'RefreshError',
-        'insufficientPermissions', 'accessNotConfigured', 'ACCESS_TOKEN_SCOPE_INSUFFICIENT',
-        'insufficient authentication scopes', 'does not have permission', 'SERVICE_DISABLED',
-        'has not been used in project', 'default credentials', 'API_KEY_SERVICE_BLOCKED',
-        'API_KEY_HTTP_REFERRER_BLOCKED', 'API_KEY_IP_ADDRESS_BLOCKED', 'USER_PROJECT_DENIED',
-        'CONSUMER_SUSPENDED', 'CONSUMER_INVALID', 'ACCESS_TOKEN_EXPIRED', 'ACCESS_TOKEN_TYPE_UNSUPPORTED',
-        'ACCOUNT_STATE_INVALID', 'CREDENTIALS_MISSING', 'USER_BLOCKED_BY_ADMIN', 'SECURITY_POLICY_VIOLATED',
-        'GCP_SUSPENDED', 'keyInvalid', 'keyExpired', 'location is not supported', 'unregistered callers',
-        'invalid_rapt']),
-    ('Google', 'names', 'transient', array[
-        'backendError', 'too much contention', 'jobBackendError', 'jobInternalError', 'tableUnavailable',
-        'resourceNotReady', 'retrying * may solve', 'ZONE_RESOURCE_POOL_EXHAUSTED',
-        'does not have enough resources available', 'no available instance']),
-    ('Google', 'names', 'permanent', array[
-        'token count * exceeds the maximum', 'invalidQuery', 'request payload size exceeds',
-        'exportSizeLimitExceeded', 'too large to be exported', 'responseTooLarge', 'fileNotDownloadable',
-        'fileNotExportable']),
-    -- BigQuery sends these as a 400, and they pass with time.
-    ('Google', 'hints', 'unknown', array['resourceInUse', 'streaming buffer']),
-    ('Azure', 'names', 'rate_limited', array['ServerBusy', 'request rate is large', 'call rate limit']),
-    ('Azure', 'names', 'auth', array[
-        'AuthorizationFailed', 'AuthorizationPermissionMismatch', 'AuthenticationFailed',
-        'InvalidAuthenticationToken', 'ClientAuthenticationError', 'AADSTS50076', 'AADSTS50126',
-        'AADSTS50173', 'AADSTS65001', 'AADSTS700016', 'AADSTS700082', 'AADSTS7000215', 'AADSTS7000222']),
-    ('Azure', 'suggests', 'permanent', array['BlobNotFound']),
     ('OAuth', 'names', 'auth', array[
         'invalid_grant', 'invalid_client', 'invalid_token', 'unauthorized_client', 'insufficient_scope',
         'invalid_scope']),
+    -- Error codes, but not decline codes, are checked against the list in the Python SDK.
     -- Stripe sends 402 for the customer's card, not for the caller's account, and 429 for a locked object.
     ('Stripe', 'overrides', 'transient', array[
         'lock_timeout * object', 'processing_error', 'issuer_not_available', 'try_again_later',
@@ -144,18 +71,35 @@ as $$
         'invalid_charge_amount', 'invoice_not_editable', 'parameter_invalid_empty',
         'parameter_invalid_integer', 'parameters_exclusive', 'payment_intent_authentication_failure',
         'postal_code_invalid', 'resource_already_exists', 'routing_number_invalid', 'tax_id_invalid',
-        'token_already_used', 'CardError', 'StripeCardError', 'CardException']),
+        'token_already_used', 'CardError', 'StripeCardError', 'CardException', 'generic_decline',
+        'call_issuer', 'pickup_card', 'restricted_card', 'merchant_blacklist', 'transaction_not_allowed',
+        'stop_payment_order', 'revocation_of_authorization', 'revocation_of_all_authorizations',
+        'new_account_information_available', 'do_not_try_again', 'incorrect_pin', 'incorrect_postal_code',
+        'expired_payment_method', 'payment_method_provider_decline', 'payment_method_customer_decline',
+        'debit_not_authorized', 'payment_intent_payment_attempt_failed', 'setup_attempt_failed',
+        'setup_intent_authentication_failure', 'invoice_payment_intent_requires_action',
+        'authentication_required * http 402']),
     ('Stripe', 'overrides', 'permanent', array[
         'card was declined * requires authentication', 'CardError * authentication_required']),
     ('Stripe', 'names', 'auth', array[
         'api_key_expired', 'platform_api_key_expired', 'secret_key_required', 'testmode_charges_only',
         'livemode_mismatch', 'a similar object exists in * mode', 'provided key * does not have']),
-    ('Stripe', 'names', 'rate_limited', array['rate_limit', 'card_decline_rate_limit_exceeded']),
+    ('Stripe', 'names', 'rate_limited', array['rate_limit']),
     ('Stripe', 'names', 'quota', array['balance_insufficient', 'insufficient funds in your Stripe account']),
-    ('Stripe', 'names', 'timeout', array['payment_method_provider_timeout', 'terminal_reader_timeout']),
+    ('Stripe', 'names', 'timeout', array[
+        'payment_method_provider_timeout', 'terminal_reader_timeout',
+        'forwarding_api_upstream_connection_timeout']),
     ('Stripe', 'names', 'transient', array[
         'payment_method_not_available', 'token_in_use', 'terminal_reader_busy', 'terminal_reader_offline',
-        'payout_reconciliation_not_ready']),
+        'payout_reconciliation_not_ready', 'forwarding_api_retryable_upstream_error',
+        'forwarding_api_upstream_connection_error', 'three_d_secure_authentication_upstream_error']),
+    -- One card's limit, which passes, or a setting of the account, which a person can change.
+    ('Stripe', 'names', 'unknown', array[
+        'card_decline_rate_limit_exceeded', 'payment_intent_rate_limit_exceeded', 'card_velocity_exceeded',
+        'withdrawal_count_limit_exceeded', 'capability_not_active', 'payment_method_unactivated',
+        'stripe_tax_inactive', 'payouts_not_allowed', 'transfers_not_allowed', 'bank_account_unverified',
+        'tls_version_unsupported']),
+    -- Checked against the REST API's troubleshooting page.
     ('GitHub', 'names', 'rate_limited', array[
         'abuse detection', 'RateLimitExceededException', 'submitted too quickly']),
     ('GitHub', 'names', 'auth', array[
@@ -170,11 +114,18 @@ as $$
     ('GitHub', 'hints', 'unknown', array['not mergeable', 'required status check', 'has been spammed']),
     ('Slack', 'names', 'rate_limited', array['ratelimited']),
     ('Slack', 'names', 'auth', array[
-        'invalid_auth', 'not_authed', 'token_revoked', 'token_expired', 'account_inactive', 'missing_scope']),
+        'invalid_auth', 'not_authed', 'token_revoked', 'token_expired', 'account_inactive', 'missing_scope',
+        'no_permission', 'not_allowed_token_type', 'org_login_required', 'ekm_access_denied']),
     ('Slack', 'names', 'permanent', array[
-        'channel_not_found', 'is_archived', 'msg_too_long', 'invalid_blocks']),
+        'channel_not_found', 'is_archived', 'msg_too_long', 'invalid_blocks', 'no_text',
+        'too_many_attachments']),
+    ('Slack', 'names', 'transient', array['team_added_to_org', 'error fatal_error', 'errorcode fatal_error']),
     ('Twilio', 'names', 'permanent', array[
         'not a valid phone number', 'invalid ''To'' phone number', 'unsubscribed recipient']),
+    ('Twilio', 'suggests', 'permanent', array['#21211', '#21610', '#21614']),
+    ('Twilio', 'names', 'rate_limited', array[
+        '#20429', '#21611', '#63018', 'maximum number of queued messages']),
+    ('Twilio', 'names', 'auth', array['#20003']),
     ('Telegram', 'names', 'permanent', array['bot was blocked by the user', 'chat not found']),
     ('Salesforce', 'overrides', 'quota', array['TotalRequests limit exceeded']),
     ('Salesforce', 'names', 'transient', array['UNABLE_TO_LOCK_ROW']),

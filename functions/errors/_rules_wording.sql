@@ -118,5 +118,5 @@ as $$
         'image is too large', 'exceeds the maximum length', 'exceeds maximum length',
         'exceeds * maximum size', 'exceeds * maximum file size', 'unsupported format',
         'unsupported content type', 'invalid file format', 'unsupported value', 'invalid schema',
-        'file is corrupted', 'file is not a zip file', 'not JSON serializable'])
+        'file is corrupted', 'file is not a zip file'])
 $$;

@@ -1,8 +1,13 @@
 begin;
-select plan(8);
+select plan(13);
 
 create temporary table sample (class text, message text);
 insert into sample values
+('unknown', 'NoMethodError: undefined method timeout for nil'),
+('unknown', '** (FunctionClauseError) no function clause matching in Billing.quota/1'),
+('unknown', 'System.Collections.Generic.KeyNotFoundException: credentials'),
+('unknown', 'java.lang.ClassCastException: Timeout cannot be cast to Duration'),
+('unknown', 'DivisionByZeroError: Division by zero'),
 ('unknown', 'KeyError: ''timeout'''),
 ('unknown', 'TypeError: get() got an unexpected keyword argument ''timeout'''),
 ('unknown', 'Cannot read properties of undefined (reading ''id'')'),

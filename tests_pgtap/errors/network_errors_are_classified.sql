@@ -1,8 +1,23 @@
 begin;
-select plan(28);
+select plan(43);
 
 create temporary table sample (class text, message text);
 insert into sample values
+('transient', '%Mint.TransportError{reason: :nxdomain}'),
+('transient', '** (Req.TransportError) socket closed'),
+('transient', '** (MatchError) no match of right hand side value: {:error, :econnrefused}'),
+('transient', 'connection not available and request was dropped from queue after 950ms'),
+('transient', '** (DBConnection.ConnectionError) tcp recv: closed'),
+('timeout', '%Req.TransportError{reason: :timeout}'),
+('timeout', 'exited in: GenServer.call(Cache, :get, 5000) ** (EXIT) time out'),
+('transient', 'System.Net.Http.HttpRequestException: An error occurred while sending the request.'),
+('permanent', 'HttpRequestException: Response status code does not indicate success: 404 (Not Found).'),
+('timeout', 'System.Threading.Tasks.TaskCanceledException: A task was canceled.'),
+('transient', 'Npgsql.NpgsqlException: Exception while reading from stream'),
+('transient', 'cURL error 56: OpenSSL SSL_read'),
+('timeout', 'Maximum execution time of 30 seconds exceeded'),
+('transient', 'ActiveRecord::StaleObjectError: Attempted to update a stale object: Order.'),
+('transient', 'org.hibernate.exception.JDBCConnectionException: could not execute query'),
 (
     'transient',
     '(''Connection aborted.'', RemoteDisconnected(''Remote end closed connection without response''))'

@@ -1,8 +1,18 @@
 begin;
-select plan(14);
+select plan(24);
 
 create temporary table sample (class text, message text);
 insert into sample values
+('transient', 'SQLSTATE[42000] [1226] User ''web'' has exceeded the ''max_questions'' resource (current value: 90)'),
+('transient', 'Error 1205: Transaction was deadlocked and has been chosen as the deadlock victim'),
+('transient', 'Cannot open database "shop" requested by the login. The login failed.'),
+('transient', '[42000] The service is currently busy. (40501)'),
+('transient', 'ORA-01033'),
+('transient', 'InterruptedDueToReplStateChange'),
+('transient', 'command not allowed when used memory > ''maxmemory''.'),
+('transient', '[Error 3] UnknownTopicOrPartitionError'),
+('rate_limited', 'The throttling quota has been exceeded.'),
+('permanent', '[42000] Incorrect syntax near ''form''.'),
 ('transient', '(1213, ''Deadlock found when trying to get lock; try restarting transaction'')'),
 ('transient', '(2006, ''MySQL server has gone away'')'),
 ('transient', 'sqlite3.OperationalError: database is locked'),

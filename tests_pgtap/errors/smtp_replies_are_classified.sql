@@ -1,8 +1,16 @@
 begin;
-select plan(12);
+select plan(20);
 
 create temporary table sample (class text, message text);
 insert into sample values
+('transient', '550 5.2.1 Mailbox unavailable. Try again later'),
+('transient', '550 5.1.1 Lookup failed, please retry'),
+('transient', '550 5.2.1 The user you are trying to contact is receiving mail at a rate that prevents delivery'),
+('transient', '554 5.4.7 Message delivery time ran out'),
+('unknown', '552 5.2.2 The email account that you tried to reach is over quota'),
+('unknown', 'Recipient refused: mailbox over quota'),
+('unknown', '550 5.7.26 This mail fails the domain''s DMARC policy'),
+('permanent', '550 5.4.1 Recipient address rejected: Access denied'),
 ('transient', '421 4.3.2 Service not available, closing transmission channel'),
 ('transient', '(451, b''4.7.1 Greylisted, please come back later'')'),
 ('transient', '452 4.2.2 The email account that you tried to reach is over quota'),

@@ -1,8 +1,13 @@
 begin;
-select plan(30);
+select plan(35);
 
 create temporary table sample (class text, message text);
 insert into sample values
+('permanent', 'HTTP 402: generic_decline'),
+('unknown', 'HTTP 402: CardError: card_decline_rate_limit_exceeded'),
+('unknown', 'HTTP 400: billingTierLimitExceeded'),
+('unknown', 'HTTP 403: numChildrenInNonRootLimitExceeded'),
+('auth', 'HTTP 400: InvalidAuthenticationInfo'),
 ('unknown', 'HTTP 400: the cluster is in the wrong state'),
 ('unknown', 'HTTP 422: you have reached the seat limit'),
 ('quota', 'HTTP 400: all minutes are used up'),
