@@ -1,16 +1,25 @@
 """Turns an exception into the arguments of `mend.fail`. Libraries are known by shape, never imported."""
 
+import re
 from collections.abc import Callable, Iterator
 from datetime import timedelta
+from itertools import islice
+from string import ascii_letters, digits
 from traceback import format_exception
-from typing import Any
+from typing import Any, TypeVar
 
 from .rows import Row
 
-# Where requests, httpx, urllib, psycopg, botocore and OpenAI keep each detail.
-_STATUS = ("status_code", "response.status_code", "response.ResponseMetadata.HTTPStatusCode", "status")
-_CODE = ("sqlstate", "response.Error.Code", "code")
-_HEADERS = ("response.headers", "response.ResponseMetadata.HTTPHeaders", "headers")
+T = TypeVar("T")
+
+# Where the libraries keep each fact, in order of preference.
+_BOTOCORE = "response.ResponseMetadata"
+_STATUS = ("status_code", "response.status_code", f"{_BOTOCORE}.HTTPStatusCode", "status", "http_status")
+_CODE = ("sqlstate", "pgcode", "response.Error.Code", "code", "json_body.error.code")
+_HEADERS = ("response.headers", f"{_BOTOCORE}.HTTPHeaders", "headers")
+# requests and httpx fill `_content` once the body is read. Their `content` and `text` may read the socket.
+_BODY = ("response._content", "http_body")
+_BODY_LIMIT = 2000
 
 
 class Failure(Exception):
@@ -22,21 +31,24 @@ class Failure(Exception):
 
 
 def describe(error: BaseException | str) -> Row:
-    """Never raises. `retry_after` is a timedelta, or the text of the header."""
+    """Never raises. `retry_after` is a timedelta, or text for `mend.parse_retry_after`."""
     if isinstance(error, str):
         return {"message": _storable(error)}
-    chain = _causes(error)
+    chain = list(islice(_chain(error), 20))
     message = _text(error)
     for cause in chain[1:]:
         if (text := _text(cause)) not in message:
             message += f"\nCaused by {_type_name(cause)}: {text}"
-    waits = (_lookup(h, name) for h in _found(chain, _HEADERS) for name in ("retry-after", "Retry-After"))
+    if (body := _first(chain, _BODY, _body)) and body not in message:
+        message += f"\nResponse body: {body}"
+    # SQLAlchemy's `code` names a page of its manual, and aiohttp's is a deprecated alias of the status.
+    coded = [e for e in chain if not (_lookup(e, "_code_str") or _lookup(e, "request_info.real_url"))]
     report = {
         "message": message,
         "error_type": _type_name(error),
-        "code": next((c for c in _found(chain, _CODE) if isinstance(c, str)), None),
-        "http_status": next((s for s in _found(chain, _STATUS) if isinstance(s, int) and 99 < s < 600), None),
-        "retry_after": next((wait for wait in waits if isinstance(wait, str)), None),
+        "code": _first(coded, _CODE, lambda code: code if isinstance(code, str) else None),
+        "http_status": _first(chain, _STATUS, lambda s: s if isinstance(s, int) and 99 < s < 600 else None),
+        "retry_after": _first(chain, _HEADERS, _retry_after),
         "traceback": _or_none(lambda: "".join(format_exception(error))),
     }
     for failure in reversed([cause for cause in chain if isinstance(cause, Failure)]):
@@ -44,16 +56,32 @@ def describe(error: BaseException | str) -> Row:
     return {name: _storable(value) if isinstance(value, str) else value for name, value in report.items()}
 
 
-def _causes(error: BaseException) -> list[BaseException]:
+def _chain(error: BaseException) -> Iterator[BaseException]:
     # Not __context__: a bug in the code that handles a 404 must not pass for that 404, which is permanent.
-    chain = [error]
-    while (cause := chain[-1].__cause__) is not None and len(chain) < 10:
-        chain.append(cause)
-    return chain
+    yield error
+    for inner in _or_none(lambda: _lookup(error, "exceptions")[0]), _lookup(error, "__cause__"):
+        if isinstance(inner, BaseException):
+            yield from _chain(inner)
 
 
-def _found(chain: list[BaseException], paths: tuple[str, ...]) -> Iterator[Any]:
-    return (_lookup(error, path) for error in chain for path in paths)
+def _body(body: bytes | str) -> str:
+    head = body[:_BODY_LIMIT]
+    text = _storable(head if isinstance(head, str) else head.decode(errors="replace"))[:_BODY_LIMIT]
+    # The word at the cut is dropped, since half a secret is too short for SQL to recognize and mask.
+    return (text.rstrip(ascii_letters + digits + "-_") if len(body) > _BODY_LIMIT else text).strip()
+
+
+def _retry_after(headers: Any) -> str | None:
+    named = {name.lower(): value for name, value in headers.items() if isinstance(value, str)}
+    if re.fullmatch(r"\d+(\.\d*)?", milliseconds := named.get("retry-after-ms", "").strip()):
+        return f"{float(milliseconds) / 1000:f}"
+    return named.get("retry-after")
+
+
+def _first(chain: list[BaseException], paths: tuple[str, ...], read: Callable[[Any], T | None]) -> T | None:
+    """The first fact that `read` makes of a value at these paths. A value that it raises on is skipped."""
+    facts = (_or_none(read, _lookup(error, path)) for error in chain for path in paths)
+    return next(filter(None, facts), None)
 
 
 def _lookup(value: Any, path: str) -> Any:
@@ -65,15 +93,15 @@ def _lookup(value: Any, path: str) -> Any:
     return value
 
 
-def _or_none(read: Callable[[], str]) -> str | None:
+def _or_none(read: Callable[..., T], *args: Any) -> T | None:
     try:
-        return read()
+        return read(*args)
     except Exception:
         return None
 
 
 def _text(error: BaseException) -> str:
-    return _or_none(lambda: str(error)) or _type_name(error)
+    return _or_none(str, error) or _type_name(error)
 
 
 def _type_name(error: BaseException) -> str:
