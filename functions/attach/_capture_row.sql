@@ -51,7 +51,7 @@ begin
     if has_failed then
         quiet := 0;
         if (mend._fold((captured[2]).status) = any (lower(s.failed_statuses::text)::text[])) is not true then
-            said.message := mend._clean(r.message, 8192);
+            said.message := mend._clean_message(r.message);
             said.title := left(r.title, 1000);
             said.owner := left(r.owner, 200);
             insert into mend._sighting (queue_id, org, site, key, origin, xact, since, details)

@@ -25,7 +25,7 @@ begin
             ) n where bytes <= greatest($1 * 200::bigint, 1000000)
         ),
         stored as materialized (
-            select mend._clean(message, 8192) as message, mend._clean(error_type, 200) as error_type, http_status,
+            select mend._clean_message(message) as message, mend._clean(error_type, 200) as error_type, http_status,
                 kind, count(*) as n, min(at) as first_at, max(at) as last_at
             from affordable group by affordable.message, affordable.error_type, http_status, kind
         ),
@@ -37,8 +37,9 @@ begin
             order by fingerprint, kind, stored.last_at desc nulls last, message
         ),
         classed as materialized (
-            select *, split_part(
-                coalesce(mend._builtin_rule(message, error_type, null, http_status), 'unknown'), ' ', 1) as class
+            select *, mend._headline(message, error_type) as headline, split_part(coalesce(
+                mend._builtin_rule(message, error_type, null, http_status), 'unknown'), ' ', 1
+            ) as class
             from causes
         ),
         plans as materialized (
@@ -47,6 +48,7 @@ begin
         select coalesce(jsonb_agg(jsonb_build_object(
             'fingerprint', fingerprint, 'kind', kind, 'class', class, 'rows', n, 'first_at', first_at,
             'last_at', last_at, 'example', message, 'error_type', error_type, 'http_status', http_status, 'plan', plan,
+            'headline', headline,
             'age', case when isfinite(first_at) and isfinite(last_at) then concat_ws(' to ',
                 nullif(mend._in_words($3 - last_at), mend._in_words($3 - first_at)), mend._in_words($3 - first_at)) end
         ) order by n desc, last_at desc nulls last, kind, message), '[]')

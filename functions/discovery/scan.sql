@@ -32,6 +32,6 @@ $$;
 comment on function mend.scan is
 'What `discover` finds, or `only_table`, with the newest `max_rows` failed rows of each grouped by cause. '
 '`grouped_rows` says how many that was. `causes` is an array, the commonest first, of `fingerprint`, `kind`, '
-'`class`, `rows`, `first_at`, `last_at`, `age`, a masked `example` with its `error_type` and `http_status`, and the '
-'`plan` for the next such failure. `statement` fits in 80 columns, and is null if the table is `watched_by` a queue '
-'or a `problem` prevents one. It runs with your rights and changes nothing.';
+'`class`, `rows`, `first_at`, `last_at`, `age`, a masked `example` with its `headline`, `error_type` and '
+'`http_status`, and the `plan` for the next such failure. `statement` fits in 80 columns, and is null if the table is '
+'`watched_by` a queue or a `problem` prevents one. It runs with your rights and changes nothing.';

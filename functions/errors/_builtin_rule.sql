@@ -1,72 +1,55 @@
--- '<class> <rule name>' for the best built-in rule that matches, or null. See _index_rules for the ranks.
+-- '<class> <rule name>' for the built-in rule that decides an error, or null.
 create or replace function mend._builtin_rule(message text, error_type text, code text, http_status integer)
 returns text
-language plpgsql immutable parallel safe
+language plpgsql immutable
 as $$
 declare
-    excerpt text collate "C" :=
-        case when octet_length(message) > 1500 then mend._excerpt(message, 750) else message end;
-    line text collate "C";
-    word text collate "C";
-    words text[] collate "C";
-    candidates jsonb;
-    answer text collate "C";
-    codes text[] collate "C";
+    r mend._reading;
+    wording text := message;
+    passed text;
     best text collate "C";
-    -- An answer starts with its rank, so it sorts before this only if it is better.
-    best_rank text collate "C" := '99';
+    other text collate "C";
 begin
-    -- The other arguments are read as the text that a client library would have printed for them.
-    -- A bar keeps a phrase from running across two of them.
-    if num_nonnulls(error_type, code, http_status) > 0 then
-        excerpt := coalesce(excerpt, '')
-            || coalesce(' | ' || error_type::varchar(200), '')
-            || coalesce(' | errorcode ' || code::varchar(200), '')
-            || coalesce(' | http ' || greatest(http_status, 0)::text, '');
+    -- The arguments are read as a client library would have printed them. A bar keeps a phrase from spanning two.
+    if num_nonnulls(code, http_status) > 0 then
+        passed := concat(' | errorcode ' || code, ' | http ' || replace(http_status::text, '-', '0'));
     end if;
-    -- The words in a URL name a resource and not a fault.
-    if excerpt like '%://%' then
-        excerpt := regexp_replace(excerpt, e'://[^\\s"'']*[^\\s"'':]', '', 'g');
+    -- Most errors are one short line with nothing in it to take apart.
+    if octet_length(message) > 1500 or message collate "C" ~ e'["''`\\n]|---> |[.]php' or mend._has_bare_values(message)
+    then
+        r := mend._read_error(message, error_type);
+        wording := r.wording;
+        -- A root cause that is more than a hint outweighs whatever was wrapped around it.
+        if r.root_wording is not null then
+            best := mend._best_rule(concat(r.root_wording, passed));
+            best := case when best < '40' and best not like '__ unknown %' then best end;
+        end if;
     end if;
-    line := mend._words(excerpt);
+    best := coalesce(best, mend._best_rule(concat_ws(' | ', wording, error_type, passed)));
+    -- A plain retry needs no second thought.
+    if best like '__ t%' then
+        return substr(best, 4);
+    end if;
 
-    words := string_to_array(line, ' ');
-    -- A word repeated through a long message is looked up once.
-    if cardinality(words) > 60 then
-        words := array(select w from unnest(words) with ordinality as u (w, n) group by w order by min(n));
-    end if;
-
-    foreach word in array coalesce(words, '{}') loop
-        candidates := mend._rule_index() -> word;
-        continue when (candidates ->> 1 < best_rank) is not true;
-        for i in 1 .. jsonb_array_length(candidates) by 2 loop
-            continue when line not like (candidates ->> i - 1);
-            answer := candidates ->> i;
-            exit when answer >= best_rank;
-            if candidates ->> i - 1 = '%' then
-                codes := codes || array[word, answer];
-            else
-                best := answer;
-                best_rank := left(answer, 2);
-                exit;
+    -- No list has every vendor's codes, so before giving up, read KMSThrottlingException as three words.
+    if coalesce(best like '4_ permanent %', true) then
+        wording := concat_ws(' | ', wording, error_type, passed);
+        if wording collate "C" ~ '[a-z][EF]|[Cc]ode[ :=]|occurred [(]' then
+            other := mend._best_rule(mend._codes_as_words(wording));
+            if other not like '__ permanent %' and (best is not null or other not similar to '__ (auth|quota) %') then
+                best := other;
             end if;
-        end loop;
-    end loop;
-
-    -- Telling a code from an id is costly, so that waits until no phrase has beaten it.
-    if codes is not null then
-        for i in 2 .. cardinality(codes) by 2 loop
-            if codes[i] < best_rank and mend._is_code(codes[i - 1], line, excerpt) then
-                best := codes[i];
-                best_rank := left(best, 2);
-            end if;
-        end loop;
+        end if;
     end if;
 
-    -- Every library has a timeout class of its own, and they all end alike.
-    -- Rank 34 is that of a rule which suggests a timeout.
-    if best_rank > '34' and line like any (array['%timeouterror %', '%timeoutexception %']) then
-        return 'timeout exception type';
+    -- What the caller passed comes first, unless it is what matched, or a status that every fault is sent under.
+    if passed is not null and best not like '% ' || coalesce(code, http_status::text)
+        and (code is not null or http_status not in (400, 403, 500))
+    then
+        other := mend._best_rule(passed);
+        if mend._may_refine(other, best, http_status) is not true then
+            best := other;
+        end if;
     end if;
     return case when best not like '__ unknown %' then substr(best, 4) end;
 end

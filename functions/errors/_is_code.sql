@@ -2,7 +2,7 @@
 -- line is the message after mend._words.
 create or replace function mend._is_code(number text, line text, message text)
 returns boolean
-language plpgsql immutable parallel safe
+language plpgsql immutable
 as $$
 declare
     marked text collate "C" := replace(line collate "C", ' ' || number || ' ', ' # ');
@@ -41,7 +41,7 @@ begin
     ])
     and (
         -- Neither a lower-case word nor more digits: "Error 404: no such page", "404 No such page".
-        split_part(message collate "C", number, 2) !~ '^(?: [a-z]|[.,/:][0-9]|-[0-9a-z])'
+        replace(message collate "C", number, e'\x01') !~ e'(?:^|\\W)\x01(?: [a-z]|[.,/:][0-9]|-[0-9a-z])'
         or marked like any(array[
             '% # for %', '% # from %', '% # on %', '% # while %', '% # when %', '% # after %', '% # with %',
             '% # error %', '% # response %', '% # status %', '% # body %', '% # message %'

@@ -40,6 +40,8 @@ as $$
     -- Checked against Google's AIP-194.
     ('gRPC', 'names', 'timeout', array['DEADLINE_EXCEEDED', 'deadline exceeded']),
     ('gRPC', 'names', 'auth', array['UNAUTHENTICATED']),
+    -- A client that cannot refresh its token reports UNAVAILABLE.
+    ('gRPC', 'overrides', 'auth', array['metadata from plugin failed * invalid_grant']),
     ('gRPC', 'names', 'transient', array[
         'code = Unavailable', 'StatusCode.UNAVAILABLE', '14 UNAVAILABLE', 'transport is closing',
         'failed to connect to all addresses', 'errorcode UNAVAILABLE', 'status UNAVAILABLE',
@@ -75,6 +77,7 @@ as $$
         '550 * mailbox unavailable', '550 * recipient address rejected', 'message size exceeds',
         '552 5.2.3']),
     ('SMTP', 'hints', 'permanent', array['#550', '#551', '#553', '#554', '550 5', '553 5', '554 5', '555 5']),
+    ('SMTP', 'overrides', 'transient', array['temporary authentication failure']),
     -- One recipient's limits say nothing of the sender's.
     ('SMTP', 'overrides', 'transient', array[
         '450 4.2.2', '451 4.2.2', '452 4.2.2', 'receiving mail at a rate', 'receiving mail too quickly']),

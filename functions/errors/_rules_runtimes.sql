@@ -88,7 +88,8 @@ as $$
         'DbUpdateConcurrencyException', 'BrokenCircuitException', 'RedisConnectionException']),
     ('Elixir', 'names', 'timeout', array[
         'GenServer.call * EXIT time out', 'timeout GenServer call', 'Task.await * EXIT time out',
-        'TransportError reason: :timeout', 'TransportError timeout', 'checkout_timeout']),
+        'TransportError reason: :timeout', 'TransportError timeout', 'checkout_timeout',
+        'value: {:error, :timeout}']),
     ('Elixir', 'names', 'transient', array[
         'request was dropped from queue', 'unable to provide a connection within',
         'TransportError reason: :closed', 'HTTPoison.Error reason: :closed', 'tcp recv: closed',
@@ -111,25 +112,29 @@ as $$
         'invalid byte sequence', 'UndefinedConversionError', 'invalid UTF-8', 'UnidentifiedImageError',
         'cannot identify image file', 'DecompressionBombError', 'InvalidURL', 'ERR_INVALID_URL',
         'ENAMETOOLONG', 'file name too long', 'MalformedURLException', 'URISyntaxException', 'BadZipFile',
-        'incompatible character encodings', 'surrogates not allowed']),
+        'incompatible character encodings', 'surrogates not allowed', 'cannot unmarshal']),
     ('data', 'hints', 'permanent', array[
         'invalid literal for', 'could not convert string to', 'NumberFormatException',
-        'does not match format', 'Invalid isoformat string', 'cannot unmarshal',
-        'badly formed hexadecimal UUID', 'RecordInvalid']),
+        'does not match format', 'Invalid isoformat string', 'badly formed hexadecimal UUID',
+        'parsing * invalid syntax', 'FormatException', 'invalid value for Integer', 'invalid value for Float',
+        'invalid UUID string', 'unparseable date', 'DateTimeParseException', 'cannot parse * invalid_format']),
     -- A bug may be gone after the next deploy, and the names it quotes ('timeout') are no evidence.
     ('bug', 'overrides', 'unknown', array[
         'ZeroDivisionError', 'DivisionByZeroError', 'DivideByZeroException', 'ArithmeticException',
-        'ArithmeticError']),
+        'ArithmeticError', 'KeyError', 'AttributeError', 'NameError', 'ImportError', 'ModuleNotFoundError',
+        'ReferenceError', 'NullPointerException', 'NoMethodError', 'KeyNotFoundException', 'no enum constant']),
+    -- These name a file, and its name is the user's.
+    ('data', 'overrides', 'unknown', array['FileNotFoundError', 'FileNotFoundException', 'NoSuchFileException']),
+    ('data', 'overrides', 'permanent', array['RecordInvalid']),
     ('bug', 'suggests', 'unknown', array[
-        'KeyError', 'AttributeError', 'NameError', 'TypeError', 'ImportError', 'ModuleNotFoundError',
-        'IndexError', 'ReferenceError', 'NullPointerException', 'AssertionError', 'nil pointer dereference',
+        'TypeError', 'IndexError', 'AssertionError', 'nil pointer dereference',
         'unexpected keyword argument', 'UnboundLocalError', 'NotImplementedError', 'RecursionError',
         'not JSON serializable', 'is not a function', 'cannot read properties of', 'ERR_MODULE_NOT_FOUND',
-        'cannot find module', 'NoMethodError', 'LoadError', 'FrozenError', 'uninitialized constant',
+        'cannot find module', 'LoadError', 'FrozenError', 'uninitialized constant',
         'undefined method', 'wrong number of arguments', 'FunctionClauseError', 'MatchError',
         'CaseClauseError', 'WithClauseError', 'CondClauseError', 'BadMapError', 'UndefinedFunctionError',
         'Protocol.UndefinedError', 'badmatch', 'badarg', 'function_clause', 'case_clause',
-        'NullReferenceException', 'KeyNotFoundException', 'InvalidCastException', 'IndexOutOfRangeException',
+        'NullReferenceException', 'InvalidCastException', 'IndexOutOfRangeException',
         'ArgumentNullException', 'ObjectDisposedException', 'MissingMethodException',
         'NotImplementedException', 'ClassCastException', 'ClassNotFoundException', 'NoClassDefFoundError',
         'NoSuchMethodError', 'NoSuchElementException', 'IndexOutOfBoundsException',

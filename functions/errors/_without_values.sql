@@ -1,46 +1,54 @@
--- Drops the values, hosts and ids that vary without a digit to give them away.
-create or replace function mend._without_values(message text)
-returns text
-language plpgsql immutable parallel safe
+-- Splits one error's text into its own words and the names that it quotes, and drops what the user supplied.
+-- A quotation is taken for a value unless mend._role_of_quote knows better.
+create or replace function mend._without_values(said text, depth integer default 0, out wording text, out names text)
+language plpgsql immutable
 as $$
 declare
-    rest text collate "C" := replace(message collate "C", 'ORA-', 'ORA ');
+    rest text collate "C" := said;
+    parts text[] collate "C";
+    inner_text text collate "C";
+    nested record;
 begin
-    -- Known by the words before them. Other quoted text stays: it is usually the name of what broke.
-    if rest like any(array[
-        '%)=(%', '%row contains%', '%ost%', '%ENOTFOUND%', '%EAI%', '%lookup%', '%ID:%', '%Id:%', '%id:%',
-        '%id=%', '%request ID %', '%/tmp/%', '%?%=%', '%onnection to%', e'%input\\_value=%'
-    ]) or rest like any(array['%"%', '%''%']) and rest like any(array[
-        '%: "%', '%: ''%', '%alue "%', '%alue ''%', '%entry ''%', '%parsing "%', '%data ''%', '%Token "%',
-        '%server at%', '%server on%', '%id":%', '%valid JSON%', '%key value is (%', '%[parameters: %'
-    ]) then
+    -- Values that are printed without quotes, known by the words before them.
+    if mend._has_bare_values(rest) then
         rest := regexp_replace(rest, $re$(?x)
-              (?: \)= | row\ contains\ | key\ value\ is\ ) \([^\n]*\)
-            | dup\ key:\ \{[^\n]*\} | \[parameters:\ [^\n]*\] | input_value=[^\n]*,\ input_type
-            | ',\ \.*"[^\n]*\ is\ not\ valid\ JSON | request\ ID\ [0-9A-F]+:[0-9A-F:]+
-            | (?: range: | base\ 10: | float: | string: | entry | [Vv]alue:? | parsing | time\ data | Token
-                | server\ at | host\ name | server\ on ) \ (?: "[^"\n]*" | '[^'\n]*' )
-            | ( for\ type\ [a-z\ ]+ | for\ enum\ [\w.]+ ) :\ "[^\n]*"
-            | (?: [Hh]ost(?:=|:\ ) | ENOTFOUND\ | EAI_AGAIN\ | HostException:\ ) ['"]?[\w.-]+
-            | lookup\ [\w.-]+(?::|\ on) | Connection\ to\ [\w.-]+\ timed
-            | (?:[Rr]equest|[Tt]race|Host)[\ _-]?[Ii][Dd] ["']?[:=]\ ?["']? [\w+/=-]+
-            | \?\w+=[^\s"']* | /tmp/[^\s"':]+
-            $re$, e'\\1 ', 'g');
+              ( \)= | row\ contains\ | key\ value\ is\ | dup\ key: | \[parameters: | not\ found\ in: | sysopen\ - | UUID\ string:
+                | (?: FileNotFound|NoSuchFile)Exception: ) [^\n]*
+            | (?: \[SQL: | ;\ SQL\ \[ | SQL\ statement | ,\ SQL:\ ) (?: [^]] | \][^\n;] )*
+            | input_value=[^\n]*,\ input_type | annot\ convert\ [^\n]*\ to\ a\ BigInt
+            | /[^\n:]*(:\ no\ such\ file) | Duplicate\ key\ [^\n]*\(attempted\ merging[^\n]*
+            | operator\ to\ search\ for\ [^\n]*
+            $re$, e'\\1\\2 ', 'g');
+    end if;
+    if rest not like all (array['%"%', '%''%', '%`%']) then
+        wording := rest;
+        return;
     end if;
 
-    -- Known by their shape.
-    if rest like any(array['%.%', '%-%', '%:%', e'%\\_%']) then
-        rest := regexp_replace(rest, $re$(?x)
-              ( (?: constraint|column|for\ key|module\ named)           # a name stays, whatever its shape
-                \ (?: "[^"]+" | '[^']+' ) )
-            | ://[^\s/"']+ | [\w.+-]+@[\w.-]+                           # a URL's host, an e-mail address
-            | [a-z0-9.-]+ (?: :(?:[0-9]{4}|80|443)[0-9]*                # a host, by its port or its domain
-                | \.(?: com|net|org|io|dev|ai|co|uk|de|internal|local|svc|example|test)\M )
-            | (?:\m[a-f0-9:]+)?::[a-f0-9:]+\M                           # IPv6
-            | [\w-]* (?: [a-zA-F]-\w*[0-9] | [0-9]\w*-[a-zA-F] ) [\w-]* # a UUID, worker-7f9c-xkqzp
-            | \m[a-z]+[_-][a-z]*[A-Z][A-Za-z0-9]{8}[A-Za-z0-9]*\M       # cus_NffrFeUfNV
-            $re$, e'\\1 0 ', 'g');
-    end if;
-    return rest;
+    -- Every second part is a quotation. An apostrophe inside a word neither opens nor closes one.
+    parts := string_to_array(regexp_replace(replace(rest, e'\x01', ' '), $re$(?x)
+          (?: \Y | \m[bu] ) ' (?: [^'\\\n] | \\. | '\w )* '\Y
+        | \Y " (?: [^"\\\n] | \\. )* " | ` [^`'\n]* [`']
+        $re$, e'\x01\\&\x01', 'g'), e'\x01');
+    wording := parts[1];
+    for i in 2 .. least(cardinality(parts), 160 / (1 + 3 * depth)) by 2 loop
+        inner_text := substr(left(ltrim(parts[i], 'bu'), -1), 2);
+        case mend._role_of_quote(lower(right(wording, 60)), inner_text, parts[i + 1])
+            when 'name' then
+                names := concat(names, ' ', inner_text);
+                wording := wording || ' | ';
+            when 'own' then
+                if depth < 2 and inner_text ~ '["''`]' then
+                    nested := mend._without_values(
+                        replace(replace(replace(inner_text, e'\\"', '"'), e'\\''', ''''), e'\\n', ' '), depth + 1);
+                    inner_text := nested.wording;
+                    names := concat(names, nested.names);
+                end if;
+                wording := wording || ' ' || inner_text;
+            else
+                wording := wording || ' | ';
+        end case;
+        wording := wording || parts[i + 1];
+    end loop;
 end
 $$;

@@ -16,6 +16,15 @@ create or replace function mend._error(
 ) returns mend._report
 language plpgsql stable as $$
 begin
+    if octet_length(message) > 2000 then
+        -- One that is too long is about to lose its frames, which are worth keeping.
+        if octet_length(message) > 8192 and strpos(mend._head(message, 8192), e'\n') > 0 then
+            traceback := coalesce(traceback, message);
+        end if;
+        message := mend._clean_message(message);
+    else
+        message := mend._mask(message);
+    end if;
     if num_nonnulls(error_type, code, retry_after, class, step, traceback, cost) > 0 then
         error_type := mend._clean(error_type, 200);
         code := mend._clean(code, 200);
@@ -33,7 +42,7 @@ begin
         end if;
     end if;
     return row(
-        task_id, mend._clean(message, 8192), error_type, code, http_status, retry_after, class, step, traceback,
+        task_id, message, error_type, code, http_status, retry_after, class, step, traceback,
         cost, origin, failed_at)::mend._report;
 end;
 $$;

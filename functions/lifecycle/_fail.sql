@@ -8,6 +8,7 @@ declare
     rulings mend._ruling[];
     calls mend._call[];
     held bigint[];
+    alone bigint[];
     given_up bigint[];
     has_costs boolean := false;
     all_are_retried boolean := true;
@@ -31,12 +32,16 @@ begin
             elsif r.state = 'dead' and task.state <> 'dead' then
                 given_up := given_up || task.task_id;
             end if;
+        elsif r.is_own then
+            all_are_retried := false;
+            alone := alone || task.task_id;
         end if;
 
         if q.has_breakers and coalesce(task.origin, '') not in ('deadline', 'operator', 'backfill', 'observed') then
+            -- A task's own fault says as little of the dependency as a permanent one.
             -- A probe that never returned says nothing new, so it only frees its slot.
             calls := calls || row(
-                task.org, task.site, r.step, r.class,
+                task.org, task.site, r.step, case when r.is_own then 'permanent' else r.class end,
                 case when task.origin is distinct from 'lease' then task.probing end,
                 case when r.class = 'rate_limited' then task.retry_after end, task.class = 'unknown'
             )::mend._call;
@@ -57,6 +62,9 @@ begin
 
     if held is not null then
         perform mend._seek_help(q, held);
+    end if;
+    if alone is not null then
+        perform mend._start_recoveries(q, alone);
     end if;
     if given_up is not null then
         perform mend._give_up(q, given_up);

@@ -7,7 +7,7 @@ begin
     if t.run_id is null and e.cost is null then
         r := mend._judge(q, t, e);
     end if;
-    if r.retry_at is null or r.verdict is not null then
+    if r.retry_at is null or r.verdict is not null or r.is_own then
         return (mend._fail(q, array[e]))[1];
     end if;
 

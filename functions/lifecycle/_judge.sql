@@ -3,6 +3,7 @@ create or replace function mend._judge(q mend._queue, t mend._task, e mend._repo
 language plpgsql as $$
 declare
     matched constant text := mend._classify(q, e, t.org, t.site);
+    guess record;
     moment constant timestamptz := mend.now();
     r mend._ruling;
     p mend.policy;
@@ -14,11 +15,26 @@ begin
     r.failed_at := least(e.failed_at, moment);
     r.class := split_part(matched, ' ', 1);
     r.rule := nullif(substr(matched, length(r.class) + 2), '');
+    r.failing_since := coalesce(t.failing_since, r.failed_at);
+    -- These two hold up other tasks, so what only the built-in rules say of them is a guess, to be weighed.
+    if r.class = any ('{auth,quota}') then
+        if e.class is null and (not q.has_rules or mend._users_rule(q, e, t.org, t.site) is null) then
+            -- Nobody is told when to come back with the same bad credentials.
+            if e.retry_after is not null and r.class = 'auth' and (r.rule like 'HTTP 403%' or e.http_status = 403) then
+                r.class := 'rate_limited';
+                r.rule := 'HTTP 403 with Retry-After';
+            else
+                guess := mend._weigh_guess(q, t, r.failing_since);
+                r.is_own := nullif(guess.is_own, false);
+                r.after_success := guess.after_success;
+            end if;
+        end if;
+    end if;
+
     r.step := coalesce(e.step, t.step);
     p := mend._policy_for(q, r.step, r.class, t.org, t.site);
     r.max_attempts := p.max_attempts;
     r.failed_attempt := least(t.attempt, 2147483646) + 1;
-    r.failing_since := coalesce(t.failing_since, r.failed_at);
     r.attempt := t.attempt;
     r.free_failures := t.free_failures;
     r.spent := false;
@@ -37,7 +53,7 @@ begin
         return r;
     end if;
 
-    if t.probing is not null and mend._is_excused(t.probing, r.class) then
+    if t.probing is not null and r.is_own is null and mend._is_excused(t.probing, r.class) then
         nth := greatest(t.attempt, 1);
         -- If it never ends, a person must hear of it: with no max_age, or when it may be a bug.
         is_counted := p.max_age is null or r.class = 'unknown';
@@ -48,7 +64,7 @@ begin
         if t.run_id is not null then
             p.max_delay := least(p.max_delay, '2 minutes');
         end if;
-    elsif p.spends_attempt then
+    elsif p.spends_attempt or r.is_own then
         r.spent := true;
         r.attempt := r.failed_attempt;
         nth := r.attempt;
@@ -68,7 +84,7 @@ begin
             then case when r.class = 'permanent' then 'permanent' else 'exhausted' end
         when r.stale_at <= moment then 'stale'
         -- With no max_age, failures that spend nothing would otherwise go on for ever, unseen.
-        when r.class in ('auth', 'quota') or (
+        when r.class in ('auth', 'quota') and r.is_own is null or (
             coalesce(is_counted, p.max_age is null) and r.free_failures / patience >= p.max_attempts) then 'held'
     end;
     if r.verdict <> 'held' then

@@ -23,7 +23,7 @@ begin
             format('Attempt %s of %s', f.attempt, f.max_attempts), ' at step ' || f.step,
             case when not f.spent then ', not counted' end,
             format(', %s (%s): ', f.class, coalesce('rule: ' || f.rule, 'no rule matched')),
-            coalesce(f.message, 'no message'))
+            case when f.message like e'%\n%' then mend._headline(f.message) else coalesce(f.message, 'no message') end)
         from mend._failure f where f.task_id = t.task_id
         union all
         select c.saved_at, c.seq, 'checkpoint', concat('Step ', c.step, ' was done.', ' Undo: ' || c.undo || '.')

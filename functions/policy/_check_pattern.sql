@@ -15,6 +15,12 @@ begin
             from regexp_matches(unescaped, e'\\{([0-9]+),?([0-9]*)\\}', 'g') m
         ) <= 100,
         'pattern', pattern, 'free of counts on groups, with its other {m,n} counts adding up to 100 at most');
+    -- Each anchor that can meet another, with no text between them, doubles the time to compile.
+    perform mend._require(
+        regexp_count(
+            regexp_replace(unescaped, $re$\[\^|(?:\\[yYmM]|\^)\w(?![?*{])|(?<!\\)\w(?:\\[yYmM]|\$)|\\[$^]$re$, ' ', 'g'),
+            $re$\\[yYmMAZ]|[$^]$re$) <= 10,
+        'pattern', pattern, 'free of all but ten anchors that touch no letter, such as a word boundary before a group');
     perform '' ~* pattern;
 exception when invalid_regular_expression then
     perform mend._require(false, 'pattern', pattern, format('a regular expression (%s)', sqlerrm));

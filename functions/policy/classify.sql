@@ -8,7 +8,7 @@ create or replace function mend.classify(
     site text default null
 ) returns text
 language sql as $$
-    select m.class from mend.matching_rule(message, error_type, code, http_status, queue, org, site) as m;
+    select pg_catalog.split_part(mend._try_rules(message, error_type, code, http_status, queue, org, site), ' ', 1);
 $$;
 
 comment on function mend.classify is

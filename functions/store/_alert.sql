@@ -24,7 +24,7 @@ begin
         jsonb_build_object(
             'kind', kind, 'queue', q.name, 'org', for_org, 'site', for_site, 'owner', owner, 'target', 'owner',
             'summary', format('%s: %s', q.name, summary)
-                || coalesce(': ' || nullif(left(detail ->> 'message', 300), ''), '')
+                || coalesce(': ' || mend._headline(detail ->> 'message', detail ->> 'error_type'), '')
         ) || detail
     ], alert_key, task_owner => owner);
     perform mend._wake(alerts);

@@ -6,7 +6,7 @@ begin
     -- A deadline still binds a recovery, but an undo has to finish however long it takes.
     update mend._task t
     set state = new_state, child_id = child, on_recovery = coalesce(on_success, t.on_recovery),
-        run_at = null, token = null, probing = null, stale_at = null,
+        verdict = coalesce(t.verdict, 'held'), run_at = null, token = null, probing = null, stale_at = null,
         step = case when t.token is null then t.step end,
         deadline_at = case when new_state = 'recovering' then t.deadline_at end,
         warn_at = case when new_state = 'recovering' then t.warn_at end

@@ -19,11 +19,11 @@ begin
     history as (
         insert into mend._failure (
             task_id, queue_id, org, site, seq, failed_at, attempt, max_attempts, spent, class, rule, step, retry_at,
-            pairing, message, error_type, code, http_status, traceback)
+            pairing, message, error_type, code, http_status, traceback, after_success)
         select
             r.task_id, r.queue_id, r.org, r.site, r.failures, r.failed_at, r.failed_attempt, r.max_attempts, r.spent,
             r.class, r.rule, r.step, r.retry_at, r.pairing, (r.report).message, (r.report).error_type, (r.report).code,
-            (r.report).http_status, (r.report).traceback
+            (r.report).http_status, (r.report).traceback, r.after_success
         from ruled r
     )
     select coalesce(array_agg(row(

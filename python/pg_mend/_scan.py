@@ -131,9 +131,8 @@ def _causes(causes: list[Row]) -> Table:
 
 
 def _example(cause: Row) -> Text:
-    message = cause["example"] or ""
-    labels = [str(label) for label in (cause["error_type"], cause["http_status"]) if label]
-    said = ": ".join(filter(None, [*(label for label in labels if label not in message), message]))
+    headline, status = cause["headline"] or "", str(cause["http_status"] or "")
+    said = headline if status in headline else ": ".join(filter(None, [status, headline]))
     text = plain(said) if said else plain("no error is stored", "italic")
     text.truncate(200, overflow="ellipsis")
     return Text.assemble(plain(cause["kind"], "bold"), "  ", text) if cause["kind"] else text

@@ -32,8 +32,13 @@ select
     )
 from
     unnest(array[
-        '(', '', '(a*)*\1', '(?=a)b', '(a{200}){200}', '(((a+){9}){9}){9}', 'a{255}b{255}', repeat('a', 501)
+        '(', '', '(a*)*\1', '(?=a)b', '(a{200}){200}', '(((a+){9}){9}){9}', 'a{255}b{255}', repeat('a', 501),
+        repeat(e'(\\y|a)', 16), repeat(e'\\y(a|)', 16)
     ]) as pattern;
+select lives_ok(
+    format($$ select mend.set_rule('q', 'words', 'timeout', %L) $$, repeat(e'\\yword\\y|', 20) || 'last'),
+    'any number of whole words is fine'
+);
 select throws_ok($$ select mend.set_rule('q', 'new') $$, '22023', null, 'a new rule needs a class');
 
 update mend._rule set pattern = '(' where name = 'declined';

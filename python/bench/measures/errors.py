@@ -1,5 +1,6 @@
 """What the longest and oddest messages cost to mask and classify, beside an ordinary one."""
 
+import json
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -28,6 +29,10 @@ def _odd_messages(conn: psycopg.Connection) -> dict[str, str]:
         "Numbers that could be statuses": _repeat(" ".join(map(str, range(400, 600))) + " "),
         "The starts of URLs": _repeat("a://b:") + "@",
         "The starts of secrets": _repeat('password=" Bearer sk- token:'),
+        "Lines": _repeat("  (a) b\n", 130_000),
+        "Causes": _repeat('Caused by: x "y" 503\n', 130_000),
+        "Quotations": _repeat("error: \"'a' 'b'\" "),
+        "Past errors in JSON": json.dumps([{"error": "x", "attempt": n} for n in range(4000)]),
         "Punctuation": _repeat("([{<\\'. "),
     }
 
