@@ -25,9 +25,7 @@ begin
         return mend._fit(masked, room - room / 4) || ' [truncated] ' || mend._fit(masked, room / 4, true);
     end if;
 
-    -- Too long to read whole. The @ completes a URL cut within its password, and the last 64 characters
-    -- go because they may hold the start of a key, too short to be recognized.
-    masked := left(mend._mask(mend._fit(raw, max_bytes + 256) || '@'), -64);
-    return mend._fit(masked, room) || ' [truncated]';
+    -- Too long to read whole.
+    return mend._mask_start(mend._fit(raw, max_bytes + 256), room) || ' [truncated]';
 end
 $$;

@@ -1,74 +1,57 @@
--- Replaces secrets with ***. Each regex runs only behind a LIKE, so ordinary text meets none of them.
+-- Replaces secrets with ***, one kind after another. docs/secrets.md lists the kinds.
+--
+-- A large regex costs many times what the rest of this does, so each kind first makes a cheap test for what it needs.
+-- There are six regexes in all, because a connection keeps only 32 compiled.
 create or replace function mend._mask(raw text)
 returns text
 language plpgsql immutable parallel safe
 as $$
 declare
-    masked text collate "C" := raw;
-    lowered text collate "C" := lower(raw collate "C");
+    lowered constant text collate "C" := lower(raw collate "C");
+    cut integer;
 begin
-    -- Most text has nothing that any step below looks for. A kind of secret that is not listed here is not masked.
-    if lowered not like all(array[
-        '%@%', e'%\\_%', '%eyj%', '%k-%', '%akia%', '%asia%', '%aiza%', '%xox%', '%sg.%', '%ya29.%', '%glpat-%',
-        '%hooks%', '%/bot%', '%bearer%', '%basic %', '%authorization%', '%pass%', '%pwd%', '%secret%', '%token%',
-        '%key%', '%sig%'
-    ]) then
-        return raw;
+    -- Whatever begins like a secret is slow to read, even if it is none, so a text ends at the 100th such place.
+    if octet_length(raw) > 1000 then
+        cut := strpos(regexp_replace(lowered, $re$(?x)
+            (?: key|token|pass|word|pwd|secret|auth|ization|cookie|[?&]sig|[?&]code) [\\"']*[:=>] | --begin
+            | (?: bearer|basic|password|login|-cli|sshpass|sqlcmd|mysql|mariadb|mongo|mongosh|dump|admin) [\ "']
+            $re$, 'CUT', 1, 100), 'CUT');
+        if cut > 0 then
+            return mend._mask_start(mend._head(raw, cut - 1), octet_length(raw)) || ' [truncated]';
+        end if;
     end if;
 
-    -- scheme://user:password@host, where the password may itself hold @ or /, and user:password@tcp(host).
-    if strpos(lowered, '@') > 0 and lowered like any(array['%://%@%', '%@tcp(%', '%@unix(%']) then
-        masked := regexp_replace(masked, $re$(?x)
-              (://[^\s:/?"[]*:) (?: [^\s"/]* | [0-9]*[^\s"0-9/?,')][^\s"]* ) @
-            | (:) [^\s:]+ @(?=tcp\(|unix\()$re$, e'\\1\\2***@', 'g');
+    if strpos(lowered, '-') > 0 then
+        -- First, or a name before the key would take the heading that marks it.
+        if lowered like '%--begin %private key%' then
+            raw := mend._mask_tokens(raw);
+        end if;
+        if lowered like any(array['%--%', '%-u%:%', '%curl%:%'])
+            or lowered like any(array['%-p%', '%-a%'])
+            and lowered like any(array['%mysql%', '%maria%', '%mongo%', '%sshpass%', '%login%', '%-cli%', '%sqlcmd%'])
+        then
+            raw := mend._mask_arguments(raw);
+        end if;
     end if;
 
-    -- Keys that their issuers made recognizable.
-    if masked like any(array['%eyJ%', '%k-%', '%AKIA%', '%ASIA%', '%AIza%', '%xox%', '%SG.%', '%ya29.%'])
-        or masked like any(array['%glpat-%', '%PRIVATE KEY%', '%hooks%', '%/bot%'])
-        or strpos(masked, '_') > 0 and masked like any(array[
-            e'%k\\_live\\_%', e'%k\\_test\\_%', e'%whsec\\_%', e'%gh_\\_%', e'%github\\_pat\\_%', e'%hf\\_%',
-            e'%npm\\_%', e'%gsk\\_%', e'%shpat\\_%'
-        ])
+    if lowered like any(array['%bearer %', '%basic %', '%authorization%', '%cookie%'])
+        or strpos(lowered, '@') > 0 and lowered like any(array['%://%@%', '%@tcp(%', '%@unix(%'])
     then
-        masked := regexp_replace(masked, $re$(?x)
-            \m(?: eyJ[\w-]{8}[\w.-]*                                          # JWT
-                | sk-[\w*-]{12}[\w*-]*                                        # OpenAI, Anthropic
-                | (?:[sr]k_(?: live|test)|whsec)_[\w*]+                       # Stripe
-                | (?: gh[pousr]|hf|npm|gsk|shpat)_[A-Za-z0-9]{16}\w*          # GitHub and its like
-                | (?: github_pat_|glpat-|xox[a-z]-|AIza|ya29\.|SG\.)[\w.-]{10}[\w.-]*
-                | A[KS]IA[A-Z0-9]{16}                                         # AWS
-                | bot[0-9]{6}[0-9]*:[\w-]+                                    # Telegram
-                | (?: hooks\.slack\.com/services|api/webhooks/[0-9]+)/[\w/-]+ # Slack, Discord
-                | BEGIN[A-Z\ ]*PRIVATE\ KEY-----[A-Za-z0-9+/=\s\\]*
-            )$re$, '***', 'g');
+        raw := mend._mask_protocols(raw);
     end if;
 
-    -- "Bearer token expired" is prose. A token has a digit or a capital inside, is long, or is in a header.
-    if lowered like any(array['%bearer%', '%basic %', '%authorization%']) then
-        masked := regexp_replace(masked, $re$(?x)
-            ( (?: uthorization|UTHORIZATION) [\\"']*\s*[:=]>?\s*b?[\\"']*
-                (?:[Bb]earer|[Bb]asic|BEARER|BASIC|[Tt]oken|Bot|Api[Kk]ey)\ +
-            | \m(?:[Bb]earer|[Bb]asic|BEARER|BASIC)\ +
-                (?=[\w.~+/-]{6})(?=[\w.~+/-]{0,20}(?:[0-9_]|[a-z][A-Z])|[\w.~+/-]{20})
-            ) [\w.~+/-]+=*$re$, e'\\1***', 'g');
-    end if;
-
-    -- name=value and "name": "value". After a bare colon, as in "invalid token: expired", only a
-    -- password or a value that is long or has a digit counts.
-    if (strpos(lowered, '=') > 0 or strpos(lowered, ':') > 0)
-        and lowered like any(array['%pass%', '%pwd%', '%secret%', '%token%', '%key%', '%sig%'])
-        and lowered ~ e'(pass|word|wd|phrase|secret|token|key|sig|signature)[\\\\"'']* *[:=]'
+    if lowered like any(array['%key%', '%token%', '%pass%', '%pw%', '%cre%', '%auth%', '%identified%'])
+        and (
+            -- Without quotes and spaces, and with = and > as colons, one pattern serves for each name.
+            translate(lowered, e'=> "''\\]', '::') like any(array[
+                '%key:%', '%token:%', '%pass:%', '%word:%', '%password_:%', '%wd:%', '%pw:%', '%phrase:%',
+                '%secret%:%', '%tial:%', '%tials:%', '%auth:%', '%wordvalue:%', '%wordtype:%'])
+            or replace(replace(lowered, e'\\', ''), '"', '''') like any(array[
+                '%key'',%', '%token'',%', '%secret%'',%', '%word ''%', '%word e''%', e'%password\\_%', '%by ''%']))
+        or strpos(lowered, '=') > 0 and lowered like any(array['%sig%=%', '%sess%=%', '%?code=%', '%&code=%'])
     then
-        masked := regexp_replace(masked, $re$(?xi)
-            ( (?: pass(?: word|wd|phrase)|pwd|[_-]pass) [\\"']*\ *(?:=>?|:)\ *(?!yes\)|no\))
-            | (?: secret|token|(?: api|access|secret|private|account|auth|subscription)[\ _-]?key
-                |[?&](?: key|sig)|[?&-]signature)
-              (?: [\\"']*\ *=>?\ * | [\\"']+\ *:\ * | :\ *(?=["']?(?:[\w+/-]{0,16}[0-9]|[\w+/-]{16})) )
-            )
-            (?: "(?:[^"\\]|\\.)*"? | '(?:[^'\\]|\\.)*'? | \{[^\s}]*\}? | [^\s"'&;{][^\s"'&;]*
-              | \\"[^"]*"? )$re$, e'\\1***', 'g');
+        raw := mend._mask_names(raw);
     end if;
-    return masked;
+    return mend._mask_tokens(raw);
 end
 $$;

@@ -2,6 +2,7 @@
 create or replace function mend._skipped(part text, code text, problem text) returns text
 language plpgsql immutable as $$
 begin
+    problem := mend._clean(problem, 1000);
     if code = '40001' then
         raise serialization_failure using message = problem;
     end if;

@@ -76,10 +76,10 @@ class Run:
                 self.client.close()  # an idle connection may have been cut during a long item
                 [row] = self.client.call("finish_run", run_id=self.run_id, interrupted=error is not None)
                 self.stats = load(RunStats, row)
-            except Exception:
+            except Exception as cause:
                 if error is None:
                     raise
-                log.exception("could not finish run %s", self.run_id)
+                log.error("could not finish run %s: %s", self.run_id, cause)
 
     def __iter__(self) -> Iterator[Item]:
         while batch := self._next_batch():
@@ -120,8 +120,8 @@ class Run:
         try:
             paid = Decimal(str(self._start["item_cost"] or 0)) if was_reserved else 0
             self.client.call("add_cost", run_id=self.run_id, cost=max(Decimal(str(cost)) - paid, Decimal(0)))
-        except Exception:
-            log.exception("run %s: could not record a cost", self.run_id)
+        except Exception as cause:
+            log.error("run %s: could not record a cost: %s", self.run_id, cause)
 
     def _is_stopped(self) -> bool:
         with suppress(Exception):

@@ -101,8 +101,9 @@ class Task:
         except LeaseLost:
             self._is_lost = True
             log.warning("task %s: the lease was lost, so this attempt's outcome is dropped", self.task_id)
-        except Exception:
-            log.exception("task %s: could not record %s", self.task_id, type(error).__name__)
+        except Exception as cause:
+            # No traceback, which would print the handler's error with its secrets.
+            log.error("task %s: could not record %s: %s", self.task_id, type(error).__name__, cause)
         else:
             # Not the message, which may hold secrets until the database has masked it.
             kind = type(error).__name__

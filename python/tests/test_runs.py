@@ -45,6 +45,7 @@ def test_a_failure_that_cannot_be_recorded_is_logged_and_the_loop_goes_on(mend, 
                 item.result = 1 / (item.payload["id"] - 1)
     assert run.stats.succeeded == 4
     assert "could not record ZeroDivisionError" in caplog.text
+    assert "division by zero" not in caplog.text, "the error's own text may hold a secret"
 
 
 def test_an_unstorable_result_is_a_failure(mend, dsn):
