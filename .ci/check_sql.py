@@ -91,7 +91,7 @@ def prove(db: Database, paths: list[str], setup: str = "select", *, quiet: bool 
     # A statement gone quadratic fails its test instead of hanging the run.
     db.execute(f"alter database {db.name} set statement_timeout = '5min'", SUPERUSER)
     db.execute(setup, SUPERUSER)
-    command = ["pg_prove", "--failures", "--directives", "--psql-bin", db.cluster.bindir / "psql"]
+    command = ["pg_prove", "--timer", "--failures", "--directives", "--psql-bin", db.cluster.bindir / "psql"]
     command += ["--host", db.cluster.directory, "--username", SUPERUSER, "--dbname", db.name, *files]
     done = subprocess.run(command, env=db.cluster.process_options["env"], capture_output=quiet, text=True)
     if quiet and done.returncode:

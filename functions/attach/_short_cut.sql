@@ -38,7 +38,8 @@ begin
         when lock_not_available or transaction_rollback or sqlstate 'MN003' then
             null;
         when others then
-            raise warning 'pg_mend leaves a row of %.% to the next poll: %', s.schema_name, s.table_name, sqlerrm;
+            raise warning 'pg_mend leaves a row of %.% to the next poll: %', s.schema_name, s.table_name,
+                mend._clean(sqlerrm, 1000);
     end;
     return false;
 end;

@@ -30,7 +30,8 @@ begin
             from (select distinct on (key) * from field where key = any (kinds || facts || messages || causes)) f
             -- Following two fields at each level is enough, and bounds the work.
             where jsonb_typeof(f.value) in ('string', 'number') or f.key in (
-                select key from field where key = any (messages || causes) and jsonb_typeof(value) in ('object', 'array')
+                select key from field
+                where key = any (messages || causes) and jsonb_typeof(value) in ('object', 'array')
                 order by array_position(messages || causes, key) limit 2)
         ),
         parts as (

@@ -8,7 +8,7 @@ begin
             return word;
         end if;
         -- As in status=503.
-        if word like '%_=_%' and length(split_part(word, '=', 1)) < 13 and word like any (array['%ode=%', '%tatus=%']) then
+        if word like any (array['%ode=___', '%tatus=___']) then
             return word;
         end if;
         return case

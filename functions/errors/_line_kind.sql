@@ -14,8 +14,9 @@ create or replace function mend._line_kind(whole text) returns text
 language sql immutable
 as $$
     select case
-        when whole like any(array['Caused by%', 'caused by%', '%[cause]: %', '%** (%', 'PHP Fatal error:%', 'Fatal error:%'])
-            then case when whole like '%(Inner Exception #%' then 'end' else 'cause' end
+        when whole like any(array[
+            'Caused by%', 'caused by%', '%[cause]: %', '%** (%', 'PHP Fatal error:%', 'Fatal error:%'
+        ]) then case when whole like '%(Inner Exception #%' then 'end' else 'cause' end
         when whole like any(array['Traceback (most recent call last)%', 'Exception Group Traceback %']) then 'stack'
         when whole like any(array['The above exception was the direct cause %', 'Next %: % in %.php:%']) then 'wrapper'
         when whole like 'During handling of the above exception%' then 'context'
@@ -28,11 +29,12 @@ as $$
                     | (?:\(.*\)\ )? \S+\.(?: exs?|erl):[0-9] | \([a-z_]+\ [0-9.]+\)
                     | (?: Detail|Hint|Where|Position|query|debug_error_string)\ ?[:=] | The\ following\ arguments )
             | \S+:[0-9]+ (?: $ | :in\ ) | \#[0-9]+\ [/{[] | Stack\ trace: | goroutine\ [0-9] | \[signal\ | Did\ you\ mean
-            | (?: DETAIL|HINT|CONTEXT|QUERY|STATEMENT|LOCATION|LINE\ [0-9]+|\[SQL): | \(Background\ on | \[truncated\]$
+            | (?: DETAIL|HINT|CONTEXT|QUERY|STATEMENT|LOCATION|LINE\ [0-9]+|\[SQL):
+            | \(Background\ on | \[truncated\]$
             )$re$ then 'frame'
         when whole like e'\t/%.go:%' or whole like '%^%' and btrim(whole, e' \t^~') = '' then 'pointer'
-        when whole like 'Response body: %' or split_part(ltrim(whole), ': ', 1) in ('code', 'status', 'statusCode', 'data')
-            then 'fact'
+        when whole like 'Response body: %'
+            or split_part(ltrim(whole), ': ', 1) in ('code', 'status', 'statusCode', 'data') then 'fact'
         else 'text'
     end
 $$;

@@ -5,7 +5,7 @@ language sql immutable
 as $$
     select case
         when passed is null or said = passed then true
-        -- What names its fault yields only to a correction, or to the limits that providers send under another's status.
+        -- What names its fault yields only to a correction, or to a limit that is sent under another's status.
         when passed collate "C" < '30' then
             said like '1%' and (said not like '__ unknown %' or passed like '__ permanent %')
             or said like '2_ t%' and passed like any (array['__ t%', '__ permanent %'])

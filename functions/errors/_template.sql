@@ -28,10 +28,12 @@ begin
                 word := concat_ws('.', word, words[i + 2], words[i + 3]);
             end if;
             after_number := word = '';
-        elsif after_number and rtrim(word, 's') = any ('{"",m,second,minute,hour,day,am,pm,byte,kb,mb,row,time,attempt,item}')
+        elsif after_number
+            and rtrim(word, 's') = any ('{"",m,second,minute,hour,day,am,pm,byte,kb,mb,row,time,attempt,item}')
             or word = any ('{Mon,Tue,Wed,Thu,Fri,Sat,Sun,Jan,Feb,Mar,Apr,May,Jun,Jul,Aug,Sep,Oct,Nov,Dec,-,+,=}')
             -- A name, as in "no mailbox for user alice".
-            or previous = any ('{user,username,customer,tenant,member,owner,author,employee}') and not mend._is_prose(word)
+            or previous = any ('{user,username,customer,tenant,member,owner,author,employee}')
+            and not mend._is_prose(word)
         then
             word := '';
         else

@@ -12,7 +12,8 @@ begin
         -- Ruby ends with the type, and Elixir starts with it.
         when line like '%:in %' and last_word like '(%)'
             then btrim(last_word, '()') || ': ' || left(rest, -length(last_word) - 1)
-        when line like '%** (%' and rest like '(%) %' then overlay(substr(rest, 2) placing ':' from strpos(rest, ')') - 1)
+        when line like '%** (%' and rest like '(%) %'
+            then overlay(substr(rest, 2) placing ':' from strpos(rest, ')') - 1)
         else rest
     end;
 end

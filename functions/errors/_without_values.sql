@@ -12,8 +12,8 @@ begin
     -- Values that are printed without quotes, known by the words before them.
     if mend._has_bare_values(rest) then
         rest := regexp_replace(rest, $re$(?x)
-              ( \)= | row\ contains\ | key\ value\ is\ | dup\ key: | \[parameters: | not\ found\ in: | sysopen\ - | UUID\ string:
-                | (?: FileNotFound|NoSuchFile)Exception: ) [^\n]*
+              ( \)= | row\ contains\ | key\ value\ is\ | dup\ key: | \[parameters: | not\ found\ in:
+                | sysopen\ - | UUID\ string: | (?: FileNotFound|NoSuchFile)Exception: ) [^\n]*
             | (?: \[SQL: | ;\ SQL\ \[ | SQL\ statement | ,\ SQL:\ ) (?: [^]] | \][^\n;] )*
             | input_value=[^\n]*,\ input_type | annot\ convert\ [^\n]*\ to\ a\ BigInt
             | /[^\n:]*(:\ no\ such\ file) | Duplicate\ key\ [^\n]*\(attempted\ merging[^\n]*

@@ -15,11 +15,13 @@ create or replace function mend._error(
     failed_at timestamptz default null
 ) returns mend._report
 language plpgsql stable as $$
+declare
+    frames text;
 begin
     if octet_length(message) > 2000 then
         -- One that is too long is about to lose its frames, which are worth keeping.
-        if octet_length(message) > 8192 and strpos(mend._head(message, 8192), e'\n') > 0 then
-            traceback := coalesce(traceback, message);
+        if octet_length(message) > 8192 and traceback is null and strpos(mend._head(message, 8192), e'\n') > 0 then
+            frames := mend._clean(message, case when octet_length(message) > 32768 then 8192 else 32768 end);
         end if;
         message := mend._clean_message(message);
     else
@@ -42,7 +44,7 @@ begin
         end if;
     end if;
     return row(
-        task_id, message, error_type, code, http_status, retry_after, class, step, traceback,
-        cost, origin, failed_at)::mend._report;
+        task_id, message, error_type, code, http_status, retry_after, class, step,
+        coalesce(traceback, frames), cost, origin, failed_at)::mend._report;
 end;
 $$;

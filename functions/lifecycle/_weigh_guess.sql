@@ -1,8 +1,8 @@
 -- Whether a failure that reads as `auth` or `quota` is the task's own, and not one that its neighbours share.
 -- It is shared when five tasks have met it with no success between, or when no neighbour has succeeded of late.
 --
--- Only a task's first such failure counts toward the five, and is stored with `after_success`. Otherwise a few bad rows,
--- retried while the queue is quiet, would pass for an outage.
+-- Only a task's first such failure counts toward the five, and is stored with `after_success`. Otherwise a few bad
+-- rows, retried while the queue is quiet, would pass for an outage.
 create or replace function mend._weigh_guess(
     q mend._queue, t mend._task, failing_since timestamptz, out is_own boolean, out after_success text
 )

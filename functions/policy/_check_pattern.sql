@@ -18,7 +18,8 @@ begin
     -- Each anchor that can meet another, with no text between them, doubles the time to compile.
     perform mend._require(
         regexp_count(
-            regexp_replace(unescaped, $re$\[\^|(?:\\[yYmM]|\^)\w(?![?*{])|(?<!\\)\w(?:\\[yYmM]|\$)|\\[$^]$re$, ' ', 'g'),
+            regexp_replace(
+                unescaped, $re$\[\^|(?:\\[yYmM]|\^)\w(?![?*{])|(?<!\\)\w(?:\\[yYmM]|\$)|\\[$^]$re$, ' ', 'g'),
             $re$\\[yYmMAZ]|[$^]$re$) <= 10,
         'pattern', pattern, 'free of all but ten anchors that touch no letter, such as a word boundary before a group');
     perform '' ~* pattern;

@@ -26,6 +26,7 @@ insert into calls values
 ('_begin_hand_out', ':run, 1'),
 ('_begin_hand_out', ':own, 1'),
 ('_capture', ''),
+('_try_rules', $$'boom', null, null, null, 'theirs', null, null$$),
 ('_check_in', $$'poll'$$),
 ('_chore', $$'orphans_deleted', null$$),
 ('_chore', $$'expired', null$$),

@@ -29,7 +29,7 @@ cross join
         ('address', a.word || '@' || a.word || '.se')
     ) as v (kind, id);
 
-select is_empty('select kind from sample group by kind having count(distinct fingerprint) > 1', 'no kind splits a cause');
+select is_empty('select kind from sample group by kind having count(distinct fingerprint) > 1', 'no kind splits');
 select is((select count(distinct fingerprint) from sample), 1::bigint, 'nor does one kind differ from another');
 select is(mend.fingerprint('no seat for user alice'), mend.fingerprint('no seat for user bob'), 'nor a user''s name');
 select isnt(mend.fingerprint('user suspended'), mend.fingerprint('user deleted'), 'but what befell the user does');
