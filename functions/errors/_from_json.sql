@@ -4,11 +4,11 @@ create or replace function mend._from_json(document jsonb, depth integer) return
 language plpgsql immutable
 as $$
 declare
-    kinds constant text[] := '{name,class,exceptionclass,errorclass,exctype,errortype,type}';
-    facts constant text[] := '{code,errorcode,sqlstate,status,statuscode,httpstatus,reason,declinecode}';
+    kinds constant text[] := '{name,class,exceptionclass,errorclass,exctype,errortype,type}'::text[];
+    facts constant text[] := '{code,errorcode,sqlstate,status,statuscode,httpstatus,reason,declinecode}'::text[];
     messages constant text[] :=
-        '{message,errormessage,excmessage,msg,error,errordescription,description,exception,traceback,detail}';
-    causes constant text[] := '{cause,innerexception,innererror,originalerror,errors,response,body}';
+        '{message,errormessage,excmessage,msg,error,errordescription,description,exception,traceback,detail}'::text[];
+    causes constant text[] := '{cause,innerexception,innererror,originalerror,errors,response,body}'::text[];
 begin
     if jsonb_typeof(document) = 'array' and depth < 4 then
         return mend._from_json((

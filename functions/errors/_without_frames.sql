@@ -8,10 +8,10 @@ declare
     line text collate "C";
     kind text;
     -- The error being read lies between those that wrap it and those that caused it.
-    groups text[] := '{}';
-    wrappers text[] := '{}';
-    said text[] := '{}';
-    causes text[] := '{}';
+    groups text[] := '{}'::text[];
+    wrappers text[] := '{}'::text[];
+    said text[] := '{}'::text[];
+    causes text[] := '{}'::text[];
     -- `message`, `frames` that follow one, or `stack`, which Python prints before its error.
     reading text := 'message';
     -- The margin of Python's exception groups.
@@ -57,15 +57,15 @@ begin
         elsif kind = 'stack' then
             reading := 'stack';
         elsif kind = 'context' then
-            said := '{}';
-            causes := '{}';
+            said := '{}'::text[];
+            causes := '{}'::text[];
         elsif kind in ('cause', 'member') then
             exit when cardinality(groups || wrappers) > 30;
             wrappers := wrappers || array_to_string(said, e'\n');
             if kind = 'member' then
                 groups := groups || wrappers;
-                wrappers := '{}';
-                causes := '{}';
+                wrappers := '{}'::text[];
+                causes := '{}'::text[];
             end if;
             said := case when kind = 'cause' then array[mend._without_location(line)] else '{}' end;
             reading := 'message';

@@ -26,7 +26,7 @@ insert into calls values
 ('_begin_hand_out', ':run, 1'),
 ('_begin_hand_out', ':own, 1'),
 ('_capture', ''),
-('_try_rules', $$'boom', null, null, null, 'theirs', null, null$$),
+('_try_rules', $$'boom', null, null, null, null, null, null$$),
 ('_check_in', $$'poll'$$),
 ('_chore', $$'orphans_deleted', null$$),
 ('_chore', $$'expired', null$$),
@@ -138,7 +138,7 @@ select set_eq(
 );
 select set_eq(
     $$select name from tried where login = 'acme_viewer' and code = 'ok'$$,
-    '{_scopes,_unserved,_visible_queues}'::text[],
+    '{_scopes,_try_rules,_unserved,_visible_queues}'::text[],
     'a viewer gets only those that read'
 );
 select is(
