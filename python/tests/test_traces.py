@@ -39,5 +39,6 @@ def test_the_headline_names_the_error_that_matters(db):
         for trace, headline in read(db, "_headline")
         if "\n" in headline or (trace["root_type"] or "").split(".")[-1] not in headline
     ]
-    # .NET puts a client's timeout in the middle of the chain, above the socket error that it led to.
-    assert {root_type for root_type, _ in unnamed} == {"System.TimeoutException"}
+    # .NET puts a client's timeout in the middle of the chain, above the socket error that it led to. And
+    # urllib3's cause is only the context of what requests raises, which repeats it in its own words.
+    assert {root_type for root_type, _ in unnamed} == {"System.TimeoutException", "ConnectionRefusedError"}
