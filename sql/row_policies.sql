@@ -47,7 +47,7 @@ begin
                 everywhere, orgs)
             when c.relname in (
                 '_policy', '_rule', '_pause', '_ladder', '_compensation', '_recovery', '_guard', '_retry_budget',
-                '_budget', '_retention', '_limited'
+                '_budget', '_retention', '_limited', '_auto_redrive'
             ) then applicable || ' and ' || of_a_visible_queue
             else 'false'
         end as visible, exists (select from pg_catalog.pg_policy p where p.polrelid = c.oid) as has_policy

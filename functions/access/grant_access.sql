@@ -41,6 +41,16 @@ begin
             using hint = 'The grant is kept for a gateway''s user of that name; see mend.trust_gateway.';
     end if;
 
+    if expires_at is null and exists (
+        select from mend._grant g
+        where (g.principal, g.is_role, g.scope, g.rank)
+            = (grant_access.principal, names_a_role, mend._scope(grant_access.org, grant_access.site), mend._rank(role))
+            and g.expires_at is not null
+    ) then
+        raise warning 'the % access of % was temporary, and is now permanent', role, quote_literal(principal)
+            using hint = 'Pass expires_at to keep it temporary. To restore privileges, call mend.repair_privileges().';
+    end if;
+
     insert into mend._grant (principal, is_role, rank, org, site, scope, expires_at)
     values (principal, names_a_role, mend._rank(role), org, site, mend._scope(org, site), expires_at)
     on conflict (principal, is_role, scope, rank) do update set expires_at = excluded.expires_at;

@@ -22,7 +22,8 @@ begin
             end if;
         when 'budget' then
             select * into budget from mend._retry_budget b where b.queue_id = gate.id and b.scope = gate.part;
-            if found then
+            -- A standby cannot read the counts, which are unlogged.
+            if found and not pg_is_in_recovery() then
                 room.opens_at := mend.now();
                 room.slots := least(greatest(
                     case when is_taking then mend._retry_room(budget, wanted) else mend._retries_left(budget) end, 0

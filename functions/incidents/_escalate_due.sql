@@ -8,10 +8,10 @@ declare
 begin
     for i in
         select s.* from mend._incident s
-        cross join lateral mend._ladder_for(s) l
+        cross join lateral mend._ladder_for(s.queue_id, s.org, s.site) l
         where s.closed_at is null and s.acknowledged_at is null and mend._covers(scopes, s.org, null)
             and coalesce(s.queue_id = only_queue, true)
-            and s.level <= cardinality(l.targets) and s.escalated_at + l.after <= moment
+            and mend._next_rung(s, l.targets) is not null and (s.target is null or s.escalated_at + l.after <= moment)
             and mend._is_waiting_for_a_person(s.incident_id)
         limit most
         for no key update of s skip locked

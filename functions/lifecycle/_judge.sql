@@ -83,6 +83,8 @@ begin
         when r.spent and r.attempt >= p.max_attempts
             then case when r.class = 'permanent' then 'permanent' else 'exhausted' end
         when r.stale_at <= moment then 'stale'
+        -- So long a wait is more likely a Unix time, taken for seconds.
+        when e.retry_after > '720 hours' and coalesce(r.stale_at > moment + interval '168 hours', true) then 'held'
         -- With no max_age, failures that spend nothing would otherwise go on for ever, unseen.
         when r.class in ('auth', 'quota') and r.is_own is null or (
             coalesce(is_counted, p.max_age is null) and r.free_failures / patience >= p.max_attempts) then 'held'

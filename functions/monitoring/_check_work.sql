@@ -68,6 +68,16 @@ begin
     all_is_well := 'No retry is overdue.';
     return next;
 
+    name := 'stalled';
+    select string_agg(concat(nullif(q.name, 'mend.alerts') || ': ', mend._in_a_sentence(s)), '; ' order by q.name, s.since)
+    into problem
+    from mend._queue q
+    cross join mend._stalls(q, scopes) s
+    where mend._reaches(scopes, q.org, q.site) and s.cause not in ('pause', 'poller');
+    advice := 'See "pg-mend status", and "pg-mend explain" for one of the tasks.';
+    all_is_well := 'No work has stopped moving.';
+    return next;
+
     name := 'sources';
     select string_agg(q.name || ': ' || coalesce(
         mend._drift_of(q), 'failed rows with an empty or null key are not followed: ' || nullif(l.keyless_rows, 0)

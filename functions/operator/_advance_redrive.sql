@@ -8,12 +8,14 @@ declare
     allowed bigint := most::bigint;
     ids bigint[];
 begin
-    -- A task that has been resolved or cancelled meanwhile is no longer this redrive's.
+    -- A task that has been resolved or cancelled meanwhile is no longer this redrive's, nor one grown obsolete.
     delete from mend._redriven d
     where d.redrive_id = r.redrive_id and d.released_at is null
-        and not coalesce(
-            (select mend._needs_a_person(t.state, t.verdict) from mend._task t where t.task_id = d.task_id), false
-        );
+        and not coalesce((
+            select mend._needs_a_person(t.state, t.verdict)
+                and (r.within is null or mend._is_revivable(t, moment - r.within))
+            from mend._task t where t.task_id = d.task_id
+        ), false);
 
     select
         count(*) filter (where t.state = 'succeeded' and t.failures = d.failures) as succeeded,
@@ -37,22 +39,27 @@ begin
 
     ids := array(
         select t.task_id
-        from mend._redriven d
+        from (
+            select d.task_id from mend._redriven d
+            where d.redrive_id = r.redrive_id and d.released_at is null
+            -- Automatic canaries take turns, or one task with a fault of its own would keep the rest dead.
+            order by
+                case when r.within is not null then (select s.failures from mend._task s where s.task_id = d.task_id) end,
+                d.task_id
+        ) d
         cross join lateral (
             select s.task_id from mend._task s
             where s.task_id = d.task_id and mend._needs_a_person(s.state, s.verdict)
             for update skip locked
         ) t
-        where d.redrive_id = r.redrive_id and d.released_at is null
-        order by d.task_id
         limit case when allowed < 0 then 0 else allowed end
     );
 
     update mend._redriven d
     set released_at = moment, failures = (select t.failures from mend._task t where t.task_id = d.task_id)
     where d.redrive_id = r.redrive_id and d.task_id = any (ids);
-    perform mend._start_afresh(q, ids, is_redrive => true);
-    if ids <> '{}' then
+    perform mend._start_afresh(q, ids, is_redrive => r.within is null);
+    if ids <> '{}' and r.within is null then
         perform mend._lift_holds(q.queue_id, r.org, r.site);
     end if;
 

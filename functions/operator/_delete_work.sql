@@ -8,6 +8,8 @@ begin
         select t.task_id from mend._task t where t.queue_id = queue and t.closed_at is not null));
     delete from mend._sighting s where s.queue_id = queue;
     delete from mend._known_row k where k.queue_id = queue;
+    delete from mend._lingering l where l.queue_id = queue;
+    delete from mend._stall s where s.queue_id = queue;
     delete from mend._incident i where i.queue_id = queue;
     delete from mend._redriven d where d.queue_id = queue;
     delete from mend._redrive r where r.queue_id = queue;

@@ -4,6 +4,15 @@ language plpgsql as $$
 declare
     left_dead integer;
 begin
+    -- Whoever acknowledged the incident believed in a fix. The poller tells them otherwise.
+    if final_state = 'halted' and r.within is null then
+        update mend._incident i set has_halted = true
+        where i.acknowledged_at is not null and i.incident_id = any (array(
+            select distinct t.incident_id from mend._redriven d
+            join mend._task t on t.task_id = any (array[d.task_id])
+            where d.redrive_id = r.redrive_id));
+    end if;
+
     delete from mend._redriven d where d.redrive_id = r.redrive_id and d.released_at is null;
     get diagnostics left_dead = row_count;
 

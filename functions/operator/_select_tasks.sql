@@ -1,9 +1,11 @@
 -- The open tasks that an operator names by ids, incident or queue; each selector given must match.
 -- Ids must all be the operator's. Of an incident or a queue, they get the part within their scopes.
-create or replace function mend._select_tasks(ids bigint[], incident bigint, queue text) returns bigint[]
+create or replace function mend._select_tasks(ids bigint[], incident bigint, queue text, all_orgs boolean)
+returns bigint[]
 language plpgsql as $$
 declare
     scopes constant text[] := mend._require_scopes('operator');
+    incidents constant bigint[] := mend._incidents_named(incident, all_orgs);
     q mend._queue;
     bad record;
     candidates bigint[];
@@ -28,7 +30,8 @@ begin
     end if;
 
     if incident is not null then
-        candidates := array(select t.task_id from mend._tasks_in(incident) t where mend._covers(scopes, t.org, t.site));
+        candidates := array(
+            select t.task_id from unnest(incidents) i, mend._tasks_in(i) t where mend._covers(scopes, t.org, t.site));
         if candidates = '{}' or incident = 0 then
             perform mend._incident_for(incident, must_be_open => false);
         end if;
@@ -42,7 +45,7 @@ begin
     return array(
         select t.task_id from mend._task t
         where t.task_id = any (coalesce(ids, candidates))
-            and (incident is null or t.incident_id = incident) and (queue is null or t.queue_id = q.queue_id)
+            and (incident is null or t.incident_id = any (incidents)) and (queue is null or t.queue_id = q.queue_id)
     );
 end;
 $$;

@@ -1,5 +1,7 @@
 -- One redrive for each queue among these locked tasks, with its first release made at once.
-create or replace function mend._start_redrives(ids bigint[], canaries integer, rate integer) returns void
+create or replace function mend._start_redrives(
+    ids bigint[], canaries integer, rate integer, only_within interval default null
+) returns void
 language plpgsql as $$
 declare
     part record;
@@ -14,8 +16,8 @@ begin
         where t.task_id = any (ids)
         group by t.queue_id
     loop
-        insert into mend._redrive (queue_id, org, site, canary, per_minute, started_at, started_by)
-        values (part.queue_id, part.org, part.site, canaries, rate, mend.now(), mend._actor())
+        insert into mend._redrive (queue_id, org, site, canary, per_minute, started_at, started_by, within)
+        values (part.queue_id, part.org, part.site, canaries, rate, mend.now(), mend._actor(), only_within)
         returning * into r;
 
         insert into mend._redriven (redrive_id, task_id, queue_id, org, site)

@@ -6,9 +6,12 @@ as $$
 declare
     i constant mend._incident := mend._incident_for(incident_id);
 begin
-    if i.level > cardinality((mend._ladder_for(i)).targets) then
+    if mend._next_rung(i, (mend._ladder_for(i.queue_id, i.org, i.site)).targets) is null then
         perform mend._wrong_state(
-            format('incident %s is already with %L, the last target of its ladder', incident_id, i.target),
+            format(case
+                when i.target is null then 'the ladder of incident %s is empty'
+                else 'incident %s is already with %L, the last target of its ladder'
+            end, incident_id, i.target),
             'Add a target with mend.set_escalation.');
     end if;
     perform mend._escalate(i), mend._log_incident('escalate', i, note);

@@ -10,20 +10,32 @@ create or replace function mend.redrive(
     failed_before timestamptz default null,
     containing text default null,
     payload jsonb default null,
-    reason text default null
+    reason text default null,
+    all_orgs boolean default false
 ) returns integer
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    ids bigint[] := mend._select_tasks(task_ids, incident_id, queue);
+    ids bigint[] := mend._select_tasks(task_ids, incident_id, queue, all_orgs);
 begin
     perform
         mend._require(canary >= 1, 'canary', canary, 'at least 1'),
         mend._require(per_minute >= 1, 'per_minute', per_minute, 'at least 1'),
         mend._require(payload is null or coalesce(cardinality(task_ids), 0) = 1, 'task_ids', task_ids::text,
             'exactly one task when a payload is given');
+    if class is not null then
+        -- A class whose rule is gone is still that of the tasks which it classed.
+        perform mend._word(class, 'class', array(
+            select unnest('{transient,timeout,unknown,rate_limited,auth,quota,permanent}'::text[])
+            union
+            select t.class from mend._task t where t.task_id = any (ids) and t.class is not null
+            union
+            select r.class from mend._rule r
+            where mend._reaches((select mend._scopes('operator')), r.org, r.site)
+            order by 1));
+    end if;
     if not coalesce(dry_run, false) then
         perform mend._lock_tasks(ids);
     end if;
@@ -62,4 +74,5 @@ comment on function mend.redrive is
 'Runs dead letters again, and tasks waiting on `auth` or `quota` now, with their attempts, deadline, '
 'recovery and cooldown afresh. Returns how many. Select by ids, incident or queue, and filter by the last '
 'failure''s `class`, time or text. With `canary` n, the rest follow once n have succeeded, and stay dead '
-'if one fails. `per_minute` paces them. `payload` replaces that of a single task. Role: operator.';
+'if one fails. `per_minute` paces them. `payload` replaces that of a single task. `all_orgs` takes in the '
+'incident''s cause in your other orgs. Role: operator.';

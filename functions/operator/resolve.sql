@@ -2,14 +2,15 @@ create or replace function mend.resolve(
     task_ids bigint[] default null,
     incident_id bigint default null,
     status text default 'resolved',
-    note text default null
+    note text default null,
+    all_orgs boolean default false
 ) returns integer
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    selected constant bigint[] := mend._select_tasks(task_ids, incident_id, null);
+    selected constant bigint[] := mend._select_tasks(task_ids, incident_id, null, all_orgs);
     final_state constant text := mend._word(coalesce(status, 'resolved'), 'status', '{resolved,wontfix}');
     t record;
     ids bigint[] := array[]::bigint[];

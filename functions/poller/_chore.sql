@@ -14,8 +14,8 @@ begin
     action := mend._word(
         chore, 'chore',
         array[
-            'orphans_deleted', 'expired', 'deadline_warned', 'outages_ended', 'redriven', 'incidents_tended',
-            'escalated', 'runs_abandoned', 'pruned'
+            'orphans_deleted', 'expired', 'deadline_warned', 'outages_ended', 'redriven', 'auto_redriven',
+            'incidents_tended', 'acknowledgements_lapsed', 'escalated', 'runs_abandoned', 'pruned', 'stalls_noticed'
         ]);
     begin
         tasks := case action
@@ -25,6 +25,9 @@ begin
             when 'outages_ended' then mend._tend_gates(scopes, only_queue)
             when 'redriven' then mend._advance_redrives(scopes, most, only_queue)
             when 'incidents_tended' then mend._tend_incidents(scopes, most, only_queue)
+            when 'auto_redriven' then mend._auto_redrive_due(scopes, most, only_queue)
+            when 'acknowledgements_lapsed' then mend._lapse_acknowledgements(scopes, most, only_queue)
+            when 'stalls_noticed' then mend._seek_stalls(scopes, only_queue)
             when 'escalated' then mend._escalate_due(scopes, most, only_queue)
             when 'runs_abandoned' then mend._abandon_runs(scopes, only_queue)
             when 'pruned' then mend._prune(scopes, most, only_queue)

@@ -12,8 +12,8 @@ begin
     select c.*
     from unnest(
         array[
-            'orphans_deleted', 'expired', 'deadline_warned', 'outages_ended', 'redriven', 'incidents_tended',
-            'escalated', 'runs_abandoned', 'pruned'
+            'orphans_deleted', 'expired', 'deadline_warned', 'outages_ended', 'redriven', 'auto_redriven',
+            'incidents_tended', 'acknowledgements_lapsed', 'escalated', 'runs_abandoned', 'pruned'
         ]
     ) chore, mend._chore(chore, most) c;
 
@@ -22,6 +22,8 @@ begin
     queues := array(
         select c.queue from mend._check_in('poll') c
         where case when current_user = session_user then (mend._turn_at(c.queue)).queue is not null end);
+
+    return query select c.* from mend._chore('stalls_noticed', most) c;
 
     -- Rows are written last, so that the application waits for them no longer than it must.
     foreach half in array '{watch,serve}'::text[] loop

@@ -19,7 +19,7 @@ begin
     where r.run_id = any (array(
         select s.run_id from mend._run s
         where s.queue_id = queue and s.finished_at <= before and mend._is_under(reach, s.org, s.site)
-            and not coalesce(s.holds_until > moment, false)
+            and not coalesce(greatest(s.holds_until, s.waits_until) > moment, false)
         limit most for update skip locked));
     get diagnostics deleted = row_count;
     return deleted;

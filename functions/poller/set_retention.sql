@@ -21,6 +21,10 @@ begin
             'dead_letters', mend._span(dead_letters, 'dead_letters', '1 second')
         ),
         reset, reason);
+    if dead_letters < '1 hour' then
+        raise warning 'dead letters of queue % will close as wontfix after only %', quote_literal(queue), dead_letters
+            using hint = 'A number with no unit is seconds. For days, write ''30 days''.';
+    end if;
 end;
 $$;
 

@@ -11,6 +11,7 @@ begin
     set undo = null, undo_queue_id = null, undo_task_id = null
     where c.task_id = any (ids) and c.undo is not null;
 
+    delete from mend._lingering l where l.task_id = any (ids);
     update mend._task t
     set state = 'waiting', run_at = moment, attempt = 0, free_failures = 0, verdict = null, class = null, note = null,
         child_id = null, begun_step = null, awaited_since = null, failing_since = aging_since,

@@ -13,6 +13,7 @@ begin
     end if;
     perform mend._put_off(
         mend._queue_by_id(t.queue_id), array[task_id], mend.now() + mend._span(delay, 'delay'), has_tried => true);
+    perform mend._linger(array[task_id]);
 end;
 $$;
 

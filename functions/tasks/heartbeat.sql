@@ -6,6 +6,7 @@ as $$
 declare
     t constant mend._task := mend._lock_lease(task_id, token);
 begin
+    perform mend._linger(array[task_id]);
     return mend._renew_lease(task_id, coalesce(mend._span(lease, 'lease', '1 ms'), t.lease));
 end;
 $$;

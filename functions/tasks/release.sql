@@ -9,6 +9,7 @@ declare
 begin
     for batch in select * from mend._lock_leases(task_ids, tokens) loop
         perform mend._put_off(mend._queue_by_id(batch.queue_id), batch.task_ids, mend.now());
+        perform mend._linger(batch.task_ids);
         released := released + cardinality(batch.task_ids);
     end loop;
     return released;

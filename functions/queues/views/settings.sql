@@ -6,6 +6,8 @@ with setting (kind, fields) as (
     union all
     select 'escalation', to_jsonb(s) from mend._ladder as s
     union all
+    select 'auto_redrive', to_jsonb(s) from mend._auto_redrive as s
+    union all
     select 'retry_budget', to_jsonb(s) from mend._retry_budget as s
     union all
     select 'budget', to_jsonb(s) from mend._budget as s
@@ -49,5 +51,5 @@ comment on column mend.settings.org is 'The organization, if any.';
 comment on column mend.settings.site is 'The site, if any.';
 comment on column mend.settings.kind is
 '`policy`, `rule`, `escalation`, `breaker`, `limit`, `retry_budget`, `budget`, `retention`, `compensation`, '
-'`recovery`, `step`, `source` or `pause`.';
+'`recovery`, `auto_redrive`, `step`, `source` or `pause`.';
 comment on column mend.settings.fields is 'The fields set.';

@@ -1,0 +1,49 @@
+-- What a page says of an incident below its first line, as things stand and as far as the caller can see.
+-- With `all_orgs` it counts the same cause in other orgs too.
+create or replace function mend._page(id bigint, all_orgs boolean) returns text
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    i mend._incident;
+    t mend._task;
+    whole record;
+    ladder record;
+    retried_every interval;
+begin
+    select * into i from mend._incident s where s.incident_id = id;
+    select * into t from mend._task s
+    where s.task_id = (select min(m.task_id) from mend._incident_task m where m.incident_id = id);
+    select
+        sum((select count(*) from mend._incident_task m where m.incident_id = s.incident_id))::bigint as tasks,
+        count(s.org) as orgs, min(s.org) as org,
+        min(least(s.opened_at, (select min(f.failed_at) from mend._failure f where f.task_id = s.task_id))) as since
+    into whole
+    from mend._same_cause(id) s
+    where all_orgs or s.incident_id = id;
+    ladder := mend._ladder_for(i.queue_id, i.org, i.site);
+    select min(a.every) into retried_every from mend._auto_redrive a
+    where a.queue_id = i.queue_id and a.scope = any (mend._enclosing(i.org, i.site))
+        and mend._is_revivable(t, moment - a.within);
+
+    return concat_ws(e'\n',
+        concat(
+            mend._counted(whole.tasks, 'task', 'tasks'),
+            case when whole.orgs > 1 then format(' in %s orgs', whole.orgs) else ' in org ' || whole.org end,
+            ', failing since ', to_char(whole.since at time zone 'UTC', 'YYYY-MM-DD HH24:MI'), ' UTC.'),
+        'Tried: ' || concat_ws(', ',
+            mend._counted(t.failures, 'attempt', 'attempts') || coalesce(' (' || t.class || ')', ''),
+            case when t.on_recovery is not null then 'a recovery' end,
+            (select 'undoing its steps' from mend._checkpoint c where c.task_id = t.task_id and c.undo = 'undone' limit 1)
+        ) || '.',
+        concat(
+            'Next: ', case
+                when t.state <> 'dead'
+                    then 'another try' || coalesce(' in ' || mend._in_words(greatest(mend._due_at(t) - moment, '0')), '')
+                when retried_every is not null then 'a canary is redriven every ' || mend._in_words(retried_every)
+                else 'no more tries until someone redrives'
+            end, '.',
+            ' Unless acknowledged, it goes to ' || ladder.targets[mend._next_rung(i, ladder.targets)] || ' in '
+                || mend._in_words(greatest(i.escalated_at + ladder.after - moment, '0')) || '.'),
+        'pg-mend incident ' || id);
+end;
+$$;

@@ -1,0 +1,37 @@
+-- Ends the acknowledgements that no longer describe their incident, and tells the same target again.
+create or replace function mend._lapse_acknowledgements(scopes text[], most integer, only_queue bigint) returns integer
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    lapsed record;
+    total integer := 0;
+begin
+    for lapsed in
+        select s as incident, why.news
+        from mend._incident s
+        cross join lateral mend._ladder_for(s.queue_id, s.org, s.site) l
+        cross join lateral (
+            select case
+                when s.has_halted then 'is open again, since its redrive has halted'
+                when exists (
+                    select from mend._incident_task m where m.incident_id = s.incident_id
+                    offset 10 * greatest(s.acknowledged_tasks, 1) - 1
+                ) then 'has grown tenfold since it was acknowledged'
+                when s.acknowledged_at + l.acknowledged_for <= moment
+                    then format('is still open, %s after it was acknowledged', mend._in_words(moment - s.acknowledged_at))
+            end as news
+        ) why
+        where s.closed_at is null and s.acknowledged_at is not null and mend._covers(scopes, s.org, null)
+            and coalesce(s.queue_id = only_queue, true)
+            and why.news is not null and mend._is_waiting_for_a_person(s.incident_id)
+        limit most
+        for no key update of s skip locked
+    loop
+        update mend._incident s set acknowledged_at = null, acknowledged_by = null, escalated_at = moment
+        where s.incident_id = (lapsed.incident).incident_id;
+        perform mend._alert_of_incident(lapsed.incident, lapsed.news);
+        total := total + 1;
+    end loop;
+    return total;
+end;
+$$;

@@ -1,0 +1,45 @@
+-- Starts a canary redrive for each open incident whose turn has come. Returns for how many.
+create or replace function mend._auto_redrive_due(scopes text[], most integer, only_queue bigint) returns integer
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    due record;
+    ids bigint[];
+    total integer := 0;
+begin
+    for due in
+        select i.incident_id, a.scope, a.canary, a.within, q
+        from mend._auto_redrive a
+        join mend._queue q on q.queue_id = a.queue_id
+        join mend._incident i on i.queue_id = a.queue_id and i.closed_at is null
+        where coalesce(a.queue_id = only_queue, true) and mend._covers(scopes, i.org, null)
+            and coalesce(i.auto_redriven_at, i.opened_at) + a.every <= moment
+            and a.scope = (
+                select s.scope from mend._auto_redrive s
+                where s.queue_id = i.queue_id and s.scope = any (mend._enclosing(i.org, i.site))
+                order by s.site nulls last, s.org nulls last limit 1)
+            and not exists (select from mend._watch w where w.queue_id = a.queue_id and not w.retry)
+        limit most
+        for no key update of i skip locked
+    loop
+        update mend._incident i set auto_redriven_at = moment where i.incident_id = due.incident_id;
+        -- Another redrive, or a canary that is still being tried, has the floor.
+        continue when exists (
+            select from mend._tasks_in(due.incident_id) t
+            where t.state <> 'dead' and t.verdict is null
+                or exists (select from mend._redriven d where d.task_id = t.task_id and d.released_at is null));
+
+        ids := array(
+            select t.task_id from mend._task t
+            where t.task_id = any (array(select m.task_id from mend._incident_task m where m.incident_id = due.incident_id))
+                and mend._covers(array[due.scope], t.org, t.site) and not mend._covers(mend._paused(due.q), t.org, t.site)
+                and mend._is_revivable(t, moment - due.within)
+            for update skip locked);
+        continue when ids = '{}';
+        perform mend._log_tasks('auto_redrive', ids, null, jsonb_build_object('canary', due.canary));
+        perform mend._start_redrives(ids, due.canary, null, due.within);
+        total := total + 1;
+    end loop;
+    return total;
+end;
+$$;

@@ -1,0 +1,42 @@
+-- A sweep's rows wait for its next run, which may be days away. So a sweep has stalled only when a spending cap holds
+-- it, when its runs are turned away with nothing done for three days, or when runs have stopped coming.
+create or replace function mend._stalled_sweep(q mend._queue, scopes text[], before timestamptz)
+returns setof mend._stalled
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    lane record;
+    last_run mend._run;
+    -- Three of its usual gaps, but at least eight days and at most four weeks.
+    absence interval;
+begin
+    for lane in
+        select r.org, max(r.run_id) as run_id, max(r.started_at) as last_at,
+            coalesce(max(r.active_at) filter (where r.succeeded + r.failed > 0), min(r.started_at)) as worked_at,
+            count(distinct date_bin('24 hours', r.started_at, moment)) as days, min(r.started_at) as first_at
+        from (select * from mend._run s where s.queue_id = q.queue_id order by s.finished_at desc limit 10000) r
+        where mend._covers(scopes, r.org, r.site) and not mend._covers(mend._paused(q), r.org, r.site)
+        group by r.org
+    loop
+        continue when lane.worked_at > before;
+        select * into last_run from mend._run r where r.run_id = lane.run_id;
+        last_run.budget := null;
+        absence := least(greatest(
+            3 * (lane.last_at - lane.first_at) / greatest(lane.days - 1, 1), interval '192 hours'), '672 hours');
+
+        if last_run.stop_reason = 'budget' and mend._affordable(last_run) = 0 then
+            return next (lane.org, 'sweep'::text, lane.worked_at, null::bigint,
+                'Its spending cap is reached, and rows are waiting'::text)::mend._stalled;
+        elsif last_run.stop_reason is not null and lane.last_at - lane.worked_at >= '72 hours' then
+            return next (lane.org, 'sweep'::text, lane.worked_at, null::bigint,
+                format('Its runs stop with nothing done (%s)', last_run.stop_reason))::mend._stalled;
+        elsif lane.last_at + absence <= moment and (lane.days >= 3 or last_run.stop_reason is not null or exists (
+            select from mend._task t
+            where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= moment
+                and (lane.org is null or t.org = lane.org)))
+        then
+            return next (lane.org, 'sweep'::text, lane.last_at, null::bigint, 'No run has started'::text)::mend._stalled;
+        end if;
+    end loop;
+end;
+$$;
