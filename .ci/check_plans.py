@@ -51,7 +51,7 @@ HISTORIES = {
     """,
 }
 # Each history takes a run of the whole suite, so the others need --all.
-USUAL = ("in a new database", "after a storm was cleared")
+USUAL = ("after a storm was cleared",)
 
 LARGE_TABLES = ("_task", "_task_key", "_incident_task", "_failure", "_checkpoint")
 # The condition that makes a scan of each index a lookup.

@@ -97,6 +97,21 @@ language sql as $$
     select array(select t.payload ->> 'kind' from mend.tasks as t where t.queue = 'mend.alerts' order by t.task_id);
 $$;
 
+-- Delivers the alerts that are due. Returns each message as `target: body`.
+create function test.pages() returns text[]
+language plpgsql as $$
+declare
+    page record;
+    pages text[] := '{}';
+begin
+    for page in select * from mend.claim_alerts() loop
+        perform mend.complete_many(page.task_ids, page.tokens);
+        pages := pages || format('%s: %s', page.target, page.body);
+    end loop;
+    return pages;
+end;
+$$;
+
 create function test.incident() returns bigint
 language sql security definer as $$
     select max(i.incident_id) from mend.incidents as i;

@@ -33,12 +33,13 @@ begin
         'Tried: ' || concat_ws(', ',
             mend._counted(t.failures, 'attempt', 'attempts') || coalesce(' (' || t.class || ')', ''),
             case when t.on_recovery is not null then 'a recovery' end,
-            (select 'undoing its steps' from mend._checkpoint c where c.task_id = t.task_id and c.undo = 'undone' limit 1)
+            (select 'undoing its steps' from mend._checkpoint c
+                where c.task_id = t.task_id and c.undo = 'undone' limit 1)
         ) || '.',
         concat(
             'Next: ', case
                 when t.state <> 'dead'
-                    then 'another try' || coalesce(' in ' || mend._in_words(greatest(mend._due_at(t) - moment, '0')), '')
+                    then concat('another try', ' in ' || mend._in_words(greatest(mend._due_at(t) - moment, '0')))
                 when retried_every is not null then 'a canary is redriven every ' || mend._in_words(retried_every)
                 else 'no more tries until someone redrives'
             end, '.',

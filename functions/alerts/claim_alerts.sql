@@ -30,7 +30,9 @@ begin
         group by a.reader, a.cause, case when a.cause is null then a.task_id end
     ),
     addressed as (
-        select p.*, tone, count(*) over readers > digest_above as is_flood, row_number() over (readers order by p.first_id) as n
+        select
+            p.*, tone, count(*) over readers > digest_above as is_flood,
+            row_number() over (readers order by p.first_id) as n
         from pages p
         -- Good news and reminders are kept out of a digest, which wakes people.
         cross join lateral (

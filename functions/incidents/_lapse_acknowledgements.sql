@@ -18,7 +18,7 @@ begin
                     offset 10 * greatest(s.acknowledged_tasks, 1) - 1
                 ) then 'has grown tenfold since it was acknowledged'
                 when s.acknowledged_at + l.acknowledged_for <= moment
-                    then format('is still open, %s after it was acknowledged', mend._in_words(moment - s.acknowledged_at))
+                    then 'is still open, ' || mend._in_words(moment - s.acknowledged_at) || ' after it was acknowledged'
             end as news
         ) why
         where s.closed_at is null and s.acknowledged_at is not null and mend._covers(scopes, s.org, null)

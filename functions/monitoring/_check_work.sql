@@ -69,7 +69,8 @@ begin
     return next;
 
     name := 'stalled';
-    select string_agg(concat(nullif(q.name, 'mend.alerts') || ': ', mend._in_a_sentence(s)), '; ' order by q.name, s.since)
+    select string_agg(
+        concat(nullif(q.name, 'mend.alerts') || ': ', mend._in_a_sentence(s)), '; ' order by q.name, s.since)
     into problem
     from mend._queue q
     cross join mend._stalls(q, scopes) s

@@ -44,7 +44,7 @@ begin
             where d.redrive_id = r.redrive_id and d.released_at is null
             -- Automatic canaries take turns, or one task with a fault of its own would keep the rest dead.
             order by
-                case when r.within is not null then (select s.failures from mend._task s where s.task_id = d.task_id) end,
+                (select s.failures from mend._task s where s.task_id = d.task_id and r.within is not null),
                 d.task_id
         ) d
         cross join lateral (

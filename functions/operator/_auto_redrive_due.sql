@@ -31,8 +31,9 @@ begin
 
         ids := array(
             select t.task_id from mend._task t
-            where t.task_id = any (array(select m.task_id from mend._incident_task m where m.incident_id = due.incident_id))
-                and mend._covers(array[due.scope], t.org, t.site) and not mend._covers(mend._paused(due.q), t.org, t.site)
+            where t.task_id = any (array(select m.task_id from mend._tasks_in(due.incident_id) m))
+                and mend._covers(array[due.scope], t.org, t.site)
+                and not mend._covers(mend._paused(due.q), t.org, t.site)
                 and mend._is_revivable(t, moment - due.within)
             for update skip locked);
         continue when ids = '{}';

@@ -38,4 +38,4 @@ $$;
 comment on function mend.resolve is
 'Closes tasks as `resolved` or `wontfix` without running them, and returns how many. By incident it takes '
 'those that need a person, including any waiting on `auth` or `quota`; to run those, redrive instead. '
-'Role: operator.';
+'`all_orgs` takes in the incident''s cause in your other orgs. Role: operator.';

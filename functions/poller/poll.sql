@@ -14,7 +14,8 @@ begin
         select array_agg(p.action order by p.action), array_agg(p.tasks order by p.action) into actions, counts
         from (select s.action, sum(s.tasks)::bigint as tasks from mend._poll(max_tasks) s group by s.action) p
         where p.tasks > 0 or p.action like '%:%';
-        perform mend._note_skips(string_agg(a, '; ')) from unnest(actions) a where a like '%:%' and a not like 'no_poller:%';
+        perform mend._note_skips(string_agg(a, '; '))
+        from unnest(actions) a where a like '%:%' and a not like 'no_poller:%';
         if dry_run then
             raise sqlstate 'MN000';
         end if;

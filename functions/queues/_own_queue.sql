@@ -10,6 +10,11 @@ begin
     if not exists (select from mend._queue where name = queue) then
         perform mend._scope_for('admin', org, site);
         perform mend._require(queue not like 'mend.%', 'queue', queue, 'a name that does not start with "mend."');
+        if queue <> btrim(queue) then
+            perform mend._require(false, 'queue', queue, format('%L, with no space around it', s.name))
+            from mend._queue s where s.name = btrim(queue);
+            raise warning 'the name of the new queue % begins or ends with a space', quote_literal(queue);
+        end if;
         insert into mend._queue (name, org, site) values (queue, org, site) on conflict do nothing;
     end if;
 

@@ -9,7 +9,8 @@ declare
 begin
     foreach s in array stalls loop
         continue when exists (
-            select from mend._stall k where k.queue_id = q.queue_id and (k.org, k.cause) is not distinct from (s.org, s.cause));
+            select from mend._stall k
+            where k.queue_id = q.queue_id and (k.org, k.cause) is not distinct from (s.org, s.cause));
         insert into mend._stall (queue_id, org, cause, noticed_at) values (q.queue_id, s.org, s.cause, mend.now())
         on conflict do nothing
         returning * into known;
@@ -30,7 +31,9 @@ begin
         -- Whoever ends a pause knows of it.
         perform mend._alert(
             'stall_cleared', q, known.org, q.site, null,
-            format('The stall (%s) is over, %s after its alert', known.cause, mend._in_words(mend.now() - known.noticed_at)),
+            format(
+                'The stall (%s) is over, %s after its alert',
+                known.cause, mend._in_words(mend.now() - known.noticed_at)),
             jsonb_build_object('cause', known.cause))
         where known.cause <> 'pause';
         total := total + 1;

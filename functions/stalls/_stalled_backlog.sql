@@ -47,7 +47,7 @@ begin
     )
     select s.org, 'backlog', s.since, s.task_id, format(
         '%s due and not started: %s',
-        case when s.tasks >= 10000 then 'At least 10,000 tasks are' else mend._counted(s.tasks, 'task is', 'tasks are') end,
+        case when s.tasks >= 10000 then 'At least ' else '' end || mend._counted(s.tasks, 'task is', 'tasks are'),
         coalesce(
             (select rtrim(string_agg(why, ' '), '.') from mend._task t, mend._why_held(q, t) why
                 where t.task_id = s.task_id),

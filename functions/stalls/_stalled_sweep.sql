@@ -35,7 +35,8 @@ begin
             where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= moment
                 and (lane.org is null or t.org = lane.org)))
         then
-            return next (lane.org, 'sweep'::text, lane.last_at, null::bigint, 'No run has started'::text)::mend._stalled;
+            return next (lane.org, 'sweep'::text, lane.last_at, null::bigint,
+                'No run has started'::text)::mend._stalled;
         end if;
     end loop;
 end;

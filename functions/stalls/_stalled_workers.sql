@@ -13,7 +13,8 @@ begin
         from mend._lingering l
         cross join lateral (select * from mend._task s where s.task_id = l.task_id offset 0) t
         where l.queue_id = q.queue_id and l.since <= leased_before and t.checkpoints = l.checkpoints
-            and (l.token = t.token or l.token is null and l.since <= put_off_before and t.state in ('waiting', 'running'))
+            and (l.token = t.token
+                or l.token is null and l.since <= put_off_before and t.state in ('waiting', 'running'))
         union
         -- A lease that is long enough needs no heartbeat.
         select t.org, t.site, t.task_id, t.run_at - t.lease, 'running'

@@ -24,7 +24,8 @@ begin
         select p.org, 'pause', min(p.paused_at), null::bigint,
             concat('It is still paused', ' for ' || p.org, ' (' || min(p.reason) || ')')
         from mend._pause p
-        where q.is_paused and p.queue_id = q.queue_id and p.paused_at is not null and mend._covers(scopes, p.org, p.site)
+        where q.is_paused and p.queue_id = q.queue_id and p.paused_at is not null
+            and mend._covers(scopes, p.org, p.site)
         group by p.org
     ) s
     where s.since + (mend._ladder_for(q.queue_id, s.org, q.site)).stalled_after <= moment;

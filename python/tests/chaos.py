@@ -12,7 +12,6 @@ import logging
 import multiprocessing
 import os
 import random
-import shutil
 import sys
 import tempfile
 import time
@@ -397,21 +396,7 @@ def await_synchronous(db: Database) -> None:
 
 @contextmanager
 def synchronous_standby(db: Database) -> Iterator[Cluster]:
-    with Cluster() as standby:
-        standby.stop("immediate")
-        shutil.rmtree(standby.data)
-        options = [
-            "--write-recovery-conf",
-            "--checkpoint=fast",
-            "--no-sync",
-            "--create-slot",
-            "--slot=standby",
-        ]
-        standby.run("pg_basebackup", "-D", standby.data, "-d", db.cluster.dsn(), *options)
-        standby.configure(
-            {"unix_socket_directories": standby.directory, "wal_retrieve_retry_interval": "100ms"}
-        )
-        standby.start()
+    with harness.standby(db) as standby:
         db.execute("alter system set synchronous_standby_names = '*'", SUPERUSER)
         db.execute("select pg_reload_conf()", SUPERUSER)
         await_synchronous(db)

@@ -216,4 +216,10 @@ select mend.heartbeat(task_id, token, '1 day') from mend.claim('limited', 2);
 select mend.report_failure('limited', n::text, 'HTTP 503', org => 'globex') from generate_series(1, 2) as n;
 select pg_sleep(0.01);
 select mend.report_success('limited', n::text, org => 'globex') from generate_series(1, 2) as n;
+
+-- A stall that has been told of, and redrives that start by themselves.
+select mend.create_queue('unserved'), mend.set_auto_redrive('unserved');
+select mend.enqueue('unserved', run_at => now() - interval '2 days');
+update mend._poller set stalls_sought_at = null;
+select * from mend.poll();
 \endif

@@ -97,6 +97,25 @@ def preload_cron(db: Database) -> None:
 
 
 @contextmanager
+def standby(db: Database) -> Iterator[Cluster]:
+    """A hot standby that streams from the database's server."""
+    with Cluster() as copy:
+        copy.stop("immediate")
+        shutil.rmtree(copy.data)
+        options = [
+            "--write-recovery-conf",
+            "--checkpoint=fast",
+            "--no-sync",
+            "--create-slot",
+            "--slot=standby",
+        ]
+        copy.run("pg_basebackup", "-D", copy.data, "-d", db.cluster.dsn(), *options)
+        copy.configure({"unix_socket_directories": copy.directory, "wal_retrieve_retry_interval": "100ms"})
+        copy.start()
+        yield copy
+
+
+@contextmanager
 def pgbouncer(db: Database) -> Iterator[str]:
     """Yield the owner's DSN through PgBouncer in transaction mode."""
     folder = db.cluster.directory

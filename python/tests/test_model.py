@@ -32,6 +32,18 @@ MESSAGES = {
     "auth": "who are you",
 }
 
+# Open tasks that no alert speaks of: by their incident, their queue's stall, or the task that they wait for.
+UNSEEN = """
+    select t.task_id from mend.tasks t
+    where t.closed_at is null and t.queue <> 'mend.alerts'
+        and not exists (select from mend.tasks c where c.parent_id = t.task_id and c.closed_at is null)
+        and not exists (
+            select from mend.tasks a
+            where a.queue = 'mend.alerts' and (
+                (a.payload ->> 'incident_id')::bigint = t.incident_id
+                or a.payload ->> 'kind' in ('stalled', 'pause_reminder') and a.payload ->> 'queue' = t.queue))
+"""
+
 keys = st.sampled_from(["a", "b"])
 orgs = st.sampled_from([None, None, "acme"])
 kinds = st.sampled_from(["transient", "transient", *MESSAGES])
@@ -64,6 +76,8 @@ class Machine(RuleBasedStateMachine):
             "_incident",
             "_redrive",
             "_redriven",
+            "_lingering",
+            "_stall",
         ):
             self.me.run(f"delete from mend.{table}")
         self.me.run("delete from jobs; select mend.resume('orders'), mend.unset_recovery('orders')")
@@ -320,6 +334,15 @@ class Machine(RuleBasedStateMachine):
 
     # The promises
 
+    @precondition(lambda self: any(task.is_open for task in self.model.tasks))
+    @rule()
+    def everyone_but_the_poller_goes_away(self):
+        with self.me.conn.transaction(force_rollback=True):
+            for _ in range(3):
+                self.me.run("select test.advance('1 day')")
+                self.me.poll()
+            assert not self.me.column(UNSEEN), "a task waits unseen"
+
     @invariant()
     def promises_hold(self):
         rows = self.me.run(
@@ -412,4 +435,11 @@ def test_the_model_notices_steps_undone_first_to_last(me):
     sabotage(me, "mend._undo_next", r"\.seq desc", ".seq")
 
     with pytest.raises(AssertionError, match="undo out of order"):
+        explore(lambda: Machine(me), 1000, [Phase.generate])
+
+
+def test_the_model_notices_a_backlog_that_nobody_is_told_of(me):
+    sabotage(me, "mend._stalled_backlog", "from stuck s", "from stuck s where false")
+
+    with pytest.raises(AssertionError, match="waits unseen"):
         explore(lambda: Machine(me), 1000, [Phase.generate])

@@ -5,7 +5,7 @@ import sqlalchemy
 from alembic.migration import MigrationContext
 from alembic.operations import Operations
 
-from harness import SUPERUSER, Database
+from harness import SUPERUSER, Database, standby
 from installations import installer, rows, value
 
 
@@ -74,3 +74,29 @@ def test_errors_are_stored_alike_without_standard_conforming_strings(
     found = stored(empty_db)
     assert found == stored(db)
     assert found[1][0] == "no route to postgres://ada:***@db.example.com:5432"
+
+
+def test_a_hot_standby_explains_a_task_under_a_retry_budget(private_db: Database) -> None:
+    private_db.execute("""
+        select mend.create_queue('mail'), mend.set_retry_budget('mail'), mend.set_breaker('mail');
+        select mend.set_policy('mail', delay => '0'), mend.report_failure('mail', 'k', 'timed out');
+    """)
+    with standby(private_db) as copy, Database(copy, private_db.name).connect() as conn:
+        assert ("next",) in conn.execute("select event from mend.explain(1)").fetchall()
+        conn.execute("select mend.metrics(), mend.health(), mend.holds(), mend.summary()")
+
+
+def test_a_likely_slip_is_warned_of(conn: psycopg.Connection, make_role) -> None:
+    make_role("alice")
+    warnings = []
+    conn.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
+    conn.execute("""
+        select mend.grant_access('alice', 'operator', expires_at => now() + interval '1 day');
+        select mend.grant_access('alice', 'operator');
+        select mend.create_queue('h '), mend.set_retention('h ', dead_letters => '30');
+    """)
+    assert warnings == [
+        "the operator access of 'alice' was temporary, and is now permanent",
+        "the name of the new queue 'h ' begins or ends with a space",
+        "dead letters of queue 'h ' will close as wontfix after only 00:00:30",
+    ]

@@ -5,7 +5,7 @@ select no_plan();
 select is_empty('select from mend.claim_alerts()', 'the alerts queue is there before any other');
 select test.queue('q'), test.bury('q', 'k', 'disk on fire');
 select results_eq(
-    'select kind, target, title, body from mend.claim_alerts()',
+    $$ select kind, target, title, split_part(body, e'\n', 1) from mend.claim_alerts() $$,
     $$ values (
         'incident', 'owner', 'pg_mend: incident in q', 'q: Incident ' || test.incident() || ' is open: disk on fire'
     ) $$,

@@ -48,7 +48,7 @@ select throws_ok('select mend.acknowledge(-1)', 'MN002', 'incident -1 does not e
 select throws_ok(
     $$ select mend.resolve(array[test.id('back')], status => 'done') $$, '22023', null, 'and a known status'
 );
-select throws_ok($$ select mend.set_escalation('q', '{}') $$, '22023', null, 'a ladder needs a target');
+select throws_ok($$ select mend.set_escalation('q', '{""}') $$, '22023', null, 'a target needs a name');
 select mend.enqueue('q', key => 'live'), test.claim('q');
 select throws_ok(
     $$ select mend.resolve(array[test.id('live')]) $$, 'MN003', null,
