@@ -79,6 +79,7 @@ SELDOM = {
     "_forget_table",
     "_free_slots",
     "_idle_items",
+    "_longest_waits",
     "_open_door",
     "_require_same_rows",
     "_save_source",

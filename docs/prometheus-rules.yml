@@ -1,4 +1,4 @@
-# Alert rules for the output of mend.metrics(). docs/operations.md says how to have it scraped.
+# Alert rules for the output of mend.metrics(). docs/metrics.md says how to have it scraped.
 groups:
   - name: pg_mend
     rules:
@@ -8,6 +8,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No metrics are coming from pg_mend, so none of its other alerts can fire.
+
+      - alert: PgMendMetricsStale
+        expr: time() - pg_mend_metrics_timestamp_seconds > 300
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The metrics of pg_mend are old. Its database is unreachable, or nothing is writing them.
 
       - alert: PgMendPollerDown
         expr: pg_mend_health_ok{check="poller"} == 0
@@ -37,12 +44,21 @@ groups:
         annotations:
           summary: Breaker {{ $labels.name }} has held work back for 10 minutes.
 
+      # The health check "overdue", for each queue.
       - alert: PgMendBacklog
-        expr: pg_mend_oldest_due_seconds > 900 unless pg_mend_queue_paused == 1
+        expr: pg_mend_overdue_seconds{work="retry"} >= 900
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A task in queue {{ $labels.queue }} has been due for over 15 minutes.
+          summary: A retry in queue {{ $labels.queue }} has been due for over 15 minutes.
+
+      # New work may just be plentiful, so health() fails only once it has stalled.
+      - alert: PgMendBacklog
+        expr: pg_mend_overdue_seconds{work="new"} >= 900
+        for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: A new task in queue {{ $labels.queue }} has been due for over 15 minutes.
 
       - alert: PgMendQueueLeftPaused
         expr: pg_mend_queue_paused == 1

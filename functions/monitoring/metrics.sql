@@ -28,6 +28,14 @@ begin
             from queues q
             left join counted c on c.queue_id = q.queue_id and c.state = 'waiting'
             union all
+            select 'overdue_seconds', 'The longest wait of a due task that no pause, limit or sweep explains.',
+                q.label || ',' || mend._label('work', k.work),
+                round(greatest(extract(epoch from moment - w.due_since), 0), 3)
+            from queues q
+            cross join (values ('new', false), ('retry', true)) k (work, is_retry)
+            left join mend._longest_waits() w on w.queue_id = q.queue_id and w.is_retry = k.is_retry
+            where q.queue_id <> 0
+            union all
             select 'recent_failures', 'Failures in the last five minutes.',
                 q.label || ',' || mend._label('class', f.class), count(*)
             from queues q
@@ -61,6 +69,9 @@ begin
             union all
             select 'health_ok', '1 if a check of mend.health() passes.', mend._label('check', h.name), h.ok::integer
             from mend.health() h
+            union all
+            -- A file of metrics outlives its database, and only this shows that it is old.
+            select 'metrics_timestamp_seconds', 'When these metrics were taken.', null, round(extract(epoch from moment))
         )
         select string_agg(
             format(e'# HELP pg_mend_%1$s %2$s\n# TYPE pg_mend_%1$s gauge\n%3$s', m.metric, m.help, m.lines),
@@ -68,7 +79,9 @@ begin
         )
         from (
             select s.metric, s.help,
-                string_agg(format(e'pg_mend_%s{%s} %s\n', s.metric, s.labels, s.value), '' order by s.labels) as lines
+                string_agg(
+                    format(e'pg_mend_%s%s %s\n', s.metric, '{' || s.labels || '}', s.value), '' order by s.labels
+                ) as lines
             from samples s
             group by s.metric, s.help
         ) m

@@ -59,8 +59,8 @@ def _read(config: Path) -> list[NotifyBase]:
         line = config.read_text("utf-8").split("\n")[int(place[2]) - 1] if place[2] else ""
         route = "".join(f" (route {tags})" for tags in re.findall(r"^\s*([\w, -]+?)\s*=.*/", line))
         raise ValueError(f"{config}, {place[1] or place[3]}{route}, is not an Apprise URL")
-    if not services or re.search("(?m)^(ERROR|WARNING Failed)", said):
-        raise ValueError(f"{config} holds no Apprise URL, or one that Apprise cannot use")
+    if not services or re.search("(?m)^(ERROR|WARNING Failed|DEBUG Recursion)", said):
+        raise ValueError(f"{config} holds no Apprise URL, or an entry or include that Apprise cannot use")
     return services
 
 

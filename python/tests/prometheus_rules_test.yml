@@ -10,8 +10,10 @@ tests:
       - {series: 'pg_mend_incidents{queue="orders",state="acknowledged"}', values: 1+0x30}
       - {series: 'pg_mend_breaker_open{name="bank"}', values: 1+0x20}
       - {series: 'pg_mend_breaker_open{name="smtp"}', values: 1+0x5 0+0x14}
-      - {series: 'pg_mend_oldest_due_seconds{queue="mail"}', values: 0+60x30}
-      - {series: 'pg_mend_oldest_due_seconds{queue="orders"}', values: 0+60x30}
+      - {series: 'pg_mend_overdue_seconds{queue="mail",work="retry"}', values: 0+60x30}
+      - {series: 'pg_mend_overdue_seconds{queue="mail",work="new"}', values: 0+0x30}
+      - {series: 'pg_mend_overdue_seconds{queue="orders",work="new"}', values: 0+60x30}
+      - {series: pg_mend_metrics_timestamp_seconds, values: 0+60x10 600+0x20}
       - {series: 'pg_mend_queue_paused{queue="mail"}', values: 0+0x240}
       - {series: 'pg_mend_queue_paused{queue="orders"}', values: 1+0x240}
     alert_rule_test:
@@ -39,6 +41,14 @@ tests:
             exp_annotations:
               summary: No metrics are coming from pg_mend, so none of its other alerts can fire.
 
+      - {alertname: PgMendMetricsStale, eval_time: 20m}
+      - alertname: PgMendMetricsStale
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The metrics of pg_mend are old. Its database is unreachable, or nothing is writing them.
+
       - {alertname: PgMendIncidentUnattended, eval_time: 29m}
       - alertname: PgMendIncidentUnattended
         eval_time: 30m
@@ -55,13 +65,16 @@ tests:
             exp_annotations:
               summary: Breaker bank has held work back for 10 minutes.
 
-      - {alertname: PgMendBacklog, eval_time: 20m}
+      - {alertname: PgMendBacklog, eval_time: 19m}
       - alertname: PgMendBacklog
-        eval_time: 21m
+        eval_time: 20m
         exp_alerts:
-          - exp_labels: {severity: warning, queue: mail}
+          - exp_labels: {severity: warning, queue: mail, work: retry}
             exp_annotations:
-              summary: A task in queue mail has been due for over 15 minutes.
+              summary: A retry in queue mail has been due for over 15 minutes.
+          - exp_labels: {severity: info, queue: orders, work: new}
+            exp_annotations:
+              summary: A new task in queue orders has been due for over 15 minutes.
 
       - {alertname: PgMendQueueLeftPaused, eval_time: 239m}
       - alertname: PgMendQueueLeftPaused

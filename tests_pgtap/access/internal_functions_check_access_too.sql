@@ -55,6 +55,7 @@ insert into calls values
 ('_idle_items', ':own'),
 ('_is_behind', $$'jobs', 1$$),
 ('_is_still_leased', ':live, :token'),
+('_longest_waits', ''),
 ('_next_rested', ':run, 9'),
 ('_note_cron', $$'schedule_cron', null$$),
 ('_note_problem', $$'jobs', 'forged', false$$),
@@ -138,7 +139,7 @@ select set_eq(
 );
 select set_eq(
     $$select name from tried where login = 'acme_viewer' and code = 'ok'$$,
-    '{_scopes,_try_rules,_unserved,_visible_queues}'::text[],
+    '{_longest_waits,_scopes,_try_rules,_unserved,_visible_queues}'::text[],
     'a viewer gets only those that read'
 );
 select is(
