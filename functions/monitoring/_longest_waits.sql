@@ -1,6 +1,7 @@
 -- How long each queue's due work has waited for no good reason: a pause, a limit and a sweep's next run are good ones.
 -- A retry is what the health check `overdue` takes for one, so an undo or a recovery counts as a retry.
-create or replace function mend._longest_waits() returns table (queue_id bigint, is_retry boolean, due_since timestamptz)
+create or replace function mend._longest_waits()
+returns table (queue_id bigint, is_retry boolean, due_since timestamptz)
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off

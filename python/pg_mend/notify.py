@@ -16,11 +16,8 @@ _PREFIX = "PG_MEND_NOTIFY_"
 # Any other kind is trouble.
 _QUIET = {"breaker_closed": "success", "stall_cleared": "success", "pause_reminder": "info"}
 # To these a quiet message would open an incident of its own, or close one that is not over.
-_PAGERS = re.compile(
-    "Notify(PagerDuty|PagerTree|Opsgenie|Jira|Splunk|Spike|SIGNL4|Squadcast|ILert|GoAlert|IncidentIO|FireHydrant"
-    "|BetterStack|OpsiMate)",
-    re.IGNORECASE,
-)
+_PAGERS = "PagerDuty|PagerTree|Opsgenie|Jira|Splunk|Spike|SIGNL4|Squadcast|ILert|GoAlert|IncidentIO"
+_PAGERS += "|FireHydrant|BetterStack|OpsiMate"
 
 
 def load_routes(config: Path | None) -> dict[str, Apprise]:
@@ -38,7 +35,7 @@ def load_routes(config: Path | None) -> dict[str, Apprise]:
                 routes[_route(str(tag))].add(service)
     if not routes:
         raise ValueError(f"nowhere to send alerts: set {_PREFIX}DEFAULT to an Apprise URL, or give --config")
-    for name, service in ((name, service) for name in routes for service in routes[name]):
+    for name, service in ((route, one) for route in routes for one in routes[route]):
         # Apprise reports success for these, though it opens no alert and may make no request.
         action = getattr(service, "action", None)
         action = getattr(service, "mapping", {}).get(NotifyType.FAILURE) if action == "map" else action
@@ -53,9 +50,7 @@ def _read(config: Path) -> list[NotifyBase]:
     with LogCapture(level=logging.DEBUG, fmt="%(levelname)s %(message)s") as log:
         services, said = list(Apprise(AppriseConfig(str(config)))), log.getvalue()
     logger.propagate = True
-    if place := re.search(
-        r"(?m)^(?:ERROR|WARNING|DEBUG Unparseable) .*?(?:on (line (\d+))|(entry #\d+))", said
-    ):
+    if place := re.search(r"(?m)^(?:ERROR|WARNING|DEBUG \w+ URL) .*?(?:on (line (\d+))|(entry #\d+))", said):
         line = config.read_text("utf-8").split("\n")[int(place[2]) - 1] if place[2] else ""
         route = "".join(f" (route {tags})" for tags in re.findall(r"^\s*([\w, -]+?)\s*=.*/", line))
         raise ValueError(f"{config}, {place[1] or place[3]}{route}, is not an Apprise URL")
@@ -89,9 +84,9 @@ def deliver(client: Client, routes: dict[str, Apprise], digest_above: int | None
 
 def _send(service: NotifyBase, alert: Row) -> bool:
     """Cuts lines from the end until the message fits, then shortens the first. The command stays."""
-    if alert["kind"] in _QUIET and _PAGERS.fullmatch(type(service).__name__):
+    if alert["kind"] in _QUIET and re.fullmatch(f"Notify({_PAGERS})", type(service).__name__):
         return True
-    # Apprise passes @everyone on as a mention. A zero-width space makes it text, and addresses are left alone.
+    # Apprise passes @everyone on as a mention. A zero-width space makes it text; addresses are spared.
     title, body = (re.sub(r"\B@|@(?=everyone|here)", "@\u200b", alert[part]) for part in ("title", "body"))
     title = title[: min(service.title_maxlen or 250, service.body_maxlen // 3)]
     kept, command = re.findall(r"(?s)(.*?)(\npg-mend [^\n]*)?\Z", body)[0]

@@ -219,7 +219,7 @@ def test_users_text_mentions_nobody(alert, sent_to):
         ("a.conf", "tpm=slack:/s3cret", r"line 2 \(route tpm\)"),
         ("a.conf", "slak://s3cret?a=b/c", "line 2, is not"),
         ("a.conf", "include s3cret.conf", "cannot use"),
-        ("a.yml", "  - slak://s3cret", "entry #2|cannot use"),
+        ("a.yml", "  - slak://s3cret", "entry #2"),
         ("a.yml", "  - slack://s3cret:\n      tag: tpm", "entry #2"),
     ],
 )
