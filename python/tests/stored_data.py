@@ -17,6 +17,8 @@ MOVED = {
     "mend._queue": {"policy"},
     "mend._tally": {"reserved", "generation"},
 }
+# An upgrade works these out afresh. test_upgraded_work.py shows that an incident still knows its cause.
+DERIVED = {"fingerprint"}
 
 VIEWS = """
     select 'select * from ' || oid::regclass from pg_class
@@ -88,6 +90,7 @@ def _differences(name: str, was: list[dict], now: list[dict], may_grow: bool = F
     if gone := [column for column in columns if now and column not in now[0]]:
         yield f"{name} lost columns {gone}"
         return
+    columns = [column for column in columns if column not in DERIVED]
     old, new = (
         Counter(json.dumps({column: row[column] for column in columns}, default=str) for row in table)
         for table in (was, now)
