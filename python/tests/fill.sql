@@ -198,59 +198,28 @@ update jobs set status = 'failed', error = 'connection reset' where id < 3;
 create table outbox (id integer primary key, gave_up_at timestamptz, sent_at timestamptz);
 select to_regproc('mend.watch') is not null as can_watch \gset
 \if :can_watch
--- A watched table, and a failure that the trigger has left to the poller.
-select mend.watch(
-    'outbox', 'outbox', failed_when => 'gave_up_at is not null', done_when => 'sent_at is not null',
-    retry_set => 'gave_up_at = null'
-);
-begin;
-set local transaction_isolation = 'serializable';
-insert into exports (id, name, status, error, org) values ('sighted', 'sighted', 'failed', 'timed out', 'acme');
-commit;
-
--- A limit with a slot taken and a task in line, and a circuit with news that it has yet to hear.
-select mend.create_queue('limited'), mend.set_breaker('limited', failures => 1, open_for => '1 ms');
-select mend.set_limit('limited', per => 'org', concurrency => 1, rate => 10, period => '1 day');
-select mend.enqueue('limited', org => 'acme') from generate_series(1, 2);
-select mend.heartbeat(task_id, token, '1 day') from mend.claim('limited', 2);
-select mend.report_failure('limited', n::text, 'HTTP 503', org => 'globex') from generate_series(1, 2) as n;
-select pg_sleep(0.01);
-select mend.report_success('limited', n::text, org => 'globex') from generate_series(1, 2) as n;
-\endif
-
-select mend.grant_access('acme_viewer', 'viewer', org => 'acme');
-select mend.trust_gateway('gateway');
-create view our_dead_letters as select task_id, queue, message from mend.dead_letters;
-create view our_health as select * from mend.health();
-
-select * from mend.poll();
-update jobs set status = 'failed', error = 'connection reset' where id < 3;
-
-create table outbox (id integer primary key, gave_up_at timestamptz, sent_at timestamptz);
-select to_regproc('mend.watch') is not null as can_watch \gset
-\if :can_watch
--- A watched table, and a failure that the trigger has left to the poller.
-select mend.watch(
-    'outbox', 'outbox', failed_when => 'gave_up_at is not null', done_when => 'sent_at is not null',
-    retry_set => 'gave_up_at = null'
-);
-begin;
-set local transaction_isolation = 'serializable';
-insert into exports (id, name, status, error, org) values ('sighted', 'sighted', 'failed', 'timed out', 'acme');
-commit;
-
--- A limit with a slot taken and a task in line, and a circuit with news that it has yet to hear.
-select mend.create_queue('limited'), mend.set_breaker('limited', failures => 1, open_for => '1 ms');
-select mend.set_limit('limited', per => 'org', concurrency => 1, rate => 10, period => '1 day');
-select mend.enqueue('limited', org => 'acme') from generate_series(1, 2);
-select mend.heartbeat(task_id, token, '1 day') from mend.claim('limited', 2);
-select mend.report_failure('limited', n::text, 'HTTP 503', org => 'globex') from generate_series(1, 2) as n;
-select pg_sleep(0.01);
-select mend.report_success('limited', n::text, org => 'globex') from generate_series(1, 2) as n;
-
 -- A stall that has been told of, and redrives that start by themselves.
 select mend.create_queue('unserved'), mend.set_auto_redrive('unserved');
 select mend.enqueue('unserved', run_at => now() - interval '2 days');
 update mend._poller set stalls_sought_at = null;
 select * from mend.poll();
+
+-- A watched table, and a failure that the trigger has left to the poller.
+select mend.watch(
+    'outbox', 'outbox', failed_when => 'gave_up_at is not null', done_when => 'sent_at is not null',
+    retry_set => 'gave_up_at = null'
+);
+begin;
+set local transaction_isolation = 'serializable';
+insert into exports (id, name, status, error, org) values ('sighted', 'sighted', 'failed', 'timed out', 'acme');
+commit;
+
+-- A limit with a slot taken and a task in line, and a circuit with news that it has yet to hear.
+select mend.create_queue('limited'), mend.set_breaker('limited', failures => 1, open_for => '1 ms');
+select mend.set_limit('limited', per => 'org', concurrency => 1, rate => 10, period => '1 day');
+select mend.enqueue('limited', org => 'acme') from generate_series(1, 2);
+select mend.heartbeat(task_id, token, '1 day') from mend.claim('limited', 2);
+select mend.report_failure('limited', n::text, 'HTTP 503', org => 'globex') from generate_series(1, 2) as n;
+select pg_sleep(0.01);
+select mend.report_success('limited', n::text, org => 'globex') from generate_series(1, 2) as n;
 \endif
