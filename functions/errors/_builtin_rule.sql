@@ -15,7 +15,8 @@ begin
         passed := concat(' | errorcode ' || code, ' | http ' || replace(http_status::text, '-', '0'));
     end if;
     -- Most errors are one short line with nothing in it to take apart.
-    if octet_length(message) > 1500 or message collate "C" ~ e'["''`\\n]|---> |[.]php' or mend._has_bare_values(message)
+    if octet_length(message) > 1500 or message collate "C" ~ $re$["'`\n\x1b\x80\u2018\u201C\u201E]|---> |[.]php$re$
+        or mend._has_bare_values(message)
     then
         r := mend._read_error(message, error_type);
         wording := r.wording;

@@ -6,14 +6,19 @@ declare
     rest text collate "C" := case when octet_length(whole) > 131072 then mend._head(whole, 131072) else whole end;
     chain text[];
 begin
-    if left(ltrim(rest, e' \n'), 2) = any (array['[{', '["', '{"', e'[\n', e'{\n', '[ ', '{ ']) then
+    rest := mend._without_colours(rest);
+    -- Each value costs, and no error has thousands.
+    if left(ltrim(rest, e' \n'), 2) = any (array['[{', '["', '{"', e'[\n', e'{\n', '[ ', '{ '])
+        and split_part(rest, ',', 4000) = ''
+    then
         begin
             -- A column of type jsonb[], read as text.
-            rest := coalesce(mend._from_json(case
-                when rest like '{"{%' then (select jsonb_agg(e) from unnest(rest::jsonb[]) e) else rest::jsonb
-            end, 0), rest);
-        exception when data_exception or program_limit_exceeded then
-            -- It only began like JSON.
+            rest := coalesce(mend._without_colours(mend._from_json(case
+                when rest like '{"{%' then (select jsonb_agg(e) from unnest(rest::jsonb[]) e)
+                else mend._title_as_message(rest)::jsonb
+            end, 0)), rest);
+        exception when data_exception or program_limit_exceeded or feature_not_supported then
+            -- It only began like JSON, or escapes a character that the database's encoding lacks.
             null;
         end;
     end if;

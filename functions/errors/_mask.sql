@@ -1,15 +1,18 @@
 -- Replaces secrets with ***, one kind after another. docs/secrets.md lists the kinds.
 --
 -- A large regex costs many times what the rest of this does, so each kind first makes a cheap test for what it needs.
--- There are six regexes in all, because a connection keeps only 32 compiled.
+-- There are seven regexes in all, because a connection keeps only 32 compiled.
 create or replace function mend._mask(raw text)
 returns text
 language plpgsql immutable parallel safe
 as $$
 declare
-    lowered constant text collate "C" := lower(raw collate "C");
+    lowered text collate "C";
     cut integer;
 begin
+    -- A colour would part a name from its value, or hide where a token starts.
+    raw := mend._without_colours(raw);
+    lowered := lower(raw collate "C");
     -- Whatever begins like a secret is slow to read, even if it is none, so a text ends at the 100th such place.
     if octet_length(raw) > 1000 then
         cut := strpos(regexp_replace(lowered, $re$(?x)
@@ -51,6 +54,9 @@ begin
         or strpos(lowered, '=') > 0 and lowered like any(array['%sig%=%', '%sess%=%', '%?code=%', '%&code=%'])
     then
         raw := mend._mask_names(raw);
+    end if;
+    if lowered like any(array['%key%', '%token%', '%pass%', '%secret%', '%:oracle:%']) then
+        raw := mend._mask_phrases(raw);
     end if;
     return mend._mask_tokens(raw);
 end

@@ -2,6 +2,7 @@
 --
 --   own     the error's own words: a provider's message or code, or the key that labels one
 --   name    the name of what broke, such as a column
+--   data    the key of a map or list that is no part of the error
 --   value   anything else, which may be the user's
 create or replace function mend._role_of_quote(before text, quoted text, after text) returns text
 language plpgsql immutable
@@ -17,7 +18,12 @@ begin
     if label = '' then
         -- A key in JSON, or in a map as most languages print one.
         if right(rtrim(before, e' \n'), 1) in ('{', ',') and left(ltrim(after), 1) in (':', '=') then
-            return case when replace(lower(quoted), '_', '') = any (labels) then 'own' else 'value' end;
+            return case
+                when replace(lower(quoted), '_', '') = any (labels) then 'own'
+                when left(ltrim(after, e':=> \n'), 1) in ('{', '[')
+                    and lower(quoted) not like all ('{%error%,%exception%,%response,fault,meta,result}') then 'data'
+                else 'value'
+            end;
         end if;
     elsif label = 'keyerror' or lead like any (array['%key not found', '%array key']) then
         -- A missing key may as well be an id.
@@ -27,7 +33,8 @@ begin
         return case when quoted like '% %' or mend._template('key ' || quoted) = 'key' then 'value' else 'name' end;
     elsif label = any ('{constraint,column,relation,table,index,attribute,named,reading,setting,field,property,'
         'function,method,module,argument,parameter,variable,constant,class,schema,invoke,enum}')
-        or lead like any (array['%for key', '%missing key', '%required key'])
+        or lead like any (array['%for key', '%missing key', '%required key', '%import name'])
+        or after like ' is not defined%'
     then
         return case
             -- Two connections raced to add a row to this catalog.

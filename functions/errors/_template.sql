@@ -10,10 +10,10 @@ declare
     kept text collate "C" := '';
     after_number boolean := false;
 begin
-    if rest ~ '[./@:\\=][^ ]|[Hh]ost|ENOTFOUND|EAI_|lookup |onnection to |I[Dd]:|id:|ORA-' then
+    if rest ~ $re$[./@:\\=][^ ]|[Hh]ost|ENOTFOUND|EAI_|lookup |onnection to |I[Dd]:|id:|ORA-$re$ then
         rest := mend._without_addresses(rest);
     end if;
-    words := regexp_split_to_array(rest || ' ', '[^\w+/=\x80-\x10FFFF-]+');
+    words := regexp_split_to_array(rest || ' ', $re$[^\w+/=\x80-\x10FFFF-]+$re$);
 
     if cardinality(words) > 200 then
         words := words[:100] || words[cardinality(words) - 99:];

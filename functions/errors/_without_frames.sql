@@ -13,6 +13,7 @@ declare
     said text[] := '{}'::text[];
     causes text[] := '{}'::text[];
     -- `message`, `frames` that follow one, or `stack`, which Python prints before its error.
+    -- Or `members`: those of a group after its first, which are skipped.
     reading text := 'message';
     -- The margin of Python's exception groups.
     has_margin boolean := false;
@@ -21,18 +22,41 @@ begin
     if cardinality(lines) > 400 then
         lines := lines[:200] || array(
             select unnest(array[l, e'\tat ']) from unnest(lines[201:cardinality(lines) - 200]) as l
-            where l like any (array['Caused by%', '%[cause]: %', 'Next %']) limit 60
+            where l like any (array[
+                'Caused by%', '%[cause]: %', 'Next %', 'During handling%', 'The above exception%', 'Traceback (%'])
+            limit 60
         ) || lines[cardinality(lines) - 199:];
     end if;
 
     foreach line in array lines loop
         continue when reading = 'frames' and line like any (array[e'\tat %', '   at %', '']);
+        if has_margin and line like any (array['During handling%', 'The above exception%']) then
+            -- Outside the margin, these speak of the whole group.
+            causes := groups || wrappers || array_to_string(said, e'\n') || causes;
+            groups := '{}'::text[];
+            wrappers := '{}'::text[];
+            said := '{}'::text[];
+            has_margin := false;
+            reading := 'message';
+        end if;
+        continue when reading = 'members';
         has_margin := has_margin or line like '%+ Exception Group Traceback %';
         if has_margin and ltrim(line) like any (array['|%', '+ %']) then
             line := substr(ltrim(line), 3);
         end if;
         continue when line = '' or reading = 'stack' and line like ' %' and not has_margin;
         kind := mend._line_kind(line);
+        -- PHP prints the root cause first, and its location at the end of a message that may have several lines.
+        if line like '%Fatal error: %Uncaught %' then
+            said := '{}'::text[];
+            causes := '{}'::text[];
+            kind := 'cause';
+        elsif line like 'Next %' and reading = 'frames' then
+            kind := 'wrapper';
+        elsif line like '%.php:%' and kind = 'cause' and reading = 'message' and said <> '{}' then
+            line := mend._without_location(line);
+            kind := 'text';
+        end if;
 
         if kind = 'text' then
             if reading = 'stack' and line not like ' %' then
@@ -74,7 +98,8 @@ begin
             said := case when line like 'Next %' then array[mend._without_location(line)] else '{}' end;
             reading := 'message';
         else
-            exit;
+            exit when not has_margin;
+            reading := 'members';
         end if;
     end loop;
     return array_remove(groups || wrappers || array_to_string(said, e'\n') || causes, '');

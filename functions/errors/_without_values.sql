@@ -8,7 +8,15 @@ declare
     parts text[] collate "C";
     inner_text text collate "C";
     nested record;
+    role text;
+    -- How many brackets are open in a value of the user's, such as the input that a validation error repeats.
+    hidden integer := 0;
 begin
+    -- Curly quotes, as characters or as the bytes that a SQL_ASCII database has for them.
+    if length(rest) < octet_length(rest) or pg_catalog.getdatabaseencoding() = 'SQL_ASCII' then
+        rest := regexp_replace(regexp_replace(rest,
+            $re$[\u2018\u2019]|\xE2\x80[\x98\x99]$re$, '''', 'g'), $re$[\u201C-\u201E]|\xE2\x80[\x9C-\x9E]$re$, '"', 'g');
+    end if;
     -- Values that are printed without quotes, known by the words before them.
     if mend._has_bare_values(rest) then
         rest := regexp_replace(rest, $re$(?x)
@@ -26,14 +34,23 @@ begin
     end if;
 
     -- Every second part is a quotation. An apostrophe inside a word neither opens nor closes one.
-    parts := string_to_array(regexp_replace(replace(rest, e'\x01', ' '), $re$(?x)
-          (?: \Y | \m[bu] ) ' (?: [^'\\\n] | \\. | '\w )* '\Y
-        | \Y " (?: [^"\\\n] | \\. )* " | ` [^`'\n]* [`']
+    -- One that spans lines must end where a word does, so that a stray quote does not pair with the next to open.
+    parts := string_to_array(regexp_replace(replace(mend._title_as_message(rest), e'\x01', ' '), $re$(?x)
+          (?: \Y | \m[bu] ) ' (?: [^'\\\n] | \\. | '\w )* '\Y | \Y ' (?: [^'\\] | \\. | \w'\w )* '\Y
+        | \Y " (?: [^"\\\n] | \\. )* " | \Y " (?: [^"\\] | \\. )* "\Y
+        | ` [^`'\n]* [`'] | \Y ` [^`']* `\Y
         $re$, e'\x01\\&\x01', 'g'), e'\x01');
     wording := parts[1];
     for i in 2 .. least(cardinality(parts), 160 / (1 + 3 * depth)) by 2 loop
         inner_text := substr(left(ltrim(parts[i], 'bu'), -1), 2);
-        case mend._role_of_quote(lower(right(wording, 60)), inner_text, parts[i + 1])
+        role := case when hidden = 0 then mend._role_of_quote(lower(right(wording, 60)), inner_text, parts[i + 1]) end;
+        if hidden > 0 or role = 'data' then
+            hidden := greatest(0, hidden
+                + length(translate(parts[i + 1], '}]', '')) - length(translate(parts[i + 1], '{[', '')));
+            wording := wording || case when hidden = 0 then ' | ' || ltrim(parts[i + 1], ':=> ') else '' end;
+            continue;
+        end if;
+        case role
             when 'name' then
                 names := concat(names, ' ', inner_text);
                 wording := wording || ' | ';

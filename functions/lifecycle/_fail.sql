@@ -1,6 +1,7 @@
 -- The one path of every failure: judge, record, count, and hand on what is not retried.
 -- The caller has locked the tasks, which are all in `q` and each named once.
-create or replace function mend._fail(q mend._queue, reports mend._report[]) returns mend.outcome[]
+create or replace function mend._fail(q mend._queue, reports mend._report[], shared_after text[] default null)
+returns mend.outcome[]
 language plpgsql as $$
 declare
     task record;
@@ -16,7 +17,7 @@ declare
 begin
     for task in
         select
-            mend._judge(q, t, e) as ruling, t.task_id, t.org, t.site, t.state, t.probing, t.class,
+            mend._judge(q, t, e, shared_after) as ruling, t.task_id, t.org, t.site, t.state, t.probing, t.class,
             e.origin, e.retry_after, t.run_id is not null or e.cost is not null as has_cost
         from unnest(reports) e
         join mend._task t on t.task_id = any (array[e.task_id])
@@ -47,6 +48,14 @@ begin
             )::mend._call;
         end if;
     end loop;
+
+    -- Each was judged alone. If together they show a shared fault, they are judged again.
+    if not all_are_retried and shared_after is null then
+        shared_after := mend._shared_faults(q, rulings);
+        if shared_after is not null then
+            return mend._fail(q, reports, shared_after);
+        end if;
+    end if;
 
     if has_costs then
         perform mend._charge_failures(reports);

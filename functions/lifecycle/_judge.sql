@@ -1,5 +1,6 @@
 -- Decides what one failure means for its task: its class, whether it costs an attempt, and when to retry or why not.
-create or replace function mend._judge(q mend._queue, t mend._task, e mend._report) returns mend._ruling
+create or replace function mend._judge(q mend._queue, t mend._task, e mend._report, shared_after text[] default null)
+returns mend._ruling
 language plpgsql as $$
 declare
     matched constant text := mend._classify(q, e, t.org, t.site);
@@ -24,7 +25,7 @@ begin
                 r.class := 'rate_limited';
                 r.rule := 'HTTP 403 with Retry-After';
             else
-                guess := mend._weigh_guess(q, t, r.failing_since);
+                guess := mend._weigh_guess(q, t, r.failing_since, shared_after);
                 r.is_own := nullif(guess.is_own, false);
                 r.after_success := guess.after_success;
             end if;

@@ -83,6 +83,23 @@ map[token:~ user:bo]
 <wsse:Password Type="text">~</wsse:Password>
 <add key="Password" value="~" />
 Incorrect API key: ~
+API_KEY_PROD=~
+API_KEY_2=~
+PRIVATE_KEY_B64=~
+GITHUB_TOKEN_RO=~
+DB_PASSWORD_EU_WEST: ~
+apiKeyValue: ~
+"api_keys":["~"]
+{'tokens': ['~', '~'], 'user': 'bo'}
+Key (api_key)=(~) already exists
+PASSWORD $pw$~$pw$
+{"name":"password","value":"~"}
+{"name": "DB_PASSWORD", "value": "two ~"}
+{'Key': 'api_key', 'Value': '~'}
+Incorrect API key provided: ~. See the docs
+jdbc:oracle:thin:scott/~@db
+next=%2Fa%3Fclient_secret%3D~%26page%3D2
+aws configure set aws_secret_access_key ~
 GET /a?api_key=~&page=2
 GET /a?X-Amz-Signature=~
 GET /a?sv=1&sig=~
@@ -110,6 +127,8 @@ select format(e'%s-----BEGIN %s KEY-----\n%s~\n~\n-----END %2$s KEY-----', lead,
 from unnest(array['', 'private_key=']) as lead,
     unnest(array['PRIVATE', 'RSA PRIVATE', 'ENCRYPTED PRIVATE']) as kind,
     unnest(array['', e'Proc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00\n\n']) as fields;
+
+insert into shape (raw) values ('PASSWORD $$~$$'), (e'\x1b[1mtoken\x1b[0m=~'), (e'used \x1b[31mghp_~');
 
 create temporary table secret as
 select translate(encode(sha256(seed::text::bytea), 'base64'), '+/=', 'xy') as secret from generate_series(1, 3) as seed;

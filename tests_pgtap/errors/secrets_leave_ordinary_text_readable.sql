@@ -26,6 +26,15 @@ secret_name=billing secret_id=7
 max_tokens=4096 prompt_tokens: 123456
 columns ['password', 'email'] are missing
 if token == expected:
+token_count=1234567 token_type=bearer token_expires_at=2024-01-01T10:00:00Z
+api_key_id=a1b2c3d4e5f6 secret_version_id=a1b2c3d4e5f6 private_key_path=/etc/tls/k8s-prod
+token_endpoint=https://id.test/oauth2/token tokens: 128000 token_encoding=utf8
+the token is expired, the password was incorrect, API key provided: none
+Key (token_id)=(a1b2c3d4e5f6) already exists
+{"name": "region", "value": "eu-west-1"}
+ALTER ROLE app PASSWORD $1
+jdbc:oracle:thin:@db:1521/shop
+aws configure set region eu-west-1
 https://shop.test:8443/users/bo@shop.test
 ssh://git@git.test/a/b.git
 ssh -p 2222 db
