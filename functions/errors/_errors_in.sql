@@ -6,10 +6,14 @@ declare
     rest text collate "C" := case when octet_length(whole) > 131072 then mend._head(whole, 131072) else whole end;
     chain text[];
 begin
-    rest := mend._without_colours(rest);
+    -- Each colour costs, so a text with thousands is read at its ends.
+    if strpos(rest, e'\x1b') > 0 then
+        rest := mend._without_colours(
+            case when split_part(rest, e'\x1b', 4000) = '' then rest else mend._excerpt(rest, 4000) end);
+    end if;
     -- Each value costs, and no error has thousands.
     if left(ltrim(rest, e' \n'), 2) = any (array['[{', '["', '{"', e'[\n', e'{\n', '[ ', '{ '])
-        and split_part(rest, ',', 4000) = ''
+        and split_part(rest, ',', 2000) = ''
     then
         begin
             -- A column of type jsonb[], read as text.

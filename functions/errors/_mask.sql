@@ -1,7 +1,7 @@
 -- Replaces secrets with ***, one kind after another. docs/secrets.md lists the kinds.
 --
 -- A large regex costs many times what the rest of this does, so each kind first makes a cheap test for what it needs.
--- There are seven regexes in all, because a connection keeps only 32 compiled.
+-- There are few regexes in all, because a connection keeps only 32 compiled.
 create or replace function mend._mask(raw text)
 returns text
 language plpgsql immutable parallel safe
@@ -9,14 +9,21 @@ as $$
 declare
     lowered text collate "C";
     cut integer;
+    has_name boolean;
 begin
-    -- A colour would part a name from its value, or hide where a token starts.
-    raw := mend._without_colours(raw);
+    -- A colour would part a name from its value, or hide where a token starts. Each costs, so there is a limit.
+    if strpos(raw collate "C", e'\x1b') > 0 then
+        if split_part(raw collate "C", e'\x1b', 8000) <> '' then
+            return mend._mask_start(mend._head(raw, 7000), 7000) || ' [truncated]';
+        end if;
+        raw := mend._without_colours(raw);
+    end if;
     lowered := lower(raw collate "C");
     -- Whatever begins like a secret is slow to read, even if it is none, so a text ends at the 100th such place.
     if octet_length(raw) > 1000 then
         cut := strpos(regexp_replace(lowered, $re$(?x)
             (?: key|token|pass|word|pwd|secret|auth|ization|cookie|[?&]sig|[?&]code) [\\"']*[:=>] | --begin
+            | (?: key|token|secret|word) [s0-9_-]\w*[\\"']*[:=]
             | (?: bearer|basic|password|login|-cli|sshpass|sqlcmd|mysql|mariadb|mongo|mongosh|dump|admin) [\ "']
             $re$, 'CUT', 1, 100), 'CUT');
         if cut > 0 then
@@ -43,10 +50,14 @@ begin
         raw := mend._mask_protocols(raw);
     end if;
 
-    if lowered like any(array['%key%', '%token%', '%pass%', '%pw%', '%cre%', '%auth%', '%identified%'])
+    has_name := lowered like any(array['%key%', '%token%', '%pass%', '%pw%', '%cre%', '%auth%', '%identified%']);
+    if has_name
         and (
             -- Without quotes and spaces, and with = and > as colons, one pattern serves for each name.
-            translate(lowered, e'=> "''\\]', '::') like any(array[
+            -- Nested replace() is several times faster than translate().
+            replace(replace(replace(replace(replace(replace(replace(
+                lowered, ' ', ''), '"', ''), '''', ''), e'\\', ''), ']', ''), '=', ':'), '>', ':'
+            ) like any(array[
                 '%key:%', '%token:%', '%pass:%', '%word:%', '%password_:%', '%wd:%', '%pw:%', '%phrase:%',
                 '%secret%:%', '%tial:%', '%tials:%', '%auth:%', '%wordvalue:%', '%wordtype:%'])
             or replace(replace(lowered, e'\\', ''), '"', '''') like any(array[
@@ -55,7 +66,7 @@ begin
     then
         raw := mend._mask_names(raw);
     end if;
-    if lowered like any(array['%key%', '%token%', '%pass%', '%secret%', '%:oracle:%']) then
+    if has_name or lowered like '%:oracle:%' then
         raw := mend._mask_phrases(raw);
     end if;
     return mend._mask_tokens(raw);

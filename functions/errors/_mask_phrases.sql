@@ -3,21 +3,25 @@ create or replace function mend._mask_phrases(raw text)
 returns text
 language sql immutable parallel safe
 as $$
-    select case when raw collate "C" ~ '[A-Za-z][0-9]|[0-9][A-Za-z]|[0-9]{6}|[A-Za-z+/]{16}'
-        or raw like any(array['%$%', '%/%@%', '%alue%', '%)=(%', e'%\\%3%', '% set %'])
+    -- The small regex keeps ordinary text from the large one.
+    select case when lower(raw collate "C") like any(array['%key%', '%token%', '%secret%', '%pass%', '%:oracle:%'])
+        and raw collate "C" ~ $re$(?xi) :oracle: | config(?: ure)?\ set | ["']value[\\"']
+        | (?: key|token|secret|word|wd|phrase) (?: [s0-9_v-][\w-]*[\\"'\]\ ]*[:=] | "?\)= | %[23]
+            | \ (?: provided|supplied|given|used|is|was|\ *\$) )$re$
     then mend._mask_matches(raw, replace(replace(replace($re$(?xi)
         # API_KEY_PROD=, "api_keys": [, and prose. The value must not be a word or a number.
         ( (?: <name> (?: s | [0-9]+ | value | s?(?: [_-]<word> ){1,3} ) [\\"'\]]* \ * (?: =>? | : )
             | <name> \ (?: provided|supplied|given|used|is|was) :? \  )
           \ * (?: \[\s* )? [\\"']* )
-        (?: [\w+/.~-]* (?: [a-z][0-9] | [0-9][a-z] ) [\w+/.~-]{4} | [\w+/.~-]{6}[\w+/.~-]* (?: [a-z][0-9] | [0-9][a-z] )
-            | [a-z+/]{16} )
+        (?: [\w+/.~-]* (?: [a-z][0-9] | [0-9][a-z] ) [\w+/.~-]{4}
+            | [\w+/.~-]{6}[\w+/.~-]* (?: [a-z][0-9] | [0-9][a-z] ) | [a-z+/]{16} )
         (?: [^\s"'&;,\\\]] | \\?["'],\s*\\?["'][\w+/.~=-]{8}[\w+/.~=-]*(?=\\?["']\s*[],]) )*
 
         # PostgreSQL's DETAIL, a URL inside another, a setting that is a pair of fields, and two tools' own forms.
         | ( <name> "?\)=\( ) \*{0,2}[^*)][^)\n]*
         | ( <name> (?: %22)? %(?: 25)?3[AD] (?: %22)? ) (?: [\w.~+-] | %(?: 25)?(?: 2[BF]|3D) )+
-        | ( <q>(?: name|key)<q> \ ?(?: :|=>)\ ? <q>[\w.-]* <name> (?: [_-]<word> )? <q>,\s* <q>value<q> \ ?(?: :|=>)\ ? <q> )
+        | ( <q>(?: name|key)<q> \ ?(?: :|=>)\ ? <q>[\w.-]* <name> (?: [_-]<word> )?
+            <q>,\s* <q>value<q> \ ?(?: :|=>)\ ? <q> )
           \*{0,2}[^*"'\\] (?: [^"'\\] | \\[^"'] | '\w )*
         | ( (?: configure|config)\ set\ [\w.:/-]* <name> \ +["']? ) [^\s"'*-][^\s"']*
         | ( :oracle:[a-z0-9]+:[^\s/@:]+/ ) (?: "[^"]*" | [^\s@*][^\s@]* )
@@ -26,8 +30,8 @@ as $$
         '<name>', $re$(?: pass(?: word|wd|phrase) | secret | token
             | (?: api|access|private|secret|signing|encryption|master|license)[\ _-]?key )$re$),
         -- Any word but those that tell of a secret without being it.
-        '<word>', $re$[a-z0-9]+
-            (?<! [_-](?: ids?|name|arn|file|path|version|type|url|at|count|limit|prefix|sha[0-9]*|digest|idx|uuid) )$re$),
+        '<word>', $re$(?! (?: ids?|name|arn|file|path|version|type|url|at|count|limit|prefix|sha[0-9]*|digest|uuid)\M )
+            [a-z0-9]+$re$),
         '<q>', $re$\\*["']$re$),
         e'\\1\\2\\3\\4\\5\\6\\7***')
     else raw end

@@ -3,8 +3,8 @@ create or replace function mend._title_as_message(said text) returns text
 language sql immutable
 as $$
     select case
-        when said like '%title%' and said collate "C"
-            ~ $re$["'](?:status["']: ?"?[45][0-9][0-9]\M|type["']: ?["'](?:https?:|about:|urn:|/)|detail["']: ?["'])$re$
+        when said like '%title%' and said collate "C" ~ $re$(?x) ["'] (?:
+            status["']:\ ?"?[45][0-9][0-9]\M | type["']:\ ?["'](?: https?:|about:|urn:|/) | detail["']:\ ?["'] )$re$
             then replace(replace(said, '"title":', '"msg":'), '''title'':', '''msg'':')
         else said
     end

@@ -4,7 +4,8 @@ language plpgsql immutable
 as $$
 declare
     rest text collate "C" := btrim(regexp_replace(mend._excerpt(line, 2000) collate "C", $re$(?x)
-          ^\s* (?: [Cc]aused\ by:? | \[cause\]: | Next | (?: \[[^]]*\]\ )?(?: PHP\ )?Fatal\ error:(?:\ +Uncaught)? | \*\* )
+          ^\s* (?: [Cc]aused\ by:? | \[cause\]: | Next | \*\*
+            | (?: \[[^]]*\]\ )?(?: PHP\ )?Fatal\ error:(?:\ +Uncaught)? )
         | ^\S+:[0-9]+:in\ [`'][^']*': | \ in\ \S+\.php(?: :|\ on\ line\ )[0-9]+$ $re$, '', 'g'));
     last_word constant text := split_part(rest, ' ', -1);
 begin

@@ -14,8 +14,8 @@ declare
 begin
     -- Curly quotes, as characters or as the bytes that a SQL_ASCII database has for them.
     if length(rest) < octet_length(rest) or pg_catalog.getdatabaseencoding() = 'SQL_ASCII' then
-        rest := regexp_replace(regexp_replace(rest,
-            $re$[\u2018\u2019]|\xE2\x80[\x98\x99]$re$, '''', 'g'), $re$[\u201C-\u201E]|\xE2\x80[\x9C-\x9E]$re$, '"', 'g');
+        rest := regexp_replace(rest, $re$[\u2018\u2019]|\xE2\x80[\x98\x99]$re$, '''', 'g');
+        rest := regexp_replace(rest, $re$[\u201C-\u201E]|\xE2\x80[\x9C-\x9E]$re$, '"', 'g');
     end if;
     -- Values that are printed without quotes, known by the words before them.
     if mend._has_bare_values(rest) then

@@ -18,7 +18,7 @@ language plpgsql stable as $$
 declare
     frames text;
 begin
-    if octet_length(message) > 400 then
+    if octet_length(message) > 2000 or message like '%  File "%' then
         -- One that is too long is about to lose its frames, which are worth keeping.
         if octet_length(message) > 8192 and traceback is null and strpos(mend._head(message, 8192), e'\n') > 0 then
             frames := mend._clean(message, case when octet_length(message) > 32768 then 8192 else 32768 end);

@@ -1,0 +1,27 @@
+"""Errors in databases whose encoding is not UTF-8."""
+
+import pytest
+
+from harness import OWNER, SUPERUSER, Database
+from pg_mend._schema import script
+
+
+@pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1"])
+def test_any_text_can_be_reported_and_read_back(db: Database, encoding: str) -> None:
+    name = encoding.lower()
+    db.execute(
+        f"create database {name} owner {OWNER} encoding '{encoding}' locale 'C' template template0", SUPERUSER
+    )
+    db.execute(f"alter database {name} set standard_conforming_strings = off", SUPERUSER)
+    other = Database(db.cluster, name)
+    other.execute(script())
+    with other.connect() as conn:
+        conn.execute("set client_encoding = 'UTF8'")
+        conn.execute("select mend.create_queue('jobs')")
+        for message in (
+            r'{"message": "caf\u00e9 \u4e2d rate limit"}',
+            "x\nCaused by: rate limit " + "é." * 4000,
+        ):
+            outcome = conn.execute("select class from mend.report_failure('jobs', 'a', %s)", [message])
+            assert outcome.fetchall() == [("rate_limited",)]
+        assert len(set(conn.execute("select message, fingerprint from mend.failures"))) == 2
