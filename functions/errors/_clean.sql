@@ -32,8 +32,10 @@ begin
         -- Python's stacks may have been shortened, and then what follows that mark is whole.
         ending := substr(ending, coalesce(nullif(strpos(ending, e'  [truncated]\n  File "'), 0), 4097));
         ending := mend._fit(ending, room / 4, true);
-        return mend._mask_start(mend._fit(raw, room / 2 + 256), room / 2) || ' [truncated] '
-            || substr(ending, coalesce(nullif(strpos(ending, e'\n'), 0), nullif(strpos(ending, ' '), 0), room));
+        ending := substr(ending, coalesce(nullif(strpos(ending, e'\n'), 0), nullif(strpos(ending, ' '), 0)));
+        if ending is not null then
+            return mend._mask_start(mend._fit(raw, room / 2 + 256), room / 2) || ' [truncated] ' || ending;
+        end if;
     end if;
     return mend._mask_start(mend._fit(raw, max_bytes + 256), room) || ' [truncated]';
 end

@@ -3,12 +3,7 @@ create or replace function mend._mask_phrases(raw text)
 returns text
 language sql immutable parallel safe
 as $$
-    -- The small regex keeps ordinary text from the large one.
-    select case when lower(raw collate "C") like any(array['%key%', '%token%', '%secret%', '%pass%', '%:oracle:%'])
-        and raw collate "C" ~ $re$(?xi) :oracle: | config(?: ure)?\ set | ["']value[\\"']
-        | (?: key|token|secret|word|wd|phrase) (?: [s0-9_v-][\w-]*[\\"'\]\ ]*[:=] | "?\)= | %[23]
-            | \ (?: provided|supplied|given|used|is|was|\ *\$) )$re$
-    then mend._mask_matches(raw, replace(replace(replace($re$(?xi)
+    select mend._mask_matches(raw, replace(replace(replace($re$(?xi)
         # API_KEY_PROD=, "api_keys": [, and prose. The value must not be a word or a number.
         ( (?: <name> (?: s | [0-9]+ | value | s?(?: [_-]<word> ){1,3} ) [\\"'\]]* \ * (?: =>? | : )
             | <name> \ (?: provided|supplied|given|used|is|was) :? \  )
@@ -34,5 +29,4 @@ as $$
             [a-z0-9]+$re$),
         '<q>', $re$\\*["']$re$),
         e'\\1\\2\\3\\4\\5\\6\\7***')
-    else raw end
 $$;

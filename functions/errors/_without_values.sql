@@ -8,6 +8,7 @@ declare
     parts text[] collate "C";
     inner_text text collate "C";
     nested record;
+    pattern text;
     role text;
     -- How many brackets are open in a value of the user's, such as the input that a validation error repeats.
     hidden integer := 0;
@@ -34,12 +35,16 @@ begin
     end if;
 
     -- Every second part is a quotation. An apostrophe inside a word neither opens nor closes one.
+    pattern := $re$(?x)
+          (?: \Y | \m[bu] ) ' (?: [^'\\\n] | \\. | '\w )* '\Y
+        | \Y " (?: [^"\\\n] | \\. )* " | ` [^`'\n]* [`'] $re$;
     -- One that spans lines must end where a word does, so that a stray quote does not pair with the next to open.
-    parts := string_to_array(regexp_replace(replace(mend._title_as_message(rest), e'\x01', ' '), $re$(?x)
-          (?: \Y | \m[bu] ) ' (?: [^'\\\n] | \\. | '\w )* '\Y | \Y ' (?: [^'\\] | \\. | \w'\w )* '\Y
-        | \Y " (?: [^"\\\n] | \\. )* " | \Y " (?: [^"\\] | \\. )* "\Y
-        | ` [^`'\n]* [`'] | \Y ` [^`']* `\Y
-        $re$, e'\x01\\&\x01', 'g'), e'\x01');
+    if strpos(rest, e'\n') > 0 then
+        pattern := pattern
+            || $re$| \Y (?: ' (?: [^'\\] | \\. | \w'\w )* ' | " (?: [^"\\] | \\. )* " | ` [^`']* ` ) \Y$re$;
+    end if;
+    parts := string_to_array(
+        regexp_replace(replace(mend._title_as_message(rest), e'\x01', ' '), pattern, e'\x01\\&\x01', 'g'), e'\x01');
     wording := parts[1];
     for i in 2 .. least(cardinality(parts), 160 / (1 + 3 * depth)) by 2 loop
         inner_text := substr(left(ltrim(parts[i], 'bu'), -1), 2);

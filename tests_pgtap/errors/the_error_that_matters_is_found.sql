@@ -25,26 +25,29 @@ select is(mend._headline($$  + Exception Group Traceback (most recent call last)
 $$ || link || e'\n\n' || pg_temp.python(1, 'f()', 'OSError: connection reset')), headline, link)
 from after_group;
 
-select is(
-    mend._headline(
-        lead || e'PHP Fatal error:  Uncaught PDOException: refused in /a.php:3\nStack trace:\n#0 {main}\n\nNext '
-        || wrapper || e' in /a.php:5\nStack trace:\n#0 {main}\n  thrown in /a.php on line 5'
-    ),
-    replace(wrapper, e'\n', ' ') || ' (caused by PDOException: refused)', 'PHP''s last exception leads'
-)
+select
+    is(
+        mend._headline(
+            lead || e'PHP Fatal error:  Uncaught PDOException: refused in /a.php:3\nStack trace:\n#0 {main}\n\nNext '
+            || wrapper || e' in /a.php:5\nStack trace:\n#0 {main}\n  thrown in /a.php on line 5'
+        ),
+        replace(wrapper, e'\n', ' ') || ' (caused by PDOException: refused)', 'PHP''s last exception leads'
+    )
 from unnest(array['Oops: no', 'Oops', e'Oops: two\nlines']) as wrapper,
     unnest(array['', '[01-Jan-2025 10:00:00 UTC] ', e'PHP Warning:  x in /a.php on line 2\n']) as lead;
 
 select mend.create_queue('jobs');
-select is(
-    (mend.report_failure('jobs', n::text, pg_temp.python(n, 'f(token=token)', 'OSError: connection reset'))).class,
-    'transient', 'masking keeps the error after ' || n || ' frames'
-)
+select
+    is(
+        (mend.report_failure('jobs', n::text, pg_temp.python(n, 'f(token=token)', 'OSError: connection reset'))).class,
+        'transient', 'masking keeps the error after ' || n || ' frames'
+    )
 from unnest('{17,110}'::integer[]) as n;
-select alike(
-    mend._clean(pg_temp.python(n, source, 'OSError: no pwd=a'), 65536), e'Traceback%\nOSError: no pwd=***',
-    'and so does a stored traceback of ' || n
-)
+select
+    alike(
+        mend._clean(pg_temp.python(n, source, 'OSError: no pwd=a'), 65536), e'Traceback%\nOSError: no pwd=***',
+        'and so does a stored traceback of ' || n
+    )
 from unnest('{17,900,3500}'::integer[]) as n, unnest('{f(token=token),f(a + b + c)}'::text[]) as source;
 select is_empty(
     $$
@@ -57,7 +60,8 @@ select is_empty(
 );
 
 select is(mend.classify(message, http_status => status), class, to_json(left(message, 60))::text)
-from (values
+from (
+    values
     (e'\x1b[31mconnection\x1b[0m reset', null, 'transient'),
     ('{"message": "' || e'\\u001b[31mrate limit' || '"}', null, 'rate_limited'),
     ('{"type": "about:blank", "title": "Rate limit exceeded", "status": 403}', 403, 'rate_limited'),
