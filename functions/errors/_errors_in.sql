@@ -26,7 +26,7 @@ begin
             null;
         end;
     end if;
-    if rest not like all (array[e'%\n%', '% ---> %', '%:in %', '%.php%']) then
+    if rest not like all (array[e'%\n%', '% ---> %', e'%\072in %', '%.php%']) then
         return array[rest];
     end if;
 
@@ -37,7 +37,7 @@ begin
     chain := mend._without_frames(rest);
     return case
         when cardinality(chain) = 0 then array[rest]
-        when cardinality(chain) > 4 then chain[:1] || chain[cardinality(chain) - 2:]
+        when cardinality(chain) > 4 then chain[1:1] || chain[cardinality(chain) - 2:]
         else chain
     end;
 end

@@ -22,13 +22,15 @@ as $$
         when whole like 'During handling of the above exception%' then 'context'
         when whole like any(array['%+-+---% 1 ---%', '%[errors]: [']) then 'member'
         when whole like '%+-------%--' and whole not like '%-+' then 'end'
-        when whole like any(array['%:in `%'': %', '%:in ''%'': %', '%.php:%']) and whole not like any(array[' %', '#%'])
+        when whole like any(array[e'%\072in `%'': %', e'%\072in ''%'': %', '%.php:%'])
+            and whole not like any(array[' %', '#%'])
             then 'cause'
         when whole::varchar(300) collate "C" ~ $re$(?x) ^(?:
               \s+ (?: at\ | from\ \S+:[0-9] | File\ " | \.\.\.\ [0-9] | ---\ End\ of | Suppressed:
                     | (?:\(.*\)\ )? \S+\.(?: exs?|erl):[0-9] | \([a-z_]+\ [0-9.]+\)
                     | (?: Detail|Hint|Where|Position|query|debug_error_string)\ ?[:=] | The\ following\ arguments )
-            | \S+:[0-9]+ (?: $ | :in\ ) | \#[0-9]+\ [/{[] | Stack\ trace: | goroutine\ [0-9] | \[signal\ | Did\ you\ mean
+            | \S+:[0-9]+ (?: $ | :[i]n\ ) | \#[0-9]+\ [/{[] | Stack\ trace: | goroutine\ [0-9]
+            | \[signal\ | Did\ you\ mean
             | (?: DETAIL|HINT|CONTEXT|QUERY|STATEMENT|LOCATION|LINE\ [0-9]+|\[SQL):
             | \(Background\ on | \[truncated\]$
             )$re$ then 'frame'

@@ -88,15 +88,15 @@ as $$
         'DbUpdateConcurrencyException', 'BrokenCircuitException', 'RedisConnectionException']),
     ('Elixir', 'names', 'timeout', array[
         'GenServer.call * EXIT time out', 'timeout GenServer call', 'Task.await * EXIT time out',
-        'TransportError reason: :timeout', 'TransportError timeout', 'checkout_timeout',
-        'value: {:error, :timeout}']),
+        'TransportError reason: timeout', 'TransportError timeout', 'checkout_timeout',
+        'value: {error, timeout}']),
     ('Elixir', 'names', 'transient', array[
         'request was dropped from queue', 'unable to provide a connection within',
-        'TransportError reason: :closed', 'HTTPoison.Error reason: :closed', 'tcp recv: closed',
+        'TransportError reason: closed', 'HTTPoison.Error reason: closed', 'tcp recv: closed',
         'ssl recv: closed', 'tcp send: closed', 'ssl send: closed', 'socket_closed_remotely',
         'pool_not_available']),
     ('Elixir', 'suggests', 'transient', array[
-        'TransportError', '{:error, :closed}', 'noproc', 'nodedown', 'EXIT no process', 'StaleEntryError']),
+        'TransportError', '{error, closed}', 'noproc', 'nodedown', 'EXIT no process', 'StaleEntryError']),
     ('PHP', 'names', 'timeout', array['maximum execution time of * exceeded', 'TimeoutExceededException']),
     ('PHP', 'suggests', 'transient', array[
         'php_network_getaddresses', 'read error on connection', 'Redis server went away',

@@ -16,7 +16,7 @@ begin
     words := regexp_split_to_array(rest || ' ', $re$[^\w+/=\x80-\x10FFFF-]+$re$);
 
     if cardinality(words) > 200 then
-        words := words[:100] || words[cardinality(words) - 99:];
+        words := words[1:100] || words[cardinality(words) - 99:];
         rest := mend._excerpt(rest, 500);
     end if;
     for i in 1 .. cardinality(words) - 1 loop

@@ -37,8 +37,8 @@ begin
         | lookup\ [\w.-]+(?::|\ on) | Connection\ to\ [\w.-]+\ timed
         | (?:[Rr]equest|[Tt]race|Host)[\ _-]?[Ii][Dd] :?\ ?[\w+/=:-]+
         | [^\s(<[]* (?: [/\\][^\s/\\]+[/\\] | /[^\s/]+\.[A-Za-z] ) [^\s:,)]* | \ /\w[^\s:,)]*      # a path
-        | (?: \m[A-Za-z]: | \\ ) \\+ (?: [^\s\\:|]+ (?:\ [^\s\\:|]+){0,4} \\+ )*      # on Windows, with spaces
-          (?: (?:[^\s\\:|.]+\ ){1,4} [^\s\\:|.]+\.[A-Za-z]\w{1,3}\M | [^\s:,)]* )
+        | (?: \m[A-Za-z]: | \\ ) \\+ (?: [^\s:\\|]+ (?:\ [^\s:\\|]+){0,4} \\+ )*      # on Windows, with spaces
+          (?: (?:[^\s:\\|.]+\ ){1,4} [^\s:\\|.]+\.[A-Za-z]\w{1,3}\M | [^\s:,)]* )
         | [\w.+'-]+@[\w.@-]+ | \m[\w-]+\.(?: csv|pdf|jpe?g|png|json|txt|xlsx?|docx?|zip|xml|mp4)\M   # e-mail, a file
         | [a-z0-9.-]+ (?: :(?:[0-9]{4}|80|443)[0-9]*                                   # a host, by its port or domain
             | \.(?: com|net|org|io|dev|ai|co|uk|de|fr|internal|local|svc|example|test)\M )

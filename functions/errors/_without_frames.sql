@@ -20,7 +20,7 @@ declare
 begin
     -- Of the middle of a long trace only the causes are read.
     if cardinality(lines) > 400 then
-        lines := lines[:200] || array(
+        lines := lines[1:200] || array(
             select unnest(array[l, e'\tat ']) from unnest(lines[201:cardinality(lines) - 200]) as l
             where l like any (array[
                 'Caused by%', '%[cause]: %', 'Next %', 'During handling%', 'The above exception%', 'Traceback (%'])
@@ -70,7 +70,7 @@ begin
         elsif kind = 'pointer' then
             -- The line before was source code, or the name of a function.
             if reading = 'message' then
-                said := said[:greatest(cardinality(said) - 1, (line not like '%^%')::integer)];
+                said := said[1:greatest(cardinality(said) - 1, (line not like '%^%')::integer)];
                 reading := case when said = '{}' then 'message' else 'frames' end;
             end if;
         elsif kind = 'fact' then
@@ -94,7 +94,7 @@ begin
             said := case when kind = 'cause' then array[mend._without_location(line)] else '{}' end;
             reading := 'message';
         elsif kind = 'wrapper' then
-            causes := array_to_string(said, e'\n') || causes[:30];
+            causes := array_to_string(said, e'\n') || causes[1:30];
             said := case when line like 'Next %' then array[mend._without_location(line)] else '{}' end;
             reading := 'message';
         else

@@ -6,12 +6,12 @@ declare
     rest text collate "C" := btrim(regexp_replace(mend._excerpt(line, 2000) collate "C", $re$(?x)
           ^\s* (?: [Cc]aused\ by:? | \[cause\]: | Next | \*\*
             | (?: \[[^]]*\]\ )?(?: PHP\ )?Fatal\ error:(?:\ +Uncaught)? )
-        | ^\S+:[0-9]+:in\ [`'][^']*': | \ in\ \S+\.php(?: :|\ on\ line\ )[0-9]+$ $re$, '', 'g'));
+        | ^\S+:[0-9]+:[i]n\ [`'][^']*': | \ in\ \S+\.php(?: :|\ on\ line\ )[0-9]+$ $re$, '', 'g'));
     last_word constant text := split_part(rest, ' ', -1);
 begin
     return case
         -- Ruby ends with the type, and Elixir starts with it.
-        when line like '%:in %' and last_word like '(%)'
+        when line like e'%\072in %' and last_word like '(%)'
             then btrim(last_word, '()') || ': ' || left(rest, -length(last_word) - 1)
         when line like '%** (%' and rest like '(%) %'
             then overlay(substr(rest, 2) placing ':' from strpos(rest, ')') - 1)
