@@ -7,6 +7,7 @@ begin
     end if;
     raise exception '% does not exist', what
         using errcode = 'MN002',
-            hint = 'The views queues, tasks, incidents, breakers, redrives and run_stats list what there is.';
+            hint = coalesce(mend._near(what),
+                'The views queues, tasks, incidents, breakers, redrives and run_stats list what there is.');
 end;
 $$;

@@ -9,12 +9,15 @@ as $$
     select q.name, h.org, h.site, h.step, h.kind, h.name, h.tasks, h.opens_at, h.reason
     from unnest(mend._visible_queues(holds.queue)) as v (queue_id)
     inner join mend._queue as q on v.queue_id = q.queue_id
-    cross join lateral mend._holds_of(q, mend._scopes('viewer')) as h
-    where q.has_gates
+    cross join lateral (
+        select * from mend._holds_of(q, mend._scopes('viewer')) where q.has_gates
+        union all
+        select * from mend._holds_of_sweep(q, mend._scopes('viewer')) where (mend._door(q)).has_runs
+    ) as h
     order by q.name asc, h.tasks desc, h.kind asc, h.name asc, h.org asc, h.site asc, h.step asc;
 $$;
 
 comment on function mend.holds is
 'A row for each `pause`, `breaker`, `limit` or retry `budget` that is holding due tasks back, in one queue or in all '
 'but `mend.alerts`. A task counts at each one that holds it. `opens_at` is when the next may start, if time alone '
-'decides that. Role: viewer.';
+'decides that. A sweep is also held by `auth`, `quota` or `rate_limited`, after such a failure. Role: viewer.';

@@ -1,11 +1,12 @@
--- One redrive for each queue among these locked tasks, with its first release made at once.
+-- One redrive for each queue among these locked tasks, with its first release made at once. Returns their ids.
 create or replace function mend._start_redrives(
     ids bigint[], canaries integer, rate integer, only_within interval default null
-) returns void
+) returns bigint[]
 language plpgsql as $$
 declare
     part record;
     r mend._redrive;
+    started bigint[] := array[]::bigint[];
 begin
     for part in
         select
@@ -27,6 +28,8 @@ begin
         on conflict do nothing;
 
         perform mend._advance_redrive(r, null);
+        started := started || r.redrive_id;
     end loop;
+    return started;
 end;
 $$;

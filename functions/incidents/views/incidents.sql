@@ -21,15 +21,16 @@ select
     i.acknowledged_at,
     i.acknowledged_by,
     i.closed_at,
-    i.step
+    i.step,
+    mend._headline(cause.message, cause.error_type) as headline
 from mend._incident as i
 inner join mend._queue as q on i.queue_id = q.queue_id
 -- The failure that opened it or, if that is pruned or another site's, one that the caller can see.
 left join lateral (
-    select f.class, f.message from mend._failure as f
+    select f.class, f.message, f.error_type from mend._failure as f
     where f.task_id = i.task_id and f.seq = i.failure_seq
     union all
-    select f.class, f.message
+    select f.class, f.message, f.error_type
     from mend._incident_task as m
     inner join mend._task as t on m.task_id = t.task_id
     inner join mend._failure as f on t.task_id = f.task_id and t.failures = f.seq
@@ -57,3 +58,4 @@ comment on column mend.incidents.acknowledged_at is 'When it was acknowledged at
 comment on column mend.incidents.acknowledged_by is 'Who acknowledged it.';
 comment on column mend.incidents.closed_at is 'When its last task closed.';
 comment on column mend.incidents.step is 'In a watched table, the kind of job.';
+comment on column mend.incidents.headline is 'Its error in one line, with its type and root cause.';

@@ -24,7 +24,7 @@ comment on column mend.run_stats.site is 'The site, if any.';
 comment on column mend.run_stats.environment is 'The environment given.';
 comment on column mend.run_stats.status is
 '`running`, `success`, `partial_success` (some failed), `failed` (all did) or `abandoned` (never '
-'finished).';
+'finished). A run that `auth`, `quota` or their hold has stopped is never a `success`.';
 comment on column mend.run_stats.started_at is 'When it started.';
 comment on column mend.run_stats.finished_at is 'When it finished or, if abandoned, was last heard from.';
 comment on column mend.run_stats.succeeded is 'Items completed.';
