@@ -2,14 +2,15 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from datetime import datetime
 from math import ceil
 from typing import Any
 
-from rich import box
 from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
 from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
@@ -19,9 +20,9 @@ from .rows import Row
 
 console = Console(highlight=False)
 UNCLOSED = ["open", "acknowledged", "retrying"]
-INCIDENT = "incident_id:incident queue state tasks target opened_at:opened message"
+INCIDENT = "incident_id:incident queue org? step? state tasks target opened_at:opened headline:message"
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_PROSE = ("message", "detail", "error")
+_PROSE = ("message", "headline", "cause", "detail", "error")
 # What ends a hold that has no time.
 _UNTIL = {"pause": "resumed", "breaker": "it closes", "limit": "a task ends", "budget": "it refills"}
 _COLOURS = {
@@ -53,22 +54,38 @@ class Verbatim:
         yield Segment.line()
 
 
-def table(rows: Sequence[Row], columns: str) -> Table:
-    """`columns` lists `name` or `name:heading`."""
-    result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    # A narrow terminal gives the room of the times to the messages.
-    shown = [column for column in columns.split() if console.width >= 100 or "_at:" not in column]
-    names = [column.partition(":")[0] for column in shown]
-    for name, column in zip(names, shown, strict=True):
-        is_number = any(type(row[name]) is int for row in rows)
-        is_short = name not in _PROSE and all(len(plain(row[name])) <= 24 for row in rows)
-        heading = column.rpartition(":")[2].replace("_", " ")
-        result.add_column(
-            heading, justify="right" if is_number else "left", no_wrap=is_short, overflow="fold"
-        )
-    for row in rows:
-        result.add_row(*(_cell(name, row[name]) for name in names))
-    return result
+def table(rows: Sequence[Row], columns: str) -> Group:
+    """`columns` lists `name` or `name:heading`; one with a `?` is left out while it is empty."""
+    heads = {}
+    for column in columns.split():
+        name, _, heading = column.rstrip("?").partition(":")
+        # A narrow terminal gives the room of the times to the rest.
+        is_spare = "_at:" in column and name != "run_at" and console.width < 100
+        if not is_spare and (column[-1] != "?" or any(row[name] is not None for row in rows)):
+            heads[name] = plain((heading or name).replace("_", " "), "bold")
+    lines = [list(heads.values()), *([_cell(name, row[name]) for name in heads] for row in rows)]
+    widths = [min(max(cell.cell_len for cell in cells), console.width) for cells in zip(*lines, strict=True)]
+    # A message that would be squeezed gets lines of its own.
+    if [*heads][-1] in _PROSE and sum(widths[:-1]) + 2 * len(widths) + min(widths[-1], 40) > console.width:
+        widths.pop()
+    while sum(widths) + 2 * len(widths) - 2 > console.width and max(widths) > 1:
+        widths[widths.index(max(widths))] -= 1
+    is_number = [any(type(row[name]) is int for row in rows) for name in heads]
+    parts: list[RenderableType] = []
+    for cells in lines:
+        grid = Table.grid(padding=(0, 0))
+        for width, right in zip(widths, is_number, strict=False):
+            grid.add_column(width=width, justify="right" if right else "left", overflow="fold")
+            grid.add_column(width=2)
+        grid.columns.pop()
+        grid.add_row(*[part for cell in cells[: len(widths)] for part in (cell, "")][:-1])
+        below = [_indent(cell) for cell in cells[len(widths) :] if cell]
+        parts += [grid, *below] if parts else [grid, Text("─" * (sum(widths) + 2 * len(widths) - 2))]
+    return Group(*parts)
+
+
+def _indent(part: RenderableType) -> Padding:
+    return Padding(part, (0, 0, 0, 2), expand=False)
 
 
 def _cell(column: str, value: Any) -> Text:
@@ -76,10 +93,12 @@ def _cell(column: str, value: Any) -> Text:
         value = "ok" if value else "failing"
     if column in ("ok", "state", "status", "event"):
         return plain(value, _COLOURS.get(value, ""))
+    if column.endswith("_at") and isinstance(value, str):  # from inside JSON
+        value = datetime.fromisoformat(value)
     if type(value) is int:
         return plain(value, "dim" if value == 0 else _COLOURS.get(column, ""))
     text = plain(value, "yellow" if column in ("trend", "held_by") else "")
-    if column == "message":
+    if column in ("message", "headline"):
         text.truncate(200, overflow="ellipsis")
     return text
 
@@ -93,6 +112,65 @@ def show(data: Any, as_json: bool, human: RenderableType) -> None:
         console.print(plain(human) if is_line else human, soft_wrap=is_line, crop=False)
 
 
+def show_list(rows: Sequence[Row], limit: int, as_json: bool, columns: str, if_none: str) -> None:
+    """`rows` holds more than `limit` if there are more."""
+    show(rows[:limit], as_json, table(rows[:limit], columns) if rows else if_none)
+    if len(rows) > limit:
+        print(
+            f"There are more than these {limit}; raise --limit.", file=sys.stderr if as_json else sys.stdout
+        )
+
+
+def _first(rows: Sequence[Row], columns: str, rest: str, total: int = 0) -> list[RenderableType]:
+    """Ten rows at most, and a line on the `rest`."""
+    more = (total or len(rows)) - len(rows[:10])
+    return [table(rows[:10], columns), *[plain(f"{more} more {rest}.")] * (more > 0)] if rows else []
+
+
+def _excerpt(text: str) -> Text:
+    """Keeps the line breaks, and the two ends of a long text."""
+    if len(text) > 3000:
+        text = f"{text[:1000]}\n... cut short; --json has it all ...\n{text[-2000:]}"
+    return Text(printable(text.replace("\r\n", "\n").rstrip()))
+
+
+def render_advice(rows: Sequence[Row]) -> Group:
+    parts: list[RenderableType] = []
+    for row in rows:
+        parts += ["", plain(f"{row['queue']}: {row['finding']}", "yellow"), _indent(plain(row["evidence"]))]
+        parts += [Verbatim(row["statement"])] if row["statement"] else []
+    return Group(*parts[1:])
+
+
+def render_incident(found: Row) -> Group:
+    example, began, rest = found["example"] or {}, found["began_with"], "in --json"
+    peak = max([1, *(row["failures"] for row in found["over_time"])])
+    times = [row | {"bar": "▇" * ceil(30 * row["failures"] / peak)} for row in found["over_time"]]
+    message, trace = example.get("message") or "", example.get("traceback") or ""
+    error = trace if message in trace else f"{message}\n{trace}"
+    payload = example.get("payload")
+    sections: dict[str, Sequence[RenderableType]] = {
+        f"Error of task {example.get('task_id')}": [_excerpt(error)] if error else [],
+        "Its payload": [] if payload is None else [_excerpt(json.dumps(payload, ensure_ascii=False))],
+        "Over time": [table(times, "starts_at failures bar:_")] if times else [],
+        "By org": _first(
+            found["by_org"] if found["orgs"] > 1 else [], "org incident_id:incident tasks", rest
+        ),
+        "By step": _first(found["by_step"], "step failures", rest),
+        "Began at about the same time": _first(
+            began["nearest"],
+            "queue incident_id:incident? first_at cause",
+            "causes began then",
+            began["total"],
+        ),
+        "History": [plain(found["history"]["summary"])],
+        "Advice": [render_advice(found["advice"])] if found["advice"] else [],
+        "Next": [Verbatim(f"{step['command']}  # {step['why']}") for step in found["next"]],
+    }
+    parts = [part for title, body in sections.items() if body for part in ("", plain(title, "bold"), *body)]
+    return Group(plain(found["cause"], "bold red"), plain(found["summary"]), *parts)
+
+
 def read_status(client: Client, queue: str | None = None, period: Any = None) -> Row:
     queues = [q for q in client.view("queues", queue=queue)[::-1] if queue or q["queue"] != "mend.alerts"]
     total = asdict(client.summary(queue))
@@ -104,7 +182,7 @@ def read_status(client: Client, queue: str | None = None, period: Any = None) ->
         "queues": queues,
         "breakers": client.view("breakers", state=["open", "half_open"]),
         "holds": client.call("holds", queue=queue),
-        "incidents": client.view("incidents", queue=queue, state=UNCLOSED, limit=10),
+        "incidents": client.view("incidents", queue=queue, state=UNCLOSED),
         "watches": client.view("watches", queue=queue)[::-1],
         "health": client.call("health"),
     }
@@ -129,21 +207,20 @@ def render_status(status: Row) -> Group:
     parts: list[RenderableType] = [table(rows, columns) if rows else "No queues yet.", ""]
     parts += _holds(status["holds"]) if status["holds"] else []
     parts += _watches(status["watches"]) if status["watches"] else []
-    parts += [table(status["incidents"], INCIDENT) if status["incidents"] else "No open incidents.", ""]
+    parts += _first(status["incidents"], INCIDENT, "open; see pg-mend incidents") or ["No open incidents."]
     problems = [plain(f"{c['name']}: {c['detail']}", "red") for c in status["health"] if not c["ok"]]
-    return Group(*parts, *problems or [plain("All health checks pass.", "green")])
+    return Group(*parts, "", *problems or [plain("All health checks pass.", "green")])
 
 
-def _holds(holds: Sequence[Row], most: int = 10) -> list[RenderableType]:
+def _holds(holds: Sequence[Row]) -> list[RenderableType]:
     rows = [
         hold
         | {"held_by": f"{hold['kind']} {hold['name'] or ''}"}
         | {"part": "/".join(filter(None, (hold["org"], hold["site"], hold["step"]))) or "all"}
         | {"until": hold["opens_at"] or _UNTIL[hold["kind"]]}
-        for hold in sorted(holds, key=lambda hold: -hold["tasks"])[:most]
+        for hold in sorted(holds, key=lambda hold: -hold["tasks"])
     ]
-    more = [f"{len(holds) - most} more holds; --json lists them all."] if len(holds) > most else []
-    return [table(rows, "queue held_by part:for tasks until"), *more, ""]
+    return [*_first(rows, "queue held_by part:for tasks until", "holds; --json lists them all"), ""]
 
 
 def _watches(watches: Sequence[Row]) -> list[RenderableType]:

@@ -173,7 +173,7 @@ def test_a_looping_poll_outlives_a_restart_and_stops_on_sigterm(private_db):
 def test_a_mistake_gives_one_clear_line(mend, db, make_role, tmp_path):
     for args, expected in [
         (["poll", "--every", "1s", "--dsn", f"host={tmp_path}"], "No such file"),
-        (["status", "--dsn", "nonsense"], "nonsense"),
+        (["status", "--dsn", "nonsense"], "cannot be read"),
         (["status", "--dsn", make_role("stranger")], "grant_access"),
         (["dead", "--queue", "male"], "male"),
         (["redrive"], "--incident"),

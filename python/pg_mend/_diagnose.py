@@ -1,0 +1,145 @@
+"""The verbs that only read."""
+
+from datetime import timedelta
+from typing import Annotated
+
+import typer
+from rich.live import Live
+from typer import Option
+
+from . import _display
+from ._display import INCIDENT, UNCLOSED, console, printable, show, show_list, table
+from ._options import Dsn, Incident, Json, Limit, Org, Queue, _repeat, span
+from .client import Client
+
+app = typer.Typer()
+
+
+@app.command()
+def status(
+    queue: Queue = None,
+    watch: Annotated[bool, Option("--watch", "-w", help="Refresh every two seconds.")] = False,
+    period: Annotated[timedelta | None, span("How far back the failures go; an hour if left out.")] = None,
+    dsn: Dsn = "",
+    json: Json = False,
+) -> None:
+    """Show each queue, the open incidents and anything unhealthy."""
+    client, live = Client(dsn), Live(console=console, auto_refresh=False)
+
+    def once() -> None:
+        found = _display.read_status(client, queue, period)
+        if watch and console.is_terminal and not json:
+            live.start()
+            live.update(_display.render_status(found), refresh=True)
+        else:
+            show(found, json, _display.render_status(found))
+
+    try:
+        _repeat(once, timedelta(seconds=2) if watch else None)
+    finally:
+        live.stop()
+
+
+@app.command()
+def incidents(
+    queue: Queue = None,
+    closed: Annotated[bool, Option("--all", help="Include the closed ones.")] = False,
+    limit: Limit = 50,
+    dsn: Dsn = "",
+    json: Json = False,
+) -> None:
+    """List the causes that need a person, newest first."""
+    states = None if closed else UNCLOSED
+    rows = _client_for(dsn, queue).view("incidents", queue=queue, state=states, limit=limit + 1)
+    show_list(rows, limit, json, INCIDENT, "No incidents.")
+
+
+@app.command()
+def incident(incident: int, dsn: Dsn = "", json: Json = False) -> None:
+    """Show an incident's cause, traceback, spread and history, and what to do next."""
+    client = Client(dsn)
+    found = client.value("incident", incident_id=incident)
+    found["advice"] = client.call("advise", queue=found["queue"], fingerprint=found["fingerprint"])
+    show(found, json, _display.render_incident(found))
+
+
+@app.command()
+def dead(
+    queue: Queue = None, incident: Incident = None, limit: Limit = 50, dsn: Dsn = "", json: Json = False
+) -> None:
+    """List the dead letters, newest first."""
+    client = _client_for(dsn, queue)
+    rows = client.view("dead_letters", queue=queue, incident_id=incident, limit=limit + 1)
+    if not rows and incident is not None:
+        client.call("incident", incident_id=incident)  # raises if there is none
+    columns = "task_id:task queue org? key? incident_id:incident class failed_at:failed message"
+    show_list(rows, limit, json, columns, "No dead letters.")
+
+
+def _client_for(dsn: str, queue: str | None) -> Client:
+    """A view answers a misspelt queue with no rows, which reads as good news. This raises instead."""
+    client = Client(dsn)
+    client.call("failure_counts", queue=queue, period="1 second", buckets=1)
+    return client
+
+
+@app.command()
+def tasks(
+    queue: Queue = None,
+    key: Annotated[str | None, Option(help="Only those with this key.")] = None,
+    state: Annotated[str | None, Option(help="Only those in this state, such as waiting or dead.")] = None,
+    org: Org = None,
+    containing: Annotated[str | None, Option(help="Text in the key, title, payload or last error.")] = None,
+    limit: Limit = 50,
+    dsn: Dsn = "",
+    json: Json = False,
+) -> None:
+    """Find tasks, open or closed, newest first."""
+    filters = {"queue": queue, "key": key, "state": state, "org": org, "containing": containing}
+    rows = Client(dsn).call("find_tasks", **filters, max_tasks=limit + 1)
+    columns = "task_id:task queue org? key? state failures run_at:due? incident_id:incident? message?"
+    show_list(rows, limit, json, columns, "No task matches.")
+
+
+@app.command()
+def causes(
+    queue: Queue = None,
+    since: Annotated[timedelta | None, span("Only failures within this long.")] = None,
+    limit: Limit = 50,
+    dsn: Dsn = "",
+    json: Json = False,
+) -> None:
+    """List the causes in the history, and how often each recovered."""
+    client = Client(dsn)
+    rows = client.call("causes", queue=queue, since=client.value("now") - since if since else None)
+    columns = "queue class tasks orgs failures recovered recovered_after:after? last_at:last message"
+    show_list(rows, limit, json, columns, "No failures.")
+
+
+@app.command()
+def advise(queue: Queue = None, dsn: Dsn = "", json: Json = False) -> None:
+    """Say what the history suggests changing, with the evidence. Changes nothing."""
+    rows = Client(dsn).call("advise", queue=queue)
+    show(rows, json, _display.render_advice(rows) if rows else "The history gives no advice.")
+
+
+@app.command()
+def explain(task: int, dsn: Dsn = "", json: Json = False) -> None:
+    """Say why a task is where it is, and what happens next."""
+    rows = Client(dsn).call("explain", task_id=task)
+    show(rows, json, table(rows, "at event detail"))
+
+
+@app.command()
+def health(dsn: Dsn = "", json: Json = False) -> None:
+    """Run the health checks. Exits with 1 if any fails."""
+    rows = Client(dsn).call("health")
+    show(rows, json, table(rows, "name:check ok:state detail"))
+    raise typer.Exit(not all(row["ok"] for row in rows))
+
+
+@app.command()
+def metrics(dsn: Dsn = "", json: Json = False) -> None:
+    """Print the metrics in Prometheus's text format."""
+    text = Client(dsn).value("metrics")
+    show({"metrics": text}, True, "") if json else print(printable(text).rstrip("\n"))

@@ -1,0 +1,170 @@
+"""The verbs that change tasks, incidents and queues."""
+
+from contextlib import suppress
+from datetime import timedelta
+from time import sleep
+from typing import Annotated
+
+import typer
+from rich.console import Group
+from rich.progress import MofNCompleteColumn, Progress
+from typer import Option
+
+from ._display import UNCLOSED, console, plain, show, table
+from ._options import AllOrgs, Dsn, Incident, Json, Note, Org, Queue, Site, Tasks, span
+from .client import Client
+
+app = typer.Typer()
+
+
+@app.command()
+def ack(
+    incident: int, all_orgs: AllOrgs = False, note: Note = None, dsn: Dsn = "", json: Json = False
+) -> None:
+    """Say that you are on an incident, so that it climbs no further."""
+    client, ids = Client(dsn), [incident]
+    client.call("acknowledge", incident_id=incident, note=note, all_orgs=all_orgs)
+    if all_orgs:
+        [named] = client.view("incidents", incident_id=incident)
+        rows = client.view(
+            "incidents", queue=named["queue"], fingerprint=named["fingerprint"], state=UNCLOSED
+        )
+        ids = [row["incident_id"] for row in rows if row["acknowledged_at"] and row["step"] == named["step"]]
+    said = f"incident{'s' * (len(ids) != 1)} {', '.join(map(str, sorted(ids)))}"
+    show({"acknowledged": incident, "incidents": sorted(ids)}, json, f"Acknowledged {said}.")
+
+
+@app.command()
+def resolve(
+    tasks: Tasks = None,
+    incident: Incident = None,
+    all_orgs: AllOrgs = False,
+    wontfix: Annotated[bool, Option("--wontfix", help="Close them as wontfix.")] = False,
+    note: Note = None,
+    dsn: Dsn = "",
+    json: Json = False,
+) -> None:
+    """Close tasks without running them."""
+    if not tasks and incident is None:
+        raise ValueError("say what to resolve: task ids or --incident")
+    state = "wontfix" if wontfix else "resolved"
+    count = Client(dsn).value(
+        "resolve", task_ids=tasks or None, incident_id=incident, status=state, note=note, all_orgs=all_orgs
+    )
+    show({state: count}, json, f"Closed {_tasks(count)} as {state}.")
+
+
+@app.command()
+def redrive(
+    tasks: Tasks = None,
+    incident: Incident = None,
+    all_orgs: AllOrgs = False,
+    queue: Queue = None,
+    class_: Annotated[str | None, Option("--class", help="Only if last failed with this class.")] = None,
+    containing: Annotated[str | None, Option(help="Only if the last message has this text.")] = None,
+    since: Annotated[timedelta | None, span("Only if last failed within this long.")] = None,
+    canary: Annotated[int | None, Option(help="The rest follow once this many have succeeded.")] = None,
+    per_minute: Annotated[int | None, Option(help="Release at most this many a minute.")] = None,
+    payload: Annotated[str | None, Option(help="JSON to replace the payload of a single task.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Count them, and change nothing.")] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
+    wait: Annotated[bool, Option(help="Stay until all are released.")] = True,
+    note: Note = None,
+    dsn: Dsn = "",
+    json: Json = False,
+) -> None:
+    """Run dead letters again."""
+    if not tasks and incident is None and queue is None:
+        raise ValueError("say what to redrive: task ids, --incident or --queue")
+    client = Client(dsn)
+    chosen = {"task_ids": tasks or None, "incident_id": incident, "queue": queue, "class_": class_}
+    chosen |= {"containing": containing, "canary": canary, "per_minute": per_minute, "payload": payload}
+    chosen |= {"all_orgs": all_orgs, "failed_after": client.value("now") - since if since else None}
+    asked = client.call("redrive_tasks", **chosen, dry_run=True)[0]["tasks"]
+    count = len(asked)
+    plan = _tasks(count) + (f", {canary} first as a canary" if canary else "")
+    plan += f", {per_minute} a minute" if per_minute else ""
+    if dry_run or not count:
+        return show(
+            {"tasks": count, "redrives": []}, json, f"Would redrive {plan}." if count else "No match."
+        )
+    if not yes:
+        typer.confirm(f"Redrive {plan}?", abort=True, err=True)
+    [done] = client.call("redrive_tasks", **chosen, among=asked, reason=note)
+    count, rows = len(done["tasks"]), client.view("redrives", redrive_id=done["redrives"])
+    if count < len(asked):
+        typer.echo(f"Left out {_tasks(len(asked) - count)} that no longer matched.", err=True)
+    bar = Progress(*Progress.get_default_columns()[:2], MofNCompleteColumn(), console=console, disable=json)
+    with suppress(KeyboardInterrupt), bar:
+        line = bar.add_task("Released", total=count, completed=sum(row["released"] for row in rows))
+        while wait and any(row["state"] == "releasing" for row in rows):
+            sleep(0.5)
+            rows = client.view("redrives", redrive_id=done["redrives"])
+            bar.update(line, completed=sum(row["released"] for row in rows))
+    columns = "redrive_id:redrive queue state tasks released succeeded failed"
+    show({"tasks": count, "redrives": rows}, json, table(rows, columns) if rows else "Nothing was redriven.")
+    if not json and any(row["state"] == "releasing" for row in rows):
+        console.print("The poller releases the rest. To stop that: pg-mend cancel-redrive REDRIVE")
+    raise typer.Exit(any(row["state"] in ("halted", "cancelled") for row in rows))
+
+
+@app.command()
+def cancel_redrive(redrive: int, note: Note = None, dsn: Dsn = "", json: Json = False) -> None:
+    """Stop a redrive from releasing more."""
+    count = Client(dsn).value("cancel_redrive", redrive_id=redrive, reason=note)
+    show({"left_dead": count}, json, f"Redrive {redrive} is stopped, with {_tasks(count)} left dead.")
+
+
+@app.command()
+def cancel(tasks: list[int], note: Note = None, dsn: Dsn = "", json: Json = False) -> None:
+    """Stop open tasks and undo their steps. If one cannot be stopped, none is."""
+    with Client(dsn).connection() as conn, conn.transaction():
+        client = Client(conn)
+        for task in sorted(set(tasks), reverse=True):  # the order in which everything locks tasks
+            client.call("cancel", task_id=task, reason=note)
+        rows = client.view("tasks", task_id=tasks)
+    show(rows, json, table(rows, "task_id:task queue key? state"))
+
+
+@app.command()
+def run_now(tasks: list[int], note: Note = None, dsn: Dsn = "", json: Json = False) -> None:
+    """Make tasks that wait for a later time due now."""
+    count = Client(dsn).value("run_now", task_ids=tasks, reason=note)
+    left = len(set(tasks)) - count
+    rest = f" {_tasks(left)} had no wait to end; see pg-mend explain TASK." if left else ""
+    show({"due": count, "unchanged": left}, json, f"Made {_tasks(count)} due.{rest}")
+
+
+@app.command()
+def pause(
+    queue: str, note: Note = None, org: Org = None, site: Site = None, dsn: Dsn = "", json: Json = False
+) -> None:
+    """Stop claims and retries in a queue. Failures are still recorded, and a table's new rows still run."""
+    notices: list[str] = []
+    with Client(dsn).connection() as conn, conn.transaction():
+        conn.execute("set local client_min_messages = notice")
+        conn.add_notice_handler(
+            lambda n: notices.append(f"Note: {n.message_primary}. {n.message_hint or ''}")
+        )
+        Client(conn).call("pause", queue=queue, reason=note, org=org, site=site)
+    said = f"Paused {'/'.join(filter(None, [queue, org, site]))}."
+    show({"paused": queue, "notices": notices}, json, Group(*map(plain, [said, *notices])))
+
+
+@app.command()
+def resume(
+    queue: str, note: Note = None, org: Org = None, site: Site = None, dsn: Dsn = "", json: Json = False
+) -> None:
+    """End a pause."""
+    client = Client(dsn)
+    client.call("resume", queue=queue, reason=note, org=org, site=site)
+    paused = any(row["paused"] for row in client.view("queues", queue=queue))
+    said = (
+        f"Resumed {'/'.join(filter(None, [queue, org, site]))}."
+        + " Another pause of it still holds." * paused
+    )
+    show({"resumed": queue, "still_paused": paused}, json, said)
+
+
+def _tasks(count: int) -> str:
+    return f"{count} task{'s' * (count != 1)}"

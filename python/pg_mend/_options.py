@@ -1,0 +1,58 @@
+"""What the verbs of the command share."""
+
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from time import monotonic, sleep
+from typing import Annotated, Any
+
+import psycopg
+import typer
+from pytimeparse.timeparse import timeparse
+from typer import Argument, Option
+
+from ._process import log, on_signals
+from .errors import is_passing
+
+
+def _duration(text: str) -> timedelta:
+    if text.count(":") == 1:  # PostgreSQL reads hours and minutes, and a stopwatch minutes and seconds
+        raise typer.BadParameter(f"{text!r} could be hours or minutes; write it like 1h30m or 1m30s")
+    with suppress(ValueError, OverflowError):
+        if (seconds := timeparse(text)) and 0 < seconds < 100 * 365 * 86400:
+            return timedelta(seconds=seconds)
+    raise typer.BadParameter(f"{text!r} is not a duration such as 90s, '5 min' or 2h")
+
+
+def span(help: str) -> Any:
+    return Option(parser=_duration, metavar="DURATION", help=help)
+
+
+Dsn = Annotated[str, Option(envvar="PG_MEND_DSN", help="Connection string or URL; PG* variables fill it in.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Every = Annotated[timedelta | None, span("Repeat at this interval until stopped, reconnecting as needed.")]
+Queue = Annotated[str | None, Option("--queue", "-q", help="Only this queue.")]
+Incident = Annotated[int | None, Option("--incident", "-i", help="Only the tasks of this incident.")]
+Tasks = Annotated[list[int] | None, Argument(help="Task ids.")]
+AllOrgs = Annotated[bool, Option("--all-orgs", help="Also the incident's cause in your other orgs.")]
+Note = Annotated[str | None, Option("--note", "--reason", "-m", help="Why, for the audit log.")]
+Org = Annotated[str | None, Option(help="Only this organization.")]
+Site = Annotated[str | None, Option(help="Only this site of it.")]
+Limit = Annotated[int, Option(min=1, help="At most this many.")]
+
+
+def _repeat(action: Callable[[], None], every: timedelta | None) -> None:
+    """An error in the first round is raised, so that a wrong DSN does not pass for an outage."""
+    started = monotonic()
+    action()
+    with suppress(KeyboardInterrupt), on_signals(signal.default_int_handler, signal.SIGTERM):
+        while every:
+            sleep(max(0, started + every.total_seconds() - monotonic()))
+            started = monotonic()
+            try:
+                action()
+            except psycopg.Error as error:
+                if not is_passing(error):
+                    raise
+                log.warning("will try the database again: %s", error)
