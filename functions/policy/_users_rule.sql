@@ -6,12 +6,15 @@ begin
         select r.class || ' ' || r.name
         from mend._rule r
         where r.queue_id = q.queue_id and r.scope = any (mend._enclosing(for_org, for_site))
-            and num_nonnulls(r.pattern, r.error_type, r.code, r.http_status) > 0
+            and num_nonnulls(r.pattern, r.error_type, r.code, r.http_status, r.fingerprint) > 0
             and (r.http_status is null or r.http_status = e.http_status)
             and (r.code is null or mend._fold(r.code) = mend._fold(e.code))
             and (r.error_type is null or r.error_type in (e.error_type, split_part(e.error_type, '.', -1)))
             and (r.pattern is null or left(e.message, 2000) ~* r.pattern)
-        order by r.site nulls last, r.org nulls last, r.priority desc, r.name
+            -- A subquery is worked out once, and only if a rule asks.
+            and (r.fingerprint is null
+                or r.fingerprint = (select mend.fingerprint(e.message, e.error_type, e.code, e.http_status)))
+        order by r.site nulls last, r.org nulls last, r.fingerprint nulls last, r.priority desc, r.name
         limit 1
     );
 exception when invalid_regular_expression then

@@ -10,7 +10,8 @@ create or replace function mend.set_rule(
     org text default null,
     site text default null,
     reset text[] default null,
-    reason text default null
+    reason text default null,
+    fingerprint text default null
 ) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -26,6 +27,7 @@ begin
         mend._require(mend._fold(class) ~ '^[a-z][a-z0-9_]{0,62}$', 'class', class, 'a word of letters, digits and _'),
         mend._require('class' <> all (reset), 'reset', 'class'::text, 'a field that has a default'),
         mend._require(http_status between 100 and 599, 'http_status', http_status, 'from 100 to 599'),
+        mend._check_fingerprint(fingerprint),
         mend._check_pattern(pattern);
 
     perform mend._set(
@@ -36,6 +38,7 @@ begin
             'error_type', mend._name(error_type, 'error_type'),
             'code', mend._name(code, 'code'),
             'http_status', http_status,
+            'fingerprint', fingerprint,
             'priority', priority
         ),
         reset, reason);
@@ -44,6 +47,7 @@ $$;
 
 comment on function mend.set_rule is
 'Gives `class` to errors that meet every condition named, ahead of the built-in rules. `pattern` is a '
-'regular expression, matched without case against the first 2,000 characters. Narrower scopes go first, '
+'regular expression, matched without case against the first 2,000 characters. `fingerprint` names one '
+'cause, as `causes` lists it. Narrower scopes go first, then rules with a `fingerprint`, '
 'then higher `priority`. A new class is retried like `unknown` until a policy names it; a rule with no '
 'condition only declares its class. Role: admin.';

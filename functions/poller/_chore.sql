@@ -14,11 +14,13 @@ begin
     action := mend._word(
         chore, 'chore',
         array[
+            'fingerprinted',
             'orphans_deleted', 'expired', 'deadline_warned', 'outages_ended', 'redriven', 'auto_redriven',
             'incidents_tended', 'acknowledgements_lapsed', 'escalated', 'runs_abandoned', 'pruned', 'stalls_noticed'
         ]);
     begin
         tasks := case action
+            when 'fingerprinted' then mend._save_fingerprints(scopes, most, only_queue)
             when 'orphans_deleted' then mend._prune_orphans()
             when 'expired' then mend._watchdog(scopes, most, only_queue)
             when 'deadline_warned' then mend._warn_of_deadlines(scopes, most, only_queue)

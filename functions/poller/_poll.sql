@@ -8,6 +8,9 @@ declare
     report record;
     requeues_left integer := most;
 begin
+    -- First, while no task is locked. It changes nothing that a user can see, so only a failure is reported.
+    return query select c.* from mend._chore('fingerprinted', most) c where c.action <> 'fingerprinted';
+
     return query
     select c.*
     from unnest(

@@ -15,7 +15,7 @@ select
     f.code,
     f.http_status,
     f.traceback,
-    mend.fingerprint(f.message, f.error_type, f.code, f.http_status) as fingerprint,
+    coalesce(f.fingerprint, mend.fingerprint(f.message, f.error_type, f.code, f.http_status)) as fingerprint,
     f.failed_at,
     f.retry_at
 from mend._failure as f
