@@ -45,7 +45,7 @@ begin
         return;
     end if;
 
-    advised := greatest(floor(accepted.usual * 0.9), 1);
+    advised := greatest(accepted.usual * 9 / 10, 1)::integer;
     limits := array(
         select l from mend._limited g join mend._limit l on l.limit_id = g.limit_id
         where g.queue_id = q.queue_id and g.scope = any (mend._enclosing(q.org, q.site))

@@ -2,7 +2,7 @@
 -- A cause with over 1,000 failures is judged by an even sample of its tasks.
 create or replace function mend._advise_on_causes(q mend._queue, since timestamptz, only_cause text)
 returns setof mend._advice
-language plpgsql as $$
+language plpgsql stable as $$
 declare
     cause record;
     cases mend._case[];

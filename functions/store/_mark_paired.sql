@@ -2,7 +2,6 @@
 create or replace function mend._mark_paired(ids bigint[]) returns void
 language plpgsql as $$
 begin
-    -- Only this transaction's own rows: the poller may be writing the fingerprint of an older one.
-    update mend._failure f set pairing = null where f.task_id = any (ids) and (f.pairing).xact = pg_current_xact_id();
+    update mend._failure f set pairing = null where f.task_id = any (ids) and f.pairing is distinct from null;
 end;
 $$;

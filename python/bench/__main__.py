@@ -13,6 +13,7 @@ from bench.measures import (
     cycles,
     dashboard,
     errors,
+    history,
     holds,
     large_tables,
     sweep,
@@ -36,6 +37,7 @@ MEASURES = {
     "watch_storm": watch.storm,
     "sweep": sweep.measure,
     "dashboard": dashboard.measure,
+    "history": history.measure,
     "worker": worker.measure,
     "upgrade": upgrade.measure,
 }
