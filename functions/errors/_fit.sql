@@ -1,7 +1,7 @@
 -- As much of the start (or end) of a text as fits in max_bytes, in whole characters.
 create or replace function mend._fit(whole text, max_bytes integer, from_end boolean default false)
 returns text
-language plpgsql immutable parallel safe
+language plpgsql immutable strict parallel safe
 as $$
 declare
     characters integer := 0;
