@@ -12,31 +12,29 @@ declare
     a mend._advice;
 begin
     for cause in
-        with unread as materialized (
-            select * from mend._unread_failures(q.queue_id, array[mend._scope(q.org, q.site)], since)
-        ),
-        history as not materialized (
-            select s.task_id, s.fingerprint from mend._failure s
-            where s.queue_id = q.queue_id and s.fingerprint is not null and s.failed_at >= since
-                and mend._is_within(q, s.org, s.site) and (only_cause is null or s.fingerprint = only_cause)
-            union all
-            select u.task_id, u.fingerprint from unread u where only_cause is null or u.fingerprint = only_cause
-        ),
-        common as materialized (
-            select h.fingerprint, count(*) as failures, (count(*) + 999) / 1000 as one_in
-            from history h
+        select c.fingerprint, c.one_in, array(
+            select distinct id from unnest(c.task_ids) id where hashint8(id) % c.one_in = 0 order by id desc
+        ) as task_ids
+        from (
+            select h.fingerprint, (count(*) + 999) / 1000 as one_in, array_agg(h.task_id) as task_ids
+            from (
+                select s.task_id, s.fingerprint from mend._failure s
+                where s.queue_id = q.queue_id and s.fingerprint is not null and s.failed_at >= since
+                    and mend._is_within(q, s.org, s.site)
+                union all
+                select u.task_id, u.fingerprint
+                from mend._unread_failures(q.queue_id, array[mend._scope(q.org, q.site)], since) u
+            ) h
+            where only_cause is null or h.fingerprint = only_cause
             group by h.fingerprint
             having count(*) >= 10
-            order by 2 desc, 1
+            order by count(*) desc, h.fingerprint
             limit 50
-        )
-        select c.fingerprint, c.one_in, array_agg(distinct h.task_id order by h.task_id desc) as task_ids
-        from common c join history h on h.fingerprint = c.fingerprint and hashint8(h.task_id) % c.one_in = 0
-        group by c.fingerprint, c.one_in, c.failures
-        order by c.failures desc, c.fingerprint
+        ) c
     loop
         f := mend._failure_of_cause(cause.task_ids[1], cause.fingerprint);
-        continue when mend._is_lost_lease(f.message) or (f.message, f.class) = ('deadline exceeded', 'timeout');
+        continue when f.task_id is null or mend._is_lost_lease(f.message)
+            or (f.message, f.class) = ('deadline exceeded', 'timeout');
 
         -- What would happen to that failure under today's rules and policies.
         e.message := f.message;
@@ -49,7 +47,7 @@ begin
         p := mend._policy_for(q, f.step, f.class, q.org, q.site);
         continue when not p.spends_attempt;
 
-        cases := mend._cases(cause.task_ids, cause.fingerprint);
+        cases := mend._cases(q, cause.task_ids, cause.fingerprint);
         a := coalesce(mend._advise_waiting(q, f, p, cases), mend._advise_stopping(q, f, p, cases));
         continue when a.finding is null;
 

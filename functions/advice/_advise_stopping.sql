@@ -24,7 +24,7 @@ begin
         return null;
     end if;
 
-    a.finding := format('%s never recovers. Stop retrying it.', mend._named(f));
+    a.finding := format('"%s" never recovers. Stop retrying it.', mend._cause_in_words(f));
     a.evidence := format(
         '%s ran out of attempts on it over %s%s. None of %s got past it.',
         mend._counted(seen.given_up, 'task', 'tasks'), mend._in_words(seen.last_at - seen.first_at),

@@ -23,7 +23,8 @@ begin
     into seen
     from unnest(cases) c,
         -- What took over a week was mended, not waited out.
-        coalesce(c.given_up > 0 and c.succeeded_at - c.first_at between patience + '1 s' and '168 hours', false) is_late;
+        coalesce(
+            c.given_up > 0 and c.succeeded_at - c.first_at between patience + '1 s' and '168 hours', false) is_late;
 
     -- A bug also goes away, once, when its fix is deployed. So what may be one has to have passed twice.
     if seen.late >= 10 and seen.late * 2 >= seen.tried_again
@@ -62,7 +63,8 @@ begin
     better.max_attempts := better.max_attempts + 1;
 
     a.finding := format(
-        '%s recovers, but later than the policy waits. Retry it for %s.', mend._named(f), mend._rounded_up(needed));
+        '"%s" recovers, but later than the policy waits. Retry it for %s.',
+        mend._cause_in_words(f), mend._rounded_up(needed));
     a.evidence := a.evidence || case
         when p.max_attempts = 1 then ' The policy never retries it.'
         else format(' The policy gives up after %s.', mend._rounded_up(patience))

@@ -24,7 +24,8 @@ begin
             select * from parts p
             where not exists (
                 select from parts wider
-                where wider is distinct from p and mend._covers(array[mend._scope(wider.org, wider.site)], p.org, p.site))
+                where wider is distinct from p
+                    and mend._covers(array[mend._scope(wider.org, wider.site)], p.org, p.site))
             order by p.org, p.site
         loop
             q.org := part.org;

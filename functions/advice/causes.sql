@@ -34,7 +34,7 @@ begin
             from by_task b join mend._task t on t.task_id = b.task_id and t.failures > 0
             group by 1
         )
-        select q.name, c.fingerprint collate "default", mend._headline(f.message, f.error_type), f.class, c.tasks,
+        select q.name, c.fingerprint collate "default", mend._cause_in_words(f), f.class, c.tasks,
             c.orgs, c.failures, c.recovered, c.recovered_after, c.first_at, c.last_at
         from by_cause c, mend._failure_of_cause(c.newest, c.fingerprint collate "default") f
         order by c.tasks desc, c.failures desc, c.fingerprint;

@@ -36,8 +36,8 @@ select is(pg_temp.work('long', '6 min'), 10::bigint, 'one call each now finishes
 select is(test.findings('long'), '{}', 'and the advice is gone');
 
 select test.queue('own', delay => '0'), test.add('own', 10);
-select (select count(*) from mend.claim('own', 10, lease => n * 0 * interval '1 s' + '1 min')), test.poll('2 min')
-from generate_series(1, 2) as n;
+select count(*), test.poll('2 min') from mend.claim('own', 10, lease => '1 min');
+select count(*), test.poll('2 min') from mend.claim('own', 10, lease => '1 min');
 select results_eq(
     $$select statement, evidence like '%change it there.' from mend.advise('own')$$, 'values (null, true)',
     'no statement can change a lease that the worker asks for'
