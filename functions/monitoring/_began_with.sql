@@ -6,7 +6,7 @@
 create or replace function mend._began_with(i mend._incident, onset timestamptz, scopes text[]) returns jsonb
 language plpgsql stable as $$
 declare
-    reach constant interval := '15 minutes';
+    reach constant interval := interval '15 minutes';
     queues constant bigint[] := array(
         select q.queue_id from mend._queue q where q.queue_id <> 0 and mend._reaches(scopes, q.org, q.site));
 begin
@@ -51,8 +51,8 @@ begin
             where s.queue_id = any (queues) and mend._sees_incident(scopes, s) and (
                 s.opened_at between onset - reach and onset + reach
                 or s.opened_at between i.opened_at - reach and i.opened_at + reach
-                or s.closed_at is null
-                    and (s.queue_id, s.fingerprint) in (select k.queue_id, k.fingerprint from known k where not k.is_old))
+                or s.closed_at is null and (s.queue_id, s.fingerprint) in (
+                    select k.queue_id, k.fingerprint from known k group by 1, 2 having not bool_or(k.is_old)))
         ),
         others as (
             select c.queue_id, c.fingerprint, min(c.first_at) as first_at, min(c.place) as place, min(c.id) as id,
@@ -72,7 +72,8 @@ begin
         left join lateral (
             select x.message, x.error_type from mend._failure x where x.task_id = o.place[1] and x.seq = o.place[2]
             union all
-            select x.message, x.error_type from mend._incident s, mend._example_of(s, scopes) x where s.incident_id = o.id
+            select x.message, x.error_type from mend._incident s, mend._example_of(s, scopes) x
+            where s.incident_id = o.id
             limit 1
         ) f on true
     );

@@ -40,7 +40,8 @@ begin
             format('Incident %s closed %s ago, after %s.', latest.incident_id,
                 mend._in_words(mend.now() - latest.closed_at), mend._in_words(latest.closed_at - latest.opened_at)),
             case when act.action is null then ' Nobody had acted on it.' else concat(
-                ' The last action was ', replace(act.action, '_', ' '), ' by ', act.actor, ' ("' || act.reason || '")', '.')
+                ' The last action was ', replace(act.action, '_', ' '), ' by ', act.actor,
+                ' ("' || act.reason || '")', '.')
             end,
             ' Its last task closed as ' || outcome || '.'));
 end;

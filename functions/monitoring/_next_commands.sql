@@ -8,7 +8,8 @@ declare
     is_observed constant boolean := exists (select from mend._watch w where w.queue_id = i.queue_id and not w.retry);
 begin
     return (
-        select coalesce(jsonb_agg(jsonb_build_object('command', 'pg-mend ' || c.command, 'why', c.why) order by c.n), '[]')
+        select coalesce(
+            jsonb_agg(jsonb_build_object('command', 'pg-mend ' || c.command, 'why', c.why) order by c.n), '[]')
         from (values
             (1, is_open and i.acknowledged_at is null, 'ack ' || named, 'say that you are on it'),
             (2, t.task_id is not null, 'explain ' || t.task_id, 'see what was tried for one task'),

@@ -14,20 +14,20 @@ declare
     one_in integer;
     ids bigint[];
 begin
-    select sum(c.tasks), count(s.org), jsonb_agg(
+    select sum(c.tasks)::bigint, count(s.org), jsonb_agg(
         jsonb_build_object('incident_id', s.incident_id, 'org', s.org, 'tasks', c.tasks)
         order by c.tasks desc, s.incident_id)
     into tasks, orgs, by_org
     from unnest(incidents) s
     cross join lateral (select count(*) as tasks from mend._members_of(s, scopes)) c;
 
-    one_in := greatest(ceil(tasks::numeric / most), 1);
+    one_in := greatest(ceil(tasks::numeric / most)::integer, 1);
     ids := array(
         select m from unnest(incidents) s
         cross join lateral (
             select x from mend._members_of(s, scopes) x where hashint8(x) % one_in = 0 or x = i.task_id offset 0
         ) p (m));
-    sampled := cardinality(ids);
+    sampled := cardinality(ids)::bigint;
 
     with failures as materialized (
         select f.* from unnest(ids) u (id)
@@ -51,8 +51,8 @@ begin
     )
     select s.first_at, s.last_at,
         (
-            select coalesce(jsonb_agg(jsonb_build_object('starts_at', g, 'failures', coalesce(c.failures, 0)) order by g),
-                '[]')
+            select coalesce(
+                jsonb_agg(jsonb_build_object('starts_at', g, 'failures', coalesce(c.failures, 0)) order by g), '[]')
             from bars b
             cross join generate_series(date_bin(b.width, s.first_at, 'epoch'), s.last_at, b.width) g
             left join counted c on c.at = g

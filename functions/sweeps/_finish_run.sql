@@ -33,8 +33,8 @@ begin
     set finished_at = mend.now(), bookmark = null,
         stop_reason = case when interrupted then 'interrupted' else s.stop_reason end,
         status = case
-            when s.failed = 0 and interrupted is not true and coalesce(s.stop_reason, '') not in ('auth', 'quota', 'held')
-                then 'success'
+            when s.failed = 0 and interrupted is not true
+                and coalesce(s.stop_reason, '') not in ('auth', 'quota', 'held') then 'success'
             when s.succeeded = 0 then 'failed'
             else 'partial_success'
         end
