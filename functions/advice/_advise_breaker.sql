@@ -24,7 +24,7 @@ begin
         having count(distinct u.task_id) >= 10
     ),
     bursts as materialized (
-        select b.period, b.tasks, s.others
+        select b.period, b.tasks, s.own, s.others
         from busiest b
         cross join lateral (
             select count(*) filter (where coalesce(t.org, '') = any (b.orgs)) as own,
@@ -40,15 +40,17 @@ begin
         case when count(u.step) = count(*) and min(u.step) = max(u.step) then min(u.step) end as step,
         bool_or(b.others > 0 and u.org is not null) as spares_others,
         array_agg(u.task_id) as task_ids, array_agg(u.seq) as seqs,
-        (select count(*) from bursts) as periods,
+        (select count(*) from bursts) as periods, (select sum(own) from bursts) as successes,
         (select count(*) from unguarded) as all_failures,
         (select mend.now() - min(failed_at) from unguarded) as watched_for
     into seen
     from unguarded u join bursts b on b.period = u.period;
 
     if seen.tasks < 20 or seen.retries < 10 or seen.failures * 2 < seen.all_failures
-        -- A table's first-time successes are not seen, so there a burst is known by the quiet around it.
-        or not (mend._door(q)).leases and seen.periods * interval '10 minutes' > seen.watched_for
+        -- With no quiet around them they are a steady trickle, unless next to nothing succeeds. That cannot be told
+        -- of a table, whose first-time successes are not seen.
+        or seen.periods * interval '10 minutes' > seen.watched_for
+            and (seen.successes * 10 > seen.failures or not (mend._door(q)).leases)
     then
         return;
     end if;
@@ -64,7 +66,8 @@ begin
         '%s came in bursts that hit %s, as many as %s in five minutes. %s of those calls were retries, and %s '
         'left a task with no attempt.%s',
         mend._counted(seen.failures, 'failure', 'failures'), mend._counted(seen.tasks, 'task', 'tasks'), seen.worst,
-        seen.retries, seen.given_up, case when seen.spares_others then ' Other orgs'' tasks succeeded meanwhile.' end);
+        to_char(seen.retries, 'FM999,990'), to_char(seen.given_up, 'FM999,990'),
+        case when seen.spares_others then ' Other orgs'' tasks succeeded meanwhile.' end);
     a.statement := mend._statement(
         'set_breaker', q, mend._argument('step', seen.step),
         mend._argument('per', case when seen.spares_others then 'org' end));

@@ -21,7 +21,9 @@ begin
             ) u
             group by u.message, u.error_type, u.code, u.http_status
         )
-        update mend._failure f set fingerprint = x.fingerprint from texts x where f.ctid = any (x.places);
+        update mend._failure f set fingerprint = x.fingerprint
+        from (select t.fingerprint, unnest(t.places) as place from texts t) x
+        where f.ctid = x.place;
         get diagnostics saved = row_count;
         total := total + saved;
         exit when saved < 500 or mend.now() >= ends_at;

@@ -23,6 +23,12 @@ select test.add('down', 30, 'HTTP 503', '15 min'), test.play('down', '1 hour');
 select ok(failed_calls < 30 and dead = 0, 'the same outage now costs under a third of the calls, and no task')
 from test.toll('down');
 
+select test.jobs(), mend.attach('jobs', 'jobs');
+select mend.report_failure('jobs', n::text, 'HTTP 503') from generate_series(1, 2), generate_series(1, 20) as n;
+select is(test.findings('jobs'), '{}', 'at a table, failures alone may be a steady trickle');
+select test.advance('1 hour');
+select alike((test.findings('jobs'))[1], '%Set a breaker%', 'until quiet shows that they were a burst');
+
 select test.queue('orgs');
 select test.add('orgs', 20, 'HTTP 503', '15 min', 'acme'), test.add('orgs', 2, org => 'globex');
 select test.play('orgs', '1 hour');

@@ -37,7 +37,6 @@ FILL_FAILURES = f"""
         case when task_id <= (select max(task_id) - 400 from mend._task) then fingerprint end
     from mend._task join causes on n = task_id % 20, generate_series(1, failures) seq,
         coalesce(created_at + (seq - 1) * interval '2 minutes') moment
-    where closed_at is not null or verdict = 'exhausted'
     order by moment
 """
 
