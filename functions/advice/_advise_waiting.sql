@@ -19,7 +19,7 @@ begin
         count(*) filter (where c.max_attempts = p.max_attempts and c.given_up > 0 and not c.got_past) as lost,
         count(*) filter (
             where c.max_attempts = p.max_attempts and c.given_up = 0 and c.attempt = c.max_attempts - 1
-                and c.succeeded_at is not null) as just_in_time
+                and c.succeeded_at - c.first_at >= patience / 2) as just_in_time
     into seen
     from unnest(cases) c,
         -- What took over a week was mended, not waited out.
@@ -54,7 +54,7 @@ begin
     end;
     better.backoff := 'exponential';
     better.factor := 2;
-    better.max_attempts := case when better.delay < better.max_delay or seen.late < 10 then p.max_attempts else 1 end;
+    better.max_attempts := case when better.delay < better.max_delay then least(p.max_attempts, 20) else 1 end;
     better.max_age := null;
     while mend._patience(better) * (1 - better.jitter::float8) < needed loop
         better.max_attempts := better.max_attempts + 1;

@@ -15,8 +15,8 @@ select results_eq(
         'The policy gives up after 6 minutes.')$$,
     'a redrive does'
 );
-select is(cardinality(test.findings('late', mend.fingerprint('HTTP 503 index is rebuilding'))), 1, 'it is that cause''s');
-select is(test.findings('late', mend.fingerprint('boom')), '{}', 'and no other''s');
+select is(cardinality(test.findings('late', mend.fingerprint('HTTP 503 index is rebuilding'))), 1, 'for that cause');
+select is(test.findings('late', mend.fingerprint('boom')), '{}', 'and no other');
 select is((select failed_calls from test.toll('late')), 36::bigint, 'it cost three calls a task, and a redrive');
 
 select test.take_advice('late');
@@ -64,12 +64,10 @@ select alike(a.finding, '%never recovers. Stop retrying it.', 'a cause that no t
 from odd, mend.advise(odd.queue) as a;
 select is(test.toll(queue)::text, '(60,20)', 'cost three calls a task') from odd;
 
-savepoint before_compensation;
-select test.queue('undo'), mend.set_compensation(queue, 'charge', 'undo'), test.take_advice(queue) from odd;
-create temporary table spared as select r.* from odd, mend.report_failure(odd.queue, 'k', odd.error) as r;
-select state || ' ' || left(class, 6) as outcome from spared \gset
-rollback to before_compensation;
-select is(:'outcome'::text, 'dead cause_', 'where steps can be undone it stops without becoming permanent');
+select test.queue('undo'), mend.set_compensation(queue, 'charge', 'undo') from odd;
+select alike(a.statement, '%''cause_%max_attempts => 1%', 'where steps can be undone it is not made permanent')
+from odd, mend.advise(odd.queue) as a;
+select mend.unset_compensation(queue, 'charge') from odd;
 
 set local standard_conforming_strings = off;
 select test.take_advice(queue) from odd;

@@ -23,7 +23,8 @@ select test.add('down', 30, 'HTTP 503', '15 min'), test.play('down', '1 hour');
 select ok(failed_calls < 30 and dead = 0, 'the same outage now costs under a third of the calls, and no task')
 from test.toll('down');
 
-select test.jobs(), mend.attach('jobs', 'jobs');
+select test.jobs();
+select mend.attach('jobs', 'jobs');
 select mend.report_failure('jobs', n::text, 'HTTP 503') from generate_series(1, 2), generate_series(1, 20) as n;
 select is(test.findings('jobs'), '{}', 'at a table, failures alone may be a steady trickle');
 select test.advance('1 hour');

@@ -15,7 +15,9 @@ from bench import fixtures
 from bench.lab import Lab, require, value
 from bench.report import Row
 
-PLAIN = "select {0}, count(*), min(failed_at), max(failed_at) from mend._failure where queue_id = {1} group by 1"
+PLAIN = (
+    "select {0}, count(*), min(failed_at), max(failed_at) from mend._failure where queue_id = {1} group by 1"
+)
 MESSAGE = "'HTTP 503 from the ' || repeat(chr(97 + ({} % 20)::integer), 3) || ' service for order ' || {}"
 FILL = """
     insert into mend._task (queue_id, created_at, closed_at, state, verdict, failures, org)
@@ -53,7 +55,9 @@ def measure(lab: Lab) -> Iterator[Row]:
         queue = value(conn, "select queue_id from mend._queue where name = 'bench'")
         conn.execute(FILL, {"queue": queue, "tasks": size * 2 // 5})
         conn.execute(FILL_FAILURES)
-        conn.execute(f"select mend.report_failure('bench', 'k', {MESSAGE.format(0, 1)}, class => 'permanent')")
+        conn.execute(
+            f"select mend.report_failure('bench', 'k', {MESSAGE.format(0, 1)}, class => 'permanent')"
+        )
         fixtures.settle(db)
         require(value(conn, "select count(*) from mend.causes('bench')") == 20, "there are not 20 causes")
 
@@ -65,4 +69,6 @@ def measure(lab: Lab) -> Iterator[Row]:
         times = lab.interleave({name: partial(_milliseconds, conn, q) for name, q in (ours | plain).items()})
     for name in ours:
         for against in plain:
-            yield Row(f"`{name}`, with {size:,} failures", "ms", times[name], against, times[against], at_most=3)
+            yield Row(
+                f"`{name}`, with {size:,} failures", "ms", times[name], against, times[against], at_most=3
+            )
