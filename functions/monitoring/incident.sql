@@ -1,6 +1,7 @@
 create or replace function mend.incident(incident_id bigint) returns jsonb
 language plpgsql
-security definer set search_path = pg_catalog, pg_temp set jit = off set timezone = 'UTC'
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off set timezone = 'UTC'
 as $$
 declare
     scopes constant text[] := mend._scopes('viewer');

@@ -25,7 +25,8 @@ select alike(
     'a wrong queue names the near ones'
 );
 select alike(
-    test.answer('acme_admin', 'select mend.explain(999)'), format('MN002 %%Nearest task: %s.', test.id('a')),
+    test.answer('acme_admin', format('select mend.explain(%s)', test.id('c') + 9)),
+    format('MN002 %%Nearest task: %s.', test.id('a')),
     'a wrong task names only the caller''s own'
 );
 select throws_ok('select mend.explain(9223372036854775807)', 'MN002', null, 'whatever its size');
