@@ -8,8 +8,8 @@ begin
     select x.* into f
     from (
         select i.task_id where exists (
-            select from mend._task t
-            where t.task_id = i.task_id and t.incident_id = i.incident_id
+            select from (select * from mend._task s where s.task_id = i.task_id offset 0) t
+            where t.incident_id = i.incident_id
                 and (t.closed_at is null or i.closed_at is not null) and mend._covers(scopes, t.org, t.site))
         union all
         (select m from mend._members_of(i, scopes) m limit 5)

@@ -11,7 +11,7 @@ create or replace function mend.find_tasks(
     incident_id bigint, title text, payload jsonb, class text, message text, created_at timestamptz
 )
 language sql
-security definer set search_path = pg_catalog, pg_temp set jit = off
+security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off
 as $$
     select
         t.task_id, (mend._queue_by_id(t.queue_id)).name, t.org, t.site, t.key, t.state, t.failures,
