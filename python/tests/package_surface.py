@@ -120,9 +120,13 @@ def _json_keys(verbs_not_to_run: list[str]) -> Found:
         [dead] = client.view("dead_letters", key="open")
         [redrive] = client.view("redrives", queue="receipts")
         [other] = client.view("dead_letters", key="acknowledged")
+        spare = client.enqueue("reports")
     # Each verb that takes --json runs once with no arguments, or else as here.
     uses = {
         "ack": [[dead["incident_id"]]],
+        "cancel": [[spare]],
+        "incident": [[dead["incident_id"]]],
+        "run-now": [[dead["task_id"]]],
         "explain": [[dead["task_id"]]],
         "resolve": [[dead["task_id"]], [other["task_id"], "--wontfix"]],
         "redrive": [["-q", "exports", "--dry-run"], ["-q", "exports", "--yes"]],
