@@ -2,5 +2,5 @@
 create or replace function mend._cause_in_words(f mend._failure) returns text
 language sql immutable as $$
     select coalesce(
-        mend._headline(coalesce(f.message, ''), f.error_type), 'HTTP ' || f.http_status, f.code, '(no message)');
+        mend._headline(f.message, f.error_type), 'HTTP ' || f.http_status, f.code, '(no message)');
 $$;

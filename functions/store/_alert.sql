@@ -26,7 +26,7 @@ begin
         jsonb_build_object(
             'kind', kind, 'queue', q.name, 'org', for_org, 'site', for_site, 'owner', owner, 'target', 'owner',
             'summary', format('%s: %s', case when q.queue_id = 0 then 'pg_mend' else q.name end, summary)
-                || coalesce(': ' || mend._headline(coalesce(detail ->> 'message', ''), detail ->> 'error_type'), '')
+                || coalesce(': ' || mend._headline(detail ->> 'message', detail ->> 'error_type'), '')
         ) || detail
     ], alert_key, task_owner => owner);
     perform mend._wake(alerts);
