@@ -65,6 +65,7 @@ LOOKUPS = {
     "_incident_task_pkey": r"incident_id [=>]",
     "_failure_pkey": r"task_id =",
     "_failure_time": r"failed_at",
+    "_failure_unread": r"",
     "_checkpoint_pkey": r"task_id =",
 }
 # Who is meant to read more of an index, and who runs so seldom that it may read anything.
@@ -74,6 +75,7 @@ MEANT = {
     "_task_closed": {"_adopt", "_prune_orphans"},
 }
 SELDOM = {
+    *(path.stem for path in ROOT.glob("functions/advice/*.sql")),
     "_check_work",
     "_delete_work",
     "_forget_table",

@@ -28,6 +28,7 @@ AREAS = {
     "handlers": "SQL handlers",
     "poller": "The poller",
     "monitoring": "Monitoring",
+    "advice": "Causes and advice",
     "access": "Access",
     "core": "Clock and version",
 }

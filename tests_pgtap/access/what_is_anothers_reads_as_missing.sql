@@ -16,6 +16,8 @@ insert into questions values
 ('select * from mend.health()'),
 ('select * from mend.poll()'),
 ('select * from mend.failure_counts()'),
+('select * from mend.causes()'),
+('select * from mend.advise()'),
 ('select kind, title, body from mend.claim_alerts()'),
 ($$select key from mend.claim('shared', 100)$$),
 ($$select mend.redrive(queue => 'shared', dry_run => true)$$),
