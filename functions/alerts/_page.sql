@@ -11,19 +11,22 @@ declare
     retried_every interval;
 begin
     select * into i from mend._incident s where s.incident_id = id;
+    -- Of its first few tasks, one that is not out as a canary.
     select * into t from mend._task s
-    where s.task_id = (select min(m.task_id) from mend._incident_task m where m.incident_id = id);
+    where s.task_id = any (array(
+        select m.task_id from mend._incident_task m where m.incident_id = id order by m.task_id limit 20))
+    order by s.verdict is null, s.task_id limit 1;
     select
         sum((select count(*) from mend._incident_task m where m.incident_id = s.incident_id))::bigint as tasks,
         count(s.org) as orgs, min(s.org) as org,
         min(least(s.opened_at, (select min(f.failed_at) from mend._failure f where f.task_id = s.task_id))) as since
     into whole
     from mend._same_cause(id) s
-    where all_orgs or s.incident_id = id;
+    where s.incident_id = id or all_orgs and (i.target <> 'owner' or s.owner is not distinct from i.owner);
     ladder := mend._ladder_for(i.queue_id, i.org, i.site);
     select min(a.every) into retried_every from mend._auto_redrive a
     where a.queue_id = i.queue_id and a.scope = any (mend._enclosing(i.org, i.site))
-        and mend._is_revivable(t, moment - a.within);
+        and mend._is_revivable(t, a.within);
 
     return concat_ws(e'\n',
         concat(

@@ -14,6 +14,9 @@ begin
             select * from mend._failure s where s.task_id = t.task_id and s.seq = t.failures limit 1
         ) f on true
         where t.task_id = any (ids)
+            -- An automatic canary goes back to the incident that it came from, whatever it dies of.
+            and (select i.is_on_trial and i.closed_at is null from mend._incident i where i.incident_id = t.incident_id)
+                is not true
         group by 1, 2, 3
         order by 1, 2, 3
     loop

@@ -107,6 +107,16 @@ begin
     where t.queue_id = 0 and t.closed_at is null
         and (t.state = 'dead' or t.created_at <= moment - interval '15 minutes') and mend._covers(scopes, t.org, t.site)
     having count(*) > 0;
+    if problem is null then
+        -- An alert that nobody claims is cancelled in the end, but its incident is still unheard of.
+        select format('nobody was told of %s', mend._counted(count(*), 'open incident', 'open incidents')) into problem
+        from mend._incident i
+        where i.closed_at is null and i.acknowledged_at is null and mend._covers(scopes, i.org, null) and (
+            select t.state = 'cancelled' from mend._task t
+            where t.task_id = (
+                select mend._task_of_key(0, i.org, format('incident %s level %s', i.incident_id, i.level))))
+        having count(*) > 0;
+    end if;
     advice := 'Run "pg-mend notify", and see mend.failures for queue mend.alerts.';
     all_is_well := 'No alert is stuck.';
     return next;

@@ -13,7 +13,7 @@ begin
     where d.redrive_id = r.redrive_id and d.released_at is null
         and not coalesce((
             select mend._needs_a_person(t.state, t.verdict)
-                and (r.within is null or mend._is_revivable(t, moment - r.within))
+                and (r.within is null or mend._is_revivable(t, r.within))
             from mend._task t where t.task_id = d.task_id
         ), false);
 
@@ -58,6 +58,9 @@ begin
     update mend._redriven d
     set released_at = moment, failures = (select t.failures from mend._task t where t.task_id = d.task_id)
     where d.redrive_id = r.redrive_id and d.task_id = any (ids);
+    update mend._incident i set is_on_trial = not i.is_on_trial
+    where i.is_on_trial <> (r.within is not null and so_far.succeeded < r.canary)
+        and i.incident_id = any (array(select distinct t.incident_id from mend._task t where t.task_id = any (ids)));
     perform mend._start_afresh(q, ids, is_redrive => r.within is null);
     if ids <> '{}' and r.within is null then
         perform mend._lift_holds(q.queue_id, r.org, r.site);

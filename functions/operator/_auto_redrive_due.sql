@@ -34,7 +34,7 @@ begin
             where t.task_id = any (array(select m.task_id from mend._tasks_in(due.incident_id) m))
                 and mend._covers(array[due.scope], t.org, t.site)
                 and not mend._covers(mend._paused(due.q), t.org, t.site)
-                and mend._is_revivable(t, moment - due.within)
+                and mend._is_revivable(t, due.within)
             for update skip locked);
         continue when ids = '{}';
         perform mend._log_tasks('auto_redrive', ids, null, jsonb_build_object('canary', due.canary));

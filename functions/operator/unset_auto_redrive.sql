@@ -7,11 +7,16 @@ create or replace function mend.unset_auto_redrive(
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
 begin
-    return mend._unset(
-        'unset_auto_redrive', 'mend._auto_redrive', mend._queue_for(queue, 'admin', org, site), '{}', reason);
+    perform mend._end_redrive(r, 'cancelled') from mend._redrive r
+    where r.queue_id = q.queue_id and r.state = 'releasing' and r.within is not null
+        and mend._covers(array[mend._scope(q.org, q.site)], r.org, r.site)
+    for update;
+    return mend._unset('unset_auto_redrive', 'mend._auto_redrive', q, '{}', reason);
 end;
 $$;
 
 comment on function mend.unset_auto_redrive is
-'Starts no more automatic redrives for exactly this org and site. Role: admin.';
+'Starts no more automatic redrives for exactly this org and site, and stops those under way. Role: admin.';

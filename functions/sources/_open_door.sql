@@ -29,7 +29,9 @@ begin
     s.queue_id := q.queue_id;
     delete from mend._source x where x.queue_id = q.queue_id;
     insert into mend._source select (s).*;
-    update mend._queue x set door = new_door, run_as = mend._run_as(q, wanted_role) where x.queue_id = q.queue_id;
+    update mend._queue x
+    set door = new_door, run_as = mend._run_as(q, wanted_role), door_opened_at = coalesce(x.door_opened_at, mend.now())
+    where x.queue_id = q.queue_id;
     perform mend._refresh_queue(q);
 end;
 $$;

@@ -1,13 +1,17 @@
--- Tasks that have been due since `before` while none of their org's succeeded. A backlog that is being worked off is no
--- stall until it is two weeks old. If nothing in the queue moves, that is one stall and not one for each org.
+-- Tasks that have been due since `before`, and that nothing has worked on. It is one stall for the whole queue, but for
+-- an org that has settings of its own, or that has been passed over all that time while others' tasks succeeded.
+-- A backlog that is being worked off is no stall until it is two weeks old.
 create or replace function mend._stalled_backlog(q mend._queue, scopes text[], before timestamptz)
 returns setof mend._stalled
 language plpgsql as $$
 declare
     long_ago constant timestamptz := mend.now() - interval '336 hours';
     paused constant text[] := mend._paused(q);
+    -- Time spent paused does not count.
+    resting constant text[] := paused || array(
+        select p.scope from mend._pause p where p.queue_id = q.queue_id and p.resumed_at > before);
 begin
-    if mend._covers(paused, q.org, q.site) then
+    if mend._covers(resting, q.org, q.site) then
         return;
     end if;
 
@@ -16,7 +20,7 @@ begin
         (
             select t.task_id, t.org, t.run_at as since from mend._task t
             where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= before and t.state = 'waiting'
-                and mend._covers(scopes, t.org, t.site) and not mend._covers(paused, t.org, t.site)
+                and mend._covers(scopes, t.org, t.site) and not mend._covers(resting, t.org, t.site)
             order by t.run_at limit 10000
         )
         union all
@@ -28,21 +32,36 @@ begin
         ) p
         cross join lateral (select * from mend._task s where s.task_id = p.task_id offset 0) t
         where l.queue_id = q.queue_id and mend._is_parked(t) and t.due_since = p.due_since
-            and mend._covers(scopes, t.org, t.site) and not mend._covers(paused, t.org, t.site)
+            and mend._covers(scopes, t.org, t.site) and not mend._covers(resting, t.org, t.site)
     ),
     moving as materialized (
         select distinct coalesce(s.org, '') as org
         from (
             select t.org, t.state from mend._task t
-            where t.queue_id = q.queue_id and t.closed_at > before order by t.closed_at desc limit 10000
+            where t.queue_id = q.queue_id and t.closed_at between before and 'infinity'
+            order by t.closed_at desc limit 10000
         ) s
         where s.state = 'succeeded'
     ),
-    stuck as (
-        select case when exists (select from moving) then d.org else q.org end as org,
-            min(d.since) as since, count(*) as tasks, (array_agg(d.task_id order by d.since, d.task_id))[1] as task_id
+    orgs as (
+        select d.org, min(d.since) as since, count(*) as tasks,
+            (array_agg(d.task_id order by d.since, d.task_id))[1] as task_id,
+            coalesce(d.org, '') in (select m.org from moving m) as is_moving,
+            exists (select from mend._ladder l where l.queue_id = q.queue_id and l.org = d.org) as has_settings
         from due d
-        where d.since <= long_ago or coalesce(d.org, '') not in (select m.org from moving m)
+        group by d.org
+    ),
+    stuck as (
+        select case when o.has_settings or is_passed_over then o.org else q.org end as org,
+            min(o.since) as since, sum(o.tasks)::bigint as tasks, (array_agg(o.task_id order by o.since))[1] as task_id
+        from orgs o
+        cross join lateral (
+            select not o.is_moving and exists (select from moving) and exists (
+                select from mend._task t
+                where t.queue_id = q.queue_id and t.closed_at between o.since and before and t.state = 'succeeded')
+        ) p (is_passed_over)
+        where is_passed_over or o.since <= long_ago or not exists (select from moving)
+            or o.has_settings and not o.is_moving
         group by 1
     )
     select s.org, 'backlog', s.since, s.task_id, format(

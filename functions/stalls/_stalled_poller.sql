@@ -6,7 +6,8 @@ declare
     -- If it has never run, it has been wanted since soon after the first task.
     last_poll constant timestamptz := coalesce(
         (select max(p.seen_at) from mend._poller p where p.job = 'poll'),
-        (select t.created_at + interval '10 minutes' from mend._task t order by t.task_id limit 1));
+        (select t.created_at + interval '10 minutes' from mend._task t
+            where t.task_id = (select min(s.task_id) from mend._task s)));
 begin
     return query
     select null::text, 'poller', last_poll, null::bigint, 'mend.poll is not running, so nothing expires or escalates'

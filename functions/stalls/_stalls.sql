@@ -21,6 +21,13 @@ begin
         union all
         select * from mend._stalled_workers(q, scopes, moment - patience) where (mend._door(q)).leases
         union all
+        -- Until it is looked at, a failed row is no task, and so in no backlog.
+        select q.org, 'table', coalesce(l.looked_at, q.door_opened_at), null::bigint,
+            format('Its table is not looked at, since role %I does not call mend.poll', q.run_as)
+        from mend._watch w
+        left join mend._look l on l.queue_id = w.queue_id
+        where w.queue_id = q.queue_id and mend._covers(scopes, q.org, q.site) and not mend._is_attended(q)
+        union all
         select p.org, 'pause', min(p.paused_at), null::bigint,
             concat('It is still paused', ' for ' || p.org, ' (' || min(p.reason) || ')')
         from mend._pause p

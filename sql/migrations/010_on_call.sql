@@ -8,9 +8,14 @@ add column rung integer,
 -- What an acknowledgement was given for, and whether a redrive has halted since.
 add column acknowledged_tasks bigint,
 add column has_halted boolean not null default false,
--- The alert that last told a reader of all orgs about this cause.
-add column page_id bigint,
-add column auto_redriven_at timestamptz;
+-- Its alerts that went to readers of all orgs, and how many tasks its cause had in all of them at the last.
+add column page_ids bigint [],
+add column paged_tasks bigint,
+-- The incident of another org whose page stood for this one's.
+add column folded_into bigint,
+add column auto_redriven_at timestamptz,
+-- Whether its last tasks to be released were automatic canaries.
+add column is_on_trial boolean not null default false;
 
 update mend._incident as i
 set
@@ -39,9 +44,14 @@ create table mend._lingering (
     -- Another checkpoint is progress, and starts the count afresh.
     checkpoints integer not null,
     token bigint,
-    since timestamptz not null
+    since timestamptz not null,
+    last_at timestamptz not null
 );
 create index _lingering_since on mend._lingering (queue_id, since);
+
+-- Since when the first run of a sweep, or the first look at a table, has been awaited.
+alter table mend._queue add column door_opened_at timestamptz;
+update mend._queue set door_opened_at = now() where door <> 'tasks';
 
 alter table mend._poller
 add column stalls_sought_at timestamptz,

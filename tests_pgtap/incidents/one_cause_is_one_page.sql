@@ -46,6 +46,22 @@ select throws_ok(
     $$select mend.redrive(queue => 'hooks', all_orgs => true)$$, '22023', null, 'all_orgs needs an incident'
 );
 
+select test.queue('wide'), test.bury('wide', 'first', org => 'a'), test.pages();
+select mend.acknowledge(test.incident(), all_orgs => true), test.bury('wide', 'second', org => 'b');
+select is(test.pages(), '{}', 'a second org is no news');
+select is(
+    (select state from mend.incidents where incident_id = test.incident()), 'acknowledged', 'and is acknowledged too'
+);
+select mend.resolve(array[test.id('first')]), test.poll();
+select matches(
+    array_to_string(test.pages(), '|'), '^[^|]*is still open, though incident[^|]*$',
+    'until the incident that was paged closes without it'
+);
+select test.bury('wide', 'third', org => 'c'), test.pages();
+select test.bury('wide', 'k' || n, org => 'org' || n % 5) from generate_series(1, 20) as n;
+select matches(array_to_string(test.pages(), '|'), e'^[^|]*\n22 tasks in 7 orgs[^|]*$', 'a cause that spreads is news');
+select mend.drop_queue('wide', force => true);
+
 select test.queue('late'), test.bury('late', 'k');
 select mend.resolve(incident_id => test.incident());
 select is(test.pages(), '{}', 'nobody is paged about an incident that closed while the notifier was down');

@@ -9,8 +9,8 @@ select test.pages(), mend.acknowledge(test.incident());
 
 select test.poll('2 hours');
 select is(test.claim('q'), '{1}', 'one canary goes, and not the task that first failed three days ago');
-select test.fail('1', class => 'permanent'), test.poll();
-select is(test.pages(), '{}', 'its failure alerts nobody');
+select test.fail('1', 'something else', 'permanent'), test.poll();
+select is(test.pages(), '{}', 'its failure alerts nobody, even with another cause');
 select test.poll('59 min');
 select is(test.claim('q'), '{}', 'the next waits for its hour');
 select test.poll('1 min');
@@ -33,6 +33,19 @@ select is(mend.unset_auto_redrive('off'), true, 'it can be switched off');
 select test.poll('1 hour');
 select is(test.state('k'), 'dead', 'and then nothing comes back');
 select throws_ok($$select mend.set_auto_redrive('off', canary => 0)$$, '22023', null, 'a canary is at least one');
+
+select test.queue('idle'), mend.set_auto_redrive('idle'), mend.set_escalation('idle', '{ann,bob}', '2 hours');
+select test.bury('idle', 'idle' || n) from generate_series(1, 3) as n;
+select test.poll('1 hour'), test.poll('1 hour');
+select is(
+    (select target from mend.incidents where queue = 'idle'), 'bob', 'a canary that is out holds back no escalation'
+);
+select mend.unset_auto_redrive('idle'), test.work('idle'), test.poll();
+select is(test.claim('idle'), '{}', 'switching it off stops the one under way');
+
+select test.queue('brief'), mend.set_policy('brief', max_age => '10 min'), mend.set_auto_redrive('brief');
+select test.bury('brief', 'brief'), test.poll('1 hour');
+select is(test.state('brief'), 'dead', 'work that is past a short max_age is obsolete');
 
 select test.queue('kept'), mend.set_retention('kept', dead_letters => '1 hour');
 select test.bury('kept', 'kept' || n) from generate_series(1, 9) as n;

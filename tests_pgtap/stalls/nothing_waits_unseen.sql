@@ -23,13 +23,22 @@ select matches(
 );
 select is(test.is_moving(), false, 'and fails a health check');
 select is(test.news('3 days'), '', 'it is said once');
+select mend.complete(task_id, token) from mend.claim('mail');
+select matches(test.news('1 min'), '^owner: mail: The stall \(backlog\) is over[^|]*$', 'and cleared when work moves');
 select test.work('mail');
-select matches(test.news('0'), '^owner: mail: The stall \(backlog\) is over[^|]*$', 'and cleared when work moves');
 select is(test.is_moving(), true, 'as is the check');
 
 select mend.set_escalation('mail', stalled_after => '10 min'), mend.enqueue('mail');
 select matches(test.news('10 min'), '1 task is due', 'the time can be set');
 select test.work('mail'), test.news('0');
+
+select mend.enqueue('mail', org => 'left out'), mend.enqueue('mail', key => 'one'), test.advance('1 min');
+select mend.report_success('mail', 'one'), mend.enqueue('mail', key => 'two'), test.advance('9 min');
+select mend.report_success('mail', 'two'), test.poll('2 min');
+select is(
+    array(select org from mend.claim_alerts()), '{left out}', 'an org that is passed over has a stall of its own'
+);
+select test.work('mail'), test.advance('1 hour'), test.news('0'), test.news('1 hour');
 
 select mend.pause('mail', 'moving house'), mend.enqueue('mail');
 select test.poll('1 day');
@@ -37,6 +46,8 @@ select is(
     array(select kind from mend.claim_alerts()), '{pause_reminder}', 'a pause is reminded of, and not paged'
 );
 select is(test.is_moving(), true, 'and is healthy');
+select mend.resume('mail');
+select is(test.is_moving(), true, 'as is the moment after it');
 select mend.drop_queue('mail', force => true), test.advance('1 hour'), test.pages();
 
 select test.queue('busy'), mend.enqueue('busy', key => 'beating'), test.claim('busy');
@@ -60,7 +71,7 @@ end;
 $$;
 select mend.enqueue('busy', key => 'shy');
 select is(test.defer_daily(13), '', 'a task may be put off for a while');
-select matches(test.defer_daily(1), '1 task has been put off', 'but not for ever');
+select matches(test.defer_daily(2), '1 task has been put off', 'but not for ever');
 select test.work('busy'), test.news('0');
 
 select test.order('o'), mend.cancel(test.id('o'));
@@ -86,6 +97,14 @@ select is(
 );
 select mend.drop_queue('stories', force => true), test.news('0');
 
+select mend.create_sweep('nightly', 'stories');
+select matches(test.news('8 days'), 'nightly: No run has started', 'a sweep that is never run is a stall');
+select mend.start_run('nightly');
+select matches(test.news('1 day'), 'is over', 'which its first run ends');
+select test.news('1 day'), mend.start_run('nightly') from generate_series(1, 2);
+select matches(test.news('1 day'), 'runs end with nothing done', 'unless they all crash');
+select mend.drop_queue('nightly', force => true);
+
 select test.advance('5 min');
 select is(mend.check_poller(), false, 'whatever delivers the alerts can tell that the poller is dead');
 select mend.check_poller();
@@ -96,6 +115,14 @@ select test.outbox(), test.news('0');
 alter table outbox drop column gave_up_at;
 select test.news('1 min');
 select matches(test.news('15 min'), 'Every poll reports .*outbox', 'a part that every poll skips is a stall');
+
+select test.queue('unheard'), test.bury('unheard', 'k'), test.poll('73 hours');
+select is(
+    (select ok from mend.health() where name = 'alerts'), false, 'an alert that expires unclaimed still fails a check'
+);
+
+update mend._queue set run_as = 'somebody_else' where name = 'outbox';
+select matches(test.news('1 day'), 'outbox: Its table is not looked at', 'and so does a table with no poller');
 
 select * from finish();
 rollback;
