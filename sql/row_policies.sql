@@ -30,7 +30,8 @@ begin
                 $sql$queue_id between (select 0::bigint where %1$s) and (select 9223372036854775807)
                 or (org = any (%2$s) and %3$s)$sql$,
                 everywhere, orgs, covered)
-            when c.relname in ('_failure', '_checkpoint', '_run', '_spend', '_redrive', '_redriven') then covered
+            when c.relname in ('_failure', '_checkpoint', '_doubt', '_run', '_spend', '_redrive', '_redriven')
+                then covered
             -- An incident spans the sites of an organization.
             when c.relname = '_incident' then covered || ' or exists (select from mend._incident_task m
                 where m.incident_id = _incident.incident_id offset 0)'

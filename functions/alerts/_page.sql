@@ -9,6 +9,7 @@ declare
     whole record;
     ladder record;
     retried_every interval;
+    doubts record;
 begin
     select * into i from mend._incident s where s.incident_id = id;
     -- Of its first few tasks, one that is not out as a canary.
@@ -28,12 +29,16 @@ begin
     where a.queue_id = i.queue_id and a.scope = any (mend._enclosing(i.org, i.site))
         and mend._is_revivable(t, a.within);
 
+    select count(distinct d.task_id) as tasks, min(d.task_id) as task_id into doubts from mend._doubts_in(id) d;
+
     return concat_ws(e'\n',
         concat(
             mend._counted(whole.tasks, 'task', 'tasks'),
             case when whole.orgs > 1 then format(' in %s orgs', whole.orgs) else ' in org ' || whole.org end,
             ', failing since ', to_char(whole.since at time zone 'UTC', 'YYYY-MM-DD HH24:MI'), ' UTC.'),
-        'Tried: ' || concat_ws(', ',
+        mend._doubts_in_words(doubts.task_id) || case when doubts.tasks > 1
+            then format(' So are steps of %s.', mend._counted(doubts.tasks - 1, 'more task', 'more tasks')) else '' end,
+        case when t.verdict is distinct from 'in_doubt' then 'Tried: ' end || concat_ws(', ',
             mend._counted(t.failures, 'attempt', 'attempts') || coalesce(' (' || t.class || ')', ''),
             case when t.on_recovery is not null then 'a recovery' end,
             (select 'undoing its steps' from mend._checkpoint c
@@ -43,6 +48,7 @@ begin
             'Next: ', case
                 when t.state <> 'dead'
                     then concat('another try', ' in ' || mend._in_words(greatest(mend._due_at(t) - moment, '0')))
+                when t.verdict = 'in_doubt' then 'nothing, until someone checks it and resolves'
                 when retried_every is not null then 'a canary is redriven every ' || mend._in_words(retried_every)
                 else 'no more tries until someone redrives'
             end, '.',

@@ -1,6 +1,8 @@
 -- Locks the due tasks that may start now, and takes them through their gates. Claims, sweeps and the poller all
 -- come through here. Tasks that a gate turns away join its line, so the next call does not meet them again.
-create or replace function mend._admit(q mend._queue, wanted integer, scopes text[]) returns bigint[]
+create or replace function mend._admit(
+    q mend._queue, wanted integer, scopes text[], may_take_suspect boolean default false
+) returns bigint[]
 language plpgsql as $$
 declare
     admitted bigint[] := array[]::bigint[];
@@ -14,7 +16,7 @@ declare
     taken bigint[];
 begin
     if not q.has_gates or wanted <= 0 then
-        return mend._pick(q, wanted, scopes);
+        return mend._pick(q, wanted, scopes, may_take_suspect);
     end if;
     -- Picking would hand late tasks to the watchdog, and a claim leaves a paused queue alone.
     if q.is_paused and exists (
@@ -26,7 +28,7 @@ begin
 
     -- A few lines get their turn in every call, and the rest only if there is nothing else to do.
     more_lines := mend._serve_lines(q, wanted, scopes, wanted + 3) >= wanted + 3;
-    picked := mend._pick(q, batch, scopes);
+    picked := mend._pick(q, batch, scopes, may_take_suspect);
 
     <<rounds>>
     loop
@@ -70,7 +72,7 @@ begin
         end if;
         -- Where some were turned away there are likely to be many.
         batch := least(greatest(batch, wanted)::bigint * 4, 10000)::integer;
-        picked := mend._without(mend._pick(q, batch + cardinality(admitted), scopes), admitted);
+        picked := mend._without(mend._pick(q, batch + cardinality(admitted), scopes, may_take_suspect), admitted);
     end loop;
     return admitted;
 end;

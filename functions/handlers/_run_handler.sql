@@ -24,6 +24,8 @@ begin
             perform mend.complete(t.task_id, t.token, result);
         else
             perform mend.checkpoint(t.task_id, t.token, step, result);
+            -- A handler that waited under its step's own name has had that result saved.
+            result := (mend.begin_step(t.task_id, t.token, step)).result;
             next := 'go_on';
         end if;
     exception when others or query_canceled or assert_failure then

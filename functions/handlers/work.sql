@@ -30,7 +30,7 @@ begin
                 action := 'run';
                 if served.steps[n] is not null then
                     exit when not mend._is_still_leased(t.task_id, t.token);
-                    action := (select b.action from mend.begin_step(t.task_id, t.token, served.steps[n]) b);
+                    action := (mend.begin_step(t.task_id, t.token, served.steps[n], is_atomic => true)).action;
                     commit;
                 end if;
                 continue when action = 'skip';

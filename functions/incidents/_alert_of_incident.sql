@@ -18,7 +18,8 @@ begin
         format('Incident %s %s', i.incident_id, news) || coalesce(' (' || i.step || ')', ''),
         jsonb_build_object(
             'incident_id', i.incident_id, 'level', i.level, 'target', i.target, 'regression', i.regression,
-            'message', f.message, 'error_type', f.error_type),
+            'message', f.message, 'error_type', f.error_type)
+            || jsonb_strip_nulls(jsonb_build_object('in_doubt', mend._doubts_in_words(f.task_id))),
         alert_key)
     where i.target is not null;
 end;

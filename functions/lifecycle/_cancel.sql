@@ -13,7 +13,7 @@ begin
     end if;
 
     perform mend._call_off_recovery(t);
-    if not mend._start_compensation(mend._queue_by_id(t.queue_id), t) then
+    if not mend._start_compensation(t) then
         perform mend._close(array[t.task_id], 'cancelled', why);
     end if;
 end;

@@ -5,10 +5,17 @@ declare
     child mend._task;
     t mend._task;
     q mend._queue;
+    undone text;
 begin
     select * into child from mend._task s where s.task_id = id;
     select * into t from mend._task s where s.task_id = child.parent_id and s.child_id = id for update;
-    if not found then
+
+    -- A task that has closed does not wait for the undo of a step that was reported late.
+    update mend._checkpoint c
+    set undo = case child.state when 'succeeded' then 'undone' when 'resolved' then 'resolved' else 'skipped' end
+    where c.task_id = child.parent_id and c.undo_task_id = id and child.state <> 'dead'
+    returning case when c.undo <> 'skipped' then c.step end into undone;
+    if t.task_id is null then
         return;
     end if;
     q := mend._queue_by_id(t.queue_id);
@@ -22,10 +29,7 @@ begin
             jsonb_build_object(
                 'task_id', t.task_id, 'undo_task_id', id, 'message', (mend._last_failure(child)).message));
     else
-        update mend._checkpoint c
-        set undo = case child.state when 'succeeded' then 'undone' when 'resolved' then 'resolved' else 'skipped' end
-        where c.task_id = t.task_id and c.undo_task_id = id;
-
+        perform mend._count_undo(t.task_id, undone) where undone is not null;
         if not mend._undo_next(t) then
             if t.verdict = 'cancelled' then
                 perform mend._forget_child(t.task_id);

@@ -33,6 +33,12 @@ begin
 
     if reports is not null then
         perform mend._fail(q, reports);
+        -- Any of them may be what killed the worker. Nobody's code runs for an alert, and a run takes its items in turn.
+        insert into mend._suspect (task_id, queue_id, failures)
+        select s.task_id, s.queue_id, s.failures from mend._task s
+        where s.task_id = any (array(select r.task_id from unnest(reports) r where r.origin = 'lease'))
+            and s.state = 'waiting' and q.door = 'tasks' and q.queue_id <> 0
+        on conflict (task_id) do update set failures = excluded.failures, worker = null, token = null;
     end if;
     if stale is not null then
         perform mend._dead_letter(q, stale, 'stale');

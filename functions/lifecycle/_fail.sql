@@ -18,13 +18,17 @@ begin
     for task in
         select
             mend._judge(q, t, e, shared_after) as ruling, t.task_id, t.org, t.site, t.state, t.probing, t.class,
-            e.origin, e.retry_after, t.run_id is not null or e.cost is not null as has_cost
+            e.origin, e.retry_after, t.run_id is not null or e.cost is not null as has_cost,
+            case when t.begun_step is not null and e.origin is null then t end as in_step
         from unnest(reports) e
         join mend._task t on t.task_id = any (array[e.task_id])
     loop
         r := task.ruling;
         rulings := rulings || r;
         has_costs := has_costs or task.has_cost;
+        if (task.in_step).token is not null then
+            perform mend._step_failed(task.in_step, (task.in_step).token, r.step, r.report, r.class);
+        end if;
 
         if r.verdict is not null then
             all_are_retried := false;
@@ -38,11 +42,12 @@ begin
             alone := alone || task.task_id;
         end if;
 
-        if q.has_breakers and coalesce(task.origin, '') not in ('deadline', 'operator', 'backfill', 'observed') then
+        if q.has_breakers and not mend._is_verdict(task.origin) then
             -- A task's own fault says as little of the dependency as a permanent one.
             -- A probe that never returned says nothing new, so it only frees its slot.
             calls := calls || row(
-                task.org, task.site, r.step, case when r.is_own then 'permanent' else r.class end,
+                task.org, task.site, case when r.step is not null then mend._gated_step(q, r.step) end,
+                case when r.is_own then 'permanent' else r.class end,
                 case when task.origin is distinct from 'lease' then task.probing end,
                 case when r.class = 'rate_limited' then task.retry_after end, task.class = 'unknown'
             )::mend._call;

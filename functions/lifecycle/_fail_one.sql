@@ -4,7 +4,7 @@ language plpgsql as $$
 declare
     r mend._ruling;
 begin
-    if t.run_id is null and e.cost is null then
+    if num_nonnulls(t.run_id, t.begun_step, e.cost) = 0 then
         r := mend._judge(q, t, e);
     end if;
     if r.retry_at is null or r.verdict is not null or r.is_own then

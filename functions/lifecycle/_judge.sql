@@ -32,7 +32,7 @@ begin
         end if;
     end if;
 
-    r.step := coalesce(e.step, t.step);
+    r.step := coalesce(e.step, case when t.step is not null then coalesce(t.begun_step, t.step) end);
     p := mend._policy_for(q, r.step, r.class, t.org, t.site);
     r.max_attempts := p.max_attempts;
     r.failed_attempt := least(t.attempt, 2147483646) + 1;
@@ -43,7 +43,7 @@ begin
     if e.origin in ('capture', 'report') then
         r.pairing := row(e.origin, pg_current_xact_id(), t.state, t.probing)::mend._pairing;
     end if;
-    if e.origin in ('deadline', 'operator', 'backfill', 'observed') then
+    if mend._is_verdict(e.origin) then
         r.state := 'dead';
         r.verdict := replace(e.origin, 'backfill', 'stale');
         return r;

@@ -1,16 +1,11 @@
 -- Marks each done step that has an undo, starts on the last, and returns whether there was any.
-create or replace function mend._start_compensation(q mend._queue, t mend._task) returns boolean
+create or replace function mend._start_compensation(t mend._task) returns boolean
 language plpgsql as $$
 begin
     update mend._checkpoint c
-    set undo = 'pending', undo_task_id = null, undo_queue_id = u.undo_queue_id
-    from (
-        select distinct on (s.step) s.step, s.undo_queue_id
-        from mend._compensation s
-        where s.queue_id = q.queue_id and s.scope = any (mend._enclosing(t.org, t.site))
-        order by s.step, s.site nulls last, s.org nulls last
-    ) u
-    where c.task_id = t.task_id and c.step = u.step and coalesce(c.undo, 'skipped') = 'skipped';
+    set undo = 'pending', undo_task_id = null, undo_queue_id = mend._undo_queue(t, c.step)
+    where c.task_id = t.task_id and coalesce(c.undo, 'skipped') = 'skipped' and mend._undo_queue(t, c.step) is not null;
+    update mend._doubt d set must_undo = true where d.task_id = t.task_id;
 
     return mend._undo_next(t);
 end;

@@ -8,8 +8,9 @@ declare
 begin
     select * into r from mend._recovery s
     where s.queue_id = q.queue_id and s.scope = any (mend._enclosing(t.org, t.site))
-        and (s.step is null or s.step = f.step) and (s.class = f.class or (s.class is null and t.verdict <> 'held'))
-    order by s.step nulls last, s.class nulls last, s.site nulls last, s.org nulls last
+        and (s.step is null or s.step in (f.step, mend._first_of_its_name(f.step)))
+        and (s.class = f.class or (s.class is null and t.verdict <> 'held'))
+    order by s.step desc nulls last, s.class nulls last, s.site nulls last, s.org nulls last
     limit 1;
     if not found then
         return false;

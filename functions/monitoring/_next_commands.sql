@@ -13,8 +13,10 @@ begin
         from (values
             (1, is_open and i.acknowledged_at is null, 'ack ' || named, 'say that you are on it'),
             (2, t.task_id is not null, 'explain ' || t.task_id, 'see what was tried for one task'),
-            (3, is_open and not is_observed, format('redrive -i %s --canary 1', named), 'once it is fixed'),
+            (3, is_open and not is_observed and t.verdict is distinct from 'in_doubt',
+                format('redrive -i %s --canary 1', named), 'once it is fixed'),
             (4, is_open, 'resolve -i ' || named, case
+                when t.verdict = 'in_doubt' then 'once you have checked each step, and undone it if need be'
                 when is_observed then 'once your job system has rerun them' else 'close them without running' end)
         ) c (n, applies, command, why)
         where c.applies

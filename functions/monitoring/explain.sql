@@ -26,7 +26,9 @@ begin
             case when f.message like e'%\n%' then mend._headline(f.message) else coalesce(f.message, 'no message') end)
         from mend._failure f where f.task_id = t.task_id
         union all
-        select c.saved_at, c.seq, 'checkpoint', concat('Step ', c.step, ' was done.', ' Undo: ' || c.undo || '.')
+        select c.saved_at, c.seq, 'checkpoint', concat(
+            'Step ', c.step, case when c.has_timed_out then ' timed out.' else ' was done.' end,
+            ' Undo: ' || c.undo || '.')
         from mend._checkpoint c where c.task_id = t.task_id
         union all
         select a.acted_at, 2147483648 + a.audit_id, a.action, concat('By ', a.actor, ': ' || a.reason)
@@ -46,6 +48,11 @@ begin
     from mend._incident i where i.incident_id = t.incident_id and t.closed_at is null
     union all
     select null, 'note', t.note where t.note is not null and t.closed_at is null
+    union all
+    select null, 'doubt', d from mend._doubts_in_words(t.task_id) d
+    where d is not null and t.state not in ('running', 'dead', 'succeeded')
+    union all
+    select * from mend._waits_of(t.task_id) where t.closed_at is null
     union all
     select w.looked_at, 'look', concat(
         case when w.looked_at is null then format('%s has not been looked at yet.', w.source)

@@ -51,6 +51,11 @@ begin
             'task_id', t.task_id, 'key', t.key, 'org', t.org, 'payload', t.payload, 'step', f.step,
             'message', f.message, 'error_type', f.error_type, 'code', f.code, 'http_status', f.http_status,
             'traceback', f.traceback, 'failed_at', date_trunc('second', f.failed_at)) end,
+        'in_doubt', (
+            select coalesce(jsonb_agg(d), '[]') from (
+                select x.task_id, x.step, x.idempotency_key, count(*) over () as of
+                from mend._doubts_in(i.incident_id) x where mend._covers(scopes, x.org, x.site)
+                order by x.task_id, x.step limit 20) d),
         'over_time', spread.over_time, 'by_org', spread.by_org, 'by_step', spread.by_step,
         'began_with', mend._began_with(i, coalesce(spread.first_at, i.opened_at), scopes),
         'history', mend._history_of(i, scopes),
@@ -60,5 +65,6 @@ $$;
 
 comment on function mend.incident is
 'All that is known of an incident, as far as the caller can see: its `cause`, an `example` with traceback and payload, '
-'the spread `over_time`, `by_org` and `by_step`, what else `began_with` it, the `history` of its cause, and the `next` '
-'commands. An open incident is counted together with those of its cause in other orgs. Role: viewer.';
+'the first steps `in_doubt`, the spread `over_time`, `by_org` and `by_step`, what else `began_with` it, the `history` '
+'of its cause, and the `next` commands. '
+'An open incident is counted together with those of its cause in other orgs. Role: viewer.';

@@ -14,7 +14,7 @@ begin
     perform mend._log_tasks('compensate', array[task_id], reason);
 
     if t.state = 'dead' then
-        perform mend._start_compensation(q, t);
+        perform mend._start_compensation(t);
     else
         perform mend._fail(q, array[
             mend._error(

@@ -50,7 +50,7 @@ begin
         left join lateral (
             select * from mend._failure s where s.task_id = t.task_id and s.seq = t.failures limit 1
         ) f on true
-        where t.task_id = any (ids) and mend._needs_a_person(t.state, t.verdict)
+        where t.task_id = any (ids) and mend._needs_a_person(t.state, t.verdict) and t.verdict <> 'in_doubt'
             and not exists (select from mend._redriven r where r.task_id = t.task_id and r.released_at is null)
             and (redrive_tasks.class is null or f.class = mend._fold(redrive_tasks.class))
             and (failed_after is null or f.failed_at >= failed_after)

@@ -30,6 +30,9 @@ begin
     end loop;
 
     perform mend._log_tasks('resolve', ids, note, jsonb_build_object('status', final_state));
+    -- A dead letter has named its steps in doubt, so this is the answer to those too.
+    delete from mend._doubt d
+    where d.task_id = any (array(select s.task_id from mend._task s where s.task_id = any (ids) and s.state = 'dead'));
     perform mend._close(ids, final_state, mend._clean(note, 8192));
     return cardinality(ids);
 end;

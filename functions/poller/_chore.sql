@@ -14,7 +14,7 @@ begin
     action := mend._word(
         chore, 'chore',
         array[
-            'fingerprinted',
+            'fingerprinted', 'doubts_told',
             'orphans_deleted', 'expired', 'deadline_warned', 'outages_ended', 'redriven', 'auto_redriven',
             'incidents_tended', 'acknowledgements_lapsed', 'escalated', 'runs_abandoned', 'pruned', 'stalls_noticed'
         ]);
@@ -24,6 +24,7 @@ begin
             when 'orphans_deleted' then mend._prune_orphans()
             when 'expired' then mend._watchdog(scopes, most, only_queue)
             when 'deadline_warned' then mend._warn_of_deadlines(scopes, most, only_queue)
+            when 'doubts_told' then mend._tell_of_doubts(scopes, most, only_queue)
             when 'outages_ended' then mend._tend_gates(scopes, only_queue)
             when 'redriven' then mend._advance_redrives(scopes, most, only_queue)
             when 'incidents_tended' then mend._tend_incidents(scopes, most, only_queue)

@@ -9,6 +9,7 @@ declare
             and mend._is_under(reach, t.org, t.site)
             -- A dead undo holds up its parent, and only a person can say whether to go on without it.
             and not exists (select from mend._task p where p.task_id = t.parent_id and p.child_id = t.task_id offset 0)
+            and mend._doubts_in_words(t.task_id) is null
             and not exists (select from mend._redriven r where r.task_id = t.task_id and r.released_at is null offset 0)
             and (select f.failed_at <= before from mend._failure f where f.task_id = t.task_id and f.seq = t.failures)
         limit most

@@ -15,8 +15,8 @@ begin
     select c.*
     from unnest(
         array[
-            'orphans_deleted', 'expired', 'deadline_warned', 'outages_ended', 'redriven', 'auto_redriven',
-            'incidents_tended', 'acknowledgements_lapsed', 'escalated', 'runs_abandoned', 'pruned'
+            'orphans_deleted', 'expired', 'deadline_warned', 'doubts_told', 'outages_ended', 'redriven',
+            'auto_redriven', 'incidents_tended', 'acknowledgements_lapsed', 'escalated', 'runs_abandoned', 'pruned'
         ]
     ) chore, mend._chore(chore, most) c;
 

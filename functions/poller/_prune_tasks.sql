@@ -11,6 +11,7 @@ declare
     ids constant bigint[] := array(
         select t.task_id from mend._task t
         where t.queue_id = queue and t.closed_at <= cutoff and mend._is_under(reach, t.org, t.site)
+            and not exists (select from mend._doubt d where d.task_id = t.task_id and d.tell_at is not null offset 0)
             -- A canary's success is the evidence that its redrive goes by.
             and not exists (
                 select from mend._redrive r join mend._redriven d on d.redrive_id = r.redrive_id

@@ -29,7 +29,8 @@ begin
     for layer in
         select * from mend._policy s
         where s.queue_id = q.queue_id and s.scope = any (mend._enclosing(for_org, for_site))
-            and (s.step is null or s.step = for_step) and (s.class is null or s.class = for_class)
+            and (s.step is null or s.step in (for_step, mend._first_of_its_name(for_step)))
+            and (s.class is null or s.class = for_class)
         order by s.step nulls first, s.class nulls first, s.site nulls first, s.org nulls first
     loop
         if layer.class is null and for_class in ('permanent', 'rate_limited', 'auth', 'quota') then

@@ -18,5 +18,9 @@ begin
     -- Afterwards, to see what was added by anyone whom that had to wait for.
     delete from mend._failure f where f.task_id = any (ids);
     delete from mend._checkpoint c where c.task_id = any (ids);
+    delete from mend._doubt d where d.task_id = any (ids);
+    delete from mend._wait w where w.task_id = any (ids);
+    delete from mend._signal s where s.task_id = any (ids);
+    delete from mend._suspect s where s.task_id = any (ids);
 end;
 $$;

@@ -17,6 +17,8 @@ begin
     select coalesce(array_agg(d.task_id), '{}') into hastened from due d;
 
     if hastened <> '{}' then
+        -- Or it would only go back to sleep.
+        update mend._wait w set until = least(w.until, moment) where w.task_id = any (hastened) and not w.is_for_signal;
         perform mend._wake(q);
     end if;
     return hastened;

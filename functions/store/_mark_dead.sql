@@ -8,7 +8,7 @@ begin
         update mend._task t
         set state = 'dead', verdict = coalesce(why, t.verdict), run_at = null, child_id = null, probing = null,
             stale_at = null, deadline_at = null, warn_at = null,
-            note = 'Step ' || t.begun_step || ' was begun and never checkpointed, so its effect is unknown.'
+            note = mend._note_on_steps(t.task_id, t.begun_step)
         where t.task_id = any (ids)
         returning t.task_id, t.parent_id
     )

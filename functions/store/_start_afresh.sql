@@ -11,6 +11,9 @@ begin
     set undo = null, undo_queue_id = null, undo_task_id = null
     where c.task_id = any (ids) and c.undo is not null;
 
+    update mend._doubt d set must_undo = false where d.task_id = any (ids) and d.must_undo;
+    delete from mend._wait w where w.task_id = any (ids);
+
     delete from mend._lingering l where l.task_id = any (ids);
     update mend._task t
     set state = 'waiting', run_at = moment, attempt = 0, free_failures = 0, verdict = null, class = null, note = null,

@@ -5,7 +5,8 @@ create or replace function mend._enqueue(
     keys text[],
     due_at timestamptz,
     time_allowed interval,
-    task_owner text
+    task_owner text,
+    once_within interval
 ) returns bigint[]
 language plpgsql as $$
 declare
@@ -21,6 +22,10 @@ begin
         task_owner := mend._name(task_owner, 'owner');
     end if;
 
+    if once_within is not null then
+        once_within := mend._once_within(q, once_within, keys is not null and array_position(keys, null) is null);
+    end if;
+
     if keys is null then
         ids := mend._insert_tasks(q, payloads, null, due_at, time_allowed, task_owner);
     else
@@ -30,11 +35,18 @@ begin
             loop
                 ids[item.n] := (mend._insert_tasks(
                     q, array[item.payload], mend._key(item.key), due_at, time_allowed, task_owner))[1];
-                exit when ids[item.n] is not null;
-
-                select * into t from mend._task s
-                where s.task_id = (select mend._task_of_key(q.queue_id, q.org, item.key)) and mend._is_open(s.state);
-                continue when not found;
+                if ids[item.n] is null then
+                    select * into t from mend._task s
+                    where s.task_id = (select mend._task_of_key(q.queue_id, q.org, item.key))
+                        and mend._is_open(s.state);
+                    continue when not found;
+                else
+                    exit when once_within is null;
+                    -- Only now, since taking the key may have waited for that very success to commit.
+                    t := mend._recent_success(q, item.key, once_within);
+                    exit when t.task_id is null;
+                    perform mend._delete_tasks(array[ids[item.n]]);
+                end if;
 
                 if t.site is distinct from q.site then
                     perform mend._scope_for('worker', t.org, t.site);

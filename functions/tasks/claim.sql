@@ -24,11 +24,12 @@ begin
     -- The everyday case; see "The hot path" in docs/architecture.md.
     select s.queue_id, coalesce(claim.lease, s.lease) as lease, case when s.has_gates then s end as gated into plain
     from mend._queue s
-    where s.name = queue and s.door = 'tasks' and mend._surely_may_work(s.org, s.site);
+    where s.name = queue and s.door = 'tasks' and mend._surely_may_work(s.org, s.site)
+        and not exists (select from mend._suspect x where x.queue_id = s.queue_id);
     if found then
         q := plain.gated;
         if (case when q.has_gates then not mend._is_clear(q) end) then
-            return query select * from mend._lease(mend._admit(q, max_tasks, '{""}'), left(worker, 200), plain.lease);
+            return query select * from mend._lease_apart(q, max_tasks, '{""}', left(worker, 200), plain.lease, true);
             leased := max_tasks;
         else
             if mend._low_water_note(plain.queue_id) is not null then
@@ -45,8 +46,9 @@ begin
         q := mend._queue_within(queue, 'worker', scopes);
         perform mend._require_door(q, 'tasks');
         return query
-        select * from mend._lease(
-            mend._admit(q, max_tasks - coalesce(leased, 0), scopes), left(worker, 200), coalesce(lease, q.lease));
+        select * from mend._lease_apart(
+            q, max_tasks - coalesce(leased, 0), scopes, left(worker, 200), coalesce(lease, q.lease),
+            is_first => coalesce(leased, 0) = 0);
     end if;
 
     -- That was slow, perhaps for a reason that mend._low_water_setting explains.
@@ -59,4 +61,5 @@ $$;
 
 comment on function mend.claim is
 'Leases up to `max_tasks` due tasks, longest due first. Commit before you start on them. A lease that has '
-'run out counts as a failed attempt, whether or not a poller runs. Role: worker.';
+'run out counts as a failed attempt, whether or not a poller runs. That task''s retry then comes alone, and not while '
+'`worker` holds another such. Role: worker.';

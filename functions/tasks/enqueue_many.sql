@@ -6,7 +6,8 @@ create or replace function mend.enqueue_many(
     deadline interval default null,
     owner text default null,
     org text default null,
-    site text default null
+    site text default null,
+    once_within interval default null
 ) returns setof bigint
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -20,7 +21,7 @@ begin
         mend._require(
             mend._count(keys, 'keys') = size, 'keys', cardinality(keys) || ' of them', 'as many as the payloads'),
         mend._check_documents(payloads, 'a payload');
-    return query select unnest(mend._enqueue(q, payloads, keys, run_at, deadline, owner));
+    return query select unnest(mend._enqueue(q, payloads, keys, run_at, deadline, owner, once_within));
 end;
 $$;
 

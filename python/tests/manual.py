@@ -18,6 +18,7 @@ AREAS = {
     "discovery": "Finding job tables",
     "attach": "Attached tables",
     "tasks": "Tasks",
+    "steps": "Steps, waits and signals",
     "lifecycle": "Failures, compensation and recovery",
     "sweeps": "Sweeps and runs",
     "spending": "Spending caps",

@@ -42,8 +42,8 @@ comment on column mend.dead_letters.message is 'Its last error.';
 comment on column mend.dead_letters.escalation_level is 'Its incident''s level.';
 comment on column mend.dead_letters.target is 'Who its incident is with.';
 comment on column mend.dead_letters.reason is
-'`exhausted` (no attempt left), `permanent`, `stale` (past `max_age`), `deadline`, `operator`, or '
-'`observed` (its table is never written).';
+'`exhausted` (no attempt left), `permanent`, `stale` (past `max_age`), `deadline`, `operator`, `observed` '
+'(its table is never written), `unstorable` (a step''s result) or `in_doubt` (it stands in for a closed task).';
 comment on column mend.dead_letters.step is 'The step that last failed.';
 comment on column mend.dead_letters.unfinished_step is
 'A step that was begun and never checkpointed. Its effect is unknown, and it was not undone.';
