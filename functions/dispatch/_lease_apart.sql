@@ -1,18 +1,19 @@
 -- Leases due tasks from a queue that may have suspects. A suspect goes out alone, and never to a worker that has
 -- another, so a task that kills its worker costs each neighbour one attempt and not all of them.
 create or replace function mend._lease_apart(
-    q mend._queue, wanted integer, scopes text[], holder text, length interval, is_first boolean
+    q mend._queue, wanted integer, scopes text[], holder text, length interval, may_take_suspect boolean
 )
 returns setof mend.claimed
 language plpgsql as $$
 declare
     moment constant timestamptz := mend.now();
-    may_take_suspect boolean := is_first;
     ids bigint[];
 begin
     if exists (select from mend._suspect s where s.queue_id = q.queue_id) then
         perform mend._clear_suspects(q.queue_id);
-        may_take_suspect := is_first and not exists (
+    end if;
+    if holder is not null and may_take_suspect then
+        may_take_suspect := not exists (
             select from mend._suspect s
             where s.worker = holder
                 and (select t.token = s.token and t.run_at > moment from mend._task t where t.task_id = s.task_id));

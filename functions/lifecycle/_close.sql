@@ -14,7 +14,7 @@ begin
         delete from mend._doubt d where d.stand_in_id = any (ids);
         -- Its worker may still be in the step, and gets a while to report it.
         update mend._doubt d
-        set tell_at = mend.now() + (select least(t.lease, '10 minutes') from mend._task t where t.task_id = d.task_id)
+        set tell_at = mend.now() + (select least(s.lease, '10 minutes') from mend._task s where s.task_id = d.task_id)
         where d.task_id = any (ids);
     end if;
     if closed.relatives is not null then

@@ -48,7 +48,7 @@ begin
         return query
         select * from mend._lease_apart(
             q, max_tasks - coalesce(leased, 0), scopes, left(worker, 200), coalesce(lease, q.lease),
-            is_first => coalesce(leased, 0) = 0);
+            may_take_suspect => coalesce(leased, 0) = 0);
     end if;
 
     -- That was slow, perhaps for a reason that mend._low_water_setting explains.
