@@ -1,6 +1,6 @@
 """Failure recovery inside PostgreSQL."""
 
-from .client import Client
+from .client import AsyncClient, Client
 from .errors import (
     BadArgument,
     LeaseLost,
@@ -12,13 +12,13 @@ from .errors import (
     WrongState,
 )
 from .report import Failure
-from .rows import Claimed, Outcome, RunStats, Summary
+from .rows import Claimed, Outcome, RunStats, Summary, Unreadable
 from .runs import Item, Run
-from .task import Task
+from .task import Cancel, Task
 from .worker import Worker
 
 __all__ = [
-    "BadArgument", "Claimed", "Client", "Failure", "Item", "LeaseLost", "LimitExceeded", "MendError",
-    "NotFound", "NotPermitted", "Outcome", "Run", "RunStats", "SchemaError", "Summary", "Task", "Worker",
-    "WrongState",
+    "AsyncClient", "BadArgument", "Cancel", "Claimed", "Client", "Failure", "Item", "LeaseLost",
+    "LimitExceeded", "MendError", "NotFound", "NotPermitted", "Outcome", "Run", "RunStats", "SchemaError",
+    "Summary", "Task", "Unreadable", "Worker", "WrongState",
 ]  # fmt: skip

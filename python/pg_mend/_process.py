@@ -8,20 +8,18 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import Any
 
-from psycopg import Connection
-
-from ._connections import Pool
+from ._connections import Pool, is_joined
 from .client import Client
-from .errors import LeaseLost
+from .errors import LeaseLost, is_passing
 from .rows import Claimed
 
 log = logging.getLogger("pg_mend")
 
 
-def own_client(source: Pool | str) -> Client:
-    if isinstance(source, Connection):
+def own_client(source: Pool | str, timeout: float | None = None) -> Client:
+    if is_joined(source):
         raise TypeError("workers and runs commit as they go, from several threads: give a DSN or a pool")
-    return Client(source)
+    return Client(source, timeout=timeout)
 
 
 @contextmanager
@@ -37,40 +35,52 @@ def on_signals(handler: Callable[..., Any], *signals: signal.Signals) -> Iterato
 
 
 class Heartbeat:
-    """Renews each lease that it holds when a third of it has passed, for the length of a `with` block."""
+    """Renews each lease that it holds when a third of it has passed."""
 
-    def __init__(self, client: Client) -> None:
-        self._client = client
-        self._held: dict[int, tuple[Claimed, float]] = {}
-        self._ended = threading.Event()
-        self._thread = threading.Thread(target=self._beat, name="pg_mend heartbeat", daemon=True)
-
-    def __enter__(self) -> "Heartbeat":
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._ended.set()
-        self._thread.join(timeout=5)
+    def __init__(self) -> None:
+        self._held: dict[int, tuple[Claimed, list[float]]] = {}
 
     def hold(self, task: Claimed) -> None:
-        self._held[task.token] = task, monotonic()
+        self._held[task.token] = task, [monotonic()]
 
     def drop(self, task: Claimed) -> None:
         self._held.pop(task.token, None)
 
-    def _beat(self) -> None:
-        renewed: dict[int, float] = {}
-        while not self._ended.wait(0.1):
-            held = self._held.copy()
-            renewed = {token: renewed.get(token, since) for token, (_, since) in held.items()}
-            for token, (task, _) in held.items():
+    def holds(self, task: Claimed) -> bool:
+        return task.token in self._held
+
+    def renew(self, renew: Callable[[Claimed], None]) -> None:
+        """Raises only if the database is away."""
+        for task, renewed in self._held.copy().values():
+            if (moment := monotonic()) - renewed[0] >= task.lease.total_seconds() / 3:
                 try:
-                    if (now := monotonic()) - renewed[token] >= task.lease.total_seconds() / 3:
-                        self._client.heartbeat(task)
-                        renewed[token] = now
+                    renew(task)
                 except LeaseLost:
                     self.drop(task)
                 except Exception as error:
+                    if is_passing(error):
+                        raise
                     log.warning("could not renew the lease of task %s: %s", task.task_id, error)
-                    self._ended.wait(0.5)
+                renewed[0] = moment
+
+
+@contextmanager
+def in_background(action: Callable[[threading.Event], None]) -> Iterator[None]:
+    """Repeats `action` on a thread, through its errors, until the block ends and sets its event."""
+
+    def repeat() -> None:
+        while not ended.is_set():
+            try:
+                action(ended)
+            except Exception as error:
+                log.warning("cannot renew leases or listen, and will try again: %s", error)
+                ended.wait(0.4)
+            ended.wait(0.1)
+
+    ended = threading.Event()
+    (thread := threading.Thread(target=repeat, name="pg_mend heartbeat", daemon=True)).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join(timeout=1)

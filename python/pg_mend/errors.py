@@ -65,6 +65,13 @@ def translate(error: psycopg.Error) -> MendError | None:
 
 
 def is_passing(error: BaseException) -> bool:
-    """Whether the same call may work shortly: the server is away or full, or chose it as a victim."""
-    sqlstate = getattr(error, "sqlstate", None) or "08"
-    return isinstance(error, psycopg.OperationalError) and sqlstate[:2] in ("08", "40", "53", "55", "57")
+    """Whether the same call may work shortly: the server is away, full or read-only, or cut it short."""
+    if not isinstance(error, psycopg.Error):
+        return False
+    if error.sqlstate == "25006" or (error.diag.severity_nonlocalized or error.diag.severity) in (
+        "FATAL",
+        "PANIC",
+    ):
+        return True
+    kind = (error.sqlstate or "08")[:2]
+    return isinstance(error, psycopg.OperationalError) and kind in ("08", "40", "53", "55", "57")

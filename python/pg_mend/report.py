@@ -23,15 +23,17 @@ _BODY_LIMIT = 2000
 
 
 class Failure(Exception):
-    """Raise it to name the class yourself, or to ask for a wait of at least `retry_after`."""
+    """Raise it to name the class yourself, or to ask for a wait of at least `retry_after` (seconds, if a number)."""
 
-    def __init__(self, message: str, class_: str | None = None, retry_after: timedelta | None = None) -> None:
+    def __init__(
+        self, message: str, class_: str | None = None, retry_after: timedelta | float | None = None
+    ) -> None:
         super().__init__(message)
         self.class_, self.retry_after = class_, retry_after
 
 
 def describe(error: BaseException | str) -> Row:
-    """Never raises. `retry_after` is a timedelta, or text for `mend.parse_retry_after`."""
+    """Never raises. `retry_after` is a timedelta, seconds, or text for `mend.parse_retry_after`."""
     if isinstance(error, str):
         return {"message": _storable(error)}
     chain = list(islice(_chain(error), 20))

@@ -14,6 +14,10 @@ def load(kind: type[T], row: Row) -> T:
     return kind(*(row[field.rstrip("_")] for field in kind.__annotations__))
 
 
+class Unreadable(str):
+    """The text of JSON that Python cannot parse: a number is too long, or the nesting too deep."""
+
+
 @dataclass(frozen=True)
 class Claimed:
     task_id: int

@@ -11,7 +11,8 @@ from typing import Any
 from psycopg import OperationalError
 
 from ._connections import Pool
-from ._process import Heartbeat, log, on_signals, own_client
+from ._either import now
+from ._process import Heartbeat, in_background, log, on_signals, own_client
 from .client import Amount, Interval
 from .rows import Claimed, RunStats, load
 from .task import PutBack, Task
@@ -30,10 +31,10 @@ class Item(Task):
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
         if error is None:
-            self._complete(self.result)
+            now(self._complete(self.result))
         elif isinstance(error, Exception):
             self._has_failed = True
-            self._fail(error)
+            now(self._fail(error))
         if self._run and self.cost is not None and not self._is_charged:
             self._run._charge(self.cost, was_reserved=self._is_lost)
         return isinstance(error, Exception | PutBack)
@@ -66,7 +67,8 @@ class Run:
             if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:  # which would skip __exit__
                 stack.enter_context(on_signals(lambda number, _: sys.exit(128 + number), signal.SIGTERM))
             self.run_id = self.client.value("start_run", **self._start)
-            self._heartbeat = stack.enter_context(Heartbeat(self.client))
+            self._heartbeat = Heartbeat()
+            stack.enter_context(in_background(lambda _: self._heartbeat.renew(self.client.heartbeat)))
             self._cleanup = stack.pop_all()
         return self
 
@@ -88,6 +90,9 @@ class Run:
             for done, claimed in enumerate(batch, 1):
                 item = Item(self.client, claimed)
                 item._run = self
+                if not now(item._is_readable()):
+                    self._heartbeat.drop(claimed)
+                    continue
                 yield item
                 if not item._is_started:
                     raise RuntimeError("work on each item inside `with item:`, which records its outcome")

@@ -1,0 +1,41 @@
+"""Code for both the synchronous and the asynchronous interface is written once, as a coroutine.
+
+It awaits each call through `maybe`. Given only blocking calls it never suspends, so `now` can run it to
+its end with no event loop.
+"""
+
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import AsyncExitStack
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+async def maybe(value: Any) -> Any:
+    return await value if isinstance(value, Awaitable) else value
+
+
+async def enter(stack: AsyncExitStack, manager: Any) -> Any:
+    if hasattr(manager, "__enter__"):
+        return stack.enter_context(manager)
+    return await stack.enter_async_context(manager)
+
+
+def now(coroutine: Coroutine[Any, Any, T]) -> T:
+    try:
+        coroutine.send(None)
+    except StopIteration as end:
+        return cast(T, end.value)
+    except RuntimeError as error:  # which Python puts in place of a user's StopIteration
+        if error.args == ("coroutine raised StopIteration",) and error.__cause__:
+            raise error.__cause__ from None
+        raise
+    raise TypeError("synchronous code cannot await: use AsyncClient or an async def handler")
+
+
+def blocking(
+    method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate[Any, P], T]:
+    return wraps(method)(lambda *args, **kwargs: now(method(*args, **kwargs)))
