@@ -11,10 +11,10 @@ from .errors import (
     SchemaError,
     WrongState,
 )
-from .report import Failure
+from .report import Cancel, Failure
 from .rows import Claimed, Outcome, RunStats, Summary, Unreadable
 from .runs import Item, Run
-from .task import Cancel, Task
+from .task import Task
 from .worker import Worker
 
 __all__ = [

@@ -18,12 +18,7 @@ from psycopg.pq import TransactionStatus
 from ._either import maybe, now
 
 # With these, libpq notices within about 30 seconds that the server's machine has gone.
-_TIMEOUTS = {
-    "keepalives_idle": 15,
-    "keepalives_interval": 5,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 30000,
-}
+_TIMEOUTS = {"keepalives_idle": 15, "keepalives_interval": 5, "tcp_user_timeout": 30000}
 _HINT = "Write postgresql://user:password@host/db, with no driver, quotes or spaces, and @ / % as %40 %2F %25"
 
 
@@ -37,24 +32,9 @@ class OnDemand:
     def __init__(self, dsn: str) -> None:
         self.dsn = dsn
         self._idle: dict[int, list[Any]] = {}  # by process, so that a forked child leaves its parent's alone
-        self._turns = asyncio.Semaphore(8)
 
-    @contextmanager
-    def connection(self) -> Iterator[Connection[Any]]:
-        conn = self._take() or now(_connect(Connection, self.dsn))
-        try:
-            yield conn
-        finally:
-            self._give_back(conn)
-
-    @asynccontextmanager
-    async def async_connection(self) -> AsyncIterator[AsyncConnection[Any]]:
-        async with self._turns:
-            conn = self._take() or await _connect(AsyncConnection, self.dsn)
-            try:
-                yield conn
-            finally:
-                self._give_back(conn)
+    def connection(self) -> Any:
+        return self._lend(self._take() or now(_connect(Connection, self.dsn)))
 
     def close(self) -> None:
         while conn := self._take():
@@ -64,12 +44,30 @@ class OnDemand:
         with suppress(LookupError):
             return self._idle[os.getpid()].pop()
 
-    def _give_back(self, conn: Any) -> None:
-        if conn.pgconn.transaction_status == TransactionStatus.IDLE:
-            self._idle.setdefault(os.getpid(), []).append(conn)
-        else:  # what broke this one has most likely broken the others
-            conn.pgconn.finish()
-            self.close()
+    @contextmanager
+    def _lend(self, conn: Any) -> Iterator[Any]:
+        try:
+            yield conn
+        finally:
+            if conn.pgconn.transaction_status == TransactionStatus.IDLE:
+                self._idle.setdefault(os.getpid(), []).append(conn)
+            else:  # what broke this one has most likely broken the others
+                conn.pgconn.finish()
+                self.close()
+
+
+class AsyncOnDemand(OnDemand):
+    """Opens at most eight, since coroutines come in thousands."""
+
+    def __init__(self, dsn: str) -> None:
+        super().__init__(dsn)
+        self._turns = asyncio.Semaphore(8)
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[AsyncConnection[Any]]:
+        async with self._turns:
+            with self._lend(self._take() or await _connect(AsyncConnection, self.dsn)) as conn:
+                yield conn
 
 
 async def _connect(kind: Any, dsn: str) -> Any:

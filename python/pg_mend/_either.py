@@ -4,6 +4,7 @@ It awaits each call through `maybe`. Given only blocking calls it never suspends
 its end with no event loop.
 """
 
+import inspect
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack
 from functools import wraps
@@ -39,3 +40,14 @@ def blocking(
     method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]],
 ) -> Callable[Concatenate[Any, P], T]:
     return wraps(method)(lambda *args, **kwargs: now(method(*args, **kwargs)))
+
+
+def is_async(function: Any) -> bool:
+    layers = function, type(function).__call__, inspect.unwrap(function)
+    return any(map(inspect.iscoroutinefunction, layers))
+
+
+def first_leaf(error: BaseException) -> BaseException:
+    """What a task group wrapped."""
+    is_group = type(error).__name__.endswith("ExceptionGroup")
+    return first_leaf(error.exceptions[0]) if is_group else error  # type: ignore[attr-defined]

@@ -16,10 +16,10 @@ from .rows import Claimed
 log = logging.getLogger("pg_mend")
 
 
-def own_client(source: Pool | str, timeout: float | None = None) -> Client:
+def own_client(source: Pool | str) -> Client:
     if is_joined(source):
         raise TypeError("workers and runs commit as they go, from several threads: give a DSN or a pool")
-    return Client(source, timeout=timeout)
+    return Client(source)
 
 
 @contextmanager
@@ -38,10 +38,11 @@ class Heartbeat:
     """Renews each lease that it holds when a third of it has passed."""
 
     def __init__(self) -> None:
-        self._held: dict[int, tuple[Claimed, list[float]]] = {}
+        self._held: dict[int, tuple[Claimed, float]] = {}
+        self._renewed: dict[int, float] = {}  # only the thread that renews uses this
 
     def hold(self, task: Claimed) -> None:
-        self._held[task.token] = task, [monotonic()]
+        self._held[task.token] = task, monotonic()
 
     def drop(self, task: Claimed) -> None:
         self._held.pop(task.token, None)
@@ -49,19 +50,21 @@ class Heartbeat:
     def holds(self, task: Claimed) -> bool:
         return task.token in self._held
 
-    def renew(self, renew: Callable[[Claimed], None]) -> None:
+    def renew(self, client: Client) -> None:
         """Raises only if the database is away."""
-        for task, renewed in self._held.copy().values():
-            if (moment := monotonic()) - renewed[0] >= task.lease.total_seconds() / 3:
+        held = self._held.copy()
+        self._renewed = {token: self._renewed.get(token, since) for token, (_, since) in held.items()}
+        for token, (task, _) in held.items():
+            if (moment := monotonic()) - self._renewed[token] >= task.lease.total_seconds() / 3:
                 try:
-                    renew(task)
+                    client.heartbeat(task)
                 except LeaseLost:
                     self.drop(task)
                 except Exception as error:
                     if is_passing(error):
                         raise
                     log.warning("could not renew the lease of task %s: %s", task.task_id, error)
-                renewed[0] = moment
+                self._renewed[token] = moment
 
 
 @contextmanager

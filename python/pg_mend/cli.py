@@ -33,6 +33,7 @@ app = typer.Typer(
 )
 app.add_typer(_diagnose.app)
 app.add_typer(_operate.app)
+_SILENCE = 300  # seconds without an answer, after which a connection is given up
 _TAKES_TEXT = ("--dsn", "-m", "--note", "--reason", "--containing", "--payload", "--key")
 _DSN = re.compile(r"^\W*((--)?[\w-]+[=:])?\W*postgres\S*://|\bpassword\s*=", re.IGNORECASE)
 
@@ -79,7 +80,7 @@ def poll(
     json: Json = False,
 ) -> None:
     """Do whatever is due, for a database without pg_cron."""
-    client = Client(dsn)
+    client = Client(dsn, timeout=_SILENCE if every and not work else None)
 
     def once() -> None:
         did = client.poll(max_tasks, dry_run=dry_run)
@@ -108,7 +109,7 @@ def notify(
         from .notify import deliver, load_routes
     except ImportError:
         raise ValueError("notify needs Apprise: pip install 'pg_mend[notify]'") from None
-    client, routes = Client(dsn), load_routes(config)
+    client, routes = Client(dsn, timeout=_SILENCE), load_routes(config)
 
     def once() -> None:
         rows = deliver(client, routes, digest_above)

@@ -68,10 +68,8 @@ def is_passing(error: BaseException) -> bool:
     """Whether the same call may work shortly: the server is away, full or read-only, or cut it short."""
     if not isinstance(error, psycopg.Error):
         return False
-    if error.sqlstate == "25006" or (error.diag.severity_nonlocalized or error.diag.severity) in (
-        "FATAL",
-        "PANIC",
-    ):
+    severity = error.diag.severity_nonlocalized or error.diag.severity  # a pooler sends only the second
+    if error.sqlstate == "25006" or severity in ("FATAL", "PANIC"):
         return True
     kind = (error.sqlstate or "08")[:2]
     return isinstance(error, psycopg.OperationalError) and kind in ("08", "40", "53", "55", "57")

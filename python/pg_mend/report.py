@@ -23,13 +23,17 @@ _BODY_LIMIT = 2000
 
 
 class Failure(Exception):
-    """Raise it to name the class yourself, or to ask for a wait of at least `retry_after` (seconds, if a number)."""
+    """Raise it to name the class yourself, or to ask for a wait of at least `retry_after` (seconds)."""
 
     def __init__(
         self, message: str, class_: str | None = None, retry_after: timedelta | float | None = None
     ) -> None:
         super().__init__(message)
         self.class_, self.retry_after = class_, retry_after
+
+
+class Cancel(Exception):
+    """Raise it, with a reason, for a business "no": the steps are undone, and nobody is paged."""
 
 
 def describe(error: BaseException | str) -> Row:

@@ -68,7 +68,7 @@ class Run:
                 stack.enter_context(on_signals(lambda number, _: sys.exit(128 + number), signal.SIGTERM))
             self.run_id = self.client.value("start_run", **self._start)
             self._heartbeat = Heartbeat()
-            stack.enter_context(in_background(lambda _: self._heartbeat.renew(self.client.heartbeat)))
+            stack.enter_context(in_background(lambda _: self._heartbeat.renew(self.client)))
             self._cleanup = stack.pop_all()
         return self
 
@@ -90,7 +90,7 @@ class Run:
             for done, claimed in enumerate(batch, 1):
                 item = Item(self.client, claimed)
                 item._run = self
-                if not now(item._is_readable()):
+                if now(item._fail_if_unreadable()):
                     self._heartbeat.drop(claimed)
                     continue
                 yield item

@@ -1,0 +1,71 @@
+"""Python's values as arguments of the SQL functions, and jsonb as Python's values."""
+
+import json
+from collections.abc import Mapping
+from datetime import date, time
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from psycopg import ConnectionInfo
+from psycopg.adapt import Loader
+from psycopg.pq import Format
+
+from .rows import Row, Unreadable
+
+# Arguments that describe something, and so may be stored with escapes rather than be refused.
+_PROSE = ("message", "error_type", "code", "traceback", "error", "unstorable", "reason")
+
+
+def given(arguments: Mapping[str, Any]) -> Row:
+    return {name.rstrip("_"): _adapt(value) for name, value in arguments.items() if value is not None}
+
+
+def _adapt(value: Any) -> Any:
+    """Numbers go as untyped text, which PostgreSQL reads as the argument needs: a key, a cost or seconds."""
+    if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+        return format(Decimal(str(value) if isinstance(value, float) else value), "f")
+    if isinstance(value, list):
+        return [_adapt(element) for element in value]
+    if isinstance(value, dict):
+        return json.dumps(value, allow_nan=False)
+    return str(value) if isinstance(value, UUID) else value
+
+
+def encodable(values: Row, info: ConnectionInfo) -> Row:
+    """Escapes in prose the characters that the database's encoding, or the connection's, lacks."""
+
+    def escape(text: str) -> str:
+        for encoding in str(info.parameter_status("server_encoding")).replace("WIN", "cp"), info.encoding:
+            try:
+                text = text.encode(encoding, "backslashreplace").decode(encoding)
+            except LookupError:
+                text = text.encode("ascii", "backslashreplace").decode()
+        return text
+
+    return values | {name: escape(values[name]) for name in _PROSE if isinstance(values.get(name), str)}
+
+
+def step_json(result: Any) -> str | None:
+    def as_text(value: Any) -> str:
+        if not isinstance(value, Decimal | UUID | date | time):
+            raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
+        return value.isoformat() if isinstance(value, date | time) else str(value)
+
+    return None if result is None else json.dumps(result, allow_nan=False, default=as_text)
+
+
+class JsonLoader(Loader):
+    """Loads as the connection does, but one value that Python cannot parse does not fail the whole query."""
+
+    format = Format.BINARY
+
+    def __init__(self, oid: int, context: Any = None) -> None:
+        super().__init__(oid, context)
+        self._usual = context.connection.adapters.get_loader(oid, Format.BINARY)(oid, context)
+
+    def load(self, data: Any) -> Any:
+        try:
+            return self._usual.load(data)
+        except (ValueError, RecursionError):
+            return Unreadable(bytes(data[1:]).decode(errors="replace"))
