@@ -8,10 +8,11 @@ import inspect
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
 
 P = ParamSpec("P")
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 
 
 async def maybe(value: Any) -> Any:
@@ -36,10 +37,14 @@ def now(coroutine: Coroutine[Any, Any, T]) -> T:
     raise TypeError("synchronous code cannot await: use AsyncClient or an async def handler")
 
 
+class _Method(Protocol[P, T_co]):
+    def __call__(_, self: Any, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, T_co]: ...
+
+
 def blocking(
-    method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]],
+    method: _Method[P, T] | Callable[Concatenate[Any, P], Coroutine[Any, Any, T]],
 ) -> Callable[Concatenate[Any, P], T]:
-    return wraps(method)(lambda *args, **kwargs: now(method(*args, **kwargs)))
+    return wraps(cast(Any, method))(lambda *args, **kwargs: now(method(*args, **kwargs)))
 
 
 def is_async(function: Any) -> bool:

@@ -1,7 +1,6 @@
 """What the verbs of the command share."""
 
 import signal
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
@@ -47,8 +46,7 @@ def _repeat(action: Callable[[], None], every: timedelta | None) -> None:
     """An error in the first round is raised, so that a wrong DSN does not pass for an outage."""
     started = monotonic()
     action()
-    # Not KeyboardInterrupt, after which psycopg waits for an answer that a silent server never gives.
-    with on_signals(lambda *_: sys.exit(0), signal.SIGTERM, signal.SIGINT):
+    with suppress(KeyboardInterrupt), on_signals(signal.default_int_handler, signal.SIGTERM):
         while every:
             sleep(max(0, started + every.total_seconds() - monotonic()))
             started = monotonic()

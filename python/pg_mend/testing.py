@@ -1,6 +1,7 @@
-"""Fixtures for testing your handlers. To use them, put `pytest_plugins = ["pg_mend.testing"]` in conftest.py."""
+"""Fixtures for testing handlers. To use them, put `pytest_plugins = ["pg_mend.testing"]` in conftest."""
 
 from collections.abc import Iterator
+from contextlib import closing
 
 import psycopg
 import pytest
@@ -57,6 +58,6 @@ def mend_db(mend_server: Cluster) -> Iterator[Sandbox]:
     """A database for one test."""
     with psycopg.connect(mend_server.dsn(), autocommit=True) as admin:
         admin.execute("create database test")
-        with Sandbox(mend_server.dsn("test")) as sandbox:
+        with closing(Sandbox(mend_server.dsn("test"))) as sandbox:
             yield sandbox
         admin.execute("drop database test with (force)")

@@ -1,3 +1,5 @@
+import asyncio
+import multiprocessing
 import re
 import subprocess
 import sys
@@ -8,11 +10,14 @@ from decimal import Decimal
 import psycopg
 import pytest
 from psycopg.rows import dict_row, scalar_row
-from psycopg_pool import ConnectionPool
+from psycopg_pool import AsyncConnectionPool, ConnectionPool
+from sqlalchemy import create_engine
+from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
+from sqlalchemy.orm import Session
 
 import pg_mend
 from harness import ROOT, SUPERUSER
-from pg_mend import Client
+from pg_mend import AsyncClient, Client, Failure
 from programs import environment
 
 
@@ -95,6 +100,99 @@ def test_a_client_on_a_dsn_reconnects_after_the_call_that_failed(mend, conn, dsn
         with pytest.raises(psycopg.OperationalError):
             client.enqueue("mail")
         assert client.summary().waiting == 1
+
+
+def test_a_call_commits_or_rolls_back_with_sqlalchemy(mend, dsn):
+    engine = create_engine("postgresql+psycopg://", creator=lambda: psycopg.connect(dsn))
+    for count, opened in enumerate([Session(engine), engine.connect()]):
+        with opened as own:
+            client = Client(own)
+            client.enqueue("mail")
+            own.rollback()
+            client.enqueue("mail")
+            assert mend.summary().waiting == count
+            own.commit()
+        assert mend.summary().waiting == count + 1
+    engine.dispose()
+
+
+def test_an_async_client_joins_a_transaction_or_commits_each_call(mend, dsn):
+    async def main():
+        connect = psycopg.AsyncConnection.connect
+        engine = create_async_engine("postgresql+psycopg://", async_creator=lambda: connect(dsn))
+        for count, own in enumerate([await connect(dsn), AsyncSession(engine), await engine.connect()]):
+            await AsyncClient(own).enqueue("mail")
+            await own.rollback()
+            await AsyncClient(own).enqueue("mail")
+            assert mend.summary().waiting == count
+            await own.commit()
+            await own.close()
+        await engine.dispose()
+        async with AsyncConnectionPool(dsn, min_size=1, open=False) as pool, AsyncClient(dsn) as client:
+            await AsyncClient(pool).enqueue("mail")
+            await asyncio.gather(*(client.enqueue("mail") for _ in range(20)))
+            with pytest.raises(pg_mend.NotFound):
+                await client.enqueue("male")
+
+    asyncio.run(main())
+    assert mend.summary().waiting == 24
+
+
+def test_both_clients_have_the_same_methods():
+    assert {name for name in {*dir(Client)} ^ {*dir(AsyncClient)} if name[0] != "_"} == {"connection"}
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_has_its_own_connection(mend, dsn):
+    def backend():
+        with client.connection() as own:
+            return own.info.backend_pid
+
+    def child(number):
+        answers.put(
+            (backend(), {f"{number}-{n}": client.enqueue("mail", key=f"{number}-{n}") for n in range(9)})
+        )
+        client.close()
+
+    context = multiprocessing.get_context("fork")
+    answers = context.SimpleQueue()
+    with Client(dsn, timeout=60) as client:
+        client.summary()
+        parents = backend()
+        children = [context.Process(target=child, args=[number]) for number in range(2)]
+        [process.start() for process in children]
+        [process.join() for process in children]
+        assert [process.exitcode for process in children] == [0, 0]
+        (one, ids), (other, more_ids) = answers.get(), answers.get()
+        assert {row["key"]: row["task_id"] for row in client.view("tasks")} == ids | more_ids
+        assert backend() == parents and len({one, other, parents}) == 3
+
+
+def test_a_number_serves_as_a_key_or_as_seconds(mend, advance):
+    mend.enqueue("mail", key=17)
+    [task] = mend.claim("mail", lease=0.5)
+    assert (task.key, task.lease) == ("17", timedelta(seconds=0.5))
+    outcome = mend.fail(task, Failure("slow down", retry_after=3000))
+    assert outcome.retry_at - mend.value("now") >= timedelta(seconds=3000)
+
+
+def test_a_pool_can_run_sql_handlers_and_gets_its_connection_back_as_it_was(mend, conn, dsn):
+    conn.execute("create function echo(jsonb) returns jsonb language sql as 'select $1'")
+    mend.call("create_queue", queue="echo", handler="echo")
+    mend.enqueue("echo", 7)
+    with ConnectionPool(dsn, min_size=1) as pool:
+        Client(pool).call("work")
+        with pool.connection() as own:
+            assert not own.autocommit
+    assert mend.summary("echo").succeeded == 1
+
+
+def test_a_key_that_succeeded_recently_is_not_run_again(mend, advance):
+    first = mend.enqueue("mail", key="welcome")
+    mend.complete(*mend.claim("mail"))
+    assert mend.enqueue("mail", key="welcome", once_within=timedelta(hours=1)) == first
+    advance("61 min")
+    assert mend.enqueue("mail", key="welcome", once_within=timedelta(hours=1)) != first
 
 
 def test_reports_by_key_add_up_to_one_task(mend):

@@ -1,9 +1,9 @@
+import asyncio
 import signal
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
 from psycopg_pool import ConnectionPool
@@ -11,6 +11,7 @@ from psycopg_pool import ConnectionPool
 from harness import wait_until
 from pg_mend import Client, Failure, NotFound, Worker
 from programs import PG_MEND, running
+from workers import in_background, tasks, worker_for
 
 
 @pytest.fixture
@@ -18,27 +19,6 @@ def mend(conn):
     client = Client(conn)
     client.call("create_queue", queue="jobs")
     return client
-
-
-def worker_for(source, handler, **options):
-    worker = Worker(source, **options)
-    worker.handler("jobs")(handler)
-    return worker
-
-
-@contextmanager
-def in_background(worker):
-    with ThreadPoolExecutor(1) as thread:
-        outcome = thread.submit(worker.run)
-        try:
-            yield worker
-        finally:
-            worker.stop()
-            outcome.result()
-
-
-def tasks(mend, *columns):
-    return [tuple(row[column] for column in columns) for row in reversed(mend.view("tasks", queue="jobs"))]
 
 
 def test_a_return_is_the_result_and_an_exception_the_failure(mend, dsn):
@@ -96,10 +76,9 @@ def test_an_unstorable_result_fails_its_own_task_only(mend, dsn):
     assert (mend.summary().succeeded, mend.summary().running) == (2, 0)
 
 
-@pytest.mark.parametrize("error", [Failure("oops", class_="no such class"), SystemExit("oops")])
-def test_an_odd_exception_is_still_one_failure(mend, dsn, error):
+def test_a_failure_of_an_unknown_class_is_still_one_failure(mend, dsn):
     def handler(task):
-        raise error
+        raise Failure("oops", class_="no such class")
 
     mend.enqueue("jobs")
     worker_for(dsn, handler).run(drain=True)
@@ -208,13 +187,21 @@ def test_a_stop_lets_the_step_finish_and_gives_the_task_back(mend, dsn):
     assert tasks(mend, "state", "failures") == [("waiting", 0)] * 2
 
 
-def test_a_keyboard_interrupt_in_a_handler_stops_the_worker_with_no_attempt_spent(mend, dsn):
+@pytest.mark.parametrize("kind", [KeyboardInterrupt, SystemExit, asyncio.CancelledError])
+def test_an_exit_in_a_handler_stops_the_worker_with_no_attempt_spent(mend, dsn, kind):
     def handler(task):
-        raise KeyboardInterrupt
+        raise kind
+
+    async def subtask(task):
+        raise kind
+
+    async def async_handler(task):
+        await asyncio.gather(subtask(task))
 
     mend.enqueue("jobs")
-    worker_for(dsn, handler).run()
-    assert tasks(mend, "state", "failures") == [("waiting", 0)]
+    for function in handler, async_handler:
+        worker_for(dsn, function).run()
+        assert tasks(mend, "state", "failures") == [("waiting", 0)]
 
 
 APP = """
@@ -248,13 +235,16 @@ def test_a_queue_that_does_not_exist_or_is_dropped_ends_the_worker(mend, conn, d
 
 
 def test_a_worker_refuses_what_it_cannot_run(conn, dsn):
-    async def coroutine(task):
-        pass
+    async def hook(task):
+        yield
 
     with pytest.raises(TypeError, match="a DSN or a pool"):
         Worker(conn)
-    with pytest.raises(ValueError, match="async"):
-        worker_for(dsn, coroutine)
+    with pytest.raises(ValueError, match="async hook"):
+        (worker := worker_for(dsn, print)).around(hook)
+        worker.run()
+    with pytest.raises(ValueError, match="at least two"):
+        worker_for(ConnectionPool(dsn, min_size=1, open=False), print).run()
     with pytest.raises(ValueError, match="one handler"):
         worker_for(dsn, print).handler("jobs")(sys.exit)
     with pytest.raises(ValueError, match="no handler"):
