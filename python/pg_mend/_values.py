@@ -36,7 +36,8 @@ def encodable(values: Row, info: ConnectionInfo) -> Row:
     """Escapes in prose the characters that the database's encoding, or the connection's, lacks."""
 
     def escape(text: str) -> str:
-        for encoding in str(info.parameter_status("server_encoding")).replace("WIN", "cp"), info.encoding:
+        server = str(info.parameter_status("server_encoding"))  # SQL_ASCII stores any bytes
+        for encoding in server.replace("WIN", "cp").replace("SQL_ASCII", "utf8"), info.encoding:
             try:
                 text = text.encode(encoding, "backslashreplace").decode(encoding)
             except LookupError:

@@ -3,6 +3,7 @@
 import pytest
 
 from harness import OWNER, SUPERUSER, Database
+from pg_mend import Client
 from pg_mend._schema import script
 
 
@@ -25,3 +26,7 @@ def test_any_text_can_be_reported_and_read_back(db: Database, encoding: str) -> 
             outcome = conn.execute("select class from mend.report_failure('jobs', 'a', %s)", [message])
             assert outcome.fetchall() == [("rate_limited",)]
         assert len(set(conn.execute("select message, fingerprint from mend.failures"))) == 2
+    with Client(other.dsn) as client:
+        client.report_failure("jobs", "b", ValueError("café \u201cclosed\u201d"))
+        stored = client.view("failures", limit=1)[0]["message"]
+        assert stored == (r"café \u201cclosed\u201d" if encoding == "LATIN1" else "café \u201cclosed\u201d")

@@ -91,7 +91,7 @@ def test_a_worker_outlives_a_restart_of_pgbouncer(mend, db):
     assert tasks(mend, "state", "failures") == [("succeeded", 0)] * 2
 
 
-def test_a_silent_connection_is_given_up_and_the_step_is_not_repeated(mend, db, caplog):
+def test_a_silent_connection_is_given_up_and_the_step_is_not_repeated(mend, db):
     calls = []
     mend.enqueue("jobs")
     with relay(db) as proxy:
@@ -128,7 +128,7 @@ def test_a_handler_that_hangs_past_its_deadline_loses_its_slot(mend, dsn, advanc
                 ended.set()
 
     mend.call("create_queue", queue="jobs", lease="0.3s")
-    mend.enqueue("jobs", "hang", deadline=mend.call("now")[0]["now"].replace(hour=1))
+    mend.enqueue("jobs", "hang", deadline="1 hour")
     with in_background(worker_for(dsn, async_handler if is_async else handler, grace=0, poll_interval=0.05)):
         assert started.wait(20)
         advance("2 hours")
@@ -140,7 +140,7 @@ def test_a_handler_that_hangs_past_its_deadline_loses_its_slot(mend, dsn, advanc
 
 
 def test_leases_are_renewed_while_handlers_hold_all_of_a_pool(mend, conn, dsn, advance):
-    leases = "select count(*) from mend.tasks where state = 'running' and lease_until > mend.now()"
+    leases = "select count(*) from mend.tasks where state = 'running' and lease_ends_at > mend.now()"
     may_end, holding = threading.Event(), []
 
     def hold(own):
