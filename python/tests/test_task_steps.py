@@ -27,7 +27,8 @@ def steps(mend):
 
 
 def undoable(mend, step):
-    mend.call("set_steps", queue="jobs", steps=[step], undo={step: "undo"})
+    mend.call("create_queue", queue="undo")
+    mend.call("set_compensation", queue="jobs", step=step, undo_queue="undo")
 
 
 def test_a_repeated_step_runs_each_time_with_a_key_that_a_retry_keeps(mend, dsn):
@@ -107,7 +108,6 @@ def test_a_step_whose_result_cannot_be_stored_runs_once(mend, dsn):
 
 
 def test_a_step_that_ends_after_a_cancel_is_undone(mend, dsn):
-    mend.call("create_queue", queue="undo")
     undoable(mend, "charge")
     task_id = mend.enqueue("jobs")
     reached = []
@@ -124,7 +124,6 @@ def test_a_step_that_ends_after_a_cancel_is_undone(mend, dsn):
 
 
 def test_cancel_undoes_the_steps_and_pages_nobody(mend, dsn):
-    mend.call("create_queue", queue="undo")
     undoable(mend, "reserve")
     mend.enqueue("jobs")
     undone = []
