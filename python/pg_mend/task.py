@@ -1,110 +1,177 @@
 """A leased task, as its handler sees it."""
 
-import json
-from collections.abc import Callable
-from time import monotonic, sleep
-from typing import Any, NoReturn, TypeVar
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import AsyncExitStack
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
 
+from ._attempt import Attempt
+from ._either import enter, maybe, now
 from ._process import log
-from .client import Amount, Client, Interval, to_json
+from ._step_names import StepNames, snapshot
+from ._values import step_json
+from .client import AsyncClient, Client, Interval
 from .errors import LeaseLost, is_passing
-from .report import describe
-from .rows import Claimed
+from .report import Failure, describe
+from .rows import Claimed, Row, Unreadable
 
-T = TypeVar("T")
+_BEGIN = """select b.*, mend.idempotency_key(%(task_id)s, %(step)s) as key
+    from mend.begin_step(%(task_id)s, %(token)s, %(step)s, is_atomic => %(is_atomic)s) b"""
+# How long a step that has run waits for the database. Its report counts even after the lease has ended.
+_REPORT_PATIENCE = 3600
+_step_key: ContextVar[str] = ContextVar("pg_mend idempotency key")
 
 
 class PutBack(BaseException):
     """Unwinds a handler whose task is back in its queue. Not an Exception, so that handlers let it pass."""
 
 
-class Task:
-    _is_charged = _is_lost = False
+class Task(Attempt):
+    """In an `async def` handler, await each method."""
 
-    def __init__(self, client: Client, claimed: Claimed, must_stop: Callable[[], bool] | None = None) -> None:
-        self.task_id, self.key, self.payload = claimed.task_id, claimed.key, claimed.payload
-        self.attempt, self.org, self.site = claimed.attempt, claimed.org, claimed.site
-        self.cost: Amount | None = None
-        self._client, self._claimed, self._must_stop = client, claimed, must_stop
+    def __init__(
+        self, client: Client | AsyncClient, claimed: Claimed, must_stop: Callable[[], bool] | None = None
+    ) -> None:
+        super().__init__(client, claimed)
+        self._must_stop, self._is_over = must_stop, False
+        self._names, self._under_way = StepNames(), set[str]()
+
+    @property
+    def idempotency_key(self) -> str:
+        """For the step that is running: the same on every retry, and another once it has been undone."""
+        if key := _step_key.get(None):
+            return key
+        raise RuntimeError("read task.idempotency_key inside a step's function, on that function's thread")
 
     def step(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        """Call `function` unless the step is done already, and return its result as JSON gives it back."""
-
-        def run() -> Any:
-            result = function(*args, **kwargs)
-            self._insist(lambda: self._client.checkpoint(self._claimed, name, result))
-            return result
-
-        return self._step(name, run)
+        """Call `function` unless the step is done already, and return its result as the database has it."""
+        return self._do(self._step(name, partial(function, *args, **kwargs), is_atomic=False))
 
     def db_step(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Like `step`, but `function` first gets a connection, whose writes commit with the checkpoint."""
+        return self._do(self._step(name, partial(_with_connection, function, args, kwargs), is_atomic=True))
 
-        def run() -> Any:
-            with self._client.connection() as conn, conn.transaction():
-                result = function(conn, *args, **kwargs)
-                Client(conn).checkpoint(self._claimed, name, result)
-            return result
+    def sleep(self, name: str, duration: Interval) -> Any:
+        """Leave the handler, and get past this step once `duration` is over. No attempt is spent."""
+        return self._do(self._pause("sleep", name, duration=duration))
 
-        return self._step(name, run)
+    def wait(self, name: str, timeout: Interval | None = None) -> Any:
+        """Like `sleep`, until the signal `name` comes. Return its payload, or raise TimeoutError."""
+        return self._do(self._pause("wait_for", name, timeout=timeout))
 
-    def defer(self, delay: Interval) -> NoReturn:
+    def defer(self, delay: Interval) -> Any:
         """Leave the handler and come back after `delay`, with no attempt spent."""
-        self._call("defer", delay=delay, cost=self.cost)
-        self._is_charged = True
+        return self._do(self._defer(delay))
+
+    def _do(self, work: Coroutine[Any, Any, Any]) -> Any:
+        return work if self._is_async else now(work)
+
+    async def _handle(self, handler: Callable[["Task"], Any]) -> Any:
+        """Steps that outlive the handler, as after an error in asyncio.gather, first get to end."""
+        try:
+            return await self._invoke(partial(handler, self))
+        finally:
+            was_put_back, self._is_over = self._is_over, True
+            while self._under_way:
+                await self._nap(0.02)
+            if was_put_back or self._is_lost:  # even if the handler caught that
+                raise PutBack
+
+    async def _defer(self, delay: Interval) -> None:
+        await self._call("defer", delay=delay, cost=self.cost)
+        self._is_charged = self._is_over = True
         raise PutBack
 
-    def _step(self, name: str, run: Callable[[], Any]) -> Any:
-        if self._must_stop and self._must_stop():
-            self.defer("0")
-        begun = self._call("begin_step", step=name)
-        if begun["action"] == "wait":
+    async def _pause(self, function: str, name: str, **arguments: Any) -> Any:
+        if self._is_over:
             raise PutBack
-        # Through JSON, so that a handler sees the same value whether or not it was resumed.
-        return begun["result"] if begun["action"] == "skip" else json.loads(to_json(run()) or "null")
+        answer = await self._call(function, step=self._names.take(name), **arguments)
+        if answer["action"] == "timeout":
+            raise TimeoutError(f"signal {name!r} did not come in time")
+        return self._result_of(answer)
 
-    def _call(self, function: str, **arguments: Any) -> Any:
-        arguments |= {"task_id": self.task_id, "token": self._claimed.token}
-        return self._insist(lambda: self._client.call(function, **arguments)[0])
-
-    def _insist(self, call: Callable[[], T]) -> T:
-        """Wait out a restart of the database, for as long as the lease. The token makes a repeat harmless."""
-        give_up_at = monotonic() + self._claimed.lease.total_seconds()
-        while True:
-            try:
-                return call()
-            except Exception as error:
-                if not is_passing(error) or monotonic() > give_up_at:
-                    raise
-            sleep(0.2)
-
-    def _complete(self, result: Any) -> None:
-        """Never raises: a result that cannot be stored is a failure of the task."""
+    async def _step(self, name: str, call: Callable[..., Any], is_atomic: bool) -> Any:
+        if self._is_over:
+            raise PutBack
+        if self._must_stop and self._must_stop() and not self._under_way:
+            await self._defer(0)
+        step = self._names.take(name, before := snapshot((name, call)))
+        self._under_way.add(step)
         try:
-            self._insist(lambda: self._client.complete(self._claimed, result, self.cost))
-            self._is_charged = True
+            values = self._lease | {"step": step, "is_atomic": is_atomic}
+            [answer] = await self._insist(partial(self._client._query, _BEGIN, values))
+            if answer["action"] == "run":
+                outer = _step_key.set(answer["key"])
+                try:
+                    answer = await (self._run_atomic if is_atomic else self._run_step)(step, call)
+                finally:
+                    _step_key.reset(outer)
+            return self._result_of(answer)
+        except BaseException:
+            self._names.keep_for(step, before, snapshot((name, call)))  # it may have changed its arguments
+            raise
+        finally:
+            self._under_way.discard(step)
+
+    async def _run_step(self, step: str, call: Callable[[], Any]) -> Any:
+        try:
+            result = await self._invoke(call)
+        except Exception as error:  # a cancellation or an exit is not reported, and leaves the step in doubt
+            await self._report(step, error="{error_type}: {message}".format(**describe(error)))
+            raise
+        try:
+            return await self._report(step, result=step_json(result))
         except Exception as error:
-            self._fail(error)
+            if is_passing(error):
+                raise
+            return await self._report(step, unstorable=describe(error)["message"].partition("\n")[0])
 
-    def _fail(self, error: BaseException) -> None:
-        """Never raises: what cannot be recorded is logged."""
-        try:
+    async def _run_atomic(self, step: str, call: Callable[[Any], Any]) -> Any:
+        async with AsyncExitStack() as stack:
+            conn = await self._insist(partial(self._client._borrow, stack))
+            await enter(stack, conn.transaction())
+            result, client = await self._invoke(partial(call, conn)), self._client._on(conn)
             try:
-                outcome = self._insist(lambda: self._client.fail(self._claimed, error, cost=self.cost))
-                self._is_charged = True
-            except Exception as refusal:
-                if is_passing(refusal) or isinstance(refusal, LeaseLost):
+                await maybe(client.checkpoint(self._claimed, step, result))
+            except Exception as error:
+                if is_passing(error) or isinstance(error, LeaseLost):
                     raise
-                # An unknown class, a bad cost, or a character that the database's encoding lacks.
-                text = f"{describe(error)['message']} (its details were refused: {refusal})"
-                outcome = self._client.fail(self._claimed, text.encode("ascii", "backslashreplace").decode())
-        except LeaseLost:
-            self._is_lost = True
-            log.warning("task %s: the lease was lost, so this attempt's outcome is dropped", self.task_id)
-        except Exception as cause:
-            # No traceback, which would print the handler's error with its secrets.
-            log.error("task %s: could not record %s: %s", self.task_id, type(error).__name__, cause)
-        else:
-            # Not the message, which may hold secrets until the database has masked it.
-            kind = type(error).__name__
-            log.warning("task %s failed with %s (%s): %s", self.task_id, kind, outcome.class_, outcome.state)
+                raise Failure(f"the result of step {step!r} cannot be stored", "permanent") from error
+            return (await client._call("begin_step", **self._lease, step=step))[0]  # for the stored result
+
+    async def _invoke(self, call: Callable[[], Any]) -> Any:
+        result = call()
+        if isinstance(result, Coroutine) and not self._is_async:
+            result.close()
+            raise TypeError("only an async def handler can run an async function")
+        return await maybe(result) if self._is_async else result
+
+    async def _report(self, step: str, **outcome: Any) -> Any:
+        report = partial(self._call, "report_step", _REPORT_PATIENCE, step=step, **outcome)
+        try:
+            answer = await report()
+        except asyncio.CancelledError:  # the step has ended, so it need not be left in doubt
+            await report()
+            raise
+        if answer["action"] == "stop":
+            self._is_lost = self._is_over = True
+            log.warning("task %s is no longer this worker's, after step %r", self.task_id, step)
+            raise PutBack
+        return answer
+
+    def _result_of(self, answer: Row) -> Any:
+        if answer["action"] == "wait":
+            self._is_over = True
+            raise PutBack
+        if isinstance(answer["result"], Unreadable):
+            raise Failure("Python cannot parse the JSON of a step's result", "permanent")
+        return answer["result"]
+
+
+def _with_connection(function: Callable[..., Any], args: Any, kwargs: Any, conn: Any) -> Any:
+    result = function(conn, *args, **kwargs)
+    if hasattr(conn, "__aenter__") and not isinstance(result, Awaitable):  # its statements have not run
+        raise TypeError("db_step in an async handler takes an async function")
+    return result
