@@ -68,6 +68,7 @@ drill: deps
 
 chaos: deps
 	.venv/bin/python python/tests/chaos.py
+	.venv/bin/python python/tests/chaos_orders.py
 
 docs: deps
 	$(WITH_HARNESS) .ci/reference.py

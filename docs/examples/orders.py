@@ -1,9 +1,12 @@
-"""A three-step order. Load orders.sql, then run: pg-mend worker orders:app"""
+"""A three-step order. Load orders.sql, start orders_provider.py, then run: pg-mend worker orders:app"""
 
-from orders_services import book_courier, charge_card, refund
+import json
+import os
+from urllib.request import Request, urlopen
 
 from pg_mend import Worker
 
+PROVIDER = os.environ.get("PROVIDER", "http://127.0.0.1:8750")
 app = Worker(concurrency=4)
 
 
@@ -11,15 +14,9 @@ app = Worker(concurrency=4)
 def fulfil(task):
     order = task.payload
     task.db_step("reserve", adjust_stock, order["item"], -1)
-    # A crash can repeat the step that was under way, so the card is charged under an idempotency key.
-    charge = task.step("charge", charge_card, order["amount"], idempotency_key=f"order-{task.task_id}")
-    parcel = task.step("ship", book_courier, order["address"])
-    return {"charge": charge, "parcel": parcel}
-
-
-@app.handler("orders.refund")
-def undo_charge(task):
-    refund(task.payload["result"])
+    charge = task.step("charge", post, task, "/charges", order=task.key, amount=order["amount"])
+    parcel = task.step("ship", post, task, "/parcels", order=task.key, address=order["address"])
+    return {"charge": charge["id"], "parcel": parcel["id"]}
 
 
 @app.handler("orders.restock")
@@ -27,6 +24,22 @@ def undo_reserve(task):
     task.db_step("restock", adjust_stock, task.payload["payload"]["item"], +1)
 
 
+@app.handler("orders.refund")
+def undo_charge(task):
+    task.step("refund", post, task, "/refunds", **task.payload["result"])
+
+
+@app.handler("orders.recall")
+def undo_ship(task):
+    task.step("recall", post, task, "/recalls", **task.payload["result"])
+
+
 def adjust_stock(conn, item, change):
     conn.execute("update stock set available = available + %s where item = %s", [change, item])
-    print(f"stock of {item} {change:+}", flush=True)
+
+
+def post(task, path, **body):
+    # A crash can repeat the step that was under way. The key lets the provider see that it is a repeat.
+    request = Request(PROVIDER + path, json.dumps(body).encode(), {"Idempotency-Key": task.idempotency_key})
+    with urlopen(request, timeout=10) as response:
+        return json.load(response)

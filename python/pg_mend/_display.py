@@ -148,10 +148,13 @@ def render_incident(found: Row) -> Group:
     times = [row | {"bar": "▇" * ceil(30 * row["failures"] / peak)} for row in found["over_time"]]
     message, trace = example.get("message") or "", example.get("traceback") or ""
     error = trace if message in trace else f"{message}\n{trace}"
-    payload = example.get("payload")
+    payload, doubts = example.get("payload"), found["in_doubt"]
     sections: dict[str, Sequence[RenderableType]] = {
         f"Error of task {example.get('task_id')}": [_excerpt(error)] if error else [],
         "Its payload": [] if payload is None else [_excerpt(json.dumps(payload, ensure_ascii=False))],
+        "Steps in doubt": _first(
+            doubts, "task_id:task step idempotency_key:key", "in mend.doubts", doubts and doubts[0]["of"]
+        ),
         "Over time": [table(times, "starts_at failures bar:_")] if times else [],
         "By org": _first(
             found["by_org"] if found["orgs"] > 1 else [], "org incident_id:incident tasks", rest

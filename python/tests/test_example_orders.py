@@ -1,50 +1,102 @@
+"""The manual's order example against its provider's ledger. `make chaos` has the long run."""
+
+import random
+
 import pytest
 
+from chaos_orders import MISHAPS, Fault, Shop, provider
 from pg_mend import Client
 from programs import EXAMPLES, PG_MEND, running
 
-WORKER = PG_MEND, "worker", "orders:app"
+# The charge has gone through, and its worker has yet to report it.
+AFTER_CHARGE = 8
+FORGET_DOUBTS = """
+create function drop_row() returns trigger language plpgsql as 'begin return null; end';
+create trigger forget before insert on mend._doubt for each row execute function drop_row();
+"""
 
 
 @pytest.fixture
-def mend(conn):
-    conn.execute((EXAMPLES / "orders.sql").read_text())
-    return Client(conn)
+def address():
+    with provider() as url:
+        yield url
 
 
-def drain(db):
-    with running(db, *WORKER, "--drain") as worker:
-        return worker.stdout.read().splitlines()
+def paths(shop):
+    return [entry["path"] for entry in shop.ledger()]
 
 
-def kettles(conn):
-    return conn.execute("select available from stock").fetchone()[0]
+def test_a_refused_order_is_refunded_and_its_redrive_is_charged_again(db, address):
+    shop = Shop(db, address)
+    order = shop.mend.enqueue("orders", shop.payload("Atlantis"), key="order-1")
+
+    def drain():
+        with running(db, PG_MEND, "worker", "orders:app", "--drain", PROVIDER=address) as worker:
+            assert worker.wait() == 0
+
+    drain()
+    assert paths(shop) == ["/charges", "/refunds"]
+    assert [(row["task_id"], row["compensated"]) for row in shop.mend.view("dead_letters")] == [(order, True)]
+
+    shop.mend.call("redrive", task_ids=[order], payload=shop.payload("Leeds"))
+    drain()
+    assert paths(shop) == ["/charges", "/refunds", "/charges", "/parcels"]
+    assert shop.mend.enqueue("orders", key="order-1", once_within="7 days") == order
+    assert shop.judge() == ({"paid and shipped once": 1}, [])
 
 
-def test_another_worker_resumes_an_order_whose_worker_was_killed(mend, db, conn, advance):
-    order = mend.enqueue("orders", {"item": "kettle", "amount": 30, "address": "Leeds"})
-    with running(db, *WORKER) as worker:
-        assert [worker.stdout.readline() for _ in range(2)] == ["stock of kettle -1\n", "charging 30\n"]
-        worker.kill()
-    advance("31 seconds")
-    mend.poll()
-    advance("2 minutes")
-
-    assert drain(db) == ["charging 30", "shipping to Leeds"]
-    assert mend.view("tasks", task_id=order)[0]["state"] == "succeeded"
-    assert [row["step"] for row in mend.view("failures")] == ["charge"]
-    assert kettles(conn) == 9
+def test_a_charge_that_meets_a_cancel_is_refunded_or_named(db, address):
+    shop = Shop(db, address)
+    shop.place("reported", "Leeds", [Fault(AFTER_CHARGE, "cancel", is_killed=False)])
+    shop.place("killed", "Leeds", [Fault(AFTER_CHARGE, "cancel", is_killed=True)])
+    assert paths(shop) == ["/charges", "/refunds", "/charges"]
+    assert shop.judge() == ({"not paid on balance": 1, "in doubt, in an open incident": 1}, [])
 
 
-def test_a_permanent_failure_is_undone_in_reverse_and_a_redrive_starts_over(mend, db, conn):
-    payload = {"item": "kettle", "amount": 30, "address": "Atlantis"}
-    order = mend.enqueue("orders", payload)
-    done = drain(db)
-    assert [line.split()[0] for line in done] == ["stock", "charging", "refunding", "stock"]
-    assert kettles(conn) == 10
-    assert [(row["task_id"], row["compensated"]) for row in mend.view("dead_letters")] == [(order, True)]
-    assert [alert.payload["owner"] for alert in mend.claim("mend.alerts", 10)] == ["shop"]
+def test_the_ledger_balances_under_seeded_faults(db, address):
+    shop, chance = Shop(db, address), random.Random(1)
+    struck = sum(
+        shop.place(
+            str(n), chance.choice(["Leeds", "Atlantis"]), [Fault(n, MISHAPS[n % 6], chance.random() < 0.5)]
+        )
+        for n in range(14)
+    )
+    outcomes, wrong = shop.judge()
+    assert (struck, outcomes.total(), wrong) == (14, 14, [])
 
-    mend.call("redrive", task_ids=[order], payload=payload | {"address": "Leeds"})
-    assert drain(db) == ["stock of kettle -1", "charging 30", "shipping to Leeds"]
-    assert (mend.summary("orders").succeeded, kettles(conn)) == (1, 9)
+
+def test_the_verdict_fails_without_keys_or_without_doubts(db, address):
+    def forget_keys(orders):
+        request = orders.Request
+        orders.Request = lambda url, body, _: request(
+            url, body, {"Idempotency-Key": random.randbytes(8).hex()}
+        )
+
+    shop = Shop(db, address, forget_keys)
+    shop.place("doubled", "Leeds", [Fault(AFTER_CHARGE, "nothing", is_killed=True)])
+    db.execute(FORGET_DOUBTS)
+    shop.place("forgotten", "Leeds", [Fault(AFTER_CHARGE, "cancel", is_killed=True)])
+    assert [line.split()[1] for line in shop.judge()[1]][:2] == ["forgotten", "doubled"]
+
+
+def test_fifty_tasks_with_an_expired_token_refresh_it_once(db, conn, tmp_path):
+    conn.execute(
+        "create table credentials as select 'old' as token, now() - interval '1 hour' as refreshed_at"
+    )
+    (tmp_path / "oauth.py").write_text(
+        "import time\nexchange = lambda token: time.sleep(0.2) or token + '+'\n"
+    )
+    mend = Client(conn)
+    for queue in "sync", "refresh_token":
+        mend.call("create_queue", queue=queue)
+    mend.call("set_recovery", queue="sync", recovery_queue="refresh_token", class_="auth", on_success="retry")
+    mend.enqueue_many("sync", range(50))
+    for task in mend.claim("sync", 50):
+        mend.fail(task, "HTTP 401 Unauthorized")
+
+    with running(
+        db, PG_MEND, "worker", "refresh:app", "--drain", cwd=EXAMPLES, PYTHONPATH=str(tmp_path)
+    ) as worker:
+        assert worker.wait() == 0
+    assert conn.execute("select token from credentials").fetchall() == [("old+",)]
+    assert len(mend.claim("sync", 100)) == 50
