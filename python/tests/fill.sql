@@ -204,6 +204,11 @@ select mend.enqueue('unserved', run_at => now() - interval '2 days');
 update mend._poller set stalls_sought_at = null;
 select * from mend.poll();
 
+-- A task that waits for one signal and has had another, and one that has lost its lease.
+select mend.create_queue('waits'), mend.enqueue('waits', key => 'k'), mend.signal('waits', 'k', 'early');
+select mend.wait_for(task_id, token, 'approval') from mend.claim('waits');
+select mend.enqueue('waits'), mend.claim('waits', lease => '1 ms'), pg_sleep(0.01), mend.claim('waits');
+
 -- A watched table, and a failure that the trigger has left to the poller.
 select mend.watch(
     'outbox', 'outbox', failed_when => 'gave_up_at is not null', done_when => 'sent_at is not null',

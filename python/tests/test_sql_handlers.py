@@ -261,3 +261,16 @@ def test_a_handler_does_not_run_with_a_role_that_its_login_has_taken_on(db: Data
         with pytest.raises(psycopg.errors.InsufficientPrivilege, match="no SET ROLE"):
             conn.execute("call mend.work('q')")
     assert rows(db, TASKS) == [("a", "waiting", 0)]
+
+
+def test_a_step_waits_for_a_signal_and_the_next_sees_its_payload(db: Database) -> None:
+    lease = "(task ->> 'task_id')::bigint, (task ->> 'token')::bigint"
+    define(db, "approve", f"perform mend.wait_for({lease}, 'approval')")
+    define(db, "pay", "insert into effects values (task #>> '{checkpoints,approval}')")
+    db.execute("select mend.set_steps('q', '{approval,pay}', '{approve,pay}'), mend.enqueue('q', key => 'k')")
+    db.execute(WORK)
+    assert rows(db, TASKS) == [("k", "waiting", 0)]
+
+    db.execute("""select mend.signal('q', 'k', 'approval', '"yes"')""")
+    db.execute(WORK)
+    assert (rows(db, TASKS), value(db, EFFECTS)) == ([("k", "succeeded", 0)], ["yes"])

@@ -71,6 +71,15 @@ def a_lease_holds_and_its_task_resumes_at_the_begun_step(work: Work) -> None:
     assert work.drain("trips", "array[payload, checkpoints]") == [[{"to": "Oslo"}, {"flight": "F-1"}]]
 
 
+@notices("update mend._task set begun_step = null; delete from leases")
+def a_step_that_was_under_way_is_in_doubt_until_it_is_reported(work: Work) -> None:
+    assert work.rows("select mend.cancel(task_id) from leases where name = 'begun'")
+    assert work.rows("select key, step from mend.doubts") == [("begun", "hotel")]
+    work.do("""select mend.report_step(task_id, token, 'hotel', '"H-1"') from leases where name = 'begun'""")
+    assert "F-1" in work.drain("trips.undo", "payload ->> 'result'")
+    assert "H-1" in work.drain("trips.undo", "payload ->> 'result'")
+
+
 @notices("update mend._task set run_at = run_at + '1 day' where token is not null")
 def a_lease_runs_out_and_its_token_is_then_refused(work: Work) -> None:
     work.wait("23 hours")
