@@ -66,13 +66,18 @@ LOOKUPS = {
     "_failure_pkey": r"task_id =",
     "_failure_time": r"failed_at",
     "_failure_unread": r"",
+    "_failure_after_success": r"after_success =",
     "_checkpoint_pkey": r"task_id =",
 }
 # Who is meant to read more of an index, and who runs so seldom that it may read anything.
 MEANT = {
-    "_task_alarm": {"_abandon_runs", "_affordable", "_finish_run"},
+    # Its first entry.
+    "_task_pkey": {"_stalled_poller"},
+    # The last reads the alarms that are over a day away.
+    "_task_alarm": {"_abandon_runs", "_affordable", "_finish_run", "_stalled_workers"},
     "_task_due": {"_check_in", "_prune_orphans", "_rows_to_review", "_select_tasks"},
-    "_task_closed": {"_adopt", "_prune_orphans"},
+    # The last two read a bounded number of those closed of late.
+    "_task_closed": {"_adopt", "_prune_orphans", "_last_success", "_ran_beside"},
 }
 SELDOM = {
     *(path.stem for path in ROOT.glob("functions/advice/*.sql")),
@@ -115,8 +120,11 @@ def whole_reads(node: dict[str, Any]) -> Iterator[str]:
     index = node.get("Index Name", "")
     if node["Node Type"] == "Seq Scan" and node["Relation Name"] in LARGE_TABLES:
         yield node["Relation Name"]
-    elif index.startswith(LARGE_TABLES) and not re.search(LOOKUPS[index], node.get("Index Cond", "")):
-        yield index
+    elif index.startswith(LARGE_TABLES):
+        if index not in LOOKUPS:
+            sys.exit(f"say in LOOKUPS of {__file__} what makes a scan of {index} a lookup")
+        if not re.search(LOOKUPS[index], node.get("Index Cond", "")):
+            yield index
     for child in node.get("Plans", []):
         yield from whole_reads(child)
 
@@ -137,13 +145,17 @@ def plans(history: str) -> set[tuple[str, str]]:
         cluster.stop()
         with (cluster.data / "log" / "plans.json").open(encoding="utf-8", errors="replace") as log:
             entries = {(entry.get("context", ""), entry["message"]) for entry in map(json.loads, log)}
-    ours = {path.stem for path in ROOT.glob("functions/*/*.sql")}
+    # The context gives an SQL function no schema, and a test's helper may have the name of one of ours.
+    ours = {
+        ("SQL" if re.search(r"\blanguage sql\b", path.read_text(encoding="utf-8")) else "PL/pgSQL", path.stem)
+        for path in ROOT.glob("functions/*/*.sql")
+    }
     return {
-        (caller[1], message.partition("plan:")[2])
+        (caller[2], message.partition("plan:")[2])
         for context, message in entries
         if message.startswith("duration:")
-        and (caller := re.search(r'function (?:mend\.|")?(\w+)', context))
-        and caller[1] in ours
+        and (caller := re.search(r'(\S+) function (?:mend\.|")?(\w+)', context))
+        and caller.groups() in ours
     }
 
 

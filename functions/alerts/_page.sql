@@ -1,7 +1,7 @@
 -- What a page says of an incident below its first line, as things stand and as far as the caller can see.
 -- With `all_orgs` it counts the same cause in other orgs too.
 create or replace function mend._page(id bigint, all_orgs boolean) returns text
-language plpgsql as $$
+language plpgsql set enable_seqscan = off set jit = off as $$
 declare
     moment constant timestamptz := mend.now();
     i mend._incident;

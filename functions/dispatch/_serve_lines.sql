@@ -31,7 +31,8 @@ begin
             mend._choose_probes(
                 (line.gate).id, room.slots,
                 array(
-                    select p.task_id from mend._parked p where p.line_id = line.line_id order by p.due_since limit 10000))
+                    select p.task_id from mend._parked p where p.line_id = line.line_id
+                    order by p.due_since limit 10000))
         end);
         wanted := wanted - released;
         delete from mend._line l

@@ -12,7 +12,8 @@ declare
             union
             select (l.gate).step from mend._line l
             where l.queue_id = q.queue_id and exists (
-                select from mend._parked p where (p.line_id, p.due_since, p.task_id) = (l.line_id, t.due_since, t.task_id))
+                select from mend._parked p
+                where (p.line_id, p.due_since, p.task_id) = (l.line_id, t.due_since, t.task_id))
         ) s
         where (mend._door(q)).leases and not mend._checkpoints(t.task_id) ? s.step);
 begin

@@ -71,7 +71,8 @@ begin
             '%value"%', '%value''%', e'%value\\\\%', '%value:%', '%value=%', '%value =%', e'%\\%3%',
             e'%\\%253%', '%word %$%', '%config% set %'])
         or lowered ~ $re$(?x) (?: key|token|secret|word|wd|phrase)
-            (?: [s0-9_")-]\S*\ *[:=] | \)= | \ (?: provided|supplied|given|used|is|was):?\ +(?: \S*[0-9] | \S{16}) )$re$)
+            (?: [s0-9_")-]\S*\ *[:=] | \)=
+                | \ (?: provided|supplied|given|used|is|was):?\ +(?: \S*[0-9] | \S{16}) )$re$)
     then
         raw := mend._mask_phrases(raw);
     end if;

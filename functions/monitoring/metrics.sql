@@ -71,7 +71,8 @@ begin
             from mend.health() h
             union all
             -- A file of metrics outlives its database, and only this shows that it is old.
-            select 'metrics_timestamp_seconds', 'When these metrics were taken.', null, round(extract(epoch from moment))
+            select 'metrics_timestamp_seconds', 'When these metrics were taken.', null,
+                round(extract(epoch from moment))
         )
         select string_agg(
             format(e'# HELP pg_mend_%1$s %2$s\n# TYPE pg_mend_%1$s gauge\n%3$s', m.metric, m.help, m.lines),

@@ -7,7 +7,9 @@ declare
     -- A sweep's closed task is what keeps its row resting.
     cutoff constant timestamptz := least(
         before,
-        case when (mend._door(q)).has_runs then mend.now() - (mend._policy_for(q, null, null, q.org, q.site)).delay end);
+        case when (mend._door(q)).has_runs then
+            mend.now() - (mend._policy_for(q, null, null, q.org, q.site)).delay
+        end);
     ids constant bigint[] := array(
         select t.task_id from mend._task t
         where t.queue_id = queue and t.closed_at <= cutoff and mend._is_under(reach, t.org, t.site)

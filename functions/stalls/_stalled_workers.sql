@@ -18,10 +18,11 @@ begin
                 or l.token is null and l.since <= put_off_before and t.state in ('waiting', 'running')
                     and (l.last_at >= l.since + interval '336 hours' or mend._due_at(t) > moment + interval '1 year'))
         union
-        -- A lease that is long enough needs no heartbeat.
+        -- A lease that is long enough needs no heartbeat. Only an open task has a token, and saying that it is open
+        -- would offer the planner all of _task_due.
         select t.org, t.site, t.task_id, t.run_at - t.lease, 'running'
         from mend._task t
-        where t.queue_id = q.queue_id and t.closed_at is null and mend._alarm_at(t) > moment + interval '24 hours'
+        where t.queue_id = q.queue_id and mend._alarm_at(t) > moment + interval '24 hours'
             and t.token is not null and t.run_at - t.lease <= leased_before
     )
     select k.org, k.cause, min(k.since), min(k.task_id), format(

@@ -31,7 +31,6 @@ AREAS = {
     "handlers": "SQL handlers",
     "poller": "The poller",
     "monitoring": "Monitoring",
-    "advice": "Causes and advice",
     "access": "Access",
     "core": "Clock and version",
 }

@@ -21,7 +21,7 @@ def error_for(queue: str, minute: int, number: int) -> str | None:
         return "HTTP 422: no such VAT number"
     if queue == "orders" and number % (4 if 20 <= minute < 33 else 37) == 0:
         return "timed out"
-    if queue == "summaries" and minute >= 58:
+    if queue == "summaries" and minute >= 55:
         return "HTTP 401: invalid API key"
     return None
 

@@ -15,7 +15,7 @@ from releases import RELEASES
 JOBS = """
 create table jobs (id int primary key, status text default 'pending', error text, failed_at timestamptz);
 insert into jobs select n, 'failed', case when n < 4 then 'HTTP 503 for order ' || n
-    else e'HTTP 422: [red]no[/red]\\x1b[2J password=hunter2' end, now() - interval '3 hours'
+    else e'HTTP 422: [red]no[/red]\\x1b[2J\\x07 password=hunter2' end, now() - interval '3 hours'
 from generate_series(1, 4) n;
 insert into jobs values (5, 'completed')"""
 CATALOG = "select (select count(*) from pg_namespace), (select count(*) from pg_class), count(*) from pg_proc"
@@ -34,7 +34,8 @@ def test_it_needs_no_install_and_leaves_nothing_behind(empty_db):
         assert conn.execute(CATALOG).fetchall() == before
     assert "public.jobs 4 failed rows, 2 causes 3 HTTP 503 for order" in shown
     assert "transient, 3 h ago → retry in 2 min, 4 min, then incident" in shown
-    assert "[red]no[/red]\ufffd[2J" in shown and "hunter2" not in shown
+    # An escape sequence is taken out when the error is read, and any other control when it is shown.
+    assert "[red]no[/red]\ufffd password" in shown and "hunter2" not in shown
     assert "select mend.watch('jobs', 'public.jobs'," in shown and "1. pg-mend install" in shown
 
 

@@ -9,7 +9,7 @@ add column rung integer,
 add column acknowledged_tasks bigint,
 add column has_halted boolean not null default false,
 -- Its alerts that went to readers of all orgs, and how many tasks its cause had in all of them at the last.
-add column page_ids bigint [],
+add column page_ids bigint[],
 add column paged_tasks bigint,
 -- The incident of another org whose page stood for this one's.
 add column folded_into bigint,

@@ -8,13 +8,16 @@ create function pg_temp.draw(alphabet text, n integer) returns text language sql
 $$;
 
 create temporary table sample as
-select v.kind, mend.fingerprint(format('cannot export %s to the archive', v.id)) as fingerprint
-from generate_series(1, 300) as n
-cross join lateral (
+with a as (
     select
+        n,
         'abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789' as base62,
         pg_temp.draw('aeioubcdlmnrst', 4 + n % 4) as word
-) as a
+    from generate_series(1, 300) as n
+)
+
+select v.kind, mend.fingerprint(format('cannot export %s to the archive', v.id)) as fingerprint
+from a
 cross join
     lateral (
         values

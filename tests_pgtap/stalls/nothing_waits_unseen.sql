@@ -108,7 +108,9 @@ select mend.drop_queue('nightly', force => true);
 select test.advance('5 min');
 select is(mend.check_poller(), false, 'whatever delivers the alerts can tell that the poller is dead');
 select mend.check_poller();
-select matches(array_to_string(test.pages(), '|'), '^owner: pg_mend: mend.poll is not running[^|]*$', 'and says so once');
+select matches(
+    array_to_string(test.pages(), '|'), '^owner: pg_mend: mend.poll is not running[^|]*$', 'and says so once'
+);
 select matches(test.news('0'), 'The stall \(poller\) is over', 'until it is back');
 
 select test.outbox(), test.news('0');
