@@ -22,7 +22,7 @@ def meet(race, first, second):
     one, other = race.caller(), race.caller()
     one.run("begin")
     answer = one.value(*first)
-    waiting = race.blocked(other, lambda: other.value(*second))
+    waiting = race.start(other, lambda: other.value(*second))
     one.run("commit")
     return answer, waiting.result()
 
@@ -41,9 +41,7 @@ def test_a_wait_that_meets_its_signal_does_not_begin(race):
 
 @pytest.mark.parametrize("race", LEVELS[1:], indirect=True)
 def test_a_wait_whose_snapshot_is_older_than_the_signal_is_refused(race):
-    [task], worker = race.me.claim(), race.caller()
-    worker.run("begin")
-    worker.run("select 1")
+    [task], worker = race.me.claim(), race.in_transaction()
     race.me.run(SIGNAL)
     with pytest.raises(psycopg.errors.SerializationFailure):
         worker.run(WAIT, task.task_id, task.token)
@@ -62,5 +60,8 @@ def test_a_charge_that_meets_a_cancel_is_undone_once(race, order):
 def test_an_enqueue_that_meets_the_success_of_its_key_returns_that_task(race):
     [task] = race.me.claim()
     complete = "select mend.complete(%s, %s)", task.task_id, task.token
-    assert meet(race, complete, ("select mend.enqueue('q', key => 'k', once_within => '1 h')",))[1] == task.task_id
+    assert (
+        meet(race, complete, ("select mend.enqueue('q', key => 'k', once_within => '1 h')",))[1]
+        == task.task_id
+    )
     assert race.me.claim() == []
