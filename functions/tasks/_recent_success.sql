@@ -1,6 +1,6 @@
 -- The latest task of a key that has succeeded within a time, if any.
 create or replace function mend._recent_success(q mend._queue, for_key text, within interval) returns mend._task
-language plpgsql stable as $$
+language plpgsql as $$
 declare
     since constant timestamptz := mend.now() - within;
     t mend._task;
@@ -14,6 +14,9 @@ begin
         exit when t.closed_at <= since;
         if t.state = 'succeeded' then
             return t;
+        elsif t.closed_at is null then
+            -- The new task, or one that only an old snapshot takes for open. For that one, this raises 40001.
+            perform from mend._task x where x.task_id = t.task_id for share;
         end if;
     end loop;
     return null;
