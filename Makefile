@@ -5,6 +5,8 @@ PG_VERSIONS ?= 15 16 17 18
 export PYTHON
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export NODE_PATH := $(CURDIR)/.venv/node_modules
+# Many container images set this. The tests start hundreds of programs, and each would compile its imports anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 WITH_HARNESS = PYTHONPATH=python/tests .venv/bin/python
 CHECK_SQL = $(WITH_HARNESS) .ci/check_sql.py
@@ -37,7 +39,7 @@ test-sql: deps
 
 # More processes than most machines need, since some tests only wait for pg_cron's minute.
 test-python: deps
-	.venv/bin/pytest $(or $(T),--numprocesses 4 --dist loadfile)
+	.venv/bin/pytest $(or $(T),--numprocesses 4 --dist loadfile --no-loadscope-reorder)
 
 test-matrix: deps
 	.ci/matrix $(PG_VERSIONS)
@@ -74,4 +76,4 @@ docs: deps
 
 clean:
 	rm -rf build dist .venv .hypothesis .mypy_cache .pytest_cache .ruff_cache
-	find python .ci -name __pycache__ -prune -exec rm -rf {} +
+	find python .ci docs -name __pycache__ -prune -exec rm -rf {} +

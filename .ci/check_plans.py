@@ -52,6 +52,11 @@ HISTORIES = {
 }
 # Each history takes a run of the whole suite, so the others need --all.
 USUAL = ("after a storm was cleared",)
+# These tests repeat the others' statements many times over, or make statistics of their own.
+LEFT_OUT = re.compile(
+    "access/|errors/|a_large_update|plans_survive|illegal_writes|a_batch_is_weighed|retries_wait_for"
+    "|held_work_is_not|nightly_runs|bugs_are_told|an_old_token|waits_follow"
+)
 
 LARGE_TABLES = ("_task", "_task_key", "_incident_task", "_failure", "_checkpoint")
 # The condition that makes a scan of each index a lookup.
@@ -137,9 +142,7 @@ def plans(history: str) -> set[tuple[str, str]]:
             harness.preload_cron(db)
         for statement in history.split(";"):
             db.execute(statement, SUPERUSER)
-        # Those left out repeat the others' statements many times over, or make statistics of their own.
-        left_out = re.compile("access/|errors/|a_large_update|plans_survive|illegal_writes")
-        files = [str(path) for path in sorted(TESTS.glob("*/*.sql")) if not left_out.search(str(path))]
+        files = [str(path) for path in sorted(TESTS.glob("*/*.sql")) if not LEFT_OUT.search(str(path))]
         if not prove(db, files, EXPLAIN_ALL, quiet=True):
             sys.exit("the tests failed, so not every statement has run")
         cluster.stop()

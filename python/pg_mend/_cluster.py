@@ -39,8 +39,14 @@ def system_bindir() -> Path | None:
 class Cluster:
     """Runs for the length of a `with` block, on a socket in a private folder. Its superuser is postgres."""
 
-    def __init__(self, bindir: Path | None = None, settings: Mapping[str, object] | None = None) -> None:
+    def __init__(
+        self,
+        bindir: Path | None = None,
+        settings: Mapping[str, object] | None = None,
+        parent: Path | None = None,
+    ) -> None:
         self._bindir = bindir
+        self._parent = parent
         self._settings = settings or {}
         # For subprocess. PGPORT, PGDATA and the like describe the user's own server, not this one.
         self.process_options: dict[str, Any] = {
@@ -52,7 +58,8 @@ class Cluster:
         as_root = os.geteuid() == 0
         with ExitStack() as cleanup:
             # Root's own TMPDIR may be closed to other users.
-            self.directory = Path(tempfile.mkdtemp(prefix="pg_mend-", dir="/tmp" if as_root else None))
+            parent = self._parent or ("/tmp" if as_root else None)
+            self.directory = Path(tempfile.mkdtemp(prefix="pg_mend-", dir=parent))
             cleanup.callback(shutil.rmtree, self.directory, ignore_errors=True)
             self.data, self.log = self.directory / "data", self.directory / "log"
             self.bindir = self._bindir or system_bindir() or self._embedded_bindir()

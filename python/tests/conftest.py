@@ -12,7 +12,24 @@ from pytest_postgresql import factories
 import harness
 from harness import OWNER, SUPERUSER, Database
 from pg_mend._cluster import Cluster
-from pg_mend._schema import script
+
+# The files that take or wait longest. They start first, so that none is left running alone at the end.
+FIRST = [
+    "test_cron.py",
+    "test_model.py",
+    "test_next_release.py",
+    "test_chaos.py",
+    "test_concurrency.py",
+    "test_drill.py",
+    "test_libraries.py",
+    "test_gate_model.py",
+    "test_worker.py",
+]
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    items.sort(key=lambda item: FIRST.index(item.path.name) if item.path.name in FIRST else len(FIRST))
 
 
 @pytest.fixture(scope="session")
@@ -45,7 +62,7 @@ def _install(host: str, port: int, dbname: str, **_: object) -> None:
     with psycopg.connect(host=host, port=port, dbname=dbname, user=SUPERUSER) as conn:
         _give_to_owner(conn)
     with psycopg.connect(host=host, port=port, dbname=dbname, user=OWNER) as conn:
-        conn.execute(script())
+        conn.execute(harness.installer())
         conn.execute(harness.INVARIANTS.read_text(encoding="utf-8"))
 
 

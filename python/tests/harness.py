@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,7 +16,7 @@ import psycopg
 from psycopg import sql
 from psycopg.conninfo import make_conninfo
 
-from pg_mend._cluster import Cluster
+from pg_mend._cluster import Cluster, system_bindir
 from pg_mend._schema import script
 
 T = TypeVar("T")
@@ -29,6 +30,8 @@ SUPERUSER = "postgres"
 IN_MATRIX = bool(os.environ.get("PG_MEND_MATRIX"))
 # Killing the server loses nothing without fsync; only a crash of the machine would.
 SETTINGS = {"fsync": "off", "timezone": "UTC"}
+# The working tree's installer, built once for each process.
+installer = cache(script)
 
 
 @dataclass(frozen=True)
@@ -67,10 +70,19 @@ class Database:
             conn.execute("select test.advance(%s::interval)", [interval])
 
 
+def _memory_folder() -> Path | None:
+    """A folder in memory, if it has room to spare. A database is 600 files, and most tests make one."""
+    folder = Path("/dev/shm")
+    return folder if os.access(folder, os.W_OK) and shutil.disk_usage(folder).free > 6 * 2**30 else None
+
+
 @contextmanager
 def server(settings: Mapping[str, object] | None = None, bindir: Path | None = None) -> Iterator[Cluster]:
-    """A cluster that has the owner's role."""
-    with Cluster(bindir, {**SETTINGS, **(settings or {})}) as cluster:
+    """A cluster that has the owner's role. With `fsync` on, it is on disk."""
+    settings = {**SETTINGS, **(settings or {})}
+    # The embedded build is copied into the cluster's folder, and /dev/shm may forbid running it.
+    in_memory = settings["fsync"] == "off" and (bindir or system_bindir())
+    with Cluster(bindir, settings, _memory_folder() if in_memory else None) as cluster:
         Database(cluster, "postgres").make_role(OWNER)
         yield cluster
 
@@ -80,7 +92,7 @@ def create_database(cluster: Cluster, name: str, *, install: bool = True) -> Dat
     Database(cluster, "postgres").execute(create, SUPERUSER)
     db = Database(cluster, name)
     if install:
-        db.execute(script())
+        db.execute(installer())
     return db
 
 

@@ -84,7 +84,7 @@ def psql(db: Database, statements: str) -> str:
 
 
 def installer(tree: Path = ROOT) -> str:
-    return run("sh", tree / "sql" / "build.sh", "plain")
+    return harness.installer() if tree == ROOT else run("sh", tree / "sql" / "build.sh", "plain")
 
 
 def new_database(cluster: Cluster, form: str | None = None, tree: Path = ROOT) -> Database:

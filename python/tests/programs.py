@@ -19,7 +19,7 @@ def environment(db: Database, **more: str) -> dict[str, str]:
     """The PG* variables name `db`, and nothing else of the user's own."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
     address = {"PGHOST": str(db.cluster.directory), "PGDATABASE": db.name, "PGUSER": OWNER}
-    return kept | address | {"PYTHONDONTWRITEBYTECODE": "1", "COLUMNS": "160", "no_proxy": "*"} | more
+    return kept | address | {"COLUMNS": "160", "no_proxy": "*"} | more
 
 
 def pg_mend(db: Database, *args: object, stdin: str = "", **variables: str) -> subprocess.CompletedProcess:

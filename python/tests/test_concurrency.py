@@ -767,25 +767,29 @@ def test_notifications_can_be_switched_off_and_on_again(race):
 # Waiting is not failing
 
 
-def test_after_forty_thousand_defers_a_failure_costs_one_attempt_and_gets_the_first_wait(conn):
+def test_defers_count_nothing_up_so_a_failure_then_costs_one_attempt_and_gets_the_first_wait(conn):
     conn.execute("select mend.create_queue('q'), mend.set_policy('q', jitter => 0), mend.enqueue('q')")
-    for _ in range(200):
-        conn.execute(
-            """
-            do $$
-            declare
-                t mend.claimed;
-            begin
-                for n in 1 .. 200 loop
-                    select * into strict t from mend.claim('q');
-                    perform mend.defer(t.task_id, t.token, '0');
-                    commit;
-                end loop;
-            end $$
-            """
-        )
-        # Every later claim would have to step over the dead versions of the one row.
-        conn.execute("vacuum (index_cleanup on) mend._task")
+    defers = """
+        do $$
+        declare
+            t mend.claimed;
+        begin
+            for n in 1 .. 200 loop
+                select * into strict t from mend.claim('q');
+                perform mend.defer(t.task_id, t.token, '0');
+                commit;
+            end loop;
+        end $$
+    """
+    # What does not grow cannot overflow, however often the task is put off.
+    numbers = """
+        select jsonb_path_query_array(jsonb_build_array(t, l), 'strict $.** ? (@.type() == "number")')
+        from mend._task t, mend._lingering l
+    """
+    conn.execute(defers)
+    [before] = conn.execute(numbers).fetchall()
+    conn.execute(defers)
+    assert conn.execute(numbers).fetchall() == [before]
 
     conn.execute("select mend.fail(task_id, token, 'boom') from mend.claim('q')")
 

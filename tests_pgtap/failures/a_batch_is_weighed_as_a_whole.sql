@@ -30,8 +30,8 @@ select is(
 );
 
 select count(mend.enqueue('singly', key => 's' || n)) from generate_series(1, 500) as n;
-select count(test.claim('singly', 500));
-select count(test.complete('s' || n)) from generate_series(1, 495) as n;
+create temporary table claimed as select * from mend.claim('singly', 500);
+select count(mend.complete(task_id, token)) from claimed where substr(key, 2)::integer <= 495;
 select is(
     array(select (test.fail('s' || n, 'HTTP 403')).attempt from generate_series(496, 500) as n), '{1,1,1,1,1}',
     'or reported one by one'

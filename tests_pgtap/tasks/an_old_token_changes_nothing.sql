@@ -45,9 +45,11 @@ select
 from old;
 
 do $$
+declare
+    id constant bigint := test.id('k');
 begin
     for n in 1 .. 400 loop
-        perform mend.defer(test.id('k'), test.token(test.id('k')), '0'), test.claim('q');
+        perform mend.defer(id, test.token(id), '0'), test.claim('q');
     end loop;
 end;
 $$;
