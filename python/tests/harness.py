@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import psycopg
 from psycopg import sql
@@ -70,8 +70,23 @@ class Database:
             conn.execute("select test.advance(%s::interval)", [interval])
 
 
+class _CopiedCluster(Cluster):
+    """Runs initdb once for each process and version. Unpacking what it made takes a tenth of the time."""
+
+    _archives: ClassVar[dict[str, bytes]] = {}
+
+    def _initdb(self) -> None:
+        version = self.run("initdb", "--version")
+        tar = ["tar", "-C", self.directory, "-f", "-"]
+        if archive := self._archives.get(version):
+            subprocess.run([*tar, "-xp"], input=archive, check=True, **self.process_options)
+        else:
+            super()._initdb()
+            self._archives[version] = subprocess.check_output([*tar, "-c", self.data.name])
+
+
 def _memory_folder() -> Path | None:
-    """A folder in memory, if it has room to spare. A database is 600 files, and most tests make one."""
+    """A folder in memory, if there is room. A database is hundreds of files, and most tests make one."""
     folder = Path("/dev/shm")
     return folder if os.access(folder, os.W_OK) and shutil.disk_usage(folder).free > 6 * 2**30 else None
 
@@ -82,7 +97,7 @@ def server(settings: Mapping[str, object] | None = None, bindir: Path | None = N
     settings = {**SETTINGS, **(settings or {})}
     # The embedded build is copied into the cluster's folder, and /dev/shm may forbid running it.
     in_memory = settings["fsync"] == "off" and (bindir or system_bindir())
-    with Cluster(bindir, settings, _memory_folder() if in_memory else None) as cluster:
+    with _CopiedCluster(bindir, settings, _memory_folder() if in_memory else None) as cluster:
         Database(cluster, "postgres").make_role(OWNER)
         yield cluster
 
@@ -111,7 +126,7 @@ def preload_cron(db: Database) -> None:
 @contextmanager
 def standby(db: Database) -> Iterator[Cluster]:
     """A hot standby that streams from the database's server."""
-    with Cluster() as copy:
+    with _CopiedCluster() as copy:
         copy.stop("immediate")
         shutil.rmtree(copy.data)
         options = [

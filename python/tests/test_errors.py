@@ -10,7 +10,6 @@ import aiohttp
 import botocore.config
 import botocore.session
 import httpx
-import openai
 import psycopg
 import pytest
 import requests
@@ -110,6 +109,8 @@ def with_stripe(url):
 
 
 def with_openai(url):
+    import openai  # as slow as anthropic
+
     openai.OpenAI(base_url=url, api_key="test", max_retries=0).models.list()
 
 
