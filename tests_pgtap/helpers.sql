@@ -89,7 +89,7 @@ $$;
 create function test.poll(later interval default '0') returns jsonb
 language sql as $$
     select test.advance(later);
-    select coalesce(jsonb_object_agg(p.action, p.tasks), '{}') from mend.poll() as p;
+    select coalesce(jsonb_object_agg(p.action, p.tasks), '{}') from mend.poll(time_limit => '1 hour') as p;
 $$;
 
 create function test.alerts() returns text[]

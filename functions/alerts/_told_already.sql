@@ -47,6 +47,7 @@ begin
                 acknowledged_at = coalesce(i.acknowledged_at, cover.acknowledged_at),
                 acknowledged_by = coalesce(i.acknowledged_by, cover.acknowledged_by)
             where i.incident_id = a.incident_id;
+            perform mend._look_again(array[a.incident_id]);
         else
             update mend._incident i
             set page_ids = array_remove(i.page_ids, a.task_id) || a.task_id, paged_tasks = a.tasks, folded_into = null

@@ -1,11 +1,13 @@
 -- The second half of a table's poll: ends the tasks that have outlived max_age, and puts due rows back.
 -- Not for gateways: it plans a statement on the table that it is given.
-create or replace function mend._serve_table(t mend._table, wanted integer) returns table (action text, tasks bigint)
+create or replace function mend._serve_table(t mend._table, wanted integer, ends_at timestamptz)
+returns table (action text, tasks bigint)
 language plpgsql as $$
 declare
     due mend._due := mend._due_rows(t.queue, wanted, overdue => true);
     w mend._watch;
 begin
+    return query select 'more', 0::bigint where cardinality(due.task_ids) = wanted;
     if not (t.look).is_usable then
         return query select * from mend._settle_rows(t.queue, 'overdue', due.task_ids, null, null);
         return;
@@ -39,9 +41,7 @@ begin
 
     -- A trigger of the table's own may run the job on the spot and fail it. That counts once its task is put back.
     perform set_config('mend.is_putting_back', 'yes', true);
-    return query
-    select s.* from mend._visit_rows(t, due, 'put_back', clock_timestamp() + interval '1 second') v
-    cross join mend._settle_rows(t.queue, v.finding, v.ids, v.code, v.message, v.details) s;
+    return query select * from mend._put_back_in_time(t, due, wanted, ends_at);
     perform set_config('mend.is_putting_back', '', true);
     if (t.source).capture then
         return query select 'failures_seen', mend._take_in_captured(t.queue, wanted)::bigint;

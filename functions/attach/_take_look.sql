@@ -1,5 +1,5 @@
 -- One look at a table: finds its new failures and counts them, and follows the rows of its open tasks.
-create or replace function mend._take_look(t mend._table, most integer, is_registering boolean)
+create or replace function mend._take_look(t mend._table, most integer, ends_at timestamptz, is_registering boolean)
 returns table (action text, tasks bigint)
 language plpgsql as $$
 declare
@@ -11,6 +11,7 @@ declare
         and l.read_whole_at > moment - interval '1 hour';
     listing mend._listing;
     review record;
+    settled mend._deed[];
     due mend._due;
     last bigint := 0::bigint;
 begin
@@ -32,21 +33,29 @@ begin
         end if;
 
         for review in select * from mend._rows_to_review(t.queue, listing, most) where not is_registering loop
-            return query
-            select s.* from mend._visit_rows(t, review.due, 'check', null) v
-            cross join mend._settle_rows(t.queue, v.finding, v.ids, null, null, v.details) s
-            where v.finding <> 'refused' and not (review.were_put_back and v.finding = 'moved_on');
+            settled := settled || array(
+                select s::mend._deed from mend._visit_rows(t, review.due, 'check', null) v
+                cross join mend._settle_rows(t.queue, v.finding, v.ids, null, null, v.details) s
+                where v.finding <> 'refused' and not (review.were_put_back and v.finding = 'moved_on'));
         end loop;
+        return query
+        select * from unnest(settled)
+        union all
+        select 'more', 0 from unnest(settled) s having sum(s.tasks) * 2 >= most;
     end if;
 
     loop
-        due := mend._unread_rows(t.queue, last, least(most, 10000));
+        due := mend._unread_rows(t.queue, last, least(most, 2500));
         exit when due.task_ids is null;
         last := due.task_ids[cardinality(due.task_ids)];
         most := most - cardinality(due.task_ids);
         return query
         select 'failures_seen', mend._settle_sightings(t.queue, v.finding, v.ids, v.details, v.message)::bigint
         from mend._visit_rows(t, due, 'read', null) v;
+        if most = 0 or clock_timestamp() >= ends_at and cardinality(due.task_ids) = 2500 then
+            return query select 'more', 0::bigint;
+            exit;
+        end if;
     end loop;
 end;
 $$;

@@ -1,7 +1,7 @@
 -- Takes the turn at a queue's table until the transaction ends, and returns what is stored of it.
 -- Null if another poller has the turn.
 create or replace function mend._turn_at(queue text) returns mend._table
-language plpgsql
+language plpgsql strict
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$

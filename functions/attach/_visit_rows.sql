@@ -12,6 +12,10 @@ declare
     put_back bigint[] := array[]::bigint[];
     findings mend._finding[];
 begin
+    if purpose = 'put_back' and mend._has_refused_enough() then
+        return;
+    end if;
+
     -- mend._rows_with can have an arm for each row of such a table, and every row is tested against them all.
     -- And the keys that mend._put_back has locked must fit in a hash table.
     if size <= (case when cardinality(t.key_parts) = 1 and (t.watch).org_from is null then 10000 else 500 end) then
@@ -39,6 +43,8 @@ begin
                     findings := array[row('locked', due.task_ids, null)::mend._finding];
                 end if;
             when others or assert_failure then
+                perform set_config('mend.refusals', (current_setting('mend.refusals')::integer + 1)::text, true)
+                where purpose = 'put_back';
                 if size = 1 then
                     return query select 'refused', due.task_ids, null::mend._details[], sqlstate, sqlerrm;
                     return;

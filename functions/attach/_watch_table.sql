@@ -1,5 +1,6 @@
 -- The first half of a table's poll: whether it is as it was registered, and what has happened in it.
-create or replace function mend._watch_table(t mend._table, most integer) returns table (action text, tasks bigint)
+create or replace function mend._watch_table(t mend._table, most integer, ends_at timestamptz)
+returns table (action text, tasks bigint)
 language plpgsql as $$
 declare
     drift constant text := mend._drift(t.source, session_user);
@@ -9,7 +10,9 @@ declare
     problem text;
     advice text := 'Call mend.watch or mend.attach again, or mend.detach.';
 begin
-    return query select 'failures_seen', mend._take_in_captured(t.queue, most)::bigint;
+    return query
+    select a.action, n::bigint from mend._take_in_captured(t.queue, most) n
+    cross join unnest(case when n < most then '{failures_seen}' else '{failures_seen,more}' end::text[]) a (action);
 
     begin
         if is_usable and (t.watch).key_from is not null then
@@ -18,7 +21,7 @@ begin
             is_usable := problem is null;
         end if;
         if is_usable then
-            return query select * from mend._take_look(mend._table_of(t), most, is_registering => false);
+            return query select * from mend._take_look(mend._table_of(t), most, ends_at, is_registering => false);
         end if;
     exception
         when lock_not_available or transaction_rollback or read_only_sql_transaction then

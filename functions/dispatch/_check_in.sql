@@ -1,7 +1,7 @@
 -- Notes that this login polls or works, and lists the queues with a table (for `poll`) or a handler (for
 -- `work`) that it serves, longest due first.
 create or replace function mend._check_in(job text)
-returns table (queue text, steps text[], handlers text[])
+returns table (queue text, steps text[], handlers text[], was_skipped boolean)
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -29,7 +29,10 @@ begin
     select
         q.name::text,
         array(select s.step from mend._step s where s.queue_id = q.queue_id order by s.position),
-        array(select s.handler from mend._step s where s.queue_id = q.queue_id order by s.position) || q.handler
+        array(select s.handler from mend._step s where s.queue_id = q.queue_id order by s.position) || q.handler,
+        exists (
+            select from mend._poller p
+            where p.login = session_user and p.job = own_job and strpos(p.skipped, 'skipped: ' || q.name || ':') > 0)
     from mend._queue q
     where q.run_as = session_user and mend._served_by(q) = own_job and mend._reaches(own_scopes, q.org, q.site)
     order by (

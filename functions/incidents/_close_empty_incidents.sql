@@ -6,6 +6,7 @@ declare
     id bigint;
     closed integer := 0;
 begin
+    perform mend._look_again(ids);
     for id in select distinct unnest(ids) loop
         continue when mend._has_open_task(id);
         perform from mend._incident i where i.incident_id = id and i.closed_at is null for update skip locked;

@@ -15,6 +15,7 @@ begin
         = (q.queue_id, cause, coalesce(t.org, ''), coalesce(t.step, '')) and s.closed_at is null
     for key share skip locked;
     if found then
+        perform mend._look_again(array[i.incident_id]);
         return i.incident_id;
     end if;
 
@@ -48,6 +49,7 @@ begin
         perform set_config('mend.gave_up_waiting', 'yes', true);
         return 0::bigint;
     end;
+    perform mend._look_again(array[i.incident_id]);
     return i.incident_id;
 end;
 $$;

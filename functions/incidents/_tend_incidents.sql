@@ -1,44 +1,48 @@
--- Puts right what the failure path leaves undone rather than wait for a lock: files tasks whose incident
--- is missing or has closed, and closes incidents that are empty. Returns how many of both.
-create or replace function mend._tend_incidents(scopes text[], most integer, only_queue bigint) returns integer
+-- Looks at up to `most` incidents whose alarms are due, and reports what it did for them. That includes what the failure
+-- path leaves undone rather than wait for a lock: filing tasks that have no incident, and closing one that is empty.
+create or replace function mend._tend_incidents(scopes text[], most integer, only_queue bigint)
+returns table (action text, tasks bigint)
 language plpgsql as $$
 declare
-    batch record;
-    total integer := 0;
+    moment timestamptz;
+    id bigint;
+    i mend._incident;
+    seen integer := mend._file_strays(0, scopes, most, only_queue);
 begin
-    for batch in
-        -- Hops from each incident to the next, so the cost is not that of every dead letter.
-        with recursive in_use (incident_id) as (
-            select -1::bigint
-            union all
-            select (select min(m.incident_id) from mend._incident_task m where m.incident_id > u.incident_id)
-            from in_use u
-            where u.incident_id is not null
-        ),
-        strays as (
-            select t.task_id, t.queue_id
-            from in_use u
-            cross join lateral (
-                select s.task_id, s.queue_id from mend._task s
-                where s.task_id = any (array(
-                        select m.task_id from mend._incident_task m where m.incident_id = u.incident_id))
-                    and s.incident_id = u.incident_id and mend._is_open(s.state)
-                    and coalesce(s.queue_id = only_queue, true) and mend._covers(scopes, s.org, s.site)
-                for update skip locked
-            ) t
-            where not exists (
-                select from mend._incident i where i.incident_id = u.incident_id and i.closed_at is null offset 0
-            )
-            limit most
-        )
-        select s.queue_id, array_agg(s.task_id) as task_ids from strays s group by s.queue_id
-    loop
-        perform mend._join_incidents(mend._queue_by_id(batch.queue_id), batch.task_ids);
-        total := total + cardinality(batch.task_ids);
-    end loop;
+    return query select 'incidents_tended', seen::bigint;
 
-    return total + mend._close_empty_incidents(array(
-        select i.incident_id from mend._incident i
-        where i.closed_at is null and coalesce(i.queue_id = only_queue, true) and mend._covers(scopes, i.org, null)));
+    -- An incident that has closed sets off the alarms of those that it stood for.
+    for pass in 1 .. 2 loop
+        moment := mend.now();
+        for id in
+            select a.incident_id from mend._incident_alarm a
+            left join lateral (select * from mend._incident s where s.incident_id = a.incident_id offset 0) s on true
+            where a.look_at <= moment
+                and (s.incident_id is null or mend._covers(scopes, s.org, null) and coalesce(s.queue_id = only_queue, true))
+            order by a.look_at
+            limit most - seen
+        loop
+            continue when not exists (
+                select from mend._incident_alarm a where a.incident_id = id and a.look_at <= moment);
+            select * into i from mend._incident s where s.incident_id = id for no key update skip locked;
+            continue when not found and exists (select from mend._incident s where s.incident_id = id);
+
+            -- First, so that whatever an alarm was about has committed, and is seen below.
+            delete from mend._incident_alarm a
+            where a.ctid = any (array(select x.ctid from mend._incident_alarm x where x.incident_id = id
+                for update skip locked));
+            seen := seen + 1;
+            if i.closed_at is not null then
+                return query select 'incidents_tended', mend._file_strays(id, scopes, most, only_queue)::bigint;
+                perform mend._look_again(array(
+                    select id where mend._has_open_task(id)
+                    union all
+                    select s.incident_id from mend._incident s where s.folded_into = id and s.closed_at is null));
+            elsif i.incident_id is not null then
+                return query select a, 1::bigint from mend._tend_incident(i) a where a is not null;
+            end if;
+        end loop;
+    end loop;
+    return query select 'more', 0::bigint where seen >= most;
 end;
 $$;

@@ -27,6 +27,7 @@ begin
             'stalled_after', mend._span(stalled_after, 'stalled_after', '1 minute')
         ),
         reset, reason);
+    perform mend._look_again_in(q);
 end;
 $$;
 

@@ -7,8 +7,11 @@ create or replace function mend.unset_escalation(
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
 begin
-    return mend._unset('unset_escalation', 'mend._ladder', mend._queue_for(queue, 'admin', org, site), '{}', reason);
+    perform mend._look_again_in(q);
+    return mend._unset('unset_escalation', 'mend._ladder', q, '{}', reason);
 end;
 $$;
 

@@ -20,5 +20,5 @@ end;
 $$;
 
 comment on function mend.health is
-'Checks `poller`, `overdue`, `stalled`, `sources`, `looks`, `alerts`, `snapshot`, `bloat` and `privileges`, the last '
-'three only for those who see every org. A check that fails says what to do. Role: viewer.';
+'Checks `poller`, `overdue`, `stalled`, `retention`, `sources`, `looks`, `alerts`, `snapshot`, `bloat` and '
+'`privileges`, the last three only for those who see every org. A check that fails says what to do. Role: viewer.';

@@ -12,31 +12,20 @@ create or replace function mend.summary(queue text default null) returns table (
     cancelled bigint
 )
 language plpgsql as $$
-declare
-    ids constant bigint[] := mend._visible_queues(queue);
 begin
     return query
-    with escalations as (
-        select coalesce(i.target, 'owner') as target, count(*) as tasks
-        from mend._task t
-        left join mend._incident i on i.incident_id = t.incident_id
-        where t.queue_id = any (ids) and t.closed_at is null and mend._needs_a_person(t.state, t.verdict)
-        group by 1
-    )
+    with s as materialized (select * from mend.summaries(queue))
     select
-        count(*) filter (where t.state = 'waiting'),
-        count(*) filter (where t.state = 'running'),
-        count(*) filter (where t.state = 'dead'),
-        (select coalesce(sum(e.tasks), 0)::bigint from escalations e),
-        count(*) filter (where t.state = 'succeeded'),
-        count(*) filter (where t.state = 'resolved'),
-        count(*) filter (where t.state = 'wontfix'),
-        (select coalesce(jsonb_object_agg(e.target, e.tasks), '{}') from escalations e),
-        count(*) filter (where t.state = 'recovering'),
-        count(*) filter (where t.state = 'compensating'),
-        count(*) filter (where t.state = 'cancelled')
-    from mend._task t
-    where t.queue_id = any (ids);
+        coalesce(sum(s.waiting), 0)::bigint, coalesce(sum(s.running), 0)::bigint, coalesce(sum(s.dead), 0)::bigint,
+        coalesce(sum(s.escalated), 0)::bigint, coalesce(sum(s.succeeded), 0)::bigint,
+        coalesce(sum(s.resolved), 0)::bigint, coalesce(sum(s.wontfix), 0)::bigint,
+        (
+            select coalesce(jsonb_object_agg(e.key, e.tasks), '{}')
+            from (select t.key, sum(t.value::bigint) as tasks from s, pg_catalog.jsonb_each(s.by_target) t group by 1) e
+        ),
+        coalesce(sum(s.recovering), 0)::bigint, coalesce(sum(s.compensating), 0)::bigint,
+        coalesce(sum(s.cancelled), 0)::bigint
+    from s;
 end;
 $$;
 

@@ -13,7 +13,7 @@ begin
         join mend._queue q on q.queue_id = a.queue_id
         join mend._incident i on i.queue_id = a.queue_id and i.closed_at is null
         where coalesce(a.queue_id = only_queue, true) and mend._covers(scopes, i.org, null)
-            and coalesce(i.auto_redriven_at, i.opened_at) + a.every <= moment
+            and coalesce(i.auto_redriven_at, i.opened_at) <= moment - a.every
             and a.scope = (
                 select s.scope from mend._auto_redrive s
                 where s.queue_id = i.queue_id and s.scope = any (mend._enclosing(i.org, i.site))

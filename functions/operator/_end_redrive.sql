@@ -3,14 +3,18 @@ create or replace function mend._end_redrive(r mend._redrive, final_state text) 
 language plpgsql as $$
 declare
     left_dead integer;
+    incidents bigint[];
 begin
-    -- Whoever acknowledged the incident believed in a fix. The poller tells them otherwise.
-    if final_state = 'halted' and r.within is null then
-        update mend._incident i set has_halted = true
-        where i.acknowledged_at is not null and i.incident_id = any (array(
+    if final_state <> 'released' then
+        incidents := array(
             select distinct t.incident_id from mend._redriven d
             join mend._task t on t.task_id = any (array[d.task_id])
-            where d.redrive_id = r.redrive_id));
+            where d.redrive_id = r.redrive_id);
+        -- Whoever acknowledged the incident believed in a fix. The poller tells them otherwise.
+        update mend._incident i set has_halted = true
+        where i.acknowledged_at is not null and i.incident_id = any (incidents)
+            and final_state = 'halted' and r.within is null;
+        perform mend._look_again(incidents);
     end if;
 
     delete from mend._redriven d where d.redrive_id = r.redrive_id and d.released_at is null;

@@ -15,7 +15,7 @@ begin
         set acknowledged_at = mend.now(), acknowledged_by = mend._actor(), has_halted = false,
             acknowledged_tasks = (select count(*) from mend._incident_task m where m.incident_id = id)
         where s.incident_id = id;
-        perform mend._log_incident('acknowledge', i, note);
+        perform mend._log_incident('acknowledge', i, note), mend._look_again(array[id]);
     end loop;
 end;
 $$;

@@ -3,10 +3,15 @@ returns integer
 language plpgsql as $$
 declare
     why constant text := 'It outlived the retention set for dead letters.';
+    -- No task that is newer than this one can have failed so long ago, so the scan ends there.
+    too_new constant bigint := (
+        select t.task_id from mend._task t
+        where t.queue_id = queue and t.closed_at is null and t.run_at is null and t.created_at > before
+        order by t.run_at, t.task_id limit 1);
     ids constant bigint[] := array(
         select t.task_id from mend._task t
         where t.queue_id = queue and t.closed_at is null and t.run_at is null and t.state = 'dead'
-            and mend._is_under(reach, t.org, t.site)
+            and t.task_id < coalesce(too_new, 9223372036854775807) and mend._is_under(reach, t.org, t.site)
             -- A dead undo holds up its parent, and only a person can say whether to go on without it.
             and not exists (select from mend._task p where p.task_id = t.parent_id and p.child_id = t.task_id offset 0)
             and mend._doubts_in_words(t.task_id) is null
@@ -15,8 +20,9 @@ declare
         limit most
         for update skip locked);
 begin
-    perform mend._log_tasks('expire_dead_letters', ids, why);
-    perform mend._close(ids, 'wontfix', why);
+    if ids <> '{}' then
+        perform mend._log_tasks('expire_dead_letters', ids, why), mend._close(ids, 'wontfix', why);
+    end if;
     return cardinality(ids);
 end;
 $$;

@@ -1,24 +1,42 @@
--- Deletes up to `most` rows that have outlived their retention, and returns how many.
+-- Deletes up to `most` rows that have outlived their retention, and returns how many. The queues share that number.
 create or replace function mend._prune(scopes text[], most integer, only_queue bigint) returns integer
 language plpgsql as $$
 declare
     moment constant timestamptz := mend.now();
     rule record;
+    -- The rules that may have more to delete, or null for all.
+    busy text[];
+    still_busy text[];
+    share integer;
     total integer := 0;
     deleted integer;
 begin
-    for rule in select * from mend._retention_rules() r where coalesce(r.queue_id = only_queue, true) loop
-        exit when total >= most;
-        total := total + case rule.kind
-            when 'closed_tasks' then mend._prune_tasks(
-                rule.queue_id, moment - rule.keep, (scopes, rule.scope, rule.overridden), most - total)
-            when 'failures' then mend._delete_failures(
-                rule.queue_id, moment - rule.keep, (scopes, rule.scope, rule.overridden), most - total)
-            when 'runs' then mend._prune_runs(
-                rule.queue_id, moment - rule.keep, (scopes, rule.scope, rule.overridden), most - total)
-            else mend._expire_dead_letters(
-                rule.queue_id, moment - rule.keep, (scopes, rule.scope, rule.overridden), most - total)
-        end;
+    loop
+        still_busy := null;
+        for rule in
+            select r.*, r::text as name, count(*) over () as rules from mend._retention_rules() r
+            where coalesce(r.queue_id = only_queue, true) and coalesce(r::text = any (busy), true)
+            order by random()
+        loop
+            share := least(most - total, greatest(ceil(most::numeric / rule.rules), 1))::integer;
+            exit when share <= 0;
+            deleted := case rule.kind
+                when 'closed_tasks' then mend._prune_tasks(
+                    rule.queue_id, moment - rule.keep, (scopes, rule.scope, rule.overridden), share)
+                when 'failures' then mend._delete_failures(
+                    rule.queue_id, moment - rule.keep, (scopes, rule.scope, rule.overridden), share)
+                when 'runs' then mend._prune_runs(
+                    rule.queue_id, moment - rule.keep, (scopes, rule.scope, rule.overridden), share)
+                else mend._expire_dead_letters(
+                    rule.queue_id, moment - rule.keep, (scopes, rule.scope, rule.overridden), share)
+            end;
+            total := total + deleted;
+            if deleted = share then
+                still_busy := still_busy || rule.name;
+            end if;
+        end loop;
+        busy := still_busy;
+        exit when busy is null or total >= most;
     end loop;
 
     -- Runs logged by a job that has no queue.

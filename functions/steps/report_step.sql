@@ -33,7 +33,7 @@ begin
     end if;
 
     -- The step has happened, so no fault of its result may keep that from being recorded.
-    if unstorable is null and pg_column_size(result) > 1000 then
+    if unstorable is null and mend._may_be_large(result) then
         begin
             perform mend._document(result, 'the result');
         exception when sqlstate 'MN004' then

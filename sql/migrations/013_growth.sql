@@ -1,0 +1,27 @@
+-- What lets a poll read only what it has to act on.
+
+-- When the poller is to look at an incident. Whoever changes one adds a row, which cannot wait or conflict.
+create table mend._incident_alarm (
+    incident_id bigint not null,
+    alarm_id bigint generated always as identity,
+    look_at timestamptz not null,
+    primary key (incident_id, alarm_id)
+);
+create index _incident_alarm_due on mend._incident_alarm (look_at);
+
+insert into mend._incident_alarm (incident_id, look_at)
+select i.incident_id, i.opened_at from mend._incident as i
+where i.closed_at is null or exists (select from mend._incident_task as m where m.incident_id = i.incident_id);
+
+create index _incident_ended on mend._incident (queue_id, closed_at) where closed_at is not null;
+create index _incident_folded on mend._incident (folded_into) where folded_into is not null and closed_at is null;
+create index _incident_resting on mend._incident (queue_id, coalesce(auto_redriven_at, opened_at))
+where closed_at is null;
+
+-- Once its canaries have succeeded, nothing that a redrive has released need be read again.
+alter table mend._redrive add column has_passed boolean not null default false;
+create index _redriven_order on mend._redriven (redrive_id, released_at, task_id);
+
+-- A part of a poll: a chore, or one half of the work on a queue's table. `batch` is the size of its next turn.
+create type mend._part as (name text, queue text, batch integer, done bigint);
+create type mend._deed as (action text, tasks bigint);
