@@ -39,6 +39,7 @@ MEASURES = {
     "dashboard": dashboard.measure,
     "history": history.measure,
     "worker": worker.measure,
+    "waiting": worker.waiting,
     "upgrade": upgrade.measure,
 }
 GROUPS = {

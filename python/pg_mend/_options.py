@@ -12,7 +12,7 @@ import typer
 from pytimeparse.timeparse import timeparse
 from typer import Argument, Option
 
-from ._process import log, on_signals
+from ._process import log_outage, on_signals
 from .errors import is_passing
 
 
@@ -55,4 +55,4 @@ def _repeat(action: Callable[[], None], every: timedelta | None) -> None:
             except psycopg.Error as error:
                 if not is_passing(error):
                     raise
-                log.warning("will try the database again: %s", error)
+                log_outage(error)

@@ -16,6 +16,10 @@ from .rows import Claimed
 log = logging.getLogger("pg_mend")
 
 
+def log_outage(error: BaseException) -> None:
+    log.warning("will try the database again: %s", str(error).partition("\n")[0])
+
+
 def own_client(source: Pool | str) -> Client:
     if is_joined(source):
         raise TypeError("workers and runs commit as they go, from several threads: give a DSN or a pool")
@@ -76,7 +80,7 @@ def in_background(action: Callable[[threading.Event], None]) -> Iterator[None]:
             try:
                 action(ended)
             except Exception as error:
-                log.warning("cannot renew leases or listen, and will try again: %s", error)
+                log_outage(error)
                 ended.wait(0.4)
             ended.wait(0.1)
 

@@ -16,7 +16,7 @@ from psycopg import sql
 from ._attempt import Attempt
 from ._connections import time_limit
 from ._either import enter, first_leaf, is_async, now
-from ._process import Heartbeat, in_background, log
+from ._process import Heartbeat, in_background, log, log_outage
 from ._runners import EventLoop, Threads
 from .client import leases_of, to_json
 from .errors import is_passing
@@ -89,7 +89,7 @@ class Shift:
                     return
             except Exception as error:
                 if is_passing(error):
-                    log.warning("will try the database again: %s", error)
+                    log_outage(error)
                     sleep(min(self.worker.poll_interval, 1))
                 else:
                     self.error = error

@@ -1,10 +1,12 @@
 """Programs and HTTP servers that tests of the Python package start."""
 
+import logging
+import multiprocessing
 import os
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -39,6 +41,31 @@ def running(
             yield process
         finally:
             process.kill()
+
+
+@contextmanager
+def forked(
+    main: Callable[[], object], output: Path, env: dict[str, str]
+) -> Iterator[multiprocessing.process.BaseProcess]:
+    """A process that need not import again what this one has. It runs in the folder of `output`."""
+
+    def child() -> None:
+        sys.stdout = sys.stderr = output.open("w", buffering=1)
+        logging.root.handlers.clear()
+        os.chdir(output.parent)
+        sys.path.insert(0, os.getcwd())
+        os.environ.clear()
+        os.environ.update(env)
+        main()
+
+    output.touch()
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.join()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -142,7 +142,6 @@ def test_both_clients_have_the_same_methods():
     assert {name for name in {*dir(Client)} ^ {*dir(AsyncClient)} if name[0] != "_"} == {"connection"}
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_has_its_own_connection(mend, dsn):
     def backend():
         with client.connection() as own:

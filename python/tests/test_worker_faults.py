@@ -2,17 +2,20 @@
 
 import asyncio
 import json
-import subprocess
+import re
+import sys
 import threading
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 from psycopg_pool import ConnectionPool
+from typer.testing import CliRunner
 
 import harness
 from harness import SUPERUSER, Database, wait_until
-from pg_mend import Client, Unreadable
-from programs import PG_MEND, environment, http_server, pg_mend
+from pg_mend import Client, Unreadable, cli
+from programs import environment, forked, http_server
 from relay import relay
 from workers import in_background, tasks, worker_for
 
@@ -27,7 +30,7 @@ def mend(conn):
 APP = """
 import pg_mend
 app = pg_mend.Worker(poll_interval=0.2)
-app.handler("jobs")(lambda task: print("done", flush=True))
+app.handler("jobs")(lambda task: print("{}"))
 """
 LOOPS = {
     "worker": ["worker", "shop:app"],
@@ -37,28 +40,30 @@ LOOPS = {
 
 
 def test_each_loop_outlives_a_failover_and_a_poolers_error_and_ends_at_a_signal(mend, db, tmp_path):
-    def written(name, stream):
-        return (tmp_path / f"{name}.{stream}").read_text()
+    def command(words):
+        sys.argv = ["pg-mend", *words]
+        cli.main()
+
+    def rounds(name):
+        return len(re.findall(r"(?m)^[{[]", (tmp_path / name).read_text()))
 
     def all_work():
-        before = {name: written(name, "out") for name in LOOPS}
+        before = {name: rounds(name) for name in LOOPS}
         mend.enqueue("jobs")
-        wait_until(lambda: all(written(name, "out") != before[name] for name in LOOPS), timeout=60)
+        wait_until(lambda: all(rounds(name) > before[name] for name in LOOPS), timeout=60)
         wait_until(lambda: {*tasks(mend, "state")} == {("succeeded",)})
 
     def all_say(words):
-        wait_until(lambda: all(words in written(name, "err") for name in LOOPS))
+        wait_until(lambda: all(words in (tmp_path / name).read_text() for name in LOOPS))
 
     (tmp_path / "shop.py").write_text(APP)
     postgres = Database(db.cluster, "postgres")
     with relay(db) as proxy, http_server() as alerts, ExitStack() as stack:
         env = environment(db, PG_MEND_DSN=proxy.dsn, PG_MEND_NOTIFY_DEFAULT=f"json://{alerts.address}")
-        processes = {}
-        for name, words in LOOPS.items():
-            out, err = (stack.enter_context((tmp_path / f"{name}.{end}").open("w")) for end in ("out", "err"))
-            process = subprocess.Popen([PG_MEND, *words], cwd=tmp_path, env=env, stdout=out, stderr=err)
-            stack.callback(stack.enter_context(process).kill)
-            processes[name] = process
+        processes = {
+            name: stack.enter_context(forked(partial(command, words), tmp_path / name, env))
+            for name, words in LOOPS.items()
+        }
         all_work()
 
         postgres.execute(f"alter database {db.name} set default_transaction_read_only = on", SUPERUSER)
@@ -69,13 +74,13 @@ def test_each_loop_outlives_a_failover_and_a_poolers_error_and_ends_at_a_signal(
         postgres.execute(f"alter database {db.name} reset default_transaction_read_only", SUPERUSER)
         all_work()
 
-        for name in "poll", "notify":
+        for name in "poll", "notify", "worker":
+            if name == "worker":
+                proxy.afflict("silence")
+                assert proxy.swallowed.wait(20)
             processes[name].terminate()
-            assert processes[name].wait(20) == 0
-        proxy.afflict("silence")
-        assert proxy.swallowed.wait(20)
-        processes["worker"].terminate()
-        assert processes["worker"].wait(20) == 0
+            processes[name].join(20)
+            assert processes[name].exitcode == 0
 
 
 def test_a_worker_outlives_a_restart_of_pgbouncer(mend, db):
@@ -168,7 +173,7 @@ def test_a_payload_that_python_cannot_read_fails_its_own_task_only(mend, db):
     worker_for(db.dsn, lambda task: task.payload, concurrency=4).run(drain=True)
     assert [state for (state,) in tasks(mend, "state")] == ["succeeded", "dead", "dead", "succeeded"]
     assert isinstance(tasks(mend, "payload")[1][0], Unreadable)
-    assert len(json.loads(pg_mend(db, "dead", "--json").stdout)) == 2
+    assert len(json.loads(CliRunner().invoke(cli.app, ["dead", "--json", "--dsn", db.dsn]).stdout)) == 2
 
 
 def test_after_a_crash_its_tasks_run_one_at_a_time_and_all_finish(mend, dsn, advance):

@@ -19,17 +19,25 @@ _COMPLETED = {
 }
 
 
-def _drain(lab: Lab, system: str, tasks: int, concurrency: int) -> dict[str, float]:
+def _drain(lab: Lab, system: str, tasks: int, concurrency: int, program: str = "") -> dict[str, float]:
     python, user = (sys.executable, WORKER) if system == "pg_mend" else (peers.python(), OWNER)
     with lab.copy(lab.template(system)) as db, db.connect() as conn:
         arguments = [lab.cluster.dsn(db.name, user), str(tasks), str(concurrency)]
         done = subprocess.run(
-            [python, PROGRAMS / f"run_{system}.py", *arguments], capture_output=True, text=True
+            [python, PROGRAMS / f"run_{program or system}.py", *arguments], capture_output=True, text=True
         )
         require(done.returncode == 0, f"{system}'s worker failed: {done.stderr[-2000:]}")
         completed = value(conn, _COMPLETED[system])
     require(completed == tasks, f"{system}'s worker completed {completed} of {tasks} tasks")
     return dict(json.loads(done.stdout))
+
+
+def waiting(lab: Lab) -> Iterator[Row]:
+    handlers = max(50, lab.scaled(1000))
+    runs = [_drain(lab, "pg_mend", handlers, handlers, "async") for _ in range(lab.rounds)]
+    title = f"{handlers:,} async handlers waiting at once"
+    yield Row(title, "connections", [run["connections"] for run in runs], "the limit", [10], at_most=1)
+    yield Row(title, "MB", [run["megabytes"] for run in runs], "the limit", [150], at_most=1)
 
 
 def measure(lab: Lab) -> Iterator[Row]:
@@ -40,7 +48,7 @@ def measure(lab: Lab) -> Iterator[Row]:
         )
         ours, theirs = ([tasks / run["seconds"] for run in runs[system]] for system in _COMPLETED)
         yield Row(
-            f"No-op tasks, {concurrency} at a time", "tasks/s", ours, "Procrastinate", theirs, at_least=2
+            f"No-op tasks, {concurrency} at a time", "tasks/s", ours, "Procrastinate", theirs, at_least=3
         )
 
     tasks = lab.scaled(100_000)
