@@ -6,6 +6,7 @@ from collections import deque
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, ExitStack, closing, suppress
 from dataclasses import dataclass
+from functools import cache, partial
 from queue import Empty, SimpleQueue
 from threading import Event
 from time import monotonic, sleep
@@ -27,12 +28,13 @@ if TYPE_CHECKING:
 
 _SETTLED = object()  # in place of a result, when there is nothing left to complete
 _MOST_HUNG = 100
+_LARGEST_CLAIM = 1000
 
 
 @dataclass
 class _Slot:
     queue: str
-    future: Future[None] | None
+    future: Future[None] | None = None
     lost_at: float = math.inf
 
 
@@ -57,17 +59,12 @@ class Shift:
         return self.stop_by < math.inf
 
     def serve(self, channels: dict[str, str], drain: bool) -> None:
-        client = self.worker.client
-        kinds = {
-            q: EventLoop if is_async(handler) else Threads for q, handler in self.worker._handlers.items()
-        }
         try:
-            with client, ExitStack() as stack:
-                made = {
-                    k: stack.enter_context(closing(k(client, self._events.put))) for k in {*kinds.values()}
-                }
-                self._runners = {queue: made[kind] for queue, kind in kinds.items()}
-                stack.enter_context(in_background(lambda ended: self._attend(channels, ended)))
+            with self.worker.client as client, ExitStack() as stack:
+                runner = cache(lambda kind: stack.enter_context(closing(kind(client, self._events.put))))
+                for queue, handler in self.worker._handlers.items():
+                    self._runners[queue] = runner(EventLoop if is_async(handler) else Threads)
+                stack.enter_context(in_background(partial(self._attend, {} if drain else channels)))
                 stack.callback(self._give_back)
                 self._loop(drain)
         except BaseException as error:
@@ -114,15 +111,15 @@ class Shift:
     def _claim(self) -> None:
         worker = self.worker
         while self._ready and (free := worker.concurrency - len(self.running)) and not self.is_stopping():
-            runner = self._runners[queue := self._ready.popleft()]
-            batch = worker.client.claim(queue, min(free, 1000), worker=worker.name)
+            queue, wanted = self._ready.popleft(), min(free, _LARGEST_CLAIM)
+            runner, batch = self._runners[queue], worker.client.claim(queue, wanted, worker=worker.name)
             for claimed in batch:
                 self._heartbeat.hold(claimed)
                 task = Task(runner.client, claimed, self.is_stopping)
-                self.running[task] = slot = _Slot(queue, None)
+                self.running[task] = slot = _Slot(queue)
                 slot.future = runner.start(self._handle(queue, task))
             # It may have more, since a task that is retried after a crash comes alone. The others go first.
-            if len(batch) == min(free, 1000) or (len(batch) == 1 and batch[0].attempt > 1):
+            if len(batch) == wanted or (len(batch) == 1 and batch[0].attempt > 1):
                 self._look_at(queue)
 
     def _complete(self) -> None:
@@ -147,9 +144,8 @@ class Shift:
             client.complete(tasks[0], *results.values())
         elif tasks:
             texts = [to_json(result) for result in results.values()]
-            for row in client.call(
-                "complete_many", **leases_of(tasks), results=texts if any(texts) else None
-            ):
+            leases = leases_of(tasks)
+            for row in client.call("complete_many", **leases, results=texts if any(texts) else None):
                 if row["state"] == "lease_lost":
                     log.warning("task %s: the lease was lost, so its result is dropped", row["task_id"])
 
@@ -161,7 +157,10 @@ class Shift:
             if slot.lost_at + self.worker.grace < monotonic():
                 log.warning("task %s: its handler runs on without a lease, and loses its slot", task.task_id)
                 del self.running[task]
-                slot.future.cancel() if slot.future else self._hung.add(task)
+                if slot.future:
+                    slot.future.cancel()
+                else:
+                    self._hung.add(task)
         if len(self._hung) > _MOST_HUNG and not self.is_stopping():
             raise RuntimeError(f"over {_MOST_HUNG} handlers hang, so the worker must be restarted")
 

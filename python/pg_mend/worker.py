@@ -71,17 +71,16 @@ class Worker:
         # Before the loop, which rides out errors, so that a wrong DSN, queue or grant is raised.
         channels = {name: q for q in self._handlers if (name := self.client.value("channel", queue=q))}
         # This thread only waits, so that no call to the database can outlast a signal.
-        loop = Thread(
-            target=shift.serve, args=[{} if drain else channels, drain], name="pg_mend", daemon=True
-        )
+        loop = Thread(target=shift.serve, args=[channels, drain], name="pg_mend", daemon=True)
         try:
             with on_signals(lambda *_: self.stop(), signal.SIGTERM, signal.SIGINT):
                 log.info("worker %s serves %s", self.name, ", ".join(self._handlers))
                 loop.start()
-                while loop.is_alive() and monotonic() < shift.stop_by + _TIME_TO_GIVE_BACK:
-                    if shift.is_stopping() and not shift.running:
-                        shift.stop(0)
+                busy_at = monotonic()
+                while loop.is_alive() and monotonic() < min(shift.stop_by, busy_at) + _TIME_TO_GIVE_BACK:
                     loop.join(0.1)
+                    if shift.running or not shift.is_stopping():
+                        busy_at = monotonic()
         finally:
             shift.stop(0)
             self._shift = Shift(self)

@@ -9,9 +9,7 @@ from run_pg_mend import peak_megabytes
 
 from pg_mend import Task, Worker
 
-_CONNECTIONS = (
-    "select from pg_stat_activity where application_name = 'pg_mend' and datname = current_database()"
-)
+_CONNECTIONS = "select from pg_stat_activity where (application_name, datname) = ('pg_mend', current_catalog)"
 
 
 def main(dsn: str, tasks: int, concurrency: int) -> None:
