@@ -218,3 +218,20 @@ language sql as $$
     select test.checkpoint(key, 'reserve', '"r-1"');
     select test.checkpoint(key, 'charge', '"c-1"');
 $$;
+
+-- How many pages of pg_mend's tables and indexes a statement asks for.
+create function test.pages_read(statement text) returns bigint
+language plpgsql as $$
+declare
+    so_far constant text := $sql$
+        select sum(pg_stat_get_xact_blocks_fetched(c.oid)) from pg_class c where c.relnamespace = 'mend'::regnamespace
+    $sql$;
+    before bigint;
+    after bigint;
+begin
+    execute so_far into before;
+    execute statement;
+    execute so_far into after;
+    return after - before;
+end;
+$$;

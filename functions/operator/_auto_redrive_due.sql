@@ -11,9 +11,15 @@ begin
         select i.incident_id, a.scope, a.canary, a.within, q
         from mend._auto_redrive a
         join mend._queue q on q.queue_id = a.queue_id
-        join mend._incident i on i.queue_id = a.queue_id and i.closed_at is null
+        cross join lateral (
+            select s.incident_id from mend._incident s
+            where s.queue_id = a.queue_id and s.closed_at is null
+                and coalesce(s.auto_redriven_at, s.opened_at) <= moment - a.every
+            order by coalesce(s.auto_redriven_at, s.opened_at)
+        ) rested
+        join mend._incident i on i.incident_id = any (array[rested.incident_id])
         where coalesce(a.queue_id = only_queue, true) and mend._covers(scopes, i.org, null)
-            and coalesce(i.auto_redriven_at, i.opened_at) <= moment - a.every
+            and coalesce(i.auto_redriven_at, i.opened_at) + a.every <= moment
             and a.scope = (
                 select s.scope from mend._auto_redrive s
                 where s.queue_id = i.queue_id and s.scope = any (mend._enclosing(i.org, i.site))

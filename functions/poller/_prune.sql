@@ -7,18 +7,20 @@ declare
     -- The rules that may have more to delete, or null for all.
     busy text[];
     still_busy text[];
+    to_share numeric;
     share integer;
     total integer := 0;
     deleted integer;
 begin
     loop
         still_busy := null;
+        to_share := most - total;
         for rule in
             select r.*, r::text as name, count(*) over () as rules from mend._retention_rules() r
             where coalesce(r.queue_id = only_queue, true) and coalesce(r::text = any (busy), true)
             order by random()
         loop
-            share := least(most - total, greatest(ceil(most::numeric / rule.rules), 1))::integer;
+            share := least(most - total, ceil(to_share / rule.rules))::integer;
             exit when share <= 0;
             deleted := case rule.kind
                 when 'closed_tasks' then mend._prune_tasks(

@@ -177,9 +177,10 @@ def render_incident(found: Row) -> Group:
 def read_status(client: Client, queue: str | None = None, period: Any = None) -> Row:
     queues = [q for q in client.view("queues", queue=queue)[::-1] if queue or q["queue"] != "mend.alerts"]
     total = asdict(client.summary(queue))
+    summaries = {row["queue"]: row for row in client.call("summaries", only_queue=queue)}
     for row in queues:
         counts = client.call("failure_counts", queue=row["queue"], period=period, buckets=12)
-        row |= asdict(client.summary(row["queue"])) | {"failures": [count["failures"] for count in counts]}
+        row |= summaries[row["queue"]] | {"failures": [count["failures"] for count in counts]}
     return {
         "summary": total,
         "queues": queues,

@@ -9,7 +9,9 @@ import re
 import sys
 from importlib.metadata import version
 from itertools import pairwise
+from math import inf
 from pathlib import Path
+from time import monotonic
 from pkgutil import resolve_name
 from typing import Annotated
 
@@ -84,6 +86,11 @@ def poll(
 
     def once() -> None:
         did = client.poll(max_tasks, dry_run=dry_run)
+        ends_at = monotonic() + every.total_seconds() if every else inf
+        while did.get("unfinished") and not (dry_run or max_tasks) and monotonic() < ends_at:
+            del did["unfinished"]
+            for action, tasks in client.poll().items():
+                did[action] = did.get(action, 0) + tasks
         said = ", ".join(f"{action} {tasks}" for action, tasks in did.items())
         show(
             did,
