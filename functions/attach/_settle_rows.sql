@@ -34,16 +34,16 @@ begin
             -- A time of starting that is left in the row must not make it look stuck.
             perform mend._know_rows(q.queue_id, array_agg(t.key), array_agg(t.org), array_agg(u.mark))
             from rows from (unnest(task_ids), unnest(details)) u (task_id)
-            join mend._task t on t.task_id = any (array[u.task_id])
-            where finding = 'put_back' and u.mark is not null and t.task_id = any (active);
+            cross join lateral (select * from mend._task s where s.task_id = u.task_id offset 0) t
+            where finding = 'put_back' and u.mark is not null and (u.task_id in (select unnest(active))) is true;
         when 'failed' then
             -- Again, with a time that a look for new failures does not reach.
             insert into mend._sighting (queue_id, org, site, key, origin)
             select q.queue_id, t.org, t.site, t.key, 'look'
             from rows from (unnest(task_ids), unnest(details)) u (task_id)
-            join mend._task t on t.task_id = any (array[u.task_id])
+            cross join lateral (select * from mend._task s where s.task_id = u.task_id offset 0) t
             left join lateral mend._known(q.queue_id, t.org, t.key) k on true
-            where t.task_id = any (put_back) and mend._is_news(k, u.mark);
+            where (u.task_id in (select unnest(put_back))) is true and mend._is_news(k, u.mark);
             return;
         when 'done' then
             action := 'closed_as_done';

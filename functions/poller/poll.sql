@@ -4,7 +4,7 @@ create or replace function mend.poll(
     max_tasks integer default null, dry_run boolean default false, time_limit interval default '5 seconds'
 )
 returns table (action text, tasks bigint)
-language plpgsql set lock_timeout = '250ms' as $$
+language plpgsql set lock_timeout = '250ms' set jit = off as $$
 declare
     -- The last turn can run over, so much of a statement_timeout is left for it.
     ends_at constant timestamptz := least(

@@ -9,9 +9,7 @@ select mend.attach('big', 'big');
 update big set status = 'failed';
 select is((select waiting from mend.summary()), 10100::bigint, 'each row has a task');
 select test.advance('2 min');
--- Raised, so that this poll is rolled back and the next has as much to do.
-select throws_ok($$ do 'begin raise ''%'', test.poll(); end' $$, 'P0001', '{"requeued": 10000}', 'a poll is bounded');
-select is((select tasks from mend.poll(100000)), 10100::bigint, 'by max_tasks');
+select is(test.poll(), '{"requeued": 10100}', 'one poll takes as many turns as that needs');
 select is_empty($$ select from big where status <> 'pending' $$, 'and every row goes back');
 
 select * from finish();

@@ -29,11 +29,11 @@ select is(pg_temp.problem(), 'jobs: role keeper no longer exists', 'a role that 
 select test.jobs();
 select mend.attach('public', 'jobs');
 update jobs set status = 'failed' where id = 1;
-create or replace function mend._escalate_due(scopes text[], most integer, only_queue bigint) returns integer
+create or replace function mend._tell_of_doubts(scopes text[], most integer, only_queue bigint) returns integer
 language sql as $$ select 1 / (most - most); $$;
 set local client_min_messages = error;
 select is(
-    test.poll('2 min'), '{"requeued": 1, "skipped: escalated: division by zero": 0}',
+    test.poll('2 min'), '{"requeued": 1, "skipped: doubts_told: division by zero": 0}',
     'a part of a poll that fails is reported, and the rest goes on'
 );
 
