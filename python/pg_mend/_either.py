@@ -5,7 +5,7 @@ its end with no event loop.
 """
 
 import inspect
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
@@ -16,7 +16,7 @@ T_co = TypeVar("T_co", covariant=True)
 
 
 async def maybe(value: Any) -> Any:
-    return await value if isinstance(value, Awaitable) else value
+    return await value if hasattr(type(value), "__await__") else value
 
 
 async def enter(stack: AsyncExitStack, manager: Any) -> Any:

@@ -14,7 +14,7 @@ from psycopg.pq import Format
 from .rows import Row, Unreadable
 
 # Arguments that describe something, and so may be stored with escapes rather than be refused.
-_PROSE = ("message", "error_type", "code", "traceback", "error", "unstorable", "reason")
+_PROSE = {"message", "error_type", "code", "traceback", "error", "unstorable", "reason"}
 
 
 def given(arguments: Mapping[str, Any]) -> Row:
@@ -35,7 +35,9 @@ def _adapt(value: Any) -> Any:
 def encodable(values: Row, info: ConnectionInfo) -> Row:
     """Escapes in prose the characters that the database's encoding, or the connection's, lacks."""
 
-    def escape(text: str) -> str:
+    def escape(text: Any) -> Any:
+        if not isinstance(text, str):
+            return text
         server = str(info.parameter_status("server_encoding"))  # SQL_ASCII stores any bytes
         for encoding in server.replace("WIN", "cp").replace("SQL_ASCII", "utf8"), info.encoding:
             try:
@@ -44,7 +46,7 @@ def encodable(values: Row, info: ConnectionInfo) -> Row:
                 text = text.encode("ascii", "backslashreplace").decode()
         return text
 
-    return values | {name: escape(values[name]) for name in _PROSE if isinstance(values.get(name), str)}
+    return values | {name: escape(values[name]) for name in _PROSE & values.keys()}
 
 
 def step_json(result: Any) -> str | None:
