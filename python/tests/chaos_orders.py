@@ -55,6 +55,7 @@ class Shop:
     def __init__(self, db: Database, address: str, tamper: Callable[[Any], None] = lambda _: None) -> None:
         db.execute((EXAMPLES / "orders.sql").read_text(encoding="utf-8"))
         db.execute("update stock set available = 1000000")
+        db.execute("select mend.set_retention('orders', closed_tasks => '50 years')")
         # A worker that has stopped may hold a lock.
         db.execute(f"alter database {db.name} set lock_timeout = '50ms'")
         db.freeze_clock()
