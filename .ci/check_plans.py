@@ -55,7 +55,7 @@ USUAL = ("after a storm was cleared",)
 # These tests repeat the others' statements many times over, or make statistics of their own.
 LEFT_OUT = re.compile(
     "access/|errors/|a_large_update|plans_survive|illegal_writes|a_batch_is_weighed|retries_wait_for"
-    "|held_work_is_not|nightly_runs|bugs_are_told|an_old_token|waits_follow"
+    "|held_work_is_not|nightly_runs|bugs_are_told|an_old_token|waits_follow|a_poll_reads|a_document_is"
 )
 
 LARGE_TABLES = ("_task", "_task_key", "_incident_task", "_failure", "_checkpoint")
@@ -100,7 +100,7 @@ SELDOM = {
     "_save_watch",
     "drop_queue",
     "metrics",
-    "summary",
+    "summaries",
     "uninstall",
 }
 

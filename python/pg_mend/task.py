@@ -118,7 +118,10 @@ class Task(Attempt):
     async def _run_step(self, step: str, call: Callable[[], Any]) -> Any:
         try:
             result = await self._invoke(call)
-        except Exception as error:  # a cancellation or an exit is not reported, and leaves the step in doubt
+        except asyncio.CancelledError:  # by a timeout or a task group, with its call perhaps under way
+            await self._report(step, error="TimeoutError: the step was cancelled before it ended")
+            raise
+        except Exception as error:  # an exit is not reported, and leaves the step in doubt
             await self._report(step, error="{error_type}: {message}".format(**describe(error)))
             raise
         try:

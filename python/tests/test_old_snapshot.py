@@ -12,6 +12,12 @@ CHURN = """
 """
 
 
+@pytest.fixture(autouse=True)
+def _without_invariants(conn):
+    """They would triple the cost of the churn, and other tests check the same writes."""
+    conn.execute("drop schema invariants cascade")
+
+
 def claim(conn):
     return [key for (key,) in conn.execute("select key from mend.claim('q')")]
 
