@@ -21,7 +21,8 @@ begin
         exit when last >= size or mend._has_refused_enough() or clock_timestamp() >= ends_at;
         first := last + 1;
         last := last + least(16 * last, ceil(last
-            * extract(epoch from ends_at - clock_timestamp()) / extract(epoch from clock_timestamp() - began_at)));
+            * extract(epoch from ends_at - clock_timestamp()) / extract(epoch from clock_timestamp() - began_at))
+        )::integer;
         last := greatest(first, last);
     end loop;
 

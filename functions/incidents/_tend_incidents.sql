@@ -1,5 +1,5 @@
--- Looks at up to `most` incidents whose alarms are due, and reports what it did for them. That includes what the failure
--- path leaves undone rather than wait for a lock: filing tasks that have no incident, and closing one that is empty.
+-- Looks at up to `most` incidents whose alarms are due, and reports what it did for them. That includes what the
+-- failure path leaves undone rather than wait for a lock: filing tasks that have no incident, and closing an empty one.
 create or replace function mend._tend_incidents(scopes text[], most integer, only_queue bigint)
 returns table (action text, tasks bigint)
 language plpgsql as $$
@@ -17,8 +17,8 @@ begin
         for id in
             select a.incident_id from mend._incident_alarm a
             left join lateral (select * from mend._incident s where s.incident_id = a.incident_id offset 0) s on true
-            where a.look_at <= moment
-                and (s.incident_id is null or mend._covers(scopes, s.org, null) and coalesce(s.queue_id = only_queue, true))
+            where a.look_at <= moment and (s.incident_id is null
+                or mend._covers(scopes, s.org, null) and coalesce(s.queue_id = only_queue, true))
             order by a.look_at
             limit most - seen
         loop

@@ -33,7 +33,7 @@ begin
 
     if reports is not null then
         perform mend._fail(q, reports);
-        -- Any of them may be what killed the worker. Nobody's code runs for an alert, and a run takes its items in turn.
+        -- Any of them may be what killed the worker. Alerts and a sweep's items are not kept apart.
         insert into mend._suspect (task_id, queue_id, failures)
         select s.task_id, s.queue_id, s.failures from mend._task s
         where s.task_id = any (array(select r.task_id from unnest(reports) r where r.origin = 'lease'))

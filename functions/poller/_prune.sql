@@ -7,7 +7,7 @@ declare
     -- The rules that may have more to delete, or null for all.
     busy text[];
     still_busy text[];
-    to_share numeric;
+    to_share integer;
     share integer;
     total integer := 0;
     deleted integer;
@@ -20,7 +20,7 @@ begin
             where coalesce(r.queue_id = only_queue, true) and coalesce(r::text = any (busy), true)
             order by random()
         loop
-            share := least(most - total, ceil(to_share / rule.rules))::integer;
+            share := least(most - total, ceil(to_share::numeric / rule.rules))::integer;
             exit when share <= 0;
             deleted := case rule.kind
                 when 'closed_tasks' then mend._prune_tasks(

@@ -53,7 +53,7 @@ begin
 
         deeds := deeds || array(select d from unnest(did) d where d.action not in ('more', 'later'));
         requeued := requeued + (
-            select coalesce(sum(d.tasks), 0) from unnest(did) d
+            select coalesce(sum(d.tasks), 0)::bigint from unnest(did) d
             where d.action not in ('still_failed', 'failures_seen', 'more', 'later'));
         part.done := part.done + allowed;
         continue when case when part.name = 'serve' then requeued else part.done end >= most;
@@ -63,7 +63,8 @@ begin
         elsif exists (select from unnest(did) d where d.action = 'more') then
             -- As many as would fill its share of the time at that pace.
             part.batch := least(10000, 4 * allowed, greatest(100, allowed
-                * extract(epoch from share) / greatest(extract(epoch from clock_timestamp() - began_at), 0.001)));
+                * extract(epoch from share) / greatest(extract(epoch from clock_timestamp() - began_at), 0.001))
+            )::integer;
             parts := parts || part;
         end if;
     end loop;

@@ -11,8 +11,8 @@ from importlib.metadata import version
 from itertools import pairwise
 from math import inf
 from pathlib import Path
-from time import monotonic
 from pkgutil import resolve_name
+from time import monotonic
 from typing import Annotated
 
 import psycopg

@@ -1,7 +1,7 @@
 """Runs the manual's order example against a provider's ledger, and interrupts it between two statements.
 
-A worker stops itself before a chosen statement or HTTP call. Something then befalls its order, and the worker is
-killed or left to carry on. In the end each order must be paid and shipped once, or neither on balance, or
+A worker stops itself before a chosen statement or HTTP call. Something then befalls its order, and the worker
+is killed or left to carry on. In the end each order must be paid and shipped once, or neither on balance, or
 an open incident must name the step in doubt. The exit status is 1 if one is not.
 
 Every point meets every mishap once, in an order that the seed fixes. Half of the orders then meet a second.

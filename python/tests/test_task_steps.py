@@ -10,7 +10,7 @@ import pytest
 from psycopg_pool import ConnectionPool
 
 from harness import wait_until
-from pg_mend import Cancel, Client, NotFound, WrongState
+from pg_mend import Cancel, Client, NotFound, Worker, WrongState
 from workers import in_background, tasks, worker_for
 
 
@@ -121,6 +121,26 @@ def test_a_step_that_ends_after_a_cancel_is_undone(mend, dsn):
     worker.handler("undo")(lambda task: reached.append(task.payload["result"]))
     worker.run(drain=True)
     assert (reached, tasks(mend, "state")) == (["ch_1"], [("cancelled",)])
+
+
+def test_a_step_that_the_handler_cuts_short_stays_in_doubt(mend, dsn):
+    undoable(mend, "charge")
+    mend.enqueue("jobs")
+    app = Worker(dsn)
+
+    @app.handler("jobs")
+    async def handler(task):
+        async def charge():
+            begun.set()
+            await asyncio.sleep(60)
+
+        begun, charging = asyncio.Event(), asyncio.ensure_future(task.step("charge", charge))
+        await begun.wait()
+        charging.cancel()
+        raise Cancel("too slow")
+
+    app.run(drain=True)
+    assert [row["step"] for row in mend.view("doubts")] == ["charge"]
 
 
 def test_cancel_undoes_the_steps_and_pages_nobody(mend, dsn):

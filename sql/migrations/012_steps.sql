@@ -19,7 +19,7 @@ create table mend._doubt (
     -- Null if it was begun before pg_mend gave keys.
     idempotency_key text,
     -- The attempts that have yet to report it.
-    tokens bigint [] not null,
+    tokens bigint[] not null,
     -- Whether one has reported that its call got no answer.
     is_unanswered boolean not null default false,
     -- As in _checkpoint.

@@ -7,7 +7,8 @@ create function pg_temp.failing() returns text[] language sql as $$
 $$;
 
 select is(
-    array(select name from mend.health()), '{poller,overdue,stalled,retention,sources,looks,alerts,snapshot,bloat,privileges}',
+    array(select name from mend.health()),
+    '{poller,overdue,stalled,retention,sources,looks,alerts,snapshot,bloat,privileges}',
     'there are ten checks'
 );
 select is(pg_temp.failing(), '{poller}', 'a poller that never ran fails its check');

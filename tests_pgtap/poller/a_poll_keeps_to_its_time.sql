@@ -2,12 +2,11 @@
 begin;
 select no_plan();
 
-select test.queue(q), mend.set_retention(q, closed_tasks => '1 hour') from unnest('{a,b}'::text []) as q;
+select test.queue(q), mend.set_retention(q, closed_tasks => '1 hour') from unnest('{a,b}'::text[]) as q;
 select count(*) from mend.enqueue_many('a', array_fill('1'::jsonb, '{900}'));
 select count(*) from mend.enqueue_many('b', array_fill('1'::jsonb, '{100}'));
-select mend.complete_many(array_agg(c.task_id), array_agg(c.token)) is null as no
-from unnest('{a,b}'::text []) as q, mend.claim(q, 1000) as c group by q limit 1000 \g /dev/null
-create function pg_temp.kept() returns bigint [] language sql as $$
+select test.work('a'), test.work('b');
+create function pg_temp.kept() returns bigint[] language sql as $$
     select array_agg(s.succeeded order by s.queue) from mend.summaries() as s where s.queue in ('a', 'b');
 $$;
 
@@ -32,8 +31,11 @@ begin
     return new;
 end;
 $$;
-select mend.watch(t, t::regclass, failed_when => $$status = 'failed'$$, done_when => 'false', retry_set => $$status = 'new'$$)
-from unnest('{slow,quick}'::text []) as t;
+select
+    mend.watch(
+        t, t::regclass, failed_when => $$status = 'failed'$$, done_when => 'false', retry_set => $$status = 'new'$$
+    )
+from unnest('{slow,quick}'::text[]) as t;
 insert into slow select n, 'failed' from generate_series(1, 1000) as n;
 select test.poll('1 s');
 insert into quick select n, 'failed' from generate_series(1, 30) as n;

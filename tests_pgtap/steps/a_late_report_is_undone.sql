@@ -3,7 +3,7 @@ begin;
 select no_plan();
 
 select test.queue('orders', '1 s', 2), test.queue('undo');
-select mend.set_compensation('orders', s, 'undo') from unnest('{reserve,charge}'::text []) as s;
+select mend.set_compensation('orders', s, 'undo') from unnest('{reserve,charge}'::text[]) as s;
 create temp table lease (key text primary key, token bigint);
 
 create function pg_temp.charging(key text, deadline interval default null) returns void
@@ -34,7 +34,7 @@ select pg_temp.report('closed', '"ch-2"'), pg_temp.report('closed', '"again"');
 select is(test.state('closed'), 'cancelled', 'a task that has closed stays so');
 select is(test.work('undo') ->> 'result', 'ch-2', 'and its step is undone, once');
 select is(
-    array(select c.state from mend.compensations as c where c.task_id = test.id('closed')), '{undone,undone}'::text [],
+    array(select c.state from mend.compensations as c where c.task_id = test.id('closed')), '{undone,undone}'::text[],
     'which compensations shows'
 );
 select test.poll('1 hour');
@@ -78,7 +78,7 @@ select pg_temp.charging('forged'), mend.cancel(test.id('forged'));
 select mend.report_step(test.id('forged'), -1, 'charge'), mend.report_step(test.id(key), token, 'ship')
 from lease where key = 'forged';
 select is(
-    array(select c.step from mend.checkpoints as c where c.task_id = test.id('forged')), '{reserve}'::text [],
+    array(select c.step from mend.checkpoints as c where c.task_id = test.id('forged')), '{reserve}'::text[],
     'only the attempt that began a step can report it late'
 );
 select throws_ok(

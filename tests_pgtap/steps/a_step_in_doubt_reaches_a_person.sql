@@ -8,7 +8,7 @@ language sql as $$
     select mend.enqueue('orders', '{"sku": 7}', key), test.claim('orders');
     select test.begin_step(key, step);
 $$;
-create function pg_temp.doubts() returns text []
+create function pg_temp.doubts() returns text[]
 language sql as $$
     select array(select d.key from mend.doubts as d order by d.key);
 $$;

@@ -11,7 +11,7 @@ select mend.idempotency_key(:id, 'send') as first_key, mend.idempotency_key(:id,
 select is(
     (
         select count(distinct mend.idempotency_key(t, s)::uuid)
-        from unnest(array[:id, :other]) as t, unnest('{send,send#2}'::text []) as s
+        from unnest(array[:id, :other]) as t, unnest('{send,send#2}'::text[]) as s
     ), 4::bigint, 'each task and step has its own key'
 );
 set local timezone = 'Asia/Tokyo';
@@ -42,8 +42,8 @@ select is(test.work('undo') ->> 'payload', 'lamp', 'also if that has been replac
 select test.queue('gated'), mend.set_limit('gated', step => 'send', rate => 2, period => '1 min');
 select mend.enqueue('gated', key => 'g'), test.claim('gated');
 select is(
-    array(select test.begin_step('g', s) from unnest('{send,send,send#2,send#3}'::text []) as s),
-    '{run,run,run,wait}'::text [], 'each repeat is one start under the limit of its name'
+    array(select test.begin_step('g', s) from unnest('{send,send,send#2,send#3}'::text[]) as s),
+    '{run,run,run,wait}'::text[], 'each repeat is one start under the limit of its name'
 );
 
 select test.queue('broken'), mend.set_breaker('broken', step => 'send', failures => 2);

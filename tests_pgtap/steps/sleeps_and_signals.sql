@@ -33,7 +33,8 @@ select is(pg_temp.sleep('nap', '1 hour'), 'skip', 'run_now ends a sleep');
 
 select mend.signal('q', 'k', 'vote', '1'), mend.signal('q', 'k', 'vote', '2');
 select matches(
-    (select detail from mend.explain(test.id('k')) where event = 'signal'), '^2 signals named vote', 'early ones are kept'
+    (select detail from mend.explain(test.id('k')) where event = 'signal'), '^2 signals named vote',
+    'early ones are kept'
 );
 select is(
     array[pg_temp.wait('vote'), pg_temp.wait('vote#2'), pg_temp.wait('vote'), pg_temp.wait('vote#3')],

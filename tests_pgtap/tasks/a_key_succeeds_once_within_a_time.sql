@@ -12,7 +12,7 @@ select isnt(mend.enqueue('q', key => 'k', once_within => '1 day', org => 'acme')
 select mend.cancel(mend.enqueue('q', key => 'k'));
 select is(
     array(select id = :id from mend.enqueue_many('q', '{1,2}', '{new,k}', once_within => '1 day') as id),
-    '{false,true}'::boolean [], 'in a batch too, and whatever has closed since'
+    '{false,true}'::boolean[], 'in a batch too, and whatever has closed since'
 );
 select test.advance('1 hour');
 select isnt(mend.enqueue('q', key => 'k', once_within => '1 day'), :id::bigint, 'an older success does not count');

@@ -29,5 +29,6 @@ comment on column mend.doubts.idempotency_key is 'What to look for at the provid
 comment on column mend.doubts.begun_at is 'When it was first begun.';
 comment on column mend.doubts.payload is 'The payload that it was begun with.';
 comment on column mend.doubts.dead_letter_id is
-'The dead letter to `resolve` once you know: the task, or one that stands in for a closed task. Null until there is one.';
+'The dead letter to `resolve` once you know: the task, or one that stands in for a closed task. '
+'Null until there is one.';
 comment on column mend.doubts.incident_id is 'That dead letter''s incident.';
