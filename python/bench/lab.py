@@ -24,6 +24,7 @@ SCRIPTS = Path(__file__).with_name("scripts")
 WORKER = "worker"
 # The latest release of pg_mend, as one more system to compare with.
 RELEASED = f"pg_mend {RELEASES[-1]}"
+SAME_JOB = "pgmq doing the same job"
 SETTINGS = {"fsync": "on", "synchronous_commit": "off", "shared_buffers": "1GB", "max_wal_size": "8GB"}
 
 
@@ -47,7 +48,7 @@ def released_installer() -> str:
 
 
 def scripts_of(system: str) -> str:
-    return "pg_mend" if system == RELEASED else system
+    return {RELEASED: "pg_mend", SAME_JOB: "pgmq_same_job"}.get(system, system)
 
 
 @dataclass
@@ -81,7 +82,7 @@ class Lab:
             if system == RELEASED:
                 db.execute(released_installer())
             elif system not in ("pg_mend", "floor"):
-                db.execute(peers.schema(system))
+                db.execute(peers.schema(system.split()[0]))
             if (setup := SCRIPTS / scripts_of(system) / "setup.sql").exists():
                 db.execute(setup.read_text())
             self._templates[system] = db

@@ -17,6 +17,8 @@ class Run:
     seconds: float
     # Passes through the script in each second of the run.
     progress: list[float]
+    # The mean milliseconds of a pass in each second, without any wait for its turn.
+    latency: list[float]
 
 
 def _pgbench(db: Database, user: str, scripts: list[str], *options: str) -> str:
@@ -34,15 +36,21 @@ def _pgbench(db: Database, user: str, scripts: list[str], *options: str) -> str:
     return done.stdout + done.stderr
 
 
-def run_for(db: Database, user: str, script: str, clients: int, seconds: int) -> Run:
-    threads = min(clients, os.cpu_count() or 1)
-    output = _pgbench(
-        db, user, [script], f"--client={clients}", f"--jobs={threads}", f"--time={seconds}", "--progress=1"
-    )
+def run_for(
+    db: Database, user: str, script: str, clients: int, seconds: int, rate: float | None = None
+) -> Run:
+    """As fast as it can, or at `rate` passes a second."""
+    options = [f"--client={clients}", f"--jobs={min(clients, os.cpu_count() or 1)}", f"--time={seconds}"]
+    output = _pgbench(db, user, [script], *options, "--progress=1", *([f"--rate={rate}"] if rate else []))
     # Each client finishes its pass, so a run lasts a little longer than it was asked to.
     passes = int(re.findall(r"actually processed: (\d+)", output)[0])
     rate = float(re.findall(r"tps = ([\d.]+)", output)[0])
-    return Run(passes / rate, [float(tps) for tps in re.findall(r"progress: \S+ s, (\S+) tps", output)])
+    lines = re.findall(r"progress: \S+ s, (\S+) tps, lat (\S+) ms(?:.*lag (\S+) ms)?", output)
+    return Run(
+        passes / rate,
+        [float(tps) for tps, _, _ in lines],
+        [float(latency) - float(lag or 0) for _, latency, lag in lines],
+    )
 
 
 def latencies(db: Database, user: str, scripts: list[str], calls: int, **variables: int) -> list[float]:

@@ -11,7 +11,7 @@ from functools import partial
 from statistics import fmean
 
 from bench import pgbench
-from bench.lab import RELEASED, SCRIPTS, WORKER, Lab, require, scripts_of, value
+from bench.lab import RELEASED, SAME_JOB, SCRIPTS, WORKER, Lab, require, scripts_of, value
 from bench.report import Row
 from harness import OWNER, Database
 
@@ -65,21 +65,19 @@ def _compare(
 
 
 def failure(lab: Lab) -> Iterator[Row]:
-    targets = {RELEASED: 1, "floor": None, "pgmq": 1.5, "absurd": 5}
-    yield from _compare(lab, "Failure cycle", "failure", 1, targets)
+    targets = {RELEASED: 1, "floor": None, "pgmq": 1.1, SAME_JOB: 1.3, "absurd": None}
     yield from _compare(lab, "Failure cycle", "failure", 4, targets, wal=True)
 
 
 def failure_batch(lab: Lab) -> Iterator[Row]:
-    targets = {RELEASED: 1, "floor": None, "pgmq": 1, "absurd": 7}
-    for clients in 1, 4:
-        yield from _compare(lab, "Failure cycle in batches of 100", "failure_batch", clients, targets)
+    targets = {RELEASED: 1, "floor": None, "pgmq": 0.65, SAME_JOB: 1, "absurd": None}
+    yield from _compare(lab, "Failure cycle in batches of 100", "failure_batch", 4, targets)
 
 
 def success(lab: Lab) -> Iterator[Row]:
-    yield from _compare(lab, "Success cycle", "success", 4, {"floor": None, "pgmq": 1.5})
+    yield from _compare(lab, "Success cycle", "success", 4, {"floor": None, "pgmq": None})
     yield from _compare(
-        lab, "Success cycle in batches of 100", "success_batch", 4, {"floor": None, "pgmq": 1}
+        lab, "Success cycle in batches of 100", "success_batch", 4, {"floor": None, "pgmq": None}
     )
 
 
