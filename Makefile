@@ -10,8 +10,10 @@ unexport PYTHONDONTWRITEBYTECODE
 
 WITH_HARNESS = PYTHONPATH=python/tests .venv/bin/python
 CHECK_SQL = $(WITH_HARNESS) .ci/check_sql.py
+# More processes than most machines need, since some tests only wait for pg_cron's minute.
+IN_PARALLEL = --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: install demo deps test test-sql test-python test-matrix test-package test-libraries lint coverage bench drill chaos docs clean
+.PHONY: install demo deps test test-sql test-python test-slow test-matrix test-package test-libraries lint coverage bench drill chaos docs clean
 .DELETE_ON_ERROR:
 
 # The folders are listed too, so that removing a file rebuilds.
@@ -37,9 +39,13 @@ test: $(if $(T),$(if $(findstring tests_pgtap,$(T)),test-sql,test-python),test-s
 test-sql: deps
 	$(CHECK_SQL) test $(T)
 
-# More processes than most machines need, since some tests only wait for pg_cron's minute.
 test-python: deps
-	.venv/bin/pytest $(or $(T),--numprocesses 4 --dist loadfile --no-loadscope-reorder)
+	.venv/bin/pytest $(or $(T),$(IN_PARALLEL) -m 'not slow')
+
+# What CI has no time for: tests that a check can fail, further variants of tests, and the plans of all statements.
+test-slow: deps
+	.venv/bin/pytest $(IN_PARALLEL) -m slow
+	@.ci/lint plans
 
 test-matrix: deps
 	.ci/matrix $(PG_VERSIONS)

@@ -30,7 +30,7 @@ begin
                 action := 'run';
                 if served.steps[n] is not null then
                     exit when not mend._is_still_leased(t.task_id, t.token);
-                    action := (mend.begin_step(t.task_id, t.token, served.steps[n], is_atomic => true)).action;
+                    action := (mend.begin_db_step(t.task_id, t.token, served.steps[n])).action;
                     commit;
                 end if;
                 continue when action = 'skip';

@@ -33,7 +33,7 @@ begin
         end if;
     end if;
 
-    return (mend._enqueue(
+    return (mend._add_tasks(
         mend._queue_for(queue, 'worker', org, site), array[mend._document(payload, 'payload')],
         case when key is not null then array[key] end, run_at, deadline, owner, once_within))[1];
 end;

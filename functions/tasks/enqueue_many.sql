@@ -21,7 +21,7 @@ begin
         mend._require(
             mend._count(keys, 'keys') = size, 'keys', cardinality(keys) || ' of them', 'as many as the payloads'),
         mend._check_documents(payloads, 'a payload');
-    return query select unnest(mend._enqueue(q, payloads, keys, run_at, deadline, owner, once_within));
+    return query select unnest(mend._add_tasks(q, payloads, keys, run_at, deadline, owner, once_within));
 end;
 $$;
 

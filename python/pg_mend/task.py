@@ -18,7 +18,7 @@ from .report import Failure, describe
 from .rows import Claimed, Row, Unreadable
 
 _BEGIN = """select b.*, mend.idempotency_key(%(task_id)s, %(step)s) as key
-    from mend.begin_step(%(task_id)s, %(token)s, %(step)s, is_atomic => %(is_atomic)s) b"""
+    from mend.{}(%(task_id)s, %(token)s, %(step)s) b"""
 # How long a step that has run waits for the database. Its report counts even after the lease has ended.
 _REPORT_PATIENCE = 3600
 _step_key: ContextVar[str] = ContextVar("pg_mend idempotency key")
@@ -100,8 +100,8 @@ class Task(Attempt):
         step = self._names.take(name, before := snapshot((name, call)))
         self._under_way.add(step)
         try:
-            values = self._lease | {"step": step, "is_atomic": is_atomic}
-            [answer] = await self._insist(partial(self._client._query, _BEGIN, values))
+            begin = _BEGIN.format("begin_db_step" if is_atomic else "begin_step")
+            [answer] = await self._insist(partial(self._client._query, begin, self._lease | {"step": step}))
             if answer["action"] == "run":
                 outer = _step_key.set(answer["key"])
                 try:

@@ -16,6 +16,7 @@ import random
 import signal
 import subprocess
 import sys
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -34,7 +35,8 @@ LEDGER_PATHS = {"charge": ("/charges", "/refunds"), "ship": ("/parcels", "/recal
 
 
 class Fault(NamedTuple):
-    point: int
+    # How many statements and calls come first, or a word of the one to stop at.
+    point: int | str
     mishap: str
     is_killed: bool
 
@@ -62,7 +64,7 @@ class Shop:
         self.db, self.address, self.tamper = db, address, tamper
         self.mend = Client(db.dsn)
 
-    def work(self, stop_at: int | None = None) -> int | None:
+    def work(self, stop_at: int | str | None = None) -> int | None:
         """Run a worker until nothing is due. If it stops at that point first, return its process id."""
         if pid := os.fork():
             return pid if os.WIFSTOPPED(os.waitpid(pid, os.WUNTRACED)[1]) else None
@@ -71,14 +73,17 @@ class Shop:
         finally:
             os._exit(0)
 
-    def _be_a_worker(self, stop_at: int | None) -> None:
-        points = itertools.count()
+    def _be_a_worker(self, stop_at: int | str | None) -> None:
+        points, stopped = itertools.count(), threading.Event()
 
         def interruptible(function: Callable[..., Any]) -> Callable[..., Any]:
             def call(*args: Any, **kwargs: Any) -> Any:
-                is_point = not any(word in str(args[1:2]) for word in ("heartbeat", "channel", "version"))
-                if is_point and args[1:2] != ("select",) and next(points) == stop_at:
-                    os.kill(os.getpid(), signal.SIGSTOP)
+                statement = str(args[1:2])
+                if not stopped.is_set() and "heartbeat" not in threading.current_thread().name:  # noqa: SIM102
+                    if stop_at in statement if isinstance(stop_at, str) else next(points) == stop_at:
+                        stopped.set()
+                        # Sent to the process, it might stop this thread only after the statement.
+                        signal.pthread_kill(threading.get_ident(), signal.SIGSTOP)
                 return function(*args, **kwargs)
 
             return call

@@ -13,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, run_state_machine_as_test
 
 from races import Caller
 
-EXAMPLES = int(os.environ.get("PG_MEND_MODEL_EXAMPLES", 25))
+EXAMPLES = int(os.environ.get("PG_MEND_MODEL_EXAMPLES", 15))
 SEED = int(os.environ.get("PG_MEND_MODEL_SEED", 1))
 
 

@@ -3,8 +3,10 @@
 import logging
 import multiprocessing
 import os
+import runpy
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,6 +17,11 @@ from harness import OWNER, ROOT, Database
 
 EXAMPLES = ROOT / "docs" / "examples"
 PG_MEND = Path(sys.executable).with_name("pg-mend")
+# Importing its libraries is most of what a run of the command costs, and the tests make hundreds.
+_WARM = multiprocessing.get_context("forkserver")
+_WARM.set_forkserver_preload(
+    ["__main__", "psycopg", "typer", "rich.live", "rich.table", "apprise", "pg_mend"]
+)
 
 
 def environment(db: Database, **more: str) -> dict[str, str]:
@@ -27,7 +34,29 @@ def environment(db: Database, **more: str) -> dict[str, str]:
 def pg_mend(db: Database, *args: object, stdin: str = "", **variables: str) -> subprocess.CompletedProcess:
     command = [PG_MEND, *map(str, args)]
     env = environment(db, **variables)
-    return subprocess.run(command, env=env, input=stdin, capture_output=True, text=True, timeout=60)
+    # Any other variable may be one that the interpreter or a library reads as it starts.
+    if not all(name.startswith(("PG", "COLUMNS")) for name in variables):
+        return subprocess.run(command, env=env, input=stdin, capture_output=True, text=True, timeout=60)
+
+    with tempfile.TemporaryDirectory() as folder:
+        streams = [Path(folder, name) for name in ("stdin", "stdout", "stderr")]
+        streams[0].write_text(stdin)
+        process = _WARM.Process(target=_be_the_command, args=[command, env, streams])
+        process.start()
+        process.join(60)
+        process.kill()
+        process.join()
+        return subprocess.CompletedProcess(command, process.exitcode, *(s.read_text() for s in streams[1:]))
+
+
+def _be_the_command(command: list[object], env: dict[str, str], streams: list[Path]) -> None:
+    for descriptor, path in enumerate(streams):
+        os.dup2(os.open(path, os.O_RDWR | os.O_CREAT), descriptor)
+    sys.stdin = open(0, closefd=False)  # noqa: SIM115
+    os.environ.clear()
+    os.environ.update(env)
+    sys.argv = list(map(str, command))
+    runpy.run_path(sys.argv[0], run_name="__main__")
 
 
 @contextmanager

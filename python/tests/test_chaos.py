@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 # Each piece breaks one promise, for a few tasks.
 SABOTAGE = """
 create function public.drop_row() returns trigger language plpgsql as 'begin return null; end';
@@ -71,6 +73,7 @@ def test_the_promises_hold_through_kills_a_crash_and_a_failover():
     } <= set(rows)
 
 
+@pytest.mark.slow
 def test_every_verdict_fails_when_its_promise_is_broken(tmp_path):
     (tmp_path / "sabotage.sql").write_text(SABOTAGE)
 

@@ -24,7 +24,7 @@ def race(db: Database) -> Iterator[Race]:
         yield running
 
 
-@pytest.fixture(params=LEVELS)
+@pytest.fixture(params=[LEVELS[0], pytest.param(LEVELS[1], marks=pytest.mark.slow), LEVELS[2]])
 def any_level(request: pytest.FixtureRequest, race: Race) -> None:
     race.level = request.param
 

@@ -25,7 +25,10 @@ PLAYS: dict[str, tuple[type[Door], int]] = {
 }
 
 
-@pytest.mark.parametrize("name", SCENARIOS)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[] if name in ("down", "kinds") else pytest.mark.slow) for name in SCENARIOS],
+)
 def test_a_scenario_stays_within_its_bounds(db: Database, name: str) -> None:
     scenario, (door, seed) = SCENARIOS[name], PLAYS[name]
     trial = Trial(door, scenario.sizes[0], seed)
@@ -33,6 +36,7 @@ def test_a_scenario_stays_within_its_bounds(db: Database, name: str) -> None:
     assert scenario.broken_bounds(trial, figures) == [], figures
 
 
+@pytest.mark.slow
 def test_the_drill_notices_a_breaker_that_never_opens(db: Database) -> None:
     scenario = replace(SCENARIOS["down"], guard="set_breaker('q', failures => 1000, min_calls => 1000)")
     trial = Trial(Claim, 30, seed=0)

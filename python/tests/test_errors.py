@@ -136,7 +136,7 @@ def caused_by(cause):
         (with_aiohttp, None, False),
         (urllib.request.urlopen, None, False),
         (with_openai, "rate_limit_exceeded", True),
-        (with_anthropic, None, True),
+        pytest.param(with_anthropic, None, True, marks=pytest.mark.slow),
         (with_stripe, "rate_limit_exceeded", True),
         (with_botocore, "ThrottlingException", False),
     ],

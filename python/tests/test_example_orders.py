@@ -9,7 +9,7 @@ from pg_mend import Client
 from programs import EXAMPLES, PG_MEND, running
 
 # The charge has gone through, and its worker has yet to report it.
-AFTER_CHARGE = 8
+AFTER_CHARGE = "report_step"
 FORGET_DOUBTS = """
 create function drop_row() returns trigger language plpgsql as 'begin return null; end';
 create trigger forget before insert on mend._doubt for each row execute function drop_row();

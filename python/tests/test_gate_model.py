@@ -228,6 +228,7 @@ def test_nothing_passes_a_gate_that_should_hold_it_and_everything_ends(me):
     ],
     ids=["concurrency", "rate", "leak", "circuit", "line"],
 )
+@pytest.mark.slow
 def test_the_model_notices_a_broken_gate(me, function, pattern, replacement, complaint):
     sabotage(me, f"mend.{function}", pattern, replacement)
 

@@ -424,6 +424,7 @@ def test_any_order_of_calls_and_waits_agrees_with_the_model(me):
     explore(lambda: Machine(me), EXAMPLES, [Phase.generate, Phase.shrink])
 
 
+@pytest.mark.slow
 def test_the_model_notices_a_fence_that_lets_any_token_through_to_a_leased_task(me):
     sabotage(me, "mend._is_holder", "token = given_token", "token >= given_token")
 
@@ -431,6 +432,7 @@ def test_the_model_notices_a_fence_that_lets_any_token_through_to_a_leased_task(
         explore(lambda: Machine(me), 1000, [Phase.generate])
 
 
+@pytest.mark.slow
 def test_the_model_notices_steps_undone_first_to_last(me):
     sabotage(me, "mend._undo_next", r"\.seq desc", ".seq")
 
@@ -438,6 +440,7 @@ def test_the_model_notices_steps_undone_first_to_last(me):
         explore(lambda: Machine(me), 1000, [Phase.generate])
 
 
+@pytest.mark.slow
 def test_the_model_notices_a_backlog_that_nobody_is_told_of(me):
     sabotage(me, "mend._stalled_backlog", "from stuck s", "from stuck s where false")
 

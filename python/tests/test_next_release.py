@@ -156,6 +156,7 @@ def privileges_check(db: Database) -> tuple[bool, str]:
 
 
 @pytest.mark.parametrize(("form", "login"), [("plain", SUPERUSER), ("extension", OWNER)])
+@pytest.mark.slow
 def test_an_upgrade_equals_a_fresh_install_and_is_backed_up(
     releases: Releases, form: str, login: str
 ) -> None:

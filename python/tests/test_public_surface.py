@@ -192,6 +192,7 @@ def edited(tree: Path, folder: str, edits: list[tuple], copy: Path) -> Path:
 
 
 @pytest.mark.parametrize("released", RELEASES[:1], ids=str, indirect=True, scope="module")
+@pytest.mark.slow
 class TestEdits:
     @pytest.mark.parametrize("edits", [SQL_EDITS, SQL_ADDITIONS], ids=["changes", "additions"])
     def test_to_the_schema_pass_only_if_they_add(

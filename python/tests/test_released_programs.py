@@ -59,6 +59,7 @@ def test_a_releases_own_tests_and_examples_pass(release: Release, tmp_path: Path
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_they_fail_on_a_schema_that_breaks_them(tmp_path: Path) -> None:
     broken = installer() + "alter function mend.complete rename to finish;"
     chosen = "test_client.py", "test_manual.py", "-k", "enqueue_to_complete or (pages_sql and sweeps.md)"

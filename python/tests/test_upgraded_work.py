@@ -311,6 +311,7 @@ def test_after_an_upgrade(upgrades: dict[str, Upgrade], story: Story, form: str)
 
 @pytest.mark.parametrize("upgrades", RELEASES[:1], ids=str, indirect=True, scope="module")
 @pytest.mark.parametrize("story", STORIES)
+@pytest.mark.slow
 def test_a_story_fails_on_a_damaged_database(upgrades: dict[str, Upgrade], story: Story) -> None:
     upgrade = upgrades["plain"]
     with pytest.raises(AssertionError):

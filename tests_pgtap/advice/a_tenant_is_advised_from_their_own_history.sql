@@ -23,7 +23,9 @@ select is(test.answer('acme_admin', 'select * from mend.advise()'), null, 'which
 select is(test.findings('shared'), '{}', 'for the queue''s owner too');
 
 select test.queue('slow', delay => '0'), test.add('slow', 10, org => 'acme');
-select test.claim('slow'), test.poll('6 min') from generate_series(1, 2);
+select test.claim('slow'), test.poll('6 min');
+select test.claim('slow') from generate_series(1, 10);
+select test.poll('6 min');
 select is(
     test.answer('acme_admin', $$select statement is null, evidence like '%is shared%' from mend.advise('slow')$$),
     'true true', 'the lease of a shared queue is not a tenant''s to set'

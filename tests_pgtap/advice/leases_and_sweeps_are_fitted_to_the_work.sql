@@ -10,7 +10,9 @@ declare
     ids bigint[];
     tokens bigint[];
 begin
-    select array_agg(c.task_id), array_agg(c.token) into ids, tokens from mend.claim(queue, 100) c;
+    -- Tasks that have lost a lease come one to a claim.
+    select array_agg(c.task_id), array_agg(c.token) into ids, tokens
+    from generate_series(1, 15) n, mend.claim(queue, n) c;
     perform test.poll(takes);
     return (select count(*) from mend.complete_many(ids, tokens) c where c.state = 'succeeded');
 end;

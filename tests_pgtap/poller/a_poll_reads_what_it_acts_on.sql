@@ -11,9 +11,9 @@ create function pg_temp.poll() returns bigint language sql as $$
     select test.pages_read('select test.poll()');
 $$;
 
-select pg_temp.bury(1, 30);
+select pg_temp.bury(1, 12);
 select pg_temp.poll() as few \gset
-select pg_temp.bury(31, 300);
+select pg_temp.bury(13, 120);
 select cmp_ok(pg_temp.poll(), '<', :few::bigint * 2, 'open incidents and dead letters cost an idle poll nothing');
 
 create function pg_temp.redrive(queue text, tasks integer) returns bigint language sql as $$

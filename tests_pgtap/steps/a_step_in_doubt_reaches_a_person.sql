@@ -70,7 +70,7 @@ select is(
 );
 
 select mend.enqueue('orders', key => 'atomic'), test.claim('orders');
-select mend.begin_step(test.id('atomic'), test.token(test.id('atomic')), 'charge', is_atomic => true);
+select mend.begin_db_step(test.id('atomic'), test.token(test.id('atomic')), 'charge');
 select mend.cancel(test.id('atomic'));
 select is(pg_temp.doubts(), '{reset,timed out}', 'a step that commits with its checkpoint never is');
 

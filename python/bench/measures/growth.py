@@ -55,12 +55,11 @@ def _milliseconds(call: Callable[[], object]) -> float:
 
 def _with_incidents(db: Database, count: int) -> None:
     with db.connect() as conn:
-        conn.execute(
-            "select mend.set_escalation('bench', '{}'), mend.set_retention('bench', dead_letters => '30 days')"
-        )
+        conn.execute("select mend.set_escalation('bench', '{}')")
+        conn.execute("select mend.set_retention('bench', dead_letters => '30 days')")
         for first in range(0, count, 50):
             conn.execute(
-                "select count(mend.report_failure('bench', 'k', 'boom', class => 'permanent', org => n::text))"
+                "select count(mend.report_failure('bench', 'k', 'HTTP 422', org => n::text))"
                 " from generate_series(%s::integer, %s::integer) n",
                 [first, min(first + 50, count) - 1],
             )

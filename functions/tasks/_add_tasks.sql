@@ -1,5 +1,5 @@
 -- What enqueue and enqueue_many share once the arguments are checked. Returns an id for each payload.
-create or replace function mend._enqueue(
+create or replace function mend._add_tasks(
     q mend._queue,
     payloads jsonb[],
     keys text[],
