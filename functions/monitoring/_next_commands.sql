@@ -16,7 +16,8 @@ begin
             (3, is_open and not is_observed and t.verdict is distinct from 'in_doubt',
                 format('redrive -i %s --canary 1', named), 'once it is fixed'),
             (4, is_open, 'resolve -i ' || named, case
-                when t.verdict = 'in_doubt' then 'once you have checked each step, and undone it if need be'
+                when exists (select from mend._doubts_in(i.incident_id))
+                    then 'once you have checked each step, and undone it if need be'
                 when is_observed then 'once your job system has rerun them' else 'close them without running' end)
         ) c (n, applies, command, why)
         where c.applies

@@ -50,7 +50,7 @@ begin
     select null, 'note', t.note where t.note is not null and t.closed_at is null
     union all
     select null, 'doubt', d from mend._doubts_in_words(t.task_id) d
-    where d is not null and t.state not in ('running', 'dead', 'succeeded')
+    where d is not null and t.state not in ('running', 'dead')
     union all
     select * from mend._waits_of(t.task_id) where t.closed_at is null
     union all

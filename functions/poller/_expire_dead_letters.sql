@@ -12,7 +12,9 @@ declare
         select t.task_id from mend._task t
         where t.queue_id = queue and t.closed_at is null and t.run_at is null and t.state = 'dead'
             and t.task_id < coalesce(too_new, 9223372036854775807) and mend._is_under(reach, t.org, t.site)
-            -- A dead undo holds up its parent, and only a person can say whether to go on without it.
+            -- Only a person can say whether to go without an undo, or to let a task go on without its recovery.
+            and not exists (
+                select from mend._checkpoint c where c.task_id = t.parent_id and c.undo_task_id = t.task_id offset 0)
             and not exists (select from mend._task p where p.task_id = t.parent_id and p.child_id = t.task_id offset 0)
             and mend._doubts_in_words(t.task_id) is null
             and not exists (select from mend._redriven r where r.task_id = t.task_id and r.released_at is null offset 0)

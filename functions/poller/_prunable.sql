@@ -18,8 +18,7 @@ begin
     return array(
         select t.task_id from mend._task t
         where t.queue_id = queue and t.closed_at <= before and mend._is_under(reach, t.org, t.site)
-            and (t.state = 'succeeded' or not exists (
-                select from mend._doubt d where d.task_id = t.task_id and d.tell_at is not null offset 0))
+            and not exists (select from mend._doubt d where d.task_id = t.task_id offset 0)
             and t.task_id <> all (array(
                 select d.task_id from mend._redrive r
                 join mend._redriven d on d.redrive_id = any (array[r.redrive_id]) and d.released_at is not null

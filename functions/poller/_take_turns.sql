@@ -46,6 +46,9 @@ begin
             then
                 raise;
             end if;
+            if was_cut_off then
+                unfinished := unfinished || part;
+            end if;
             -- Rows may have been written by now, so such waits must not add up to deadlock_timeout.
             perform set_config('lock_timeout', '1ms', true) where part.name = 'serve' and sqlstate = '55P03';
             did := array[row(mend._skipped(coalesce(part.queue, part.name), sqlstate, sqlerrm), 0)::mend._deed];

@@ -1,4 +1,4 @@
--- Running to succeeded, for the everyday task, whose end concerns no incident, parent, run or circuit.
+-- Running to succeeded, for the everyday task, whose end concerns no incident, parent, run, circuit or step.
 -- It checks the token and the caller itself, and returns nulls if this is not such a case.
 create or replace function mend._complete_one(
     id bigint, given_token bigint, given jsonb, out queue bigint, out org text, out site text, out step text
@@ -11,7 +11,8 @@ begin
     set state = 'succeeded', closed_at = mend.now(), result = given,
         token = null, stale_at = null, deadline_at = null, warn_at = null
     where t.task_id = id and mend._is_holder(t.token, given_token)
-        and coalesce(t.incident_id, t.parent_id, t.run_id, t.probing) is null and mend._surely_may_work(t.org, t.site)
+        and num_nonnulls(t.incident_id, t.parent_id, t.run_id, t.probing, t.begun_step, t.on_recovery) = 0
+        and t.checkpoints = 0 and mend._surely_may_work(t.org, t.site)
     returning t.queue_id, t.org, t.site, t.step, t.key into queue, org, site, step, its_key;
 
     if its_key is not null then

@@ -7,6 +7,10 @@ declare
     aging_since constant timestamptz := case when not (mend._door(q)).leases then moment end;
 begin
     delete from mend._checkpoint c where c.task_id = any (ids) and c.undo in ('undone', 'resolved');
+    -- A task that died of a signal which never came waits for it again.
+    delete from mend._checkpoint c
+    where is_redrive and c.task_id = any (ids) and c.has_timed_out
+        and (select t.checkpoints = c.seq and t.begun_step is null from mend._task t where t.task_id = c.task_id);
     update mend._checkpoint c
     set undo = null, undo_queue_id = null, undo_task_id = null
     where c.task_id = any (ids) and c.undo is not null;

@@ -9,8 +9,10 @@ from typer import Option
 
 from . import _display
 from ._display import INCIDENT, UNCLOSED, console, printable, show, show_list, table
+from ._either import now
 from ._options import Dsn, Incident, Json, Limit, Org, Queue, _repeat, span
 from .client import Client
+from .rows import Unreadable
 
 app = typer.Typer()
 
@@ -59,6 +61,9 @@ def incident(incident: int, dsn: Dsn = "", json: Json = False) -> None:
     """Show an incident's cause, traceback, spread and history, and what to do next."""
     client = Client(dsn)
     found = client.value("incident", incident_id=incident)
+    if isinstance(found, Unreadable):  # for its payload, which may be the very cause
+        query = "select mend.incident(%(id)s) #- '{example,payload}' as found"
+        found = now(client._query(query, {"id": incident}))[0]["found"]
     found["advice"] = client.call("advise", queue=found["queue"], fingerprint=found["fingerprint"])
     show(found, json, _display.render_incident(found))
 

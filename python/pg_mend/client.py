@@ -170,8 +170,10 @@ class AsyncClient(_Base):
         more |= {"job": job, "started_at": started_at, "finished_at": finished_at, "status": status}
         return int(await self._value("log_run_stats", **more))
 
-    async def poll(self, max_tasks: int | None = None, *, dry_run: bool = False) -> dict[str, int]:
-        rows = await self._call("poll", max_tasks=max_tasks, dry_run=dry_run)
+    async def poll(
+        self, max_tasks: int | None = None, *, dry_run: bool = False, time_limit: Interval | None = None
+    ) -> dict[str, int]:
+        rows = await self._call("poll", max_tasks=max_tasks, dry_run=dry_run, time_limit=time_limit)
         return {row["action"]: row["tasks"] for row in rows}
 
     async def summary(self, queue: str | None = None) -> Summary:

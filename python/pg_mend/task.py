@@ -14,7 +14,7 @@ from ._step_names import StepNames, snapshot
 from ._values import step_json
 from .client import AsyncClient, Client, Interval
 from .errors import LeaseLost, is_passing
-from .report import Failure, describe
+from .report import Cancel, Failure, describe
 from .rows import Claimed, Row, Unreadable
 
 _BEGIN = """select b.*, mend.idempotency_key(%(task_id)s, %(step)s) as key
@@ -37,6 +37,7 @@ class Task(Attempt):
         super().__init__(client, claimed)
         self._must_stop, self._is_over = must_stop, False
         self._names, self._under_way = StepNames(), set[str]()
+        self._used_inside: dict[str, str | None] = {}
 
     @property
     def idempotency_key(self) -> str:
@@ -87,9 +88,10 @@ class Task(Attempt):
     async def _pause(self, function: str, name: str, **arguments: Any) -> Any:
         if self._is_over:
             raise PutBack
-        answer = await self._call(function, step=self._names.take(name), **arguments)
+        answer = await self._call(function, step=self._take_name(name), **arguments)
         if answer["action"] == "timeout":
-            raise TimeoutError(f"signal {name!r} did not come in time")
+            message = f"signal {name!r} did not come in time"
+            raise TimeoutError(message) from Failure(message, "permanent")  # a retry would see the same
         return self._result_of(answer)
 
     async def _step(self, name: str, call: Callable[..., Any], is_atomic: bool) -> Any:
@@ -97,7 +99,7 @@ class Task(Attempt):
             raise PutBack
         if self._must_stop and self._must_stop() and not self._under_way:
             await self._defer(0)
-        step = self._names.take(name, before := snapshot((name, call)))
+        step = self._take_name(name, before := snapshot((name, call)))
         self._under_way.add(step)
         try:
             begin = _BEGIN.format("begin_db_step" if is_atomic else "begin_step")
@@ -115,6 +117,12 @@ class Task(Attempt):
         finally:
             self._under_way.discard(step)
 
+    def _take_name(self, name: str, call: Any = None) -> str:
+        """A resumed attempt skips a done step with all that is inside it, which would shift the numbers."""
+        if self._used_inside.setdefault(name, outer := _step_key.get(None)) != outer:
+            raise Failure(f"step {name!r} is used inside a step and elsewhere: rename one", "permanent")
+        return self._names.take(name, call)
+
     async def _run_step(self, step: str, call: Callable[[], Any]) -> Any:
         try:
             result = await self._invoke(call)
@@ -122,7 +130,8 @@ class Task(Attempt):
             await self._report(step, error="TimeoutError: the step was cancelled before it ended")
             raise
         except Exception as error:  # an exit is not reported, and leaves the step in doubt
-            await self._report(step, error="{error_type}: {message}".format(**describe(error)))
+            text = "Cancel" if isinstance(error, Cancel) else "{error_type}: {message}"  # a no is an answer
+            await self._report(step, error=text.format(**describe(error)))
             raise
         try:
             return await self._report(step, result=step_json(result))

@@ -185,3 +185,9 @@ def test_status_and_incident_work_on_a_sql_ascii_database(cluster, run):
             assert "boîte pleine" in run(*args, "--dsn", dsn)[1]
     finally:
         admin.execute("drop database bytes with (force)", harness.SUPERUSER)
+
+
+def test_an_incident_is_shown_even_if_python_cannot_parse_its_payload(mend, run):
+    mend.call("report_failure", queue="mail", key="k", message="huge", class_="permanent", payload="[1e5000]")
+    code, out, _ = run("incident", 1)
+    assert code == 0 and "huge" in out

@@ -185,6 +185,41 @@ def test_a_task_sleeps_and_waits_for_a_signal_or_its_timeout(mend, dsn, advance)
         mend.signal("jobs", "never", "approval")
 
 
+def test_a_timeout_that_is_not_caught_ends_the_task_and_a_redrive_waits_again(mend, dsn):
+    mend.enqueue("jobs", key="order")
+    worker = worker_for(dsn, lambda task: task.wait("approval", timeout=0))
+    worker.run(drain=True)
+    assert tasks(mend, "state", "failures") == [("dead", 1)]
+    mend.signal("jobs", "order", "approval", "late")
+    mend.call("redrive", queue="jobs")
+    worker.run(drain=True)
+    assert tasks(mend, "result") == [("late",)]
+
+
+def test_a_name_inside_a_step_may_repeat_there_but_nowhere_else(mend, dsn):
+    mend.enqueue_many("jobs", [1, 2])
+
+    def handler(task):
+        def pack():
+            return [task.step("wrap", str, item) for item in "ab"]
+
+        return [task.step("pack", pack) for _ in range(task.payload)]
+
+    worker_for(dsn, handler).run(drain=True)
+    assert tasks(mend, "state", "result") == [("succeeded", [["a", "b"]]), ("dead", None)]
+    assert "rename one" in mend.view("dead_letters")[0]["message"]
+
+
+def test_a_cancel_inside_a_step_leaves_no_doubt_whatever_its_reason(mend, dsn):
+    def charge():
+        raise Cancel("the offer timed out")
+
+    undoable(mend, "charge")
+    mend.enqueue("jobs")
+    worker_for(dsn, lambda task: task.step("charge", charge)).run(drain=True)
+    assert (tasks(mend, "state"), mend.view("doubts")) == ([("cancelled",)], [])
+
+
 def test_an_async_handler_has_every_kind_of_step(mend, conn, dsn, advance):
     conn.execute("create table ledger (key text)")
     mend.enqueue("jobs", key="order")

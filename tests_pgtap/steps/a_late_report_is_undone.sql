@@ -85,5 +85,12 @@ select throws_ok(
     $$ select pg_temp.report('forged', '1', 'boom') $$, '22023', null, 'a step has a result or an error, not both'
 );
 
+select pg_temp.charging('dead undo'), mend.cancel(test.id('dead undo'));
+select test.work('undo');
+select pg_temp.report('dead undo', '"ch"');
+select mend.fail(task_id, token, 'no', class => 'permanent') from mend.claim('undo');
+select mend.set_retention('undo', dead_letters => '1 hour'), test.poll('2 hours');
+select is((select dead from mend.summary('undo')), 1::bigint, 'the dead undo of a closed task does not expire');
+
 select * from finish();
 rollback;

@@ -62,17 +62,19 @@ from (
     ('503', 'charge', '503 Service Unavailable'),
     ('timed out', 'charge', 'ReadTimeout: timed out'),
     ('reset', 'charge', 'ConnectionResetError: Connection reset by peer'),
+    ('cut', 'charge', 'httpx.ReadError: '),
+    ('never sent', 'charge', 'httpx.ConnectTimeout: timed out'),
     ('no undo', 'look up', 'ReadTimeout: timed out')
 ) as c (key, step, message);
 select is(
-    pg_temp.doubts(), '{reset,timed out}',
+    pg_temp.doubts(), '{cut,reset,timed out}',
     'a reported failure is in doubt only if it got no answer, and the step has an undo'
 );
 
 select mend.enqueue('orders', key => 'atomic'), test.claim('orders');
 select mend.begin_db_step(test.id('atomic'), test.token(test.id('atomic')), 'charge');
 select mend.cancel(test.id('atomic'));
-select is(pg_temp.doubts(), '{reset,timed out}', 'a step that commits with its checkpoint never is');
+select is(pg_temp.doubts(), '{cut,reset,timed out}', 'a step that commits with its checkpoint never is');
 
 select pg_temp.begin('side by side'), test.begin_step('side by side', 'pack');
 select test.id('side by side') as id \gset
@@ -81,6 +83,15 @@ select test.fail('side by side', 'Your card was declined');
 select results_eq(
     $$ select d.step, l.step from mend.doubts as d join mend.dead_letters as l using (task_id) $$,
     $$ values ('pack', 'charge') $$, 'the failure of one step leaves another that ran beside it in doubt'
+);
+
+select pg_temp.begin('went past');
+select test.id('went past') as id \gset
+select mend.report_step(:id, test.token(:id), 'charge', error => 'ReadTimeout: timed out'), test.complete('went past');
+select pg_temp.begin('ended in it'), test.complete('ended in it'), test.poll('5 min');
+select results_eq(
+    $$ select key, dead_letter_id is not null from mend.doubts where key in ('went past', 'ended in it') $$,
+    $$ values ('went past', true) $$, 'a success answers for the step that it ends in, and not for one that timed out'
 );
 
 select * from finish();

@@ -15,7 +15,7 @@ from mend._doubt as d
 inner join mend._task as t on d.task_id = t.task_id
 inner join mend._queue as q on d.queue_id = q.queue_id
 left join mend._task as l on coalesce(d.stand_in_id, d.task_id) = l.task_id and l.state = 'dead'
-where t.state not in ('waiting', 'running', 'succeeded');
+where t.state not in ('waiting', 'running');
 
 comment on view mend.doubts is
 'Steps that may or may not have happened, of tasks that are no longer retried. None of them has been undone.';
