@@ -39,7 +39,7 @@ select is(test.findings('long'), '{}', 'and the advice is gone');
 
 select test.queue('own', delay => '0'), test.add('own', 10);
 select count(*), test.poll('2 min') from mend.claim('own', 10, lease => '1 min');
-select count(*), test.poll('2 min') from mend.claim('own', 10, lease => '1 min');
+select count(*), test.poll('2 min') from generate_series(1, 10) as n, mend.claim('own', n, lease => '1 min');
 select results_eq(
     $$select statement, evidence like '%change it there.' from mend.advise('own')$$, 'values (null, true)',
     'no statement can change a lease that the worker asks for'
