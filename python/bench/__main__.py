@@ -3,12 +3,15 @@
 import argparse
 import sys
 import time
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import psycopg
 
 from bench import peers, report
-from bench.lab import SETTINGS, InvalidTrial, open_lab
+from bench.lab import SETTINGS, InvalidTrial, Lab, open_lab
 from bench.measures import (
+    at_rest,
     attach,
     cycles,
     dashboard,
@@ -17,13 +20,14 @@ from bench.measures import (
     history,
     holds,
     large_tables,
+    soak,
     sweep,
     upgrade,
     watch,
     worker,
 )
 
-MEASURES = {
+MEASURES: dict[str, Callable[[Lab], Iterator[report.Row]]] = {
     "failure": cycles.failure,
     "failure_batch": cycles.failure_batch,
     "success": cycles.success,
@@ -32,8 +36,9 @@ MEASURES = {
     "snapshot": cycles.snapshot,
     "errors": errors.measure,
     "large_tables": large_tables.measure,
-    "growth": growth.measure,
-    "soak": growth.soak,
+    **{f"growth_{name}": partial(growth.along, name) for name in growth.DIMENSIONS},
+    "at_rest": at_rest.measure,
+    "soak": soak.measure,
     "capture": attach.capture,
     "watch_writes": watch.writes,
     "watch_idle": watch.idle,
@@ -47,6 +52,7 @@ MEASURES = {
 }
 GROUPS = {
     "cycles": ["failure", "failure_batch", "success", "breaker"],
+    "growth": [f"growth_{name}" for name in growth.DIMENSIONS],
     "watch": ["watch_writes", "watch_idle", "watch_storm"],
 }
 
@@ -79,12 +85,14 @@ def main() -> int:
         for name in names:
             started = time.monotonic()
             try:
-                rows = [row.cells() for row in MEASURES[name](lab)]
+                rows = list(MEASURES[name](lab))
             except (InvalidTrial, psycopg.Error) as error:
                 print(f"{name} has no figure: {error}", file=sys.stderr)
                 status = 1
             else:
-                print(f"\n### {name}\n\n{report.table(report.HEADINGS, rows)}", flush=True)
+                cells = [row.cells() for row in rows]
+                print(f"\n### {name}\n\n{report.table(report.HEADINGS, cells)}", flush=True)
+                status |= any(row.is_broken() for row in rows)
                 print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
     return status
 

@@ -20,6 +20,11 @@ class Row:
     theirs: Sequence[float]
     at_least: float | None = None
     at_most: float | None = None
+    # The target is a promise and not an aim, so missing it fails the run.
+    is_promise: bool = False
+
+    def is_broken(self) -> bool:
+        return self.is_promise and self.cells()[-1] == "missed"
 
     def cells(self) -> list[str]:
         ratio = median(self.ours) / median(self.theirs)

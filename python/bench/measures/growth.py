@@ -1,102 +1,233 @@
-"""What should stay level as time passes, or as incidents, queues and closed tasks pile up."""
+"""Nothing grows faster than its job: every public name, at the usual size and at ten times it.
 
-import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from functools import partial
-from statistics import median
-
-from bench import fixtures, pgbench
-from bench.lab import WORKER, Lab, require, value
-from bench.report import Row
-from harness import Database
-from pg_mend import Client
-from pg_mend._display import read_status
-
-SIZE = """
-    select sum(pg_total_relation_size(oid)) / 2 ^ 20 from pg_class
-    where relnamespace = 'mend'::regnamespace and relkind = 'r'
+A call's cost is counted in pages and rows read, on a stopped clock, so a busy machine gives the same verdict.
+Processor time is judged too, but loosely, for work that reads nothing.
 """
-POLL = "select * from mend.poll()"
+
+import gc
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from threading import Thread
+from typing import NamedTuple
+
+import psycopg
+from typer.main import get_group
+from typer.testing import CliRunner
+
+from bench.lab import SCRIPTS, WORKER, InvalidTrial, Lab, require, value
+from bench.measures import growth_worker
+from bench.measures.growth_calls import CALLS, EXCUSED, FILLS, IDS, ON_EACH_CONNECTION, SIZES, VERBS, WORK, Call
+from bench.report import Row
+from harness import SUPERUSER, Database, wait_until
+from pg_mend.cli import app
+
+# `all` grows every dimension at once, which shows a cost that is the product of two.
+DIMENSIONS = [*SIZES, "all"]
+
+PUBLIC = """
+    select proname::text from pg_proc where pronamespace = 'mend'::regnamespace and proname !~ '^_'
+    union select relname from pg_class where relnamespace = 'mend'::regnamespace and relname ~ '^[^_]'
+        and relkind = 'v'
+"""
+COUNTS = """
+    select coalesce(sum(pg_stat_get_{0}blocks_fetched(oid)), 0),
+        coalesce(sum(pg_stat_get_{0}tuples_returned(oid)), 0)
+    from unnest(%s::oid[]) oid
+"""
+RELATIONS = """
+    select array_agg(oid) from pg_class
+    where relnamespace in ('mend'::regnamespace, 'public'::regnamespace) and relname <> 'held'
+"""
+VACUUM = "vacuum (index_cleanup on) mend._task, mend._incident, mend._incident_alarm, mend._incident_task"
+OTHERS = """
+    select count(*) from pg_stat_activity
+    where datname = current_database() and backend_type = 'client backend' and pid <> pg_backend_pid()
+"""
 
 
-def soak(lab: Lab) -> Iterator[Row]:
-    """Ten minutes at half the top rate. Closed tasks are kept for 30 s, and one poll runs each minute."""
-    seconds = max(20, lab.scaled(600))
-    with lab.copy(lab.template("pg_mend")) as db:
-        rate = median(pgbench.run_for(db, WORKER, "pg_mend/failure", 4, 5).progress) / 2
-    sizes, tasks = [], []
-    with lab.copy(lab.template("pg_mend")) as db, db.connect() as conn, ThreadPoolExecutor() as threads:
-        conn.execute(
-            "select mend.set_retention('bench', closed_tasks => %s::interval)", [f"{seconds / 20} s"]
-        )
-        started = time.monotonic()
-        load = threads.submit(pgbench.run_for, db, WORKER, "pg_mend/failure", 4, seconds, rate)
-        for tenth in range(1, 11):
-            wait([load], started + seconds * tenth / 10 - time.monotonic())
-            conn.execute(POLL)
-            sizes.append(float(value(conn, SIZE)))
-            tasks.append(float(value(conn, "select count(*) from mend.tasks")))
-        latency = load.result().latency
+class Cost(NamedTuple):
+    pages: float
+    rows: float
+    ms: float
 
-    title, fifth = f"after {seconds} s at {rate:,.0f} a second", len(latency) // 5
-    yield Row(f"Tasks kept {title}", "tasks", tasks[-2:], "halfway", tasks[3:5], at_most=1.2)
-    yield Row("The tables' size", "MB", sizes[-1:], "halfway", sizes[4:5], at_most=1.2)
-    yield Row(
-        "A failure cycle", "ms", latency[-fifth:], "second fifth", latency[fifth : 2 * fifth], at_most=1.2
-    )
+    def since(self, earlier: "Cost") -> "Cost":
+        return Cost(*(now - then for now, then in zip(self, earlier, strict=True)))
 
 
-def _milliseconds(call: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    call()
-    return (time.perf_counter() - started) * 1000
+# A cost may be this many times its usual one, plus the slack. An index gains a level as it grows, and the
+# planner reads a small table whole.
+LEVEL, IN_STEP, SLACK = Cost(1.5, 1.5, 3), Cost(15, 15, 25), Cost(60, 250, 50)
 
 
-def _with_incidents(db: Database, count: int) -> None:
+def unmeasured(conn: psycopg.Connection) -> list[str]:
+    """The public names that are neither measured nor excused, and the excuses that name nothing."""
+    public = {name for (name,) in conn.execute(PUBLIC)}
+    public |= {f"pg-mend {verb}" for verb in get_group(app).commands}
+    measured = {call.name.partition(",")[0] for call in [*CALLS, WORK, *VERBS]}
+    return sorted(public ^ (measured | EXCUSED.keys()))
+
+
+def excesses(usual: Cost, large: Cost, is_its_job: bool) -> list[str]:
+    """The units in which a cost has grown too fast."""
+    times = IN_STEP if is_its_job else LEVEL
+    return [unit for n, unit in enumerate(Cost._fields) if large[n] > usual[n] * times[n] + SLACK[n]]
+
+
+class Meter:
+    def __init__(self, db: Database, conn: psycopg.Connection, others: int) -> None:
+        self.db, self.conn, self.others = db, conn, others
+        self.relations = value(conn, RELATIONS)
+
+    def _reading(self, conn: psycopg.Connection, kind: str) -> Cost:
+        [(pages, rows)] = conn.execute(COUNTS.format(kind), [self.relations]).fetchall()
+        times = Path(f"/proc/{conn.info.backend_pid}/schedstat")
+        nanoseconds = int(times.read_text().split()[0]) if kind and times.exists() else 0
+        return Cost(int(pages), int(rows), nanoseconds / 1e6)
+
+    def statement(self, conn: psycopg.Connection, text: str, args: dict[str, int] | None = None) -> Cost:
+        """What it costs, within the transaction that is open."""
+        before = self._reading(conn, "xact_")
+        conn.execute(text, args)
+        return self._reading(conn, "xact_").since(before)
+
+    @contextmanager
+    def connections(self, costs: dict[str, Cost], name: str) -> Iterator[None]:
+        """Note what is read by connections that open and close inside. Each reports that as it ends."""
+        wait_until(lambda: value(self.conn, OTHERS) == self.others)
+        self.conn.execute("select pg_stat_force_next_flush()")
+        before = self._reading(self.conn, "")
+        yield
+        wait_until(lambda: value(self.conn, OTHERS) == self.others)
+        costs[name] = self._reading(self.conn, "").since(before)
+
+
+@contextmanager
+def _pager() -> Iterator[str]:
+    """Yield the Apprise URL of a server that accepts every page."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            self.send_response_only(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield f"json://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def _with_ids(text: str, ids: dict[str, object]) -> str:
+    return re.sub(r"<(\w+)>", lambda name: str(ids[name[1]]), text)
+
+
+def _settle(db: Database) -> None:
+    """Bring the database to rest: nothing is due for the poller, every alert is delivered, and vacuum has run."""
     with db.connect() as conn:
-        conn.execute("select mend.set_escalation('bench', '{}')")
-        conn.execute("select mend.set_retention('bench', dead_letters => '30 days')")
-        for first in range(0, count, 50):
-            conn.execute(
-                "select count(mend.report_failure('bench', 'k', 'HTTP 422', org => n::text))"
-                " from generate_series(%s::integer, %s::integer) n",
-                [first, min(first + 50, count) - 1],
-            )
-        while conn.execute(POLL).fetchall():
-            pass
-    fixtures.settle(db)
+        for _ in range(3):
+            conn.execute("select test.advance('1 s')")
+            conn.execute("select from mend.poll(time_limit => '1 hour')")
+            while conn.execute(
+                "select from mend.claim_alerts(10000) a, mend.complete_many(a.task_ids, a.tokens)"
+            ).fetchall():
+                pass
+    db.execute("vacuum analyze", SUPERUSER)
 
 
-def _idle_poll(db: Database) -> float:
-    return pgbench.latencies(db, WORKER, ["pg_mend/poll"], 100)[0]
+def _costs_of_calls(meter: Meter, ids: dict[str, object]) -> dict[str, Cost]:
+    """Each call is rolled back, so all meet the same database."""
+    costs = {}
+    with meter.db.connect() as owner, meter.db.connect(WORKER) as tenant:
+        for call in CALLS:
+            conn = tenant if call.as_tenant else owner
+            # The first call compiles and plans, which only a quick one would notice.
+            for _ in range(2):
+                with conn.transaction(force_rollback=True):
+                    try:
+                        conn.execute(_with_ids(call.before, ids))
+                        costs[call.name] = meter.statement(conn, _with_ids(call.text, ids))
+                    except psycopg.Error as error:
+                        raise InvalidTrial(f"{call.name}: {error}") from error
+                if costs[call.name].ms > 200:
+                    break
+            # What a large call leaves behind would be counted against the next.
+            if costs[call.name].pages > 3000:
+                meter.db.execute(VACUUM, SUPERUSER)
+    return costs
 
 
-def _status(lab: Lab) -> Row:
-    size = lab.scaled(1_000_000)
-    with lab.copy(lab.template("pg_mend")) as db, db.connect() as conn:
-        conn.execute("select mend.create_queue('queue ' || n) from generate_series(2, 50) n")
-        fixtures.multiply(conn, fixtures.closed_task(conn), size, queue_id="1 + n % 50")
-        fixtures.settle(db)
-        require(value(conn, "select succeeded from mend.summary()") == size, "some tasks are in no queue")
-        by_hand = "select queue_id, state, count(*) from mend._task group by 1, 2"
-        times = lab.interleave(
-            {
-                "status": partial(_milliseconds, partial(read_status, Client(conn))),
-                "by hand": partial(_milliseconds, partial(conn.execute, by_hand)),
-            }
-        )
-    title = f"`status` with 50 queues and {size:,} closed tasks"
-    return Row(title, "ms", times["status"], "one GROUP BY", times["by hand"])
+def _run_verb(words: list[str], env: dict[str, str | None]) -> None:
+    result = CliRunner().invoke(app, words, env=env)
+    # A check of health may fail, since nothing works these queues.
+    is_done = result.exit_code == 0 or (words[0] == "health" and type(result.exception) is SystemExit)
+    require(is_done, f"pg-mend {words[0]}: {result.exception!r} {result.output}")
 
 
-def measure(lab: Lab) -> Iterator[Row]:
-    count = lab.scaled(100_000)
-    with lab.copy(lab.template("pg_mend")) as few, lab.copy(lab.template("pg_mend")) as many:
-        _with_incidents(few, 10)
-        _with_incidents(many, count)
-        times = lab.interleave({"few": partial(_idle_poll, few), "many": partial(_idle_poll, many)})
-    yield Row(
-        f"Idle `poll` with {count:,} open incidents", "µs", times["many"], "10", times["few"], at_most=1.5
-    )
-    yield _status(lab)
+def _costs_of_verbs(meter: Meter, ids: dict[str, object]) -> dict[str, Cost]:
+    costs: dict[str, Cost] = {}
+    meter.db.execute(WORK.before)
+    with meter.connections(costs, WORK.name):
+        meter.db.execute(WORK.text)
+    with _pager() as url:
+        # No alert may reach a route that the environment names.
+        env: dict[str, str | None] = {name: None for name in os.environ if name.startswith("PG_MEND_")}
+        env |= {"PG_MEND_DSN": meter.db.dsn, "PG_MEND_NOTIFY_DEFAULT": url, "no_proxy": "127.0.0.1"}
+        for verb in VERBS:
+            words = [*_with_ids(verb.text, ids).split(), "--dsn", meter.db.dsn]
+            if verb.before:
+                meter.db.execute(verb.before)
+            with meter.connections(costs, verb.name):
+                _run_verb(words, env)
+                # A verb leaves it to the end of its process to close its connections.
+                growth_worker.app.client.close()
+                gc.collect()
+    return costs
+
+
+def _costs(lab: Lab, sizes: dict[str, int]) -> dict[str, Cost]:
+    """Fill a database to these sizes, and call everything."""
+    costs = {}
+    with lab.copy(lab.template("pg_mend")) as db, db.connect() as conn, ExitStack() as others:
+        db.freeze_clock()
+        db.execute((SCRIPTS / "growth" / "setup.sql").read_text())
+        meter = Meter(db, conn, sizes.get("connections", 0))
+        for dimension, size in sizes.items():
+            for name, text in FILLS[dimension].items():
+                with conn.transaction():
+                    cost = meter.statement(conn, text, {"first": 1, "last": size})
+                costs[f"Filling {dimension}: {name}"] = cost
+        for _ in range(meter.others):
+            other = others.enter_context(db.connect())
+            other.execute(ON_EACH_CONNECTION)
+            other.execute("select pg_stat_force_next_flush()")
+        _settle(db)
+        ids = {name: value(conn, query) for name, query in IDS.items()}
+        return costs | _costs_of_calls(meter, ids) | _costs_of_verbs(meter, ids)
+
+
+def along(dimension: str, lab: Lab) -> Iterator[Row]:
+    """A row for whatever grew too fast, and one that counts the rest. Every figure goes to standard error."""
+    with lab.template("pg_mend").connect() as conn:
+        require(not (names := unmeasured(conn)), f"neither measured nor excused, or not public: {names}")
+    grown = list(SIZES) if dimension == "all" else [dimension]
+    sizes = {name: max(lab.scaled(SIZES[name]), 2) for name in grown}
+    usual, large = _costs(lab, sizes), _costs(lab, {name: size * 10 for name, size in sizes.items()})
+
+    calls: dict[str, Call] = {call.name: call for call in [*CALLS, WORK, *VERBS]}
+    at = ", ".join(f"{size * 10:,} {name}" for name, size in sizes.items())
+    kept = []
+    for name in usual:
+        is_its_job = name not in calls or bool({*calls[name].job.split()} & {*grown})
+        figures = (f"{a:,.0f} to {b:,.0f} {u}" for a, b, u in zip(usual[name], large[name], Cost._fields, strict=True))
+        print(f"{dimension}: {name}: {', '.join(figures)}", file=sys.stderr)
+        if units := excesses(usual[name], large[name], is_its_job):
+            n = Cost._fields.index(units[0])
+            limit = (IN_STEP if is_its_job else LEVEL)[n]
+            yield Row(name, units[0], [large[name][n]], "a tenth", [max(usual[name][n], 1)], None, limit, True)
+        else:
+            kept.append(name)
+    yield Row(f"Within bounds at {at}", "calls", [len(kept)], "all", [len(usual)], 1, is_promise=True)
