@@ -1,11 +1,12 @@
-create or replace function mend._drop_unused_breakers() returns void
-language sql as $$
-    delete from mend._breaker as b where not exists (select from mend._guard as g where g.breaker_id = b.breaker_id);
-
-    delete from mend._tally as t
-    where t.meter_id not in (
-        select b.breaker_id from mend._breaker as b
-        union all
-        select r.meter_id from mend._retry_budget as r
-    );
+-- Drops those of these breakers that have nothing behind them, with their counts.
+create or replace function mend._drop_unused_breakers(ids bigint[]) returns void
+language plpgsql set enable_seqscan = off set jit = off as $$
+begin
+    with dropped as (
+        delete from mend._breaker b
+        where b.breaker_id = any (ids) and not exists (select from mend._guard g where g.breaker_id = b.breaker_id offset 0)
+        returning b.breaker_id
+    )
+    delete from mend._tally t where t.meter_id = any (array(select d.breaker_id from dropped d));
+end;
 $$;

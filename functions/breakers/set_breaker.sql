@@ -16,6 +16,7 @@ create or replace function mend.set_breaker(
 ) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
@@ -31,6 +32,7 @@ declare
     -- A name given with no org is one dependency for everyone, if the caller may speak for everyone.
     is_shared constant boolean :=
         name is not null and org is null and site is null and '' = any (mend._scopes('admin'));
+    former_id bigint;
     b mend._breaker;
 begin
     perform
@@ -41,12 +43,9 @@ begin
         mend._require_step(q, step);
 
     perform from mend._queue s where s.queue_id = q.queue_id for no key update;
+    former_id := mend._breaker_at(q, step);
     if name is null then
-        select s.* into b
-        from mend._guard g
-        join mend._breaker s on s.breaker_id = g.breaker_id
-        where g.queue_id = q.queue_id and g.scope = mend._scope(q.org, q.site)
-            and g.step is not distinct from set_breaker.step;
+        select s.* into b from mend._breaker s where s.breaker_id = former_id;
     end if;
     if b.breaker_id is null then
         b.name := coalesce(mend._name(name, 'name'), concat_ws('/', queue, step));
@@ -62,11 +61,12 @@ begin
         jsonb_build_object('queue_id', q.queue_id, 'org', q.org, 'site', q.site, 'step', mend._name(step, 'step')),
         jsonb_build_object('breaker_id', b.breaker_id), null);
 
-    perform mend._drop_unused_breakers();
+    perform mend._drop_unused_breakers(array[former_id]);
     perform mend._refresh_queue(s) from mend._queue s
-    where s.queue_id = q.queue_id
-        or changes ->> 'per' is distinct from b.per
-        and s.queue_id in (select g.queue_id from mend._guard g where g.breaker_id = b.breaker_id);
+    where s.queue_id = any (q.queue_id || array(
+        select g.queue_id from mend._guard g
+        where g.breaker_id = b.breaker_id
+            and b.per is distinct from (select x.per from mend._breaker x where x.breaker_id = b.breaker_id)));
     perform mend._log(
         'set_breaker', q, reason, changes || jsonb_build_object('step', step, 'name', b.name, 'reset', reset));
 end;

@@ -7,13 +7,17 @@ create or replace function mend.unset_breaker(
 ) returns boolean
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    was_set constant boolean := mend._unset(
-        'unset_breaker', 'mend._guard', mend._queue_for(queue, 'admin', org, site),
-        jsonb_build_object('step', step), reason);
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    former_id bigint;
+    was_set boolean;
 begin
-    perform mend._drop_unused_breakers();
+    perform from mend._queue s where s.queue_id = q.queue_id for no key update;
+    former_id := mend._breaker_at(q, step);
+    was_set := mend._unset('unset_breaker', 'mend._guard', q, jsonb_build_object('step', step), reason);
+    perform mend._drop_unused_breakers(array[former_id]);
     return was_set;
 end;
 $$;

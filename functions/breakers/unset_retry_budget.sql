@@ -6,10 +6,16 @@ create or replace function mend.unset_retry_budget(
 ) returns boolean
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    meter constant bigint := (
+        select b.meter_id from mend._retry_budget b where b.queue_id = q.queue_id and b.scope = mend._scope(q.org, q.site));
+    was_set constant boolean := mend._unset('unset_retry_budget', 'mend._retry_budget', q, '{}', reason);
 begin
-    return mend._unset(
-        'unset_retry_budget', 'mend._retry_budget', mend._queue_for(queue, 'admin', org, site), '{}', reason);
+    delete from mend._tally t where t.meter_id = meter;
+    return was_set;
 end;
 $$;
 

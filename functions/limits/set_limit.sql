@@ -13,6 +13,7 @@ create or replace function mend.set_limit(
 ) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
@@ -25,6 +26,7 @@ declare
     is_shared constant boolean :=
         name is not null and org is null and site is null and '' = any (mend._scopes('admin'));
     l mend._limit;
+    concerned bigint[];
 begin
     perform
         mend._require(concurrency between 1 and 100000, 'concurrency', concurrency, 'from 1 to 100000'),
@@ -37,10 +39,11 @@ begin
     l.name := coalesce(mend._name(name, 'name'), (
         -- Left out, it is the one that is there, unless others share that.
         select case when count(*) = 1 then min(s.name) end
-        from mend._limited g join mend._limit s on s.limit_id = g.limit_id
+        from mend._limited g join mend._limit s on s.limit_id = any (array[g.limit_id])
         where g.queue_id = q.queue_id and g.scope = mend._scope(q.org, q.site)
             and g.step is not distinct from set_limit.step and s.scope = g.scope
-            and not exists (select from mend._limited o where o.limit_id = g.limit_id and o.queue_id <> g.queue_id)
+            and not exists (
+                select from mend._limited o where o.limit_id = g.limit_id and o.queue_id <> g.queue_id offset 0)
     ), concat_ws('/', queue, step));
     l.org := case when not is_shared then q.org end;
     l.site := case when not is_shared then q.site end;
@@ -54,16 +57,20 @@ begin
     from mend._limit s where s.limit_id = l.limit_id;
     perform mend._upsert('mend._limited', jsonb_build_object(
         'queue_id', q.queue_id, 'org', q.org, 'site', q.site, 'step', step, 'limit_id', l.limit_id), '{}', null);
+    -- The other queues that share it are concerned only if it has changed.
+    concerned := q.queue_id || array(
+        select g.queue_id from mend._limited g
+        where g.limit_id = l.limit_id and (select s::text from mend._limit s where s.limit_id = l.limit_id) <> l::text);
+
     -- A task would wait at the step for the slot or the start that its own claim has used.
     perform mend._require(false, 'name', l.name, 'different for a queue and for its step')
     from mend._limit s
-    join mend._limited whole on whole.limit_id = s.limit_id and whole.step is null
+    join mend._limited whole on whole.limit_id = s.limit_id and whole.step is null and whole.queue_id = any (concerned)
     join mend._limited part on part.limit_id = s.limit_id and part.step is not null and part.queue_id = whole.queue_id
     where s.limit_id = l.limit_id and s.per is distinct from 'step'
         and coalesce(part.org = whole.org, true) and coalesce(part.site = whole.site, true);
 
-    perform mend._refresh_queue(s) from mend._queue s
-    where s.queue_id in (select g.queue_id from mend._limited g where g.limit_id = l.limit_id);
+    perform mend._refresh_queue(s) from mend._queue s where s.queue_id = any (concerned);
     perform mend._log(
         'set_limit', q, reason, changes || jsonb_build_object('step', step, 'name', l.name, 'reset', reset));
 end;

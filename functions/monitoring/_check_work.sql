@@ -43,7 +43,7 @@ begin
             end
             and (mend._due_at(t) <= moment - interval '15 minutes'
                 or t.state = 'running' and t.awaited_since <= moment - greatest(w.stuck_after, '1 hour'))
-            and mend._covers(scopes, t.org, t.site) and not mend._covers(mend._paused(q), t.org, t.site)
+            and mend._covers(scopes, t.org, t.site) and not mend._is_paused(q, t.org, t.site)
         group by 1, 2, 3, 4, 5, 6, 7
     ),
     -- A task that begin_step put in a line has no step of its own.

@@ -28,7 +28,7 @@ begin
     from due d
     join mend._queue q on q.queue_id = d.queue_id
     left join stops s on s.queue_id = d.queue_id and d.is_parked and d.step is null
-    where mend._covers(scopes, d.org, d.site) and not mend._covers(mend._paused(q), d.org, d.site)
+    where mend._covers(scopes, d.org, d.site) and not mend._is_paused(q, d.org, d.site)
         and (d.state <> 'waiting' or not q.has_limits
             or not mend._waits_for_limit(
                 q, d.org, d.site, array['', d.step] || s.steps, moment - interval '15 minutes'))

@@ -39,7 +39,7 @@ begin
             select t.task_id from mend._task t
             where t.task_id = any (array(select m.task_id from mend._tasks_in(due.incident_id) m))
                 and mend._covers(array[due.scope], t.org, t.site)
-                and not mend._covers(mend._paused(due.q), t.org, t.site)
+                and not mend._is_paused(due.q, t.org, t.site)
                 and mend._is_revivable(t, due.within)
             for update skip locked);
         continue when ids = '{}';

@@ -31,7 +31,9 @@ begin
 
     if incident is not null then
         candidates := array(
-            select t.task_id from unnest(incidents) i, mend._tasks_in(i) t where mend._covers(scopes, t.org, t.site));
+            select t.task_id from unnest(incidents) i
+            cross join lateral (select * from mend._tasks_in(i) offset 0) t
+            where mend._covers(scopes, t.org, t.site));
         if candidates = '{}' or incident = 0 then
             perform mend._incident_for(incident, must_be_open => false);
         end if;
@@ -45,7 +47,8 @@ begin
     return array(
         select t.task_id from mend._task t
         where t.task_id = any (coalesce(ids, candidates))
-            and (incident is null or t.incident_id = any (incidents)) and (queue is null or t.queue_id = q.queue_id)
+            and (incident is null or t.incident_id in (select unnest(incidents)))
+            and (queue is null or t.queue_id = q.queue_id)
     );
 end;
 $$;

@@ -2,10 +2,13 @@ create or replace function mend.drop_queue(queue text, force boolean default fal
 returns boolean
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     scopes constant text[] := mend._require_scopes('admin');
     q mend._queue;
+    breakers bigint[];
+    limits bigint[];
 begin
     if not exists (select from mend._queue s where s.name = queue and mend._reaches(scopes, s.org, s.site)) then
         return false;
@@ -32,9 +35,14 @@ begin
     end if;
 
     perform mend._delete_work(q.queue_id);
-    delete from mend._parked p where p.line_id in (select l.line_id from mend._line l where l.queue_id = q.queue_id);
+    delete from mend._parked p
+    where p.line_id = any (array(select l.line_id from mend._line l where l.queue_id = q.queue_id));
+    delete from mend._tally t
+    where t.meter_id = any (array(select b.meter_id from mend._retry_budget b where b.queue_id = q.queue_id));
+    breakers := array(select g.breaker_id from mend._guard g where g.queue_id = q.queue_id);
+    limits := array(select g.limit_id from mend._limited g where g.queue_id = q.queue_id);
     delete from mend._queue s where s.queue_id = q.queue_id;
-    perform mend._drop_unused_breakers(), mend._drop_unused_limits();
+    perform mend._drop_unused_breakers(breakers), mend._drop_unused_limits(limits);
     perform mend._log('drop_queue', q, reason, jsonb_build_object('force', force));
     return true;
 end;

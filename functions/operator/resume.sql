@@ -17,7 +17,8 @@ begin
     set paused_at = null, reason = null, resumed_at = mend.now()
     where p.queue_id = q.queue_id and p.scope = mend._scope(q.org, q.site) and p.paused_at is not null;
 
-    perform mend._call_lines(q.queue_id, mend._scope(q.org, q.site), 'pause'), mend._refresh_queue(q);
+    perform mend._call_lines(q.queue_id, mend._scope(q.org, q.site), 'pause');
+    perform mend._refresh_queue(q, moves_gates => false);
     perform mend._log('resume', q, reason);
 end;
 $$;

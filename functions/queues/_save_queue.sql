@@ -32,7 +32,7 @@ begin
         update mend._queue s set run_as = mend._run_as(q, _save_queue.run_as) where s.queue_id = q.queue_id;
     end if;
     perform mend._upsert('mend._queue', jsonb_build_object('queue_id', q.queue_id), changes, reset);
-    perform mend._refresh_queue(q);
+    perform mend._refresh_queue(q, moves_gates => false);
     perform mend._log('create_queue', q, reason, changes || jsonb_build_object('run_as', run_as, 'reset', reset));
 end;
 $$;

@@ -3,10 +3,11 @@
 -- Not for gateways: it writes to the table that it is given.
 create or replace function mend._upsert(settings regclass, identity jsonb, changes jsonb, reset text[])
 returns void
-language plpgsql as $$
+language plpgsql set enable_seqscan = off set jit = off as $$
 declare
     named constant jsonb := jsonb_strip_nulls(changes);
     resets constant text[] := array(select distinct mend._fold(f) from unnest(reset) f);
+    is_the_row constant text := mend._match_setting(identity);
     field text;
     is_there boolean;
     columns text;
@@ -18,7 +19,7 @@ begin
                 || (select string_agg(k, ', ') from jsonb_object_keys(changes) k where not named ? k));
     end loop;
 
-    execute format('select exists (select from %s s where to_jsonb(s) @> $1)', settings) into is_there using identity;
+    execute format('select exists (select from %s s where %s)', settings, is_the_row) into is_there using identity;
     if not is_there then
         if identity ? 'org' then
             identity := identity || jsonb_build_object('scope', mend._scope(identity ->> 'org', identity ->> 'site'));
@@ -36,8 +37,8 @@ begin
     where named ? k or k = any (resets);
     if columns is not null then
         execute format(
-            'update %1$s s set %2$s from jsonb_populate_record(null::%1$s, $2) n where to_jsonb(s) @> $1',
-            settings, columns)
+            'update %1$s s set %2$s from jsonb_populate_record(null::%1$s, $2) n where %3$s',
+            settings, columns, is_the_row)
         using identity, named;
     end if;
 end;

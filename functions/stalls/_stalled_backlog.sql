@@ -6,12 +6,12 @@ returns setof mend._stalled
 language plpgsql as $$
 declare
     long_ago constant timestamptz := mend.now() - interval '336 hours';
-    paused constant text[] := mend._paused(q);
-    -- Time spent paused does not count.
-    resting constant text[] := paused || array(
-        select p.scope from mend._pause p where p.queue_id = q.queue_id and p.resumed_at > before);
+    -- Time spent paused does not count. The scopes are the keys of an object, where one is found without a scan.
+    resting constant jsonb := (
+        select coalesce(jsonb_object_agg(p.scope, true), '{}') from mend._pause p
+        where p.queue_id = q.queue_id and (p.paused_at is not null or p.resumed_at > before));
 begin
-    if mend._covers(resting, q.org, q.site) then
+    if resting ?| mend._enclosing(q.org, q.site) then
         return;
     end if;
 
@@ -20,7 +20,7 @@ begin
         (
             select t.task_id, t.org, t.run_at as since from mend._task t
             where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= before and t.state = 'waiting'
-                and mend._covers(scopes, t.org, t.site) and not mend._covers(resting, t.org, t.site)
+                and mend._covers(scopes, t.org, t.site) and not resting ?| mend._enclosing(t.org, t.site)
             order by t.run_at limit 10000
         )
         union all
@@ -32,7 +32,7 @@ begin
         ) p
         cross join lateral (select * from mend._task s where s.task_id = p.task_id offset 0) t
         where l.queue_id = q.queue_id and mend._is_parked(t) and t.due_since = p.due_since
-            and mend._covers(scopes, t.org, t.site) and not mend._covers(resting, t.org, t.site)
+            and mend._covers(scopes, t.org, t.site) and not resting ?| mend._enclosing(t.org, t.site)
     ),
     moving as materialized (
         select distinct coalesce(s.org, '') as org
@@ -47,7 +47,7 @@ begin
         select d.org, min(d.since) as since, count(*) as tasks,
             (array_agg(d.task_id order by d.since, d.task_id))[1] as task_id,
             coalesce(d.org, '') in (select m.org from moving m) as is_moving,
-            exists (select from mend._ladder l where l.queue_id = q.queue_id and l.org = d.org) as has_settings
+            coalesce(d.org in (select l.org from mend._ladder l where l.queue_id = q.queue_id), false) as has_settings
         from due d
         group by d.org
     ),

@@ -14,7 +14,7 @@ begin
     select q.org, 'sweep', q.door_opened_at, null::bigint, 'No run has started'
     where q.door_opened_at <= least(before, moment - interval '192 hours')
         and not exists (select from mend._run r where r.queue_id = q.queue_id)
-        and mend._covers(scopes, q.org, q.site) and not mend._covers(mend._paused(q), q.org, q.site);
+        and mend._covers(scopes, q.org, q.site) and not mend._is_paused(q, q.org, q.site);
 
     for lane in
         select r.org, max(r.run_id) as run_id, max(r.started_at) as last_at,
@@ -22,7 +22,7 @@ begin
             count(distinct date_bin('24 hours', r.started_at, moment)) as days, min(r.started_at) as first_at,
             count(*) as runs
         from (select * from mend._run s where s.queue_id = q.queue_id order by s.finished_at desc limit 10000) r
-        where mend._covers(scopes, r.org, r.site) and not mend._covers(mend._paused(q), r.org, r.site)
+        where mend._covers(scopes, r.org, r.site) and not mend._is_paused(q, r.org, r.site)
         group by r.org
     loop
         continue when lane.worked_at > before;

@@ -30,7 +30,7 @@ begin
         mend._counted(count(distinct k.task_id), 'task has', 'tasks have'),
         case k.cause when 'running' then 'been running' else 'been put off' end)
     from kept k
-    where mend._covers(scopes, k.org, k.site) and not mend._covers(mend._paused(q), k.org, k.site)
+    where mend._covers(scopes, k.org, k.site) and not mend._is_paused(q, k.org, k.site)
     group by k.org, k.cause;
 end;
 $$;

@@ -24,7 +24,7 @@ begin
     if r.stop_reason is null or r.stop_reason not in ('auth', 'quota') then
         r.stop_reason := case
             when r.ends_at <= moment then 'time_limit'
-            when mend._covers(mend._paused(q), r.org, r.site) then 'paused'
+            when mend._is_paused(q, r.org, r.site) then 'paused'
             when exists (
                 select from mend._run x
                 where x.queue_id = q.queue_id and x.holds_until > moment and x.org is not distinct from r.org

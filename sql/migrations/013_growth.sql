@@ -25,3 +25,10 @@ create index _redriven_order on mend._redriven (redrive_id, released_at, task_id
 -- A part of a poll: a chore, or one half of the work on a queue's table. `batch` is the size of its next turn.
 create type mend._part as (name text, queue text, batch integer, done bigint);
 create type mend._deed as (action text, tasks bigint);
+
+-- What lets a change of one setting leave the others unread.
+create index _pause_held on mend._pause (queue_id) where paused_at is not null;
+create index _guard_of_breaker on mend._guard (breaker_id);
+create index _limited_of_limit on mend._limited (limit_id, queue_id);
+create index _compensation_undoer on mend._compensation (undo_queue_id);
+create index _recovery_mender on mend._recovery (recovery_queue_id);

@@ -22,6 +22,8 @@ FILLS = {
         "set_policy": _each(f"mend.set_policy({_QUEUE}, max_attempts => 5)"),
         "set_breaker": _each(f"mend.set_breaker({_QUEUE})"),
         "set_limit": _each(f"mend.set_limit({_QUEUE}, concurrency => 5)"),
+        "set_breaker, shared": _each(f"mend.set_breaker({_QUEUE}, 'call', 'provider', per => 'org')"),
+        "set_limit, shared": _each(f"mend.set_limit({_QUEUE}, 'call', 'provider', rate => 5)"),
         "set_retention": _each(f"mend.set_retention({_QUEUE}, dead_letters => '30 days')"),
         "set_compensation": _each(f"mend.set_compensation({_QUEUE}, 'reserve', 'undo')"),
         "set_auto_redrive": _each(f"mend.set_auto_redrive({_QUEUE})"),
