@@ -25,7 +25,8 @@ begin
 
     return query
     select * from mend._grant g
-    where g.principal = any (roles || subject)
+    -- `member` has lent its collation to every variable here, and the index has another.
+    where g.principal = any ((roles || subject) collate "default")
         and case when g.is_role then g.principal = any (roles) else g.principal = subject end
         and g.rank >= mend._rank(role) and (g.expires_at is null or g.expires_at > moment);
 end;

@@ -2,7 +2,8 @@
 -- every row policy starts here.
 create or replace function mend._scopes(role text) returns text[]
 language plpgsql
-security definer set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off
 as $$
 begin
     if mend._serves_everyone(mend._rank(role)) then

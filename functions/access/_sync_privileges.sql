@@ -15,6 +15,7 @@ begin
         execute format('revoke all on all tables in schema mend from %s', member);
         execute format('revoke all on schema mend from %s', member);
     end loop;
-    perform mend._repair_privileges(coalesce(roles, '{}'));
+    -- A gateway's user has none.
+    perform mend._repair_privileges(roles) where exists (select from pg_roles r where r.rolname = any (roles));
 end;
 $$;

@@ -7,6 +7,7 @@ create or replace function mend.revoke_access(
 ) returns integer
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     scoped constant mend._queue := mend._scope_for('admin', org, site);

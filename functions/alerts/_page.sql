@@ -25,9 +25,11 @@ begin
     from mend._same_cause(id) s
     where s.incident_id = id or all_orgs and (i.target <> 'owner' or s.owner is not distinct from i.owner);
     ladder := mend._ladder_for(i.queue_id, i.org, i.site);
-    select min(a.every) into retried_every from mend._auto_redrive a
-    where a.queue_id = i.queue_id and a.scope = any (mend._enclosing(i.org, i.site))
-        and mend._is_revivable(t, a.within);
+    select min(a.every) into retried_every from unnest(mend._enclosing(i.org, i.site)) o (scope)
+    cross join lateral (
+        select * from mend._auto_redrive x where x.queue_id = i.queue_id and x.scope = o.scope offset 0
+    ) a
+    where mend._is_revivable(t, a.within);
 
     select count(distinct d.task_id) as tasks, min(d.task_id) as task_id into doubts from mend._doubts_in(id) d;
 

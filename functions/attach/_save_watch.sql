@@ -4,6 +4,7 @@ create or replace function mend._save_watch(queue text, relation regclass, w men
 returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._own_queue(queue, null, null);

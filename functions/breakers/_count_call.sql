@@ -30,16 +30,19 @@ begin
 
     for b in
         select distinct on (s.breaker_id) s.*
-        from mend._guard g
+        from unnest(mend._enclosing(for_org, for_site)) o (scope)
+        cross join lateral (select * from mend._guard x where x.queue_id = q.queue_id and x.scope = o.scope offset 0) g
         join mend._breaker s on s.breaker_id = any (array[g.breaker_id])
-        where g.queue_id = q.queue_id and g.scope = any (mend._enclosing(for_org, for_site))
-            and (g.step = for_step or g.step is null and (not steps_only or s.per = 'step'))
+        where (g.step = for_step or g.step is null and (not steps_only or s.per = 'step'))
         order by s.breaker_id
     loop
         perform mend._tell_breaker(q, b, c, n);
     end loop;
-    perform mend._tally_successes(s.meter_id, '', '1 minute', n) from mend._retry_budget s
-    where class is null and not steps_only
-        and s.queue_id = q.queue_id and s.scope = any (mend._enclosing(for_org, for_site));
+    perform mend._tally_successes(s.meter_id, '', '1 minute', n)
+    from unnest(mend._enclosing(for_org, for_site)) o (scope)
+    cross join lateral (
+        select * from mend._retry_budget x where x.queue_id = q.queue_id and x.scope = o.scope offset 0
+    ) s
+    where class is null and not steps_only;
 end;
 $$;

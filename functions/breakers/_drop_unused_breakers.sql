@@ -1,6 +1,6 @@
 -- Drops those of these breakers that have nothing behind them, with their counts.
 create or replace function mend._drop_unused_breakers(ids bigint[]) returns void
-language plpgsql set enable_seqscan = off set jit = off as $$
+language plpgsql as $$
 begin
     with dropped as (
         delete from mend._breaker b

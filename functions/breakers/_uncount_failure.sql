@@ -8,10 +8,11 @@ declare
 begin
     for counted in
         select distinct on (s.meter_id, s.org) s.meter_id, s.org, s.bucket, b as breaker
-        from mend._guard g
+        from unnest(mend._enclosing(f.org, f.site)) o (scope)
+        cross join lateral (select * from mend._guard x where x.queue_id = f.queue_id and x.scope = o.scope offset 0) g
         join mend._breaker b on b.breaker_id = g.breaker_id
         join mend._tally s on s.meter_id = g.breaker_id
-        where g.queue_id = f.queue_id and g.scope = any (mend._enclosing(f.org, f.site)) and f.class <> 'permanent'
+        where f.class <> 'permanent'
             and (g.step is null or g.step = f.step)
             and split_part(split_part(s.org, chr(30), 1), chr(31), 1) in ('', f.org)
             and split_part(s.org, chr(30), 2) in ('', f.step)

@@ -7,6 +7,7 @@ create or replace function mend.force_breaker(
 ) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     scopes constant text[] := mend._require_scopes('operator');
@@ -39,7 +40,11 @@ begin
     -- Forcing or freeing a breaker covers its narrower circuits, unless they have been forced themselves.
     for c in
         select * from mend._circuit s
-        where s.breaker_id = b.breaker_id and case
+        where s.circuit_id = any (array(
+            select x.circuit_id from mend._circuit x where lane is null and x.breaker_id = b.breaker_id
+            union all
+            select x.circuit_id from mend._circuit x where x.breaker_id = b.breaker_id and coalesce(x.org, '') = lane
+        )) and case
             when (s.org, s.site, s.step) is not distinct from (lane, null, null)
                 then wanted <> 'open' or s.forced = 'closed'
             else wanted <> 'open' and coalesce(s.org = lane, lane is null) and s.forced is null

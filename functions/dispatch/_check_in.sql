@@ -1,6 +1,6 @@
 -- Notes that this login polls or works, and lists the queues with a table (for `poll`) or a handler (for
--- `work`) that it serves, longest due first.
-create or replace function mend._check_in(job text)
+-- `work`) that it serves, longest due first. With `among`, only those.
+create or replace function mend._check_in(job text, among text[] default null)
 returns table (queue text, steps text[], handlers text[], was_skipped boolean)
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -33,7 +33,11 @@ begin
         exists (
             select from mend._poller p
             where p.login = session_user and p.job = own_job and strpos(p.skipped, 'skipped: ' || q.name || ':') > 0)
-    from mend._queue q
+    from (
+        select * from mend._queue s where among is null and s.run_as = session_user::text collate "default"
+        union all
+        select * from mend._queue s where s.name = any (among)
+    ) q
     where q.run_as = session_user and mend._served_by(q) = own_job and mend._reaches(own_scopes, q.org, q.site)
     order by (
         select min(t.run_at) from mend._task t

@@ -26,14 +26,17 @@ begin
                     coalesce(g.step, c.step) is null
                         and mend._is_whole(q, coalesce(c.org, g.org), coalesce(c.site, g.site))
                 )::mend._gate
-                from mend._guard g
+                from unnest(enclosing) o (scope)
+                cross join lateral (
+                    select * from mend._guard x where x.queue_id = q.queue_id and x.scope = o.scope offset 0
+                ) g
                 cross join (values (''), (for_org)) lane (org)
                 cross join lateral (
                     select s.circuit_id, s.org, s.site, s.step, s.forced, s.ceiling from mend._circuit s
                     where s.breaker_id = g.breaker_id and coalesce(s.org, '') = lane.org
                     offset 0
                 ) c
-                where g.queue_id = q.queue_id and g.scope = any (enclosing) and c.forced is distinct from 'closed'
+                where c.forced is distinct from 'closed'
                     and (c.site is null or c.site = for_site) and coalesce(g.step = c.step, true)
                     and coalesce(g.step, c.step, '') = any (steps)
                     -- An org with a circuit of its own answers to that, or its probes would use up everyone's.
@@ -57,10 +60,13 @@ begin
                 end,
                 nullif(place.step, ''), l.per is null and g.step is null and mend._is_whole(q, g.org, g.site)
             )::mend._gate
-            from mend._limited g
+            from unnest(enclosing) o (scope)
+            cross join lateral (
+                select * from mend._limited x where x.queue_id = q.queue_id and x.scope = o.scope offset 0
+            ) g
             join mend._limit l on l.limit_id = any (array[g.limit_id])
             cross join unnest(steps) place (step)
-            where g.queue_id = q.queue_id and g.scope = any (enclosing) and case
+            where case
                 when g.step is not null then place.step = g.step
                 else (place.step <> '') = (l.per is not distinct from 'step')
             end
@@ -72,8 +78,10 @@ begin
             return gates || row('budget', q.queue_id, mend._scope(q.org, q.site), null, false)::mend._gate;
         end if;
         gates := gates || array(
-            select row('budget', b.queue_id, b.scope, null, false)::mend._gate from mend._retry_budget b
-            where b.queue_id = q.queue_id and b.scope = any (enclosing)
+            select row('budget', b.queue_id, b.scope, null, false)::mend._gate from unnest(enclosing) o (scope)
+            cross join lateral (
+                select * from mend._retry_budget x where x.queue_id = q.queue_id and x.scope = o.scope offset 0
+            ) b
             order by b.site, b.org);
     end if;
     return gates;

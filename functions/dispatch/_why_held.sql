@@ -6,12 +6,15 @@ declare
     -- Its start, its kind of job, and the steps that it has yet to do.
     steps constant text[] := array['', t.step] || array(
         select s.step from (
-            select g.step from mend._guard g where g.queue_id = q.queue_id
-            union
-            select g.step from mend._limited g where g.queue_id = q.queue_id
+            select g.step from unnest(mend._enclosing(t.org, t.site)) o (scope)
+            cross join lateral (
+                select x.step from mend._guard x where x.queue_id = q.queue_id and x.scope = o.scope
+                union
+                select x.step from mend._limited x where x.queue_id = q.queue_id and x.scope = o.scope
+            ) g
             union
             select (l.gate).step from mend._line l
-            where l.queue_id = q.queue_id and exists (
+            where mend._is_parked(t) and l.queue_id = q.queue_id and (l.gate).step is not null and exists (
                 select from mend._parked p
                 where (p.line_id, p.due_since, p.task_id) = (l.line_id, t.due_since, t.task_id))
         ) s

@@ -9,21 +9,34 @@ declare
     action text;
     next text;
     ran record;
-    is_idle boolean := false;
+    -- The queues that the next round asks, or null for all.
+    among text[];
+    busy text[];
+    -- The idle ones are asked again after as many tasks as there are of them, or after a second.
+    until_all integer;
+    all_at timestamptz;
 begin
     perform mend._require_handlers(queue) where queue is not null;
 
-    while not is_idle loop
-        is_idle := true;
+    loop
+        busy := null;
+        if among is null then
+            until_all := 0;
+            all_at := clock_timestamp() + interval '1 second';
+        end if;
         for served in
-            select * from mend._check_in('work') c
-            where current_user = session_user and coalesce(c.queue = work.queue, true)
+            select * from mend._check_in('work', case when work.queue is null then among else array[work.queue] end)
+            where current_user = session_user
         loop
             -- Committed first, so that a handler which takes the backend down still costs an attempt.
             select * into t from mend.claim(served.queue, 1, 'mend.work');
             commit;
-            continue when t.task_id is null;
-            is_idle := false;
+            if t.task_id is null then
+                until_all := until_all + (among is null)::integer;
+                continue;
+            end if;
+            busy := busy || served.queue;
+            until_all := until_all - 1;
 
             -- One transaction for each step, and one more for the task's own handler or its completion.
             for n in 1 .. cardinality(served.handlers) loop
@@ -47,6 +60,8 @@ begin
                 return;
             end if;
         end loop;
+        exit when busy is null and among is null;
+        among := case when until_all > 0 and clock_timestamp() < all_at then busy end;
     end loop;
 end;
 $$;

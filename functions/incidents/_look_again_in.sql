@@ -4,6 +4,9 @@ language plpgsql as $$
 begin
     perform mend._look_again(array(
         select i.incident_id from mend._incident i
-        where i.queue_id = q.queue_id and i.closed_at is null and (q.org is null or i.org = q.org)));
+        where q.org is null and i.queue_id = q.queue_id and i.closed_at is null
+        union all
+        select i.incident_id from mend._incident i
+        where i.org = q.org and i.closed_at is null and (i.queue_id = q.queue_id) is true));
 end;
 $$;

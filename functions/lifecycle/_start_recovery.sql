@@ -6,9 +6,9 @@ declare
     f constant mend._failure := mend._last_failure(t);
     r mend._recovery;
 begin
-    select * into r from mend._recovery s
-    where s.queue_id = q.queue_id and s.scope = any (mend._enclosing(t.org, t.site))
-        and (s.step is null or s.step in (f.step, mend._first_of_its_name(f.step)))
+    select s.* into r from unnest(mend._enclosing(t.org, t.site)) o (scope)
+    cross join lateral (select * from mend._recovery x where x.queue_id = q.queue_id and x.scope = o.scope offset 0) s
+    where (s.step is null or s.step in (f.step, mend._first_of_its_name(f.step)))
         and (s.class = f.class or (s.class is null and t.verdict <> 'held'))
     order by s.step desc nulls last, s.class nulls last, s.site nulls last, s.org nulls last
     limit 1;

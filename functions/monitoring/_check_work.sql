@@ -81,10 +81,10 @@ begin
 
     name := 'retention';
     select string_agg(distinct q.name, ', ') || ' should have had closed tasks pruned over an hour ago' into problem
-    from mend._retention_rules() r
+    from mend._retentions() r
     join mend._queue q on q.queue_id = r.queue_id
     where r.kind = 'closed_tasks' and mend._reaches(scopes, q.org, q.site)
-        and mend._prunable(q.queue_id, moment - r.keep - interval '1 hour', (scopes, r.scope, r.overridden), 1) <> '{}';
+        and mend._prunable(q.queue_id, moment - r.keep - interval '1 hour', (scopes, r.keep::text, r.keeps), 1) <> '{}';
     advice := 'Poll more often, or give mend.poll a longer time_limit and no max_tasks.';
     all_is_well := 'Pruning is keeping up.';
     return next;

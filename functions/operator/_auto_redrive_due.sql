@@ -9,22 +9,25 @@ declare
 begin
     for due in
         select i.incident_id, a.scope, a.canary, a.within, q
-        from mend._auto_redrive a
-        join mend._queue q on q.queue_id = a.queue_id
+        from (select s.queue_id, min(s.every) as every from mend._auto_redrive s group by 1) soonest
+        join mend._queue q on q.queue_id = any (array[soonest.queue_id])
         cross join lateral (
             select s.incident_id from mend._incident s
-            where s.queue_id = a.queue_id and s.closed_at is null
-                and coalesce(s.auto_redriven_at, s.opened_at) <= moment - a.every
+            where s.queue_id = q.queue_id and s.closed_at is null
+                and coalesce(s.auto_redriven_at, s.opened_at) <= moment - soonest.every
             order by coalesce(s.auto_redriven_at, s.opened_at)
         ) rested
         join mend._incident i on i.incident_id = any (array[rested.incident_id])
-        where coalesce(a.queue_id = only_queue, true) and mend._covers(scopes, i.org, null)
+        cross join lateral (
+            select s.* from unnest(mend._enclosing(i.org, i.site)) o (scope)
+            cross join lateral (
+                select * from mend._auto_redrive x where x.queue_id = i.queue_id and x.scope = o.scope offset 0
+            ) s
+            order by s.site nulls last, s.org nulls last limit 1
+        ) a
+        where coalesce(q.queue_id = only_queue, true) and mend._covers(scopes, i.org, null)
             and coalesce(i.auto_redriven_at, i.opened_at) + a.every <= moment
-            and a.scope = (
-                select s.scope from mend._auto_redrive s
-                where s.queue_id = i.queue_id and s.scope = any (mend._enclosing(i.org, i.site))
-                order by s.site nulls last, s.org nulls last limit 1)
-            and not exists (select from mend._watch w where w.queue_id = a.queue_id and not w.retry)
+            and not exists (select from mend._watch w where w.queue_id = q.queue_id and not w.retry)
         limit most
         for no key update of i skip locked
     loop

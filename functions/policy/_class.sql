@@ -8,8 +8,9 @@ begin
         return given;
     end if;
     return mend._word(given, 'class', built_in || array(
-        select distinct r.class from mend._rule r
-        where r.queue_id = q.queue_id and r.scope = any (mend._enclosing(q.org, q.site)) and r.class <> all (built_in)
+        select distinct r.class from unnest(mend._enclosing(q.org, q.site)) o (scope)
+        cross join lateral (select * from mend._rule x where x.queue_id = q.queue_id and x.scope = o.scope offset 0) r
+        where r.class <> all (built_in)
     ));
 end;
 $$;

@@ -14,8 +14,8 @@ begin
     acknowledged_for := '168 hours';
     stalled_after := '23 hours';
     for l in
-        select * from mend._ladder s
-        where s.queue_id = queue and s.scope = any (mend._enclosing(for_org, for_site))
+        select s.* from unnest(mend._enclosing(for_org, for_site)) o (scope)
+        cross join lateral (select * from mend._ladder x where x.queue_id = queue and x.scope = o.scope offset 0) s
         order by s.site nulls first, s.org nulls first
     loop
         targets := coalesce(l.targets, targets);

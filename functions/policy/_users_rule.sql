@@ -4,9 +4,9 @@ language plpgsql stable as $$
 begin
     return (
         select r.class || ' ' || r.name
-        from mend._rule r
-        where r.queue_id = q.queue_id and r.scope = any (mend._enclosing(for_org, for_site))
-            and num_nonnulls(r.pattern, r.error_type, r.code, r.http_status, r.fingerprint) > 0
+        from unnest(mend._enclosing(for_org, for_site)) o (scope)
+        cross join lateral (select * from mend._rule x where x.queue_id = q.queue_id and x.scope = o.scope offset 0) r
+        where num_nonnulls(r.pattern, r.error_type, r.code, r.http_status, r.fingerprint) > 0
             and (r.http_status is null or r.http_status = e.http_status)
             and (r.code is null or mend._fold(r.code) = mend._fold(e.code))
             and (r.error_type is null or r.error_type in (e.error_type, split_part(e.error_type, '.', -1)))

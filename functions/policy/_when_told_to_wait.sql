@@ -5,9 +5,9 @@ returns mend.policy
 language plpgsql stable as $$
 begin
     if not exists (
-        select from mend._policy s
-        where s.queue_id = t.queue_id and s.scope = any (mend._enclosing(t.org, t.site))
-            and s.class = 'rate_limited' and s.delay is not null and (s.step is null or s.step = t.step)
+        select from unnest(mend._enclosing(t.org, t.site)) o (scope)
+        cross join lateral (select * from mend._policy x where x.queue_id = t.queue_id and x.scope = o.scope offset 0) s
+        where s.class = 'rate_limited' and s.delay is not null and (s.step is null or s.step = t.step)
     ) then
         p.max_delay := least(
             p.max_delay,

@@ -8,6 +8,7 @@ create or replace function mend.unset_policy(
 ) returns boolean
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 begin
     return mend._unset('unset_policy', 'mend._policy', mend._queue_for(queue, 'admin', org, site),

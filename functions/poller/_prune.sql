@@ -4,6 +4,7 @@ language plpgsql as $$
 declare
     moment constant timestamptz := mend.now();
     rule record;
+    reach mend._reach;
     -- The rules that may have more to delete, or null for all.
     busy text[];
     still_busy text[];
@@ -16,21 +17,19 @@ begin
         still_busy := null;
         to_share := most - total;
         for rule in
-            select r.*, r::text as name, count(*) over () as rules from mend._retention_rules() r
-            where coalesce(r.queue_id = only_queue, true) and coalesce(r::text = any (busy), true)
+            select r.*, n.name, count(*) over () as rules from mend._retentions() r
+            cross join concat_ws(' ', r.queue_id, r.kind, r.keep) n (name)
+            where coalesce(r.queue_id = only_queue, true) and (busy is null or n.name in (select unnest(busy)))
             order by random()
         loop
             share := least(most - total, ceil(to_share::numeric / rule.rules))::integer;
             exit when share <= 0;
+            reach := row(scopes, rule.keep::text, rule.keeps)::mend._reach;
             deleted := case rule.kind
-                when 'closed_tasks' then mend._prune_tasks(
-                    rule.queue_id, moment - rule.keep, (scopes, rule.scope, rule.overridden), share)
-                when 'failures' then mend._delete_failures(
-                    rule.queue_id, moment - rule.keep, (scopes, rule.scope, rule.overridden), share)
-                when 'runs' then mend._prune_runs(
-                    rule.queue_id, moment - rule.keep, (scopes, rule.scope, rule.overridden), share)
-                else mend._expire_dead_letters(
-                    rule.queue_id, moment - rule.keep, (scopes, rule.scope, rule.overridden), share)
+                when 'closed_tasks' then mend._prune_tasks(rule.queue_id, moment - rule.keep, reach, share)
+                when 'failures' then mend._delete_failures(rule.queue_id, moment - rule.keep, reach, share)
+                when 'runs' then mend._prune_runs(rule.queue_id, moment - rule.keep, reach, share)
+                else mend._expire_dead_letters(rule.queue_id, moment - rule.keep, reach, share)
             end;
             total := total + deleted;
             if deleted = share then

@@ -1,7 +1,8 @@
 -- Closed tasks with all that hangs from them, and the incidents and redrives that ended as long ago.
 create or replace function mend._prune_tasks(queue bigint, before timestamptz, reach mend._reach, most integer)
 returns integer
-language plpgsql as $$
+-- With a sort allowed, a small table is read whole through its primary key, once for each queue.
+language plpgsql set enable_sort = off as $$
 declare
     ids bigint[] := mend._prunable(queue, before, reach, most);
 begin

@@ -27,9 +27,9 @@ begin
     end if;
 
     for layer in
-        select * from mend._policy s
-        where s.queue_id = q.queue_id and s.scope = any (mend._enclosing(for_org, for_site))
-            and (s.step is null or s.step in (for_step, mend._first_of_its_name(for_step)))
+        select s.* from unnest(mend._enclosing(for_org, for_site)) o (scope)
+        cross join lateral (select * from mend._policy x where x.queue_id = q.queue_id and x.scope = o.scope offset 0) s
+        where (s.step is null or s.step in (for_step, mend._first_of_its_name(for_step)))
             and (s.class is null or s.class = for_class)
         order by s.step nulls first, s.class nulls first, s.site nulls first, s.org nulls first
     loop

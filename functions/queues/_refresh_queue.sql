@@ -1,7 +1,7 @@
 -- Brings up to date what a queue's row remembers of its settings, and wakes its workers to look again. After a change
 -- that `moves_gates`, they also look at the tasks that wait in line.
 create or replace function mend._refresh_queue(q mend._queue, moves_gates boolean default true) returns void
-language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
+language plpgsql as $$
 begin
     q := mend._queue_by_id(q.queue_id);
     q.policy := null;

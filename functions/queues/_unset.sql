@@ -2,7 +2,7 @@
 -- Not for gateways: it deletes from the table that it is given.
 create or replace function mend._unset(action text, settings regclass, q mend._queue, identity jsonb, reason text)
 returns boolean
-language plpgsql set enable_seqscan = off set jit = off as $$
+language plpgsql as $$
 declare
     whole constant jsonb := identity || jsonb_build_object('queue_id', q.queue_id, 'org', q.org, 'site', q.site);
     removed bigint;

@@ -3,7 +3,7 @@
 -- Not for gateways: it writes to the table that it is given.
 create or replace function mend._upsert(settings regclass, identity jsonb, changes jsonb, reset text[])
 returns void
-language plpgsql set enable_seqscan = off set jit = off as $$
+language plpgsql as $$
 declare
     named constant jsonb := jsonb_strip_nulls(changes);
     resets constant text[] := array(select distinct mend._fold(f) from unnest(reset) f);

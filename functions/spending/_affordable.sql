@@ -29,8 +29,8 @@ begin
             ))
     )
     into room
-    from mend._budget b
-    where b.queue_id = r.queue_id and b.scope = any (mend._enclosing(r.org, r.site));
+    from unnest(mend._enclosing(r.org, r.site)) o (scope)
+    cross join lateral (select * from mend._budget x where x.queue_id = r.queue_id and x.scope = o.scope offset 0) b;
 
     return case when room <= 0 then 0 when r.item_cost > 0 then div(room, r.item_cost) end;
 end;

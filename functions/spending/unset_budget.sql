@@ -7,6 +7,7 @@ create or replace function mend.unset_budget(
 ) returns boolean
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 begin
     return mend._unset('unset_budget', 'mend._budget', mend._queue_for(queue, 'admin', org, site),

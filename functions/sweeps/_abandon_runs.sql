@@ -13,7 +13,8 @@ begin
             select s.run_id
             from mend._queue q
             join mend._run s on s.queue_id = q.queue_id and s.finished_at is null
-            where coalesce(q.queue_id = only_queue, true) and mend._covers(scopes, s.org, s.site)
+            where q.queue_id between coalesce(only_queue, 0) and coalesce(only_queue, 9223372036854775807)
+                and mend._covers(scopes, s.org, s.site)
                 and (
                     s.active_at + greatest(q.lease, '1 hour') <= moment
                     or (s.ends_at is not null and greatest(s.ends_at, s.active_at) + q.lease <= moment)

@@ -32,3 +32,14 @@ create index _guard_of_breaker on mend._guard (breaker_id);
 create index _limited_of_limit on mend._limited (limit_id, queue_id);
 create index _compensation_undoer on mend._compensation (undo_queue_id);
 create index _recovery_mender on mend._recovery (recovery_queue_id);
+create index _incident_of_org on mend._incident (org) where org is not null and closed_at is null;
+
+create index _checkpoint_to_undo on mend._checkpoint (undo_queue_id) where undo is not null;
+create index _audit_of_incident on mend._audit (incident_id) where incident_id is not null;
+
+-- A rule of retention is one length of time, `keep`. `keeps` has the length that each scope of its queue has chosen.
+alter type mend._reach
+drop attribute scope, drop attribute overridden, add attribute keep text, add attribute keeps jsonb;
+
+-- The queues whose table or handler a login serves.
+create index _queue_served on mend._queue (run_as) where run_as is not null;

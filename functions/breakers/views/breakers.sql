@@ -22,12 +22,11 @@ select
     c.step,
     case when c.forced is null then c.credit end as admits
 from mend._breaker as b
-cross join
-    lateral (
-        select b.org, null as site, null as step
-        union
-        select s.org, s.site, s.step from mend._circuit as s where s.breaker_id = b.breaker_id
-    ) as lane
+inner join (
+    select s.breaker_id, s.org, null as site, null as step from mend._breaker as s
+    union
+    select s.breaker_id, s.org, s.site, s.step from mend._circuit as s
+) as lane on b.breaker_id = lane.breaker_id
 left join mend._circuit as c
     on b.breaker_id = c.breaker_id and coalesce(lane.org, '') = coalesce(c.org, '')
         and coalesce(lane.site, '') = coalesce(c.site, '') and coalesce(lane.step, '') = coalesce(c.step, '');

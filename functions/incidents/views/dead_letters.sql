@@ -27,7 +27,7 @@ inner join mend._task as t on m.task_id = t.task_id
 inner join mend._queue as q on t.queue_id = q.queue_id
 left join mend._failure as f on t.task_id = f.task_id and t.failures = f.seq
 left join mend._incident as i on m.incident_id = i.incident_id
-where t.state = 'dead';
+where t.state = 'dead' and t.closed_at is null;
 
 comment on view mend.dead_letters is
 'Tasks that pg_mend has stopped retrying, waiting for `redrive` or `resolve`.';

@@ -30,6 +30,7 @@ FILLS = {
         "report_failure": _each(f"mend.report_failure({_QUEUE}, 'k', 'HTTP 503')"),
         "report_success": _each(f"mend.report_success({_QUEUE}, 'k')"),
         "enqueue": _each(f"mend.enqueue({_QUEUE})"),
+        "create_queue, with a handler": _each("mend.create_queue('sql ' || n, handler => 'public.echo')", 10),
         "watch": _each("watch_table('table ' || n, new_table('jobs_' || n))", 10),
     },
     "orgs": {
@@ -51,7 +52,7 @@ FILLS = {
     },
     "incidents": {
         "report_failure": _each("mend.report_failure('gated', 'k' || n, cause(n), org => 'theirs')"),
-        "resolve": _each("mend.resolve(array[(mend.report_failure('plain', 'k', cause(n))).task_id])"),
+        "resolve": _each("mend.resolve(array[(mend.report_failure('plain', 'k' || n, cause(n))).task_id])"),
     },
     "connections": {},
 }
@@ -75,7 +76,7 @@ class Call:
     as_tenant: bool = False
 
 
-ALL = "tasks queues orgs incidents"
+ALL = " ".join(SIZES)
 # These stand for ids, which are looked up beforehand.
 IDS = {
     "plain": "select task_id || ', ' || token from held where name = 'plain' limit 1",
@@ -220,7 +221,7 @@ CALLS = [
     _f(_POLL, "queues", "rows that failed", _FAIL_ROWS.format("jobs")),
     _f(_POLL, "queues", "after 10 minutes", _later("10 min")),
     _f(_POLL, ALL, "after 5 hours", _later("5 hours")),
-    _f(_POLL, f"{ALL} connections", "after 31 days", _later("31 days")),
+    _f(_POLL, ALL, "after 31 days", _later("31 days")),
     _f("explain(<dead>)"),
     _f("explain(<later>)", case="a task that waits"),
     _f("failure_counts()", ALL),
@@ -233,6 +234,7 @@ CALLS = [
     _f("holds('empty')", case="one queue"),
     _f("incident(<incident>)"),
     _f("incident(<shared>)", "orgs", "of many orgs"),
+    _f("incident(<incident>)", case="once closed", before="select mend.resolve(incident_id => <incident>)"),
     _f("metrics()", ALL),
     _f("summaries()", ALL),
     _f("summary()", ALL),
@@ -250,13 +252,13 @@ CALLS = [
     _view("settings", "queues orgs"),
     _view("settings", where="queue = 'empty'"),
     _view("watches", "queues"),
-    _view("tasks", f"{ALL} connections"),
+    _view("tasks", ALL),
     _view("tasks", where="task_id = <dead>"),
     _view("checkpoints", "tasks"),
     _view("checkpoints", where="task_id = <running>"),
     _view("doubts"),
     _view("compensations"),
-    _view("failures", f"{ALL} connections"),
+    _view("failures", ALL),
     _view("failures", where="task_id = <dead>"),
     _view("daily_run_stats", "tasks"),
     _view("run_stats", "tasks"),
@@ -276,13 +278,13 @@ CALLS = [
 ]
 
 # These commit, so they come last, in an order in which none takes away what a later one needs.
-WORK = Call("work", "call mend.work()", before="select mend.enqueue('sql')")
+WORK = Call("work", "call mend.work()", before="select mend.enqueue('sql') from generate_series(1, 100)")
 VERBS = [
     Call(f"pg-mend {words.split()[0]}", words, job)
     for words, job in [
         ("scan", "tasks queues"),
         ("status", ALL),
-        ("incidents --limit 2", ""),
+        ("incidents --limit 2", "tasks"),
         ("incident <incident>", ""),
         ("dead --limit 5", ""),
         ("tasks --limit 5", ""),
