@@ -235,3 +235,20 @@ begin
     return after - before;
 end;
 $$;
+
+-- How many rows and index entries of pg_mend's a statement reads. In a small table these show what pages would not.
+create function test.rows_read(statement text) returns bigint
+language plpgsql as $$
+declare
+    so_far constant text := $sql$
+        select sum(pg_stat_get_xact_tuples_returned(c.oid)) from pg_class c where c.relnamespace = 'mend'::regnamespace
+    $sql$;
+    before bigint;
+    after bigint;
+begin
+    execute so_far into before;
+    execute statement;
+    execute so_far into after;
+    return after - before;
+end;
+$$;

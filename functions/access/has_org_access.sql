@@ -5,7 +5,7 @@ create or replace function mend.has_org_access(
     site text default null
 ) returns boolean
 language plpgsql
-security definer set search_path = pg_catalog, pg_temp
+security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off
 as $$
 declare
     wanted constant text := mend._role(role);

@@ -32,7 +32,7 @@ begin
         select distinct on (s.breaker_id) s.*
         from unnest(mend._enclosing(for_org, for_site)) o (scope)
         cross join lateral (select * from mend._guard x where x.queue_id = q.queue_id and x.scope = o.scope offset 0) g
-        join mend._breaker s on s.breaker_id = any (array[g.breaker_id])
+        cross join lateral (select * from mend._breaker x where x.breaker_id = g.breaker_id offset 0) s
         where (g.step = for_step or g.step is null and (not steps_only or s.per = 'step'))
         order by s.breaker_id
     loop

@@ -64,7 +64,7 @@ begin
             cross join lateral (
                 select * from mend._limited x where x.queue_id = q.queue_id and x.scope = o.scope offset 0
             ) g
-            join mend._limit l on l.limit_id = any (array[g.limit_id])
+            cross join lateral (select * from mend._limit x where x.limit_id = g.limit_id offset 0) l
             cross join unnest(steps) place (step)
             where case
                 when g.step is not null then place.step = g.step

@@ -59,15 +59,21 @@ begin
         'queue_id', q.queue_id, 'org', q.org, 'site', q.site, 'step', step, 'limit_id', l.limit_id), '{}', null);
     -- The other queues that share it are concerned only if it has changed.
     concerned := q.queue_id || array(
-        select g.queue_id from mend._limited g
+        select distinct g.queue_id from mend._limited g
         where g.limit_id = l.limit_id and (select s::text from mend._limit s where s.limit_id = l.limit_id) <> l::text);
 
     -- A task would wait at the step for the slot or the start that its own claim has used.
     perform mend._require(false, 'name', l.name, 'different for a queue and for its step')
-    from mend._limit s
-    join mend._limited whole on whole.limit_id = s.limit_id and whole.step is null and whole.queue_id = any (concerned)
-    join mend._limited part on part.limit_id = s.limit_id and part.step is not null and part.queue_id = whole.queue_id
-    where s.limit_id = l.limit_id and s.per is distinct from 'step'
+    from unnest(concerned) c (queue_id)
+    cross join lateral (
+        select * from mend._limited x
+        where x.limit_id = l.limit_id and x.queue_id = c.queue_id and x.step is null offset 0
+    ) whole
+    cross join lateral (
+        select * from mend._limited x where x.limit_id = l.limit_id and x.queue_id = c.queue_id offset 0
+    ) part
+    where part.step is not null
+        and (select s.per from mend._limit s where s.limit_id = l.limit_id) is distinct from 'step'
         and coalesce(part.org = whole.org, true) and coalesce(part.site = whole.site, true);
 
     perform mend._refresh_queue(s) from mend._queue s where s.queue_id = any (concerned);

@@ -8,7 +8,7 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
     select q.name, h.org, h.site, h.step, h.kind, h.name, h.tasks, h.opens_at, h.reason
     from unnest(mend._visible_queues(holds.queue)) as v (queue_id)
-    inner join mend._queue as q on q.queue_id = any(array[v.queue_id])
+    cross join lateral (select * from mend._queue as s where s.queue_id = v.queue_id offset 0) as q
     cross join lateral (
         select * from mend._holds_of(q, mend._scopes('viewer')) where q.has_gates
         union all

@@ -40,8 +40,12 @@ begin
     if ids <> '{}' then
         update mend._redriven d
         set released_at = moment, failures = (select t.failures from mend._task t where t.task_id = d.task_id)
-        from unnest(ids) u (id)
-        where d.task_id = any (array[u.id]) and d.released_at is null;
+        -- A join could be planned to search the ids once for each row, if the table was small at its last analysis.
+        where d.ctid = any (array(
+            select (
+                select s.ctid from mend._redriven s
+                where s.redrive_id = r.redrive_id and s.task_id = u.id and s.released_at is null)
+            from unnest(ids) u (id)));
         update mend._incident i set is_on_trial = not i.is_on_trial
         where i.is_on_trial <> (r.within is not null and is_trial) and i.incident_id = any (array(
             select distinct t.incident_id from mend._task t where t.task_id = any (ids)));

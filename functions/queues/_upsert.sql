@@ -36,10 +36,12 @@ begin
     from jsonb_object_keys(changes) k
     where named ? k or k = any (resets);
     if columns is not null then
+        -- As in mend._refresh_queue, a transaction that has written the row does not write the same again.
         execute format(
-            'update %1$s s set %2$s from jsonb_populate_record(null::%1$s, $2) n where %3$s',
+            'update %1$s s set %2$s from jsonb_populate_record(null::%1$s, $2) n where %3$s and '
+            '($3 or s.xmin <> pg_current_xact_id()::xid or s::text <> jsonb_populate_record(s, $2)::text)',
             settings, columns, is_the_row)
-        using identity, named;
+        using identity, named, resets <> '{}';
     end if;
 end;
 $$;

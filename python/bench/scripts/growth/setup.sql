@@ -50,7 +50,8 @@ $$;
 create table public.jobs (id integer primary key, status text not null, error text, failed_at timestamptz);
 create index on public.jobs (failed_at) where status = 'failed';
 create table public.exports (id integer primary key, status text not null, error text);
-create index on public.exports (status);
+-- As mend.watches advises.
+create index on public.exports (id) where lower(btrim(status collate "C")) = any('{failed}');
 create table public.spare (id integer primary key, status text not null, error text);
 create table public.stories (id integer primary key, summary text);
 create index on public.stories (id) where summary is null;
