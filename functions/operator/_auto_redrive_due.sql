@@ -11,12 +11,7 @@ begin
         select i.incident_id, a.scope, a.canary, a.within, q
         from (select s.queue_id, min(s.every) as every from mend._auto_redrive s group by 1) soonest
         join mend._queue q on q.queue_id = any (array[soonest.queue_id])
-        cross join lateral (
-            select s.incident_id from mend._incident s
-            where s.queue_id = q.queue_id and s.closed_at is null
-                and coalesce(s.auto_redriven_at, s.opened_at) <= moment - soonest.every
-            order by coalesce(s.auto_redriven_at, s.opened_at)
-        ) rested
+        cross join mend._rested_incidents(q.queue_id, moment - soonest.every) rested (incident_id)
         join mend._incident i on i.incident_id = any (array[rested.incident_id])
         cross join lateral (
             select s.* from unnest(mend._enclosing(i.org, i.site)) o (scope)

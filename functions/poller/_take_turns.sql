@@ -9,6 +9,8 @@ create or replace function mend._take_turns(
 language plpgsql as $$
 declare
     part mend._part;
+    -- Saving fingerprints is dear and only speeds up reading, so after its first turn it gets what time the rest leave.
+    spare mend._part[] := array[]::mend._part[];
     requeued bigint := 0::bigint;
     has_had_a_table boolean := false;
     allowed bigint;
@@ -18,7 +20,11 @@ declare
 begin
     unfinished := array[]::mend._part[];
     was_cut_off := false;
-    while parts <> '{}' loop
+    while parts || spare <> '{}' loop
+        if parts = '{}' then
+            parts := spare;
+            spare := array[]::mend._part[];
+        end if;
         part := parts[1];
         began_at := clock_timestamp();
         share := greatest(ends_at - began_at, '0') / cardinality(parts);
@@ -68,7 +74,11 @@ begin
             part.batch := least(10000, 4 * allowed, greatest(100, allowed
                 * extract(epoch from share) / greatest(extract(epoch from clock_timestamp() - began_at), 0.001))
             )::integer;
-            parts := parts || part;
+            if part.name = 'fingerprinted' then
+                spare := spare || part;
+            else
+                parts := parts || part;
+            end if;
         end if;
     end loop;
 end;

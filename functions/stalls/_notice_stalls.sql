@@ -7,10 +7,12 @@ declare
     known mend._stall;
     total integer := 0;
 begin
-    foreach s in array stalls loop
-        continue when exists (
-            select from mend._stall k
-            where k.queue_id = q.queue_id and (k.org, k.cause) is not distinct from (s.org, s.cause));
+    -- NOT IN is hashed, and there can be a stall for each org.
+    for s in
+        select * from unnest(stalls) u
+        where (coalesce(u.org, ''), u.cause) not in (
+            select coalesce(k.org, ''), k.cause from mend._stall k where k.queue_id = q.queue_id)
+    loop
         insert into mend._stall (queue_id, org, cause, noticed_at) values (q.queue_id, s.org, s.cause, mend.now())
         on conflict do nothing
         returning * into known;
@@ -25,7 +27,7 @@ begin
     for known in
         delete from mend._stall k
         where k.queue_id = q.queue_id
-            and not exists (select from unnest(stalls) u where (u.org, u.cause) is not distinct from (k.org, k.cause))
+            and (coalesce(k.org, ''), k.cause) not in (select coalesce(u.org, ''), u.cause from unnest(stalls) u)
         returning *
     loop
         -- Whoever ends a pause knows of it.

@@ -73,6 +73,18 @@ class Lab:
                 results[name].append(trials[name]())
         return results
 
+    @contextmanager
+    def setting(self, name: str, setting: object) -> Iterator[None]:
+        """Change one of the server's settings for a while."""
+        postgres = Database(self.cluster, "postgres")
+        postgres.execute(f"alter system set {name} = {setting}", SUPERUSER)
+        postgres.execute("select pg_reload_conf()", SUPERUSER)
+        try:
+            yield
+        finally:
+            postgres.execute(f"alter system reset {name}", SUPERUSER)
+            postgres.execute("select pg_reload_conf()", SUPERUSER)
+
     def template(self, system: str) -> Database:
         """Return a database with only this system in it, set up by its setup.sql. Use copies of it."""
         if system not in self._templates:

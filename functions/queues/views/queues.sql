@@ -11,7 +11,7 @@ select
     q.run_as,
     q.notify,
     quote_ident(s.schema_name) || '.' || quote_ident(s.table_name) as source,
-    exists (
+    q.is_paused and exists (
         select from mend._pause as p
         where p.queue_id = q.queue_id and p.paused_at is not null
     ) as paused

@@ -1,7 +1,7 @@
 """Nothing grows faster than its job: every public name, at the usual size and at ten times it.
 
 A call's cost is counted in pages and rows read, on a stopped clock, so a busy machine gives the same verdict.
-Processor time is judged too, but loosely, for work that reads nothing.
+On Linux, the processor time of SQL calls is judged too, but loosely, for work that reads nothing.
 """
 
 import gc
@@ -21,7 +21,17 @@ from typer.testing import CliRunner
 
 from bench.lab import SCRIPTS, WORKER, InvalidTrial, Lab, require, value
 from bench.measures import growth_worker
-from bench.measures.growth_calls import CALLS, EXCUSED, FILLS, IDS, ON_EACH_CONNECTION, SIZES, VERBS, WORK, Call
+from bench.measures.growth_calls import (
+    CALLS,
+    EXCUSED,
+    FILLS,
+    IDS,
+    KNOWN,
+    ON_EACH_CONNECTION,
+    SIZES,
+    VERBS,
+    WORK,
+)
 from bench.report import Row
 from harness import SUPERUSER, Database, wait_until
 from pg_mend.cli import app
@@ -60,8 +70,8 @@ class Cost(NamedTuple):
 
 
 # A cost may be this many times its usual one, plus the slack. An index gains a level as it grows, and the
-# planner reads a small table whole.
-LEVEL, IN_STEP, SLACK = Cost(1.5, 1.5, 3), Cost(15, 15, 25), Cost(60, 250, 50)
+# planner reads a small table whole, which takes fewer pages. The square of the size would give 100.
+LEVEL, IN_STEP, SLACK = Cost(1.5, 1.5, 3), Cost(25, 25, 25), Cost(60, 250, 50)
 
 
 def unmeasured(conn: psycopg.Connection) -> list[str]:
@@ -126,7 +136,7 @@ def _with_ids(text: str, ids: dict[str, object]) -> str:
 
 
 def _settle(db: Database) -> None:
-    """Bring the database to rest: nothing is due for the poller, every alert is delivered, and vacuum has run."""
+    """Leave nothing for the poller to do, no alert to deliver and nothing to vacuum."""
     with db.connect() as conn:
         for _ in range(3):
             conn.execute("select test.advance('1 s')")
@@ -210,24 +220,33 @@ def _costs(lab: Lab, sizes: dict[str, int]) -> dict[str, Cost]:
 
 
 def along(dimension: str, lab: Lab) -> Iterator[Row]:
-    """A row for whatever grew too fast, and one that counts the rest. Every figure goes to standard error."""
+    """A row for whatever grew too fast, then counts of the rest. Every figure goes to standard error."""
     with lab.template("pg_mend").connect() as conn:
         require(not (names := unmeasured(conn)), f"neither measured nor excused, or not public: {names}")
     grown = list(SIZES) if dimension == "all" else [dimension]
     sizes = {name: max(lab.scaled(SIZES[name]), 2) for name in grown}
-    usual, large = _costs(lab, sizes), _costs(lab, {name: size * 10 for name, size in sizes.items()})
+    # Whatever autovacuum read would be counted against a verb.
+    with lab.setting("autovacuum", "off"):
+        usual, large = _costs(lab, sizes), _costs(lab, {name: size * 10 for name, size in sizes.items()})
 
-    calls: dict[str, Call] = {call.name: call for call in [*CALLS, WORK, *VERBS]}
-    at = ", ".join(f"{size * 10:,} {name}" for name, size in sizes.items())
-    kept = []
+    jobs = {call.name: {*call.job.split()} for call in [*CALLS, WORK, *VERBS]}
+    level = in_step = known = 0
     for name in usual:
-        is_its_job = name not in calls or bool({*calls[name].job.split()} & {*grown})
-        figures = (f"{a:,.0f} to {b:,.0f} {u}" for a, b, u in zip(usual[name], large[name], Cost._fields, strict=True))
-        print(f"{dimension}: {name}: {', '.join(figures)}", file=sys.stderr)
-        if units := excesses(usual[name], large[name], is_its_job):
+        figures = zip(usual[name], large[name], Cost._fields, strict=True)
+        said = ", ".join(f"{before:,.0f} to {after:,.0f} {unit}" for before, after, unit in figures)
+        print(f"{dimension}: {name}: {said}", file=sys.stderr)
+        is_its_job = name not in jobs or bool(jobs[name] & {*grown})
+        is_known = any(name in names and {*where.split()} & {*grown} for where, _, names in KNOWN)
+        if units := excesses(usual[name], large[name], is_its_job or is_known):
             n = Cost._fields.index(units[0])
-            limit = (IN_STEP if is_its_job else LEVEL)[n]
-            yield Row(name, units[0], [large[name][n]], "a tenth", [max(usual[name][n], 1)], None, limit, True)
+            most = (IN_STEP if is_its_job or is_known else LEVEL)[n]
+            yield Row(name, units[0], [large[name][n]], "a tenth", [usual[name][n] or 1], None, most, True)
+        elif not excesses(usual[name], large[name], False):
+            level += 1
+        elif is_its_job:
+            in_step += 1
         else:
-            kept.append(name)
-    yield Row(f"Within bounds at {at}", "calls", [len(kept)], "all", [len(usual)], 1, is_promise=True)
+            known += 1
+    at = ", ".join(f"{size * 10:,} {name}" for name, size in sizes.items())
+    for title, count in ("Level", level), ("In step with their job", in_step), ("Known to read more", known):
+        yield Row(f"{title}, at {at}", "calls", [count], "all", [len(usual)])

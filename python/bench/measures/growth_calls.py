@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 # The usual size of each dimension.
-SIZES = {"tasks": 10_000, "queues": 100, "orgs": 200, "incidents": 200, "connections": 8}
+SIZES = {"tasks": 5_000, "queues": 50, "orgs": 100, "incidents": 100, "connections": 8}
 
 _EACH = "select count({}) from generate_series(%(first)s::integer, %(last)s::integer, {}) n"
 _ORG = "org => 'org ' || n"
@@ -305,9 +305,54 @@ VERBS = [
         ("resume gated --org ours", ""),
     ]
 ]
-VERBS.append(Call("pg-mend notify", "notify", before="select mend.report_failure('plain', 'a', 'HTTP 409 a')"))
+VERBS.append(
+    Call("pg-mend notify", "notify", before="select mend.report_failure('plain', 'a', 'HTTP 409 a')")
+)
 # Last, since it starts the clock again.
 VERBS.append(Call("pg-mend install", "install", "queues"))
+
+# Calls that read more than their job, though never more than in step with these dimensions, and why.
+KNOWN = [
+    (
+        "orgs",
+        "A change of gate has each waiting line of its queue looked at again.",
+        ["set_limit", "unset_limit", "set_retry_budget", "unset_retry_budget"],
+    ),
+    ("orgs", "The limit on once_within reads the retention of every org of the queue.", ["enqueue, gated"]),
+    (
+        "tasks orgs connections",
+        "It seeks a neighbour's success among the last 10,000 closed tasks, and in the breaker's counts.",
+        ["report_failure, auth"],
+    ),
+    (
+        "orgs",
+        "Each poll reads every org's retention, automatic redrive, circuit and waiting line once.",
+        ["poll, idle", "poll, rows that failed", "poll, after 10 minutes", "pg-mend poll"],
+    ),
+    (
+        "queues orgs incidents tasks",
+        "What else began at that time is sought in every queue and among all incidents.",
+        ["incident", "incident, of many orgs", "incident, once closed", "pg-mend incident"],
+    ),
+    (
+        "tasks orgs incidents",
+        "Dead letters have no index of their own, so they are sought among the open tasks.",
+        ["dead_letters, a tenant's", "pg-mend dead"],
+    ),
+    (
+        "queues",
+        "They first list the queues that the caller can see.",
+        [
+            "find_tasks, by key",
+            "find_tasks, the newest",
+            "pg-mend tasks",
+            "pg-mend incidents",
+            "pg-mend dead",
+        ],
+    ),
+    ("orgs incidents", "It steps over newer alerts.", ["find_tasks, the newest", "pg-mend tasks"]),
+    ("queues orgs", "A filter on the name does not reach each kind of setting.", ["settings, by queue"]),
+]
 
 EXCUSED = {
     "schedule_cron": "It writes three rows of pg_cron's, and reads no task, queue or incident.",

@@ -10,7 +10,6 @@ from statistics import median
 from bench import pgbench
 from bench.lab import WORKER, Lab, require, value
 from bench.report import Row
-from harness import SUPERUSER, Database
 
 SIZE = """
     select sum(pg_total_relation_size(oid)) / 2 ^ 20 from pg_class
@@ -54,16 +53,10 @@ def verdicts(samples: Sequence[Sample], latency: Sequence[float], done: float, a
     ]
 
 
-def _naptime(lab: Lab, statement: str) -> None:
-    postgres = Database(lab.cluster, "postgres")
-    postgres.execute(f"alter system {statement}", SUPERUSER)
-    postgres.execute("select pg_reload_conf()", SUPERUSER)
+def measure(lab: Lab) -> Iterator[Row]:
+    """A poll runs each minute, as pg_cron's would, and closed tasks are kept for half of that.
 
-
-def measure(lab: Lab, kept: float = 0.05) -> Iterator[Row]:
-    """A poll runs each minute, as pg_cron's would, and closed tasks are kept for 30 s: `kept` of the run.
-
-    A shorter run shrinks those times, the poll's time limit and autovacuum's nap in proportion.
+    A shorter run shrinks those times, autovacuum's nap and the poll's time limit, the last to 1 s at least.
     """
     seconds = max(30, lab.scaled(600))
     minute = seconds / POLLS
@@ -71,24 +64,25 @@ def measure(lab: Lab, kept: float = 0.05) -> Iterator[Row]:
         rate = median(pgbench.run_for(db, WORKER, "pg_mend/failure", 4, min(10, seconds // 10)).progress) / 2
 
     samples = []
-    _naptime(lab, f"set autovacuum_naptime = {round(minute)}")
-    try:
-        with lab.copy(lab.template("pg_mend")) as db, db.connect() as conn, ThreadPoolExecutor() as threads:
-            conn.execute("select mend.set_retention('bench', make_interval(secs => %s))", [seconds * kept])
-            started = time.monotonic()
-            # The load outlasts the last poll, which would otherwise have the server to itself.
-            lasts = round(seconds + minute / 6) + 1
-            load = threads.submit(pgbench.run_for, db, WORKER, "pg_mend/failure", 4, lasts, rate)
-            for poll in range(1, POLLS + 1):
-                wait([load], started + minute * poll - time.monotonic())
-                did = conn.execute(
-                    "select * from mend.poll(time_limit => make_interval(secs => %s))", [minute / 12]
-                ).fetchall()
-                samples.append(Sample(float(value(conn, ROWS)), float(value(conn, SIZE))))
-                said = f"{samples[-1].rows:,.0f} rows, {samples[-1].megabytes:.1f} MB, {dict(did)}"
-                print(f"soak, poll {poll} of {POLLS}: {said}", file=sys.stderr)
-            run = load.result()
-    finally:
-        _naptime(lab, "reset autovacuum_naptime")
+    with (
+        lab.setting("autovacuum_naptime", round(minute)),
+        lab.copy(lab.template("pg_mend")) as db,
+        db.connect() as conn,
+        ThreadPoolExecutor() as threads,
+    ):
+        conn.execute("select mend.set_retention('bench', make_interval(secs => %s))", [minute / 2])
+        started = time.monotonic()
+        # The load outlasts the last poll, which would otherwise have the server to itself.
+        lasts = round(seconds + minute / 6) + 1
+        load = threads.submit(pgbench.run_for, db, WORKER, "pg_mend/failure", 4, lasts, rate)
+        for poll in range(1, POLLS + 1):
+            wait([load], started + minute * poll - time.monotonic())
+            did = conn.execute(
+                "select * from mend.poll(time_limit => make_interval(secs => %s))", [max(minute / 12, 1)]
+            ).fetchall()
+            samples.append(Sample(float(value(conn, ROWS)), float(value(conn, SIZE))))
+            said = f"{samples[-1].rows:,.0f} rows, {samples[-1].megabytes:.1f} MB, {dict(did)}"
+            print(f"soak, poll {poll} of {POLLS}: {said}", file=sys.stderr)
+        run = load.result()
     require(len(run.latency) >= seconds / 2, "pgbench reported too few seconds")
     yield from verdicts(samples, run.latency, sum(run.progress) / len(run.progress), rate)

@@ -1,16 +1,5 @@
 -- A little of everything, on a stopped clock, and the functions that add more along each dimension.
 
--- Whatever autovacuum read would be counted, so the measure vacuums for itself.
-do $$
-declare
-    name regclass;
-begin
-    for name in select oid from pg_class where relnamespace = 'mend'::regnamespace and relkind = 'r' loop
-        execute format('alter table %s set (autovacuum_enabled = off)', name);
-    end loop;
-end;
-$$;
-
 create function public.echo(payload jsonb) returns jsonb language sql as 'select payload';
 
 -- Tasks that have been claimed, under the names by which the calls know them.
