@@ -2,9 +2,10 @@
 create or replace function mend._queue_by_id(id bigint) returns mend._queue
 language plpgsql stable as $$
 declare
-    q mend._queue;
+    whole record;
 begin
-    select * into strict q from mend._queue where queue_id = id;
-    return q;
+    -- Reading the row as one value spares setting up each of its columns.
+    select q into strict whole from mend._queue q where q.queue_id = id;
+    return whole.q;
 end;
 $$;

@@ -14,19 +14,11 @@ create or replace function mend._error(
     origin text default null,
     failed_at timestamptz default null
 ) returns mend._report
-language plpgsql stable as $$
+language plpgsql as $$
 declare
     frames text;
+    matched text;
 begin
-    if octet_length(message) > 2000 or message like '%  File "%' then
-        -- One that is too long is about to lose its frames, which are worth keeping.
-        if octet_length(message) > 8192 and traceback is null and strpos(mend._head(message, 8192), e'\n') > 0 then
-            frames := mend._clean(message, case when octet_length(message) > 32768 then 8192 else 32768 end);
-        end if;
-        message := mend._clean_message(message);
-    else
-        message := mend._mask(message);
-    end if;
     if num_nonnulls(error_type, code, retry_after, class, step, traceback, cost) > 0 then
         error_type := mend._clean(error_type, 200);
         code := mend._clean(code, 200);
@@ -43,8 +35,21 @@ begin
             retry_after := mend._span(least(greatest(retry_after, '0'), '100 years'), 'retry_after');
         end if;
     end if;
+
+    if octet_length(message) > 2000 or message like '%  File "%' then
+        -- One that is too long is about to lose its frames, which are worth keeping.
+        if octet_length(message) > 8192 and traceback is null and strpos(mend._head(message, 8192), e'\n') > 0 then
+            frames := mend._clean(message, case when octet_length(message) > 32768 then 8192 else 32768 end);
+        end if;
+        message := mend._clean_message(message);
+    elsif message is not null then
+        matched := mend._recall_error(message, error_type, code, http_status);
+        if matched is null then
+            message := mend._mask(message);
+        end if;
+    end if;
     return row(
         task_id, message, error_type, code, http_status, retry_after, class, step,
-        coalesce(traceback, frames), cost, origin, failed_at)::mend._report;
+        coalesce(traceback, frames), cost, origin, failed_at, matched)::mend._report;
 end;
 $$;

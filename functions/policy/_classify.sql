@@ -4,6 +4,7 @@ language sql stable as $$
     select coalesce(
         e.class || ' given by the caller',
         case when q.has_rules then mend._users_rule(q, e, for_org, for_site) end,
+        e.matched,
         mend._builtin_rule(e.message, e.error_type, e.code, e.http_status),
         'unknown'
     );

@@ -41,6 +41,11 @@ begin
         exit when busy is null or total >= most;
     end loop;
 
+    -- These are only a short cut, so nobody is told how many went.
+    delete from mend._familiar_error f
+    where f.ctid = any (array(
+        select s.ctid from mend._familiar_error s where s.forget_at <= moment limit most for update skip locked));
+
     -- Runs logged by a job that has no queue.
     delete from mend._run r
     where r.run_id = any (array(

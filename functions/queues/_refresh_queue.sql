@@ -27,7 +27,10 @@ begin
     where queue_id = q.queue_id;
 
     update mend._queue x
-    set has_gates = x.is_gated or x.has_limits or exists (select from mend._line s where s.queue_id = q.queue_id)
+    set has_gates = x.is_gated or x.has_limits or exists (select from mend._line s where s.queue_id = q.queue_id),
+        waits = case when (x.policy).spends_attempt and not (x.has_narrow_policies or x.has_pauses) then
+            array(select mend._wait(x.policy, n) from generate_series(1, least((x.policy).max_attempts - 1, 20)) n)
+        end
     where x.queue_id = q.queue_id;
 
     -- Only `resume` can change anything for those who wait at a pause, and there can be a line for each org.

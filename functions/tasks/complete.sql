@@ -9,17 +9,14 @@ as $$
 declare
     done record;
     t mend._task;
-    q mend._queue;
 begin
     -- The everyday case; see "The hot path" in docs/architecture.md.
     if cost is null then
         done := mend._complete_one(task_id, token, mend._document(result, 'result'));
+        if done.is_counted then
+            perform mend._count_call(mend._queue_by_id(done.queue), done.org, done.site, done.step);
+        end if;
         if done.queue is not null then
-            select * into q from mend._queue s
-            where s.queue_id = done.queue and (s.has_breakers or s.has_retry_budgets);
-            if found then
-                perform mend._count_call(q, done.org, done.site, done.step);
-            end if;
             return;
         end if;
     end if;
