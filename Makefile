@@ -13,7 +13,7 @@ CHECK_SQL = $(WITH_HARNESS) .ci/check_sql.py
 # More processes than most machines need, since some tests only wait for pg_cron's minute.
 IN_PARALLEL = --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: install demo deps test test-sql test-python test-slow test-matrix test-package test-libraries lint coverage bench drill chaos docs clean
+.PHONY: install demo deps test test-sql test-python test-slow test-matrix test-package test-lowest test-libraries lint coverage bench drill chaos docs clean
 .DELETE_ON_ERROR:
 
 # The folders are listed too, so that removing a file rebuilds.
@@ -53,6 +53,12 @@ test-matrix: deps
 # Installs from the wheel and from a git URL, so it needs PyPI.
 test-package: deps
 	.venv/bin/pytest python/tests/packaged.py
+
+# The Python tests, with the oldest versions that pyproject.toml allows put first on the path. It needs PyPI.
+test-lowest: deps
+	rm -rf build/lowest
+	uv pip install --quiet --target build/lowest --resolution lowest-direct -r pyproject.toml --extra notify
+	PYTHONPATH=$(CURDIR)/build/lowest $(MAKE) test-python
 
 # Every job library that can be run, with its own worker. `make test` runs two of them.
 test-libraries: deps

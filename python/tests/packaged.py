@@ -46,3 +46,11 @@ def test_install_works(home: Path, empty_db: Database) -> None:
 
 def test_the_demo_runs_to_its_escalation(home: Path) -> None:
     assert "council" in outside(home, "pg-mend", "demo")
+
+
+def test_scan_needs_nothing_in_the_database(home: Path, empty_db: Database) -> None:
+    empty_db.execute(
+        "create table jobs (id int primary key, status text default 'pending', error text);"
+        "insert into jobs values (1, 'failed', 'HTTP 503'), (2, 'completed', null)"
+    )
+    assert "select mend.watch('jobs'" in outside(home, "pg-mend", "scan", "--dsn", empty_db.dsn)

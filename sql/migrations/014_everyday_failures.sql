@@ -4,13 +4,14 @@
 alter table mend._queue add column waits interval[];
 
 -- Recent errors that hold no secret, and what the built-in rules make of them; see mend._recall_error.
--- It has no unique key, so that adding to it never waits.
+-- Two rows can be alike, so that adding one never waits.
 create table mend._familiar_error (
     likeness text collate "C" not null,
     matched text not null,
-    forget_at timestamptz not null
+    forget_at timestamptz not null,
+    error_id bigint generated always as identity,
+    primary key (likeness, error_id)
 );
-create index _familiar_error_likeness on mend._familiar_error (likeness);
 create index _familiar_error_age on mend._familiar_error (forget_at);
 
 -- What the built-in rules make of it, if that is known already.
