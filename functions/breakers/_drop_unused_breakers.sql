@@ -1,12 +1,16 @@
 -- Drops those of these breakers that have nothing behind them, with their counts.
 create or replace function mend._drop_unused_breakers(ids bigint[]) returns void
 language plpgsql as $$
+declare
+    gone bigint[];
 begin
     with dropped as (
         delete from mend._breaker b
-        where b.breaker_id = any (ids) and not exists (select from mend._guard g where g.breaker_id = b.breaker_id offset 0)
+        where b.breaker_id = any (ids)
+            and not exists (select from mend._guard g where g.breaker_id = b.breaker_id offset 0)
         returning b.breaker_id
     )
-    delete from mend._tally t where t.meter_id = any (array(select d.breaker_id from dropped d));
+    select array_agg(d.breaker_id) into gone from dropped d;
+    perform mend._drop_counts(gone);
 end;
 $$;

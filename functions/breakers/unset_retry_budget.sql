@@ -11,10 +11,11 @@ as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
     meter constant bigint := (
-        select b.meter_id from mend._retry_budget b where b.queue_id = q.queue_id and b.scope = mend._scope(q.org, q.site));
+        select b.meter_id from mend._retry_budget b
+        where b.queue_id = q.queue_id and b.scope = mend._scope(q.org, q.site));
     was_set constant boolean := mend._unset('unset_retry_budget', 'mend._retry_budget', q, '{}', reason);
 begin
-    delete from mend._tally t where t.meter_id = meter;
+    perform mend._drop_counts(array[meter]);
     return was_set;
 end;
 $$;

@@ -37,8 +37,7 @@ begin
     perform mend._delete_work(q.queue_id);
     delete from mend._parked p
     where p.line_id = any (array(select l.line_id from mend._line l where l.queue_id = q.queue_id));
-    delete from mend._tally t
-    where t.meter_id = any (array(select b.meter_id from mend._retry_budget b where b.queue_id = q.queue_id));
+    perform mend._drop_counts(array(select b.meter_id from mend._retry_budget b where b.queue_id = q.queue_id));
     breakers := array(select g.breaker_id from mend._guard g where g.queue_id = q.queue_id);
     limits := array(select g.limit_id from mend._limited g where g.queue_id = q.queue_id);
     delete from mend._queue s where s.queue_id = q.queue_id;

@@ -22,6 +22,9 @@ begin
         union all
         select from mend._retry_budget s
         where s.queue_id = q.queue_id and (s.org, s.site) is distinct from (q.org, q.site));
+    q.waits := case when (q.policy).spends_attempt and not (q.has_narrow_policies or q.has_pauses) then
+        array(select mend._wait(q.policy, n) from generate_series(1, least((q.policy).max_attempts - 1, 20)) n)
+    end;
     -- Where there are several they are narrow, and these only say that there is one.
     q.breaker_id := (select s.breaker_id from mend._guard s where s.queue_id = q.queue_id order by s.scope limit 1);
     q.budget_id := (select s.meter_id from mend._retry_budget s where s.queue_id = q.queue_id order by s.scope limit 1);
@@ -31,7 +34,7 @@ begin
     update mend._queue x
     set policy = q.policy, has_narrow_policies = q.has_narrow_policies, has_rules = q.has_rules,
         has_pauses = q.has_pauses, is_paused = q.is_paused, has_limits = q.has_limits,
-        has_narrow_guards = q.has_narrow_guards, breaker_id = q.breaker_id, budget_id = q.budget_id
+        has_narrow_guards = q.has_narrow_guards, breaker_id = q.breaker_id, budget_id = q.budget_id, waits = q.waits
     where x.queue_id = q.queue_id and (x::text <> q::text or x.xmin <> pg_current_xact_id()::xid);
 
     update mend._queue x
