@@ -1,4 +1,10 @@
 create or replace view mend.breakers with (security_invoker = true) as
+with lane as (
+    select s.breaker_id, s.org, null as site, null as step from mend._breaker as s
+    union
+    select s.breaker_id, s.org, s.site, s.step from mend._circuit as s
+)
+
 select
     b.name,
     case when c.circuit_id is null then b.org else c.org end as org,
@@ -22,11 +28,7 @@ select
     c.step,
     case when c.forced is null then c.credit end as admits
 from mend._breaker as b
-inner join (
-    select s.breaker_id, s.org, null as site, null as step from mend._breaker as s
-    union
-    select s.breaker_id, s.org, s.site, s.step from mend._circuit as s
-) as lane on b.breaker_id = lane.breaker_id
+inner join lane on b.breaker_id = lane.breaker_id
 left join mend._circuit as c
     on b.breaker_id = c.breaker_id and coalesce(lane.org, '') = coalesce(c.org, '')
         and coalesce(lane.site, '') = coalesce(c.site, '') and coalesce(lane.step, '') = coalesce(c.step, '');

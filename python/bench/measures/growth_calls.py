@@ -308,8 +308,8 @@ VERBS = [
 VERBS.append(
     Call("pg-mend notify", "notify", before="select mend.report_failure('plain', 'a', 'HTTP 409 a')")
 )
-# Last, since it starts the clock again.
-VERBS.append(Call("pg-mend install", "install", "queues"))
+# Last, since it may start the clock again.
+VERBS.append(Call("pg-mend install", "install", "queues orgs"))
 
 # Calls that read more than their job, though never more than in step with these dimensions, and why.
 KNOWN = [

@@ -1,0 +1,21 @@
+-- Fingerprints are dear. If they took equal turns, a busy queue's poll would spend its time on rows about to be pruned.
+begin;
+select no_plan();
+
+select test.queue('q'), mend.set_retention('q', '1 min');
+select count(mend.report_failure('q', n::text, 'HTTP 503')) from generate_series(1, 30) as n;
+select count(mend.report_success('q', n::text)) from generate_series(1, 25) as n;
+select test.advance('1 hour');
+
+select pg_stat_get_xact_tuples_updated('mend._failure'::regclass) as before \gset
+select mend._take_turns(
+    array[('fingerprinted', null, 1, 0), ('pruned', null, 1, 0)]::mend._part[], null, clock_timestamp() + '1 hour'
+);
+select is((select count(*) from mend._failure where fingerprint is not null), 5::bigint, 'those that stay get one');
+select cmp_ok(
+    pg_stat_get_xact_tuples_updated('mend._failure'::regclass) - :before, '<=', 6::bigint,
+    'and of those that go, only the first turn''s'
+);
+
+select * from finish();
+rollback;
