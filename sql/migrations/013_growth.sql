@@ -27,9 +27,9 @@ create type mend._part as (name text, queue text, batch integer, done bigint);
 create type mend._deed as (action text, tasks bigint);
 
 -- What lets a change of one setting leave the others unread.
-create index _pause_held on mend._pause (queue_id) where paused_at is not null;
+create index _pause_held on mend._pause (queue_id, scope) where paused_at is not null;
 create index _guard_of_breaker on mend._guard (breaker_id);
-create index _limited_of_limit on mend._limited (limit_id, queue_id);
+create index _limited_of_limit on mend._limited (limit_id, queue_id, scope);
 create index _compensation_undoer on mend._compensation (undo_queue_id);
 create index _recovery_mender on mend._recovery (recovery_queue_id);
 create index _incident_of_org on mend._incident (org) where org is not null and closed_at is null;

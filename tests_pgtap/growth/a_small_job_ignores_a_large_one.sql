@@ -9,7 +9,7 @@ select count(*)
 from (select array_agg(task_id) as ids, array_agg(token) as tokens from mend.claim('q', 300)) as c,
     mend.fail_many(c.ids, c.tokens, array_fill('HTTP 404'::text, '{300}'));
 create table stories (id integer primary key);
-analyze;
+analyze mend._task, mend._incident_task;
 
 select cmp_ok(test.rows_read('select mend.' || c.call), '<', 150::bigint, c.call)
 from (

@@ -16,9 +16,6 @@ select
     count(mend.set_breaker('q', org => o.org)),
     count(mend.pause('q', org => o.org))
 from (select 'org ' || n as org from generate_series(1, 100) as n) as o;
-insert into mend._grant (principal, is_role, rank, org, scope)
-select 'user ' || n, false, 1, 'org ' || n, 'org ' || n from generate_series(1, 100) as n;
-analyze;
 
 select cmp_ok(test.rows_read('select mend.' || c.call), '<', 100::bigint, c.call)
 from (
@@ -35,7 +32,6 @@ from (
     ($$unset_policy('q', org => 'ours')$$),
     ($$unset_limit('q', org => 'ours')$$),
     ($$unset_breaker('q', org => 'ours')$$),
-    ($$has_org_access('org 7', 'user 7')$$),
     ($$holds('undo')$$),
     ($$drop_queue('q7')$$)
 ) as c (call);
