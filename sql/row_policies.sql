@@ -32,9 +32,11 @@ begin
                 everywhere, orgs, covered)
             when c.relname in ('_failure', '_checkpoint', '_doubt', '_run', '_spend', '_redrive', '_redriven')
                 then covered
-            -- An incident spans the sites of an organization.
-            when c.relname = '_incident' then covered || ' or exists (select from mend._incident_task m
-                where m.incident_id = _incident.incident_id offset 0)'
+            -- An incident spans the sites of an organization. The tasks of another's need not be read to learn that.
+            when c.relname = '_incident' then format(
+                '%s or org = any (%s) and exists (
+                    select from mend._incident_task m where m.incident_id = _incident.incident_id offset 0)',
+                covered, orgs)
             when c.relname = '_incident_task' then everywhere || ' or exists (select from mend._task t
                 where t.task_id = _incident_task.task_id offset 0)'
             when c.relname = '_audit' then format('case when queue is null then %s else %s end', administered, covered)

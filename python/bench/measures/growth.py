@@ -237,7 +237,11 @@ def along(dimension: str, lab: Lab) -> Iterator[Row]:
         print(f"{dimension}: {name}: {said}", file=sys.stderr)
         is_its_job = name not in jobs or bool(jobs[name] & {*grown})
         is_known = any(name in names and {*where.split()} & {*grown} for where, _, names in KNOWN)
-        if units := excesses(usual[name], large[name], is_its_job or is_known):
+        units = excesses(usual[name], large[name], is_its_job or is_known)
+        if is_known and not is_its_job and "pages" in units:
+            # A plan that goes from a scan to lookups takes many more pages for each row.
+            units.remove("pages")
+        if units:
             n = Cost._fields.index(units[0])
             most = (IN_STEP if is_its_job or is_known else LEVEL)[n]
             yield Row(name, units[0], [large[name][n]], "a tenth", [usual[name][n] or 1], None, most, True)
