@@ -41,7 +41,8 @@ begin
     ])
     and (
         -- Neither a lower-case word nor more digits: "Error 404: no such page", "404 No such page".
-        replace(message collate "C", number, e'\x01') !~ e'(?:^|\\W)\x01(?: [a-z]|[.,/:][0-9]|-[0-9a-z])'
+        -- The same number in a path is an id, and has no say.
+        replace(message collate "C", number, e'\x01') !~ e'(?:^|[^\\w/])\x01(?: [a-z]|[.,/:][0-9]|-[0-9a-z])'
         or marked like any(array[
             '% # for %', '% # from %', '% # on %', '% # while %', '% # when %', '% # after %', '% # with %',
             '% # error %', '% # response %', '% # status %', '% # body %', '% # message %'

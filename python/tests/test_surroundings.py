@@ -74,6 +74,8 @@ def test_errors_are_stored_alike_without_standard_conforming_strings(
     found = stored(empty_db)
     assert found == stored(db)
     assert found[1][0] == "no route to postgres://ada:***@db.example.com:5432"
+    likeness = "select mend._with_long_ids('GET /orders/17 took 1234567 us for /12M')"
+    assert value(empty_db, likeness) == value(db, likeness)
 
 
 def test_a_hot_standby_explains_a_task_under_a_retry_budget(private_db: Database) -> None:

@@ -32,6 +32,11 @@ select matches(
 select pg_temp.make_familiar('HTTP/3 404'), pg_temp.make_familiar('SQLSTATE 99999');
 select matches(pg_temp.stored('HTTP/2 404'), '^permanent', 'a version is no id');
 select matches(pg_temp.stored('SQLSTATE 40001'), '^transient', 'nor is a code of five digits');
+select is(
+    mend._builtin_rule('Unexpected server response: 502 GET /orders/502 failed', null, null, null),
+    mend._builtin_rule('Unexpected server response: 502 GET /orders/17 failed', null, null, null),
+    'an id that happens to equal the status changes nothing'
+);
 select is_empty(
     $$ select word from jsonb_each(mend._rule_index()) as r (word, rules)
     where mend._with_long_ids(word) <> word or mend._with_long_ids(rules::text) <> rules::text $$,
@@ -42,6 +47,8 @@ select pg_temp.make_familiar('password=1234567'), pg_temp.make_familiar('sent sk
 select is(pg_temp.stored('password=1234567'), 'unknown: password=***', 'a secret is masked however often it comes');
 select is(pg_temp.stored('sent sk_live_a/12'), 'unknown: sent sk_live_a/12', 'this is too short for a key');
 select is(pg_temp.stored('sent sk_live_a/1234567890'), 'unknown: sent ***', 'which does not excuse a longer one');
+select pg_temp.make_familiar('token%3D%20123456%22');
+select is(pg_temp.stored('token%3D%22123456%22'), 'unknown: token%3D%22***%22', 'a URL''s escape is no part of an id');
 
 select mend.set_rule('q', 'this order', 'transient', pattern => 'orders/19');
 select matches(pg_temp.stored('HTTP 404 for /orders/19 of account 1234567'), '^transient', 'one''s own rule wins');
