@@ -6,7 +6,7 @@ begin
     return array(
         with met as (
             select f.task_id, min(f.failed_at) as first_at, max(f.failed_at) as last_at, count(*) as failures,
-                max(f.seq) as seq, max(f.step) as step, (max(array[f.seq, f.attempt, f.max_attempts]))[2:] as attempts,
+                max(f.seq) as seq, (max(array[f.seq, f.attempt, f.max_attempts]))[2:] as attempts,
                 count(*) filter (where f.retry_at is null) as given_up, max(f.rule) as rule
             from mend._failure f
             where f.task_id = any (ids)
@@ -14,7 +14,7 @@ begin
             group by f.task_id
         )
         select row(
-            m.first_at, m.last_at, m.failures, m.step, m.attempts[1], m.attempts[2], m.given_up,
+            m.first_at, m.last_at, m.failures, m.attempts[1], m.attempts[2], m.given_up,
             t.state = 'succeeded' or t.failures > m.seq or (t.checkpoints > 0 and exists (
                 select from mend._checkpoint c where c.task_id = t.task_id and c.saved_at > m.first_at offset 0)),
             case when t.state = 'succeeded' and t.failures = m.seq and t.on_recovery is null then t.closed_at end

@@ -77,9 +77,9 @@ begin
             ), max_rows) end;
         end if;
         -- Undoing the block gives up its locks, which a migration might otherwise wait for until the last table.
-        raise sqlstate 'MN999';
+        raise sqlstate 'MN000';
     exception
-        when sqlstate 'MN999' then
+        when sqlstate 'MN000' then
             null;
         when lock_not_available then
             problem := 'Another transaction has it locked. Try again later.';

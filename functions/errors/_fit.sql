@@ -11,7 +11,7 @@ declare
         case when from_end then reverse(right(whole, max_bytes)) else mend._head(whole, max_bytes) end;
     piece text;
 begin
-    if rest is null or octet_length(rest) <= max_bytes then
+    if octet_length(rest) <= max_bytes then
         part := rest;
     else
         -- No character is wider than four bytes, so a quarter of the room always fits.

@@ -1,6 +1,6 @@
 -- Lets up to `most` tasks within `scopes` leave a locked line, from its head or else those named, and gives them
 -- their old place among the due. Returns how many. An entry whose task has moved on meanwhile is dropped.
-create or replace function mend._unpark(line bigint, most integer, scopes text[], only_ids bigint[] default null)
+create or replace function mend._unpark(line bigint, most integer, scopes text[], only_ids bigint[])
 returns integer
 language plpgsql as $$
 declare

@@ -22,7 +22,6 @@ create type mend._case as (
     first_at timestamptz,
     last_at timestamptz,
     failures integer,
-    step text,
     -- The attempt that failed last, and how many the policy allowed then.
     attempt integer,
     max_attempts integer,
