@@ -1,4 +1,5 @@
--- A failure that names its task by key.
+-- A failure that names its task by key. Only release 0.1's trigger, in a call that waited for the upgrade, passes one
+-- whose origin is `capture`.
 create or replace function mend._report_by_key(
     q mend._queue,
     for_key text,

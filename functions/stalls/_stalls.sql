@@ -1,5 +1,6 @@
 -- Every way in which a queue's work stops moving with no incident to show for it. Whatever is listed here raises an
--- alert, and but for a pause fails the health check `stalled`. Queue 0 stands for the poller itself.
+-- alert. It also fails the health check `stalled`, unless it is a pause or a poller that is not running, which has a
+-- check of its own. Queue 0 stands for the poller itself.
 create or replace function mend._stalls(q mend._queue, scopes text[]) returns setof mend._stalled
 language plpgsql as $$
 declare

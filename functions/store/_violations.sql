@@ -14,7 +14,7 @@ begin
         where not exists (
             select from (values
                 -- From, to, and the function of this folder that does it.
-                ('{new}', '{waiting}', '_insert_tasks, _insert_one'),
+                ('{new}', '{waiting}', '_insert_tasks, _insert_one, _insert_rows'),
                 ('{new}', '{running}', '_insert_leased'),
                 ('{waiting}', '{running}', '_lease, _lease_due, _await_rows'),
                 ('{running}', '{waiting}', '_record, _record_one, _put_off'),

@@ -102,8 +102,8 @@ create table mend._echo (
     primary key (circuit_id, echo_id)
 );
 
--- One gate, as it stands before some task. `kind` is pause, circuit, limit or budget. `id` is that of the queue,
--- circuit, limit or budget, and `part` the scope of a pause or the part of a limit.
+-- One gate, as it stands before some task. `kind` is pause, circuit, limit or budget. `id` is that of the circuit or
+-- limit, or else of the queue. `part` is the scope of a pause or budget, or the part of a limit.
 create type mend._gate as (
     kind text,
     id bigint,
