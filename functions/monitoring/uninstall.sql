@@ -1,11 +1,11 @@
 -- Runs with the caller's rights: only the owner can drop the schema.
 create or replace function mend.uninstall(force boolean default false) returns void
--- Writers of an attached table queue up behind the request for its lock, so this soon gives up.
 language plpgsql set lock_timeout = '400ms' as $$
 declare
     is_superuser constant boolean := current_setting('is_superuser') = 'on';
     dependents text;
     other_logins text;
+    relation regclass;
 begin
     if not pg_has_role(
         (select p.proowner from pg_catalog.pg_proc p where p.oid = 'mend.version'::regproc), 'usage'
@@ -49,6 +49,20 @@ begin
                 'As that role or a superuser, call cron.unschedule on each job whose name starts with pg_mend.';
     end if;
 
+    -- Autovacuum yields only to a request that has waited for deadlock_timeout. This one holds up no reader or writer.
+    perform set_config(
+        'lock_timeout', (2000 * date_part('epoch', current_setting('deadlock_timeout')::interval))::text, true);
+    for relation in
+        select c.oid from pg_catalog.pg_class c
+        where c.relkind in ('r', 'p') and pg_has_role(c.relowner, 'usage') and (
+            c.relnamespace = 'mend'::regnamespace
+            or c.oid in (select t.tgrelid from pg_catalog.pg_trigger t where t.tgfoid = 'mend._capture'::regproc))
+    loop
+        execute format('lock only %s in share update exclusive mode', relation);
+    end loop;
+
+    -- Writers of an attached table queue up behind the request for its lock, so this soon gives up.
+    perform set_config('lock_timeout', '400ms', true);
     if exists (select from pg_catalog.pg_extension e where e.extname = 'pg_mend') then
         drop extension pg_mend cascade;
     end if;

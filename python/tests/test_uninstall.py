@@ -110,3 +110,18 @@ def test_an_owner_who_sees_other_roles_cron_jobs_leaves_them(db: Database) -> No
         db.execute(f"alter role {OWNER} nobypassrls", SUPERUSER)
     jobs = "select username, count(*) from cron.job group by 1 order by 1"
     assert rows(db, jobs, SUPERUSER) == [(OWNER, 1), (SUPERUSER, 3)]
+
+
+def test_autovacuum_is_made_to_yield(private_db: Database) -> None:
+    private_db.cluster.configure({"autovacuum_naptime": "1s"})
+    private_db.execute("select pg_reload_conf()", SUPERUSER)
+    # At this pace it would take hours.
+    private_db.execute("""
+        alter table mend._task set (autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1);
+        select mend.create_queue('mail');
+        select mend.enqueue_many('mail', array_fill(to_jsonb(repeat('x', 1000)), '{3000}'));
+    """)
+    vacuums = "select from pg_stat_progress_vacuum where relid = 'mend._task'::regclass"
+    harness.wait_until(lambda: rows(private_db, vacuums, SUPERUSER), 60)
+    private_db.execute("select mend.uninstall(force => true)")
+    assert not is_installed(private_db)
