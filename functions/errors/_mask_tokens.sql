@@ -39,7 +39,7 @@ as $$
                     |rubygems|sbp|sgp|sk|sm_[aps]at|CLOJARS|dckr_pat|figd|nfp|phx)_
                 | (?: sk|xai|pplx|pul|ico|p8e|key|API|s-s4t2(?: ud|af))- | dapi | AKCp | cmVmd | LTAI | EZ[AT]K )
               [A-Za-z0-9*]{16} [\w*-]*
-            | (?: A[KSB]IA|ACCA|A3T[A-Z0-9])[A-Z0-9]{16} | A3-[A-Z0-9]{6}-[A-Z0-9-]+ | [A-Za-z0-9]{6}_[A-Za-z0-9]+_mmk
+            | (?: A[KSB]IA|ACCA|A3T[A-Z0-9])[A-Z0-9]{16} | A3-[A-Z0-9]{6,}-[A-Z0-9-]+ | [A-Za-z0-9]{6}_[A-Za-z0-9]+_mmk
             | [0-9a-f]{12}[0-9a-f]*-us[0-9]+ | pat[A-Za-z0-9]+\.[0-9a-f]{12}[0-9a-f]*
             | [MNO][TDjz][\w]+\.[GXY][\w-]{5}\.[\w-]{12}[\w-]* )
 

@@ -47,6 +47,8 @@ select pg_temp.make_familiar('password=1234567'), pg_temp.make_familiar('sent sk
 select is(pg_temp.stored('password=1234567'), 'unknown: password=***', 'a secret is masked however often it comes');
 select is(pg_temp.stored('sent sk_live_a/12'), 'unknown: sent sk_live_a/12', 'this is too short for a key');
 select is(pg_temp.stored('sent sk_live_a/1234567890'), 'unknown: sent ***', 'which does not excuse a longer one');
+select pg_temp.make_familiar('sent A3-1234567-ABCDEF-GHIJK');
+select is(pg_temp.stored('sent A3-123456-ABCDEF-GHIJK'), 'unknown: sent ***', 'nor does a longer one excuse a key');
 select pg_temp.make_familiar('token%3D%20123456%22');
 select is(pg_temp.stored('token%3D%22123456%22'), 'unknown: token%3D%22***%22', 'a URL''s escape is no part of an id');
 
