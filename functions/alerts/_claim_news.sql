@@ -12,7 +12,7 @@ begin
             select c.task_id from unnest(claimed) c
             where mend._incident_of_alert(c.payload) is not null and not exists (
                 select from mend._incident i
-                where i.incident_id = mend._incident_of_alert(c.payload) and i.closed_at is null offset 0));
+                where i.incident_id = mend._incident_of_alert(c.payload) and (i.closed_at is null) is true offset 0));
         stale := stale || mend._told_already(
             array(select c.task_id from unnest(claimed) c where c.task_id <> all (stale)));
         if stale = '{}' then

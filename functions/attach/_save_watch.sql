@@ -35,8 +35,8 @@ begin
         else 'another queue' end
     into rival
     from mend._source x
-    join mend._watch y on y.queue_id = x.queue_id
-    join mend._queue o on o.queue_id = x.queue_id
+    cross join lateral (select * from mend._watch z where z.queue_id = x.queue_id offset 0) y
+    cross join lateral (select * from mend._queue z where z.queue_id = x.queue_id offset 0) o
     where x.queue_id <> q.queue_id and (x.schema_name, x.table_name) = (s.schema_name, s.table_name)
         and y.failed_when = w.failed_when and y.retry and w.retry and (y.only_when <> w.only_when) is not true;
     if found then

@@ -9,7 +9,8 @@ begin
     perform mend._look_again(ids);
     for id in select distinct unnest(ids) loop
         continue when mend._has_open_task(id);
-        perform from mend._incident i where i.incident_id = id and i.closed_at is null for update skip locked;
+        -- A bare `closed_at is null` would offer the planner a whole index of open incidents.
+        perform from mend._incident i where i.incident_id = id and (i.closed_at is null) is true for update skip locked;
 
         -- Asked again, since a task may have joined before the lock was had.
         continue when not found or mend._has_open_task(id);

@@ -14,7 +14,8 @@ begin
     delete from mend._incident i
     where i.incident_id = any (array(
         select s.incident_id from mend._incident s
-        where s.queue_id = queue and s.closed_at <= before and mend._is_under(reach, s.org, null)
+        where s.queue_id = queue and s.closed_at > '-infinity' and s.closed_at <= before
+            and mend._is_under(reach, s.org, null)
         order by s.closed_at
         limit most for update skip locked));
 

@@ -13,10 +13,12 @@ insert into mend._incident_alarm (incident_id, look_at)
 select i.incident_id, i.opened_at from mend._incident as i
 where i.closed_at is null or exists (select from mend._incident_task as m where m.incident_id = i.incident_id);
 
-create index _incident_ended on mend._incident (queue_id, closed_at) where closed_at is not null;
+-- Until the table is analyzed, _incident_ended and _incident_resting look as good for a lookup by cause as its own
+-- index. So each has a condition that is always true of its rows, but that such a lookup does not state.
+create index _incident_ended on mend._incident (queue_id, closed_at) where closed_at > '-infinity';
 create index _incident_folded on mend._incident (folded_into) where folded_into is not null and closed_at is null;
 create index _incident_resting on mend._incident (queue_id, coalesce(auto_redriven_at, opened_at))
-where closed_at is null;
+where closed_at is null and coalesce(auto_redriven_at, opened_at) is not null;
 
 -- Once its canaries have succeeded, nothing that a redrive has released need be read again.
 alter table mend._redrive add column has_passed boolean not null default false;
@@ -32,6 +34,7 @@ create index _guard_of_breaker on mend._guard (breaker_id);
 create index _limited_of_limit on mend._limited (limit_id, queue_id, scope);
 create index _compensation_undoer on mend._compensation (undo_queue_id);
 create index _recovery_mender on mend._recovery (recovery_queue_id);
+create index _source_of_table on mend._source (schema_name, table_name);
 create index _incident_of_org on mend._incident (org) where org is not null and closed_at is null;
 
 create index _checkpoint_to_undo on mend._checkpoint (undo_queue_id) where undo is not null;

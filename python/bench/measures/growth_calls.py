@@ -348,6 +348,7 @@ KNOWN = [
             "find_tasks, the newest",
             "pg-mend tasks",
             "pg-mend incidents",
+            "dashboard, a tenant's",
             "pg-mend dead",
         ],
     ),
