@@ -1,7 +1,8 @@
 -- The failures whose fingerprints the poller has yet to save, with each distinct text read once.
+-- The default guess of 1,000 rows would have a caller read all tasks, once for each queue.
 create or replace function mend._unread_failures(queue bigint, scopes text[], since timestamptz)
 returns table (task_id bigint, org text, failed_at timestamptz, fingerprint text)
-language plpgsql stable as $$
+language plpgsql stable rows 1 as $$
 begin
     return query
     with texts as materialized (

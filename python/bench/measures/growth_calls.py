@@ -331,12 +331,12 @@ KNOWN = [
         ["poll, idle", "poll, rows that failed", "poll, after 10 minutes", "pg-mend poll"],
     ),
     (
-        "queues orgs incidents tasks",
+        ALL,
         "What else began at that time is sought in every queue and among all incidents.",
         ["incident", "incident, of many orgs", "incident, once closed", "pg-mend incident"],
     ),
     (
-        "tasks orgs incidents",
+        ALL,
         "Dead letters have no index of their own, so they are sought among the open tasks.",
         ["dead_letters, a tenant's", "pg-mend dead"],
     ),
@@ -362,6 +362,12 @@ KNOWN = [
         "It reads each incident's row, to find the tenant's.",
         ["incidents, a tenant's"],
     ),
+    (
+        "connections",
+        "A breaker and a retry budget add up each backend's counts, and a limit looks at each running task.",
+        ["claim, gated", "fail_many"],
+    ),
+    ("connections", "The planner reads a table of a few pages whole.", ["causes, one queue"]),
     ("orgs incidents", "It steps over newer alerts.", ["find_tasks, the newest", "pg-mend tasks"]),
     ("queues orgs", "A filter on the name does not reach each kind of setting.", ["settings, by queue"]),
 ]
