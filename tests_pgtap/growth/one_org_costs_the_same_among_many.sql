@@ -4,7 +4,7 @@ select no_plan();
 
 select mend.create_queue('q'), mend.create_queue('undo'), mend.set_breaker('q'), mend.set_auto_redrive('q');
 select mend.set_limit('q', 'call', 'provider', rate => 5);
-select mend.report_failure('q', 'dead', 'HTTP 404', org => 'ours');
+select mend.enqueue('q', org => 'ours') as waiting \gset
 select count(mend.create_queue('q' || n)), count(mend.set_limit('q' || n, 'call', 'provider', rate => 5))
 from generate_series(1, 100) as n;
 select
@@ -28,7 +28,7 @@ from (
     ($$set_breaker('q', org => 'ours')$$),
     ($$set_limit('undo', 'call', 'provider', rate => 5)$$),
     ($$report_failure('q', 'k', 'HTTP 503', org => 'ours')$$),
-    ($$explain(test.id('k'))$$),
+    (format('explain(%s)', :waiting)),
     ($$unset_policy('q', org => 'ours')$$),
     ($$unset_limit('q', org => 'ours')$$),
     ($$unset_breaker('q', org => 'ours')$$),
