@@ -74,8 +74,9 @@ bench: deps
 drill: deps
 	@$(WITH_HARNESS) -m bench.drill $(D)
 
+# C takes options for the first run: C='--tasks 1000000', or C=--help.
 chaos: deps
-	.venv/bin/python python/tests/chaos.py
+	$(WITH_HARNESS) -m chaos $(C)
 	.venv/bin/python python/tests/chaos_orders.py
 
 docs: deps

@@ -1,0 +1,306 @@
+"""What each child process does, over and over, on whichever server accepts writes."""
+
+import logging
+import multiprocessing
+import os
+import random
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+import psycopg
+from psycopg.rows import namedtuple_row
+
+from chaos.ledger import Entry, Ledger
+from chaos.workload import (
+    JOB_TABLES,
+    LEASE,
+    RATE,
+    SLEEP,
+    STEPS,
+    TIMEOUT,
+    Workload,
+    is_doomed,
+    is_unanswered,
+)
+
+FAILURE_RATE = 0.1
+OVERSLEEP_RATE = 0.02
+OLD, UPGRADING, NEW = range(3)
+
+
+class Shared:
+    """What the clients know of the run. The numbers are in shared memory, and so outlive a kill."""
+
+    def __init__(self, dsn: str, ledger: Ledger, workload: Workload) -> None:
+        self.dsn, self.ledger, self.workload = dsn, ledger, workload
+        self.stage = multiprocessing.RawValue("i", OLD)
+        self.batches_allowed = multiprocessing.RawValue("i")
+        self.batches_made = multiprocessing.RawValue("i")
+
+
+def is_outage(error: psycopg.Error) -> bool:
+    """The connection or the server was ended, which is the lab's doing."""
+    return isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08").startswith(("08", "57P"))
+
+
+class Client:
+    conn: psycopg.Connection
+
+    def __init__(self, shared: Shared) -> None:
+        self.shared, self.ledger = shared, shared.ledger
+
+    def turn(self) -> bool:
+        """Do some work, and return whether there was any."""
+        raise NotImplementedError
+
+    def run(self, parent: int) -> None:
+        logging.getLogger("psycopg").setLevel(logging.ERROR)  # it warns of each rollback on a dead connection
+        dsn = self.shared.dsn
+        while os.getppid() == parent:
+            try:
+                with psycopg.connect(dsn, autocommit=True, row_factory=namedtuple_row) as self.conn:
+                    while os.getppid() == parent:
+                        if not self.turn():
+                            time.sleep(0.05)
+            except psycopg.Error as error:
+                if not is_outage(error):
+                    self.ledger.write(Entry("error", detail=f"{error.sqlstate} {error}"))
+                time.sleep(0.05)
+
+    def sql(self, query: str, *args: object) -> psycopg.Cursor:
+        return self.conn.execute(query, args or None)
+
+    def own_sql(self, table: str, query: str, *args: object) -> psycopg.Cursor:
+        """A statement of the application on its own table. These never deadlock among themselves."""
+        try:
+            cursor = self.sql(query, *args)
+        except psycopg.Error as error:
+            if not is_outage(error):
+                self.ledger.write(Entry("write failed", table, detail=f"{error.sqlstate} {error}"))
+            raise
+        if cursor.rowcount:
+            self.ledger.write(Entry("wrote", table))
+        return cursor
+
+    def repeatable_sql(self, query: str, *args: object) -> list[Any]:
+        """A call that may fail if it had to wait for the upgrade, as docs/upgrading.md says."""
+        while True:
+            began_in = self.shared.stage.value
+            try:
+                return self.sql(query, *args).fetchall()
+            except psycopg.Error as error:
+                met_upgrade = began_in != NEW and self.shared.stage.value != OLD
+                if not met_upgrade or is_outage(error) or isinstance(error, psycopg.errors.DeadlockDetected):
+                    raise
+                self.ledger.write(Entry("repeated"))
+
+    def is_upgraded(self) -> bool:
+        return self.shared.stage.value == NEW
+
+
+class Poller(Client):
+    def turn(self) -> bool:
+        began = time.monotonic()
+        if any(row.action == "unfinished" for row in self.repeatable_sql("select * from mend.poll()")):
+            return True
+        # Each poll reads the failed rows, so in a long run polls without a rest would take all the CPU.
+        time.sleep(min(time.monotonic() - began, 1))
+        return False
+
+
+class Producer(Client):
+    """Makes as many batches as it is allowed. One whose commit went unanswered is not made twice."""
+
+    def turn(self) -> bool:
+        batch = self.shared.batches_made.value
+        if batch >= self.shared.batches_allowed.value:
+            return False
+        with self.conn.transaction():
+            # A repeat writes too, so that its commit also waits for the standby.
+            (tries,) = self.sql(
+                "insert into batches values (%s) on conflict (batch) do update set tries = batches.tries + 1"
+                " returning tries",
+                batch,
+            ).fetchone()
+            if tries == 1:
+                self.make(batch)
+        self.ledger.write(Entry("made", detail=batch))
+        self.shared.batches_made.value = batch + 1
+        return True
+
+    def make(self, batch: int) -> None:
+        for queue in "orders", "calls", "approvals":
+            if keys := [str(key) for key in self.shared.workload.keys(queue, batch)]:
+                self.sql("select mend.enqueue_many(%s, %s::text[]::jsonb[], %s)", queue, keys, keys)
+        for table in *JOB_TABLES, "stories":
+            if ids := list(self.shared.workload.keys(table, batch)):
+                self.own_sql(table, f"insert into {table} select unnest(%s::integer[])", ids)
+        # These are signalled early. The worker asks for the others just before it waits.
+        if early := [key for key in self.shared.workload.keys("approvals", batch) if key % 2 == 0]:
+            self.sql("insert into requests select unnest(%s::integer[])", early)
+
+
+class Application(Client):
+    """Works through the attached and the watched table, knowing nothing of pg_mend, and sends the signals."""
+
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared)
+        self.just_failed: dict[str, list[int]] = {}
+
+    def turn(self) -> bool:
+        return any([*map(self.work_on, JOB_TABLES), self.is_upgraded() and self.answer_request()])
+
+    def work_on(self, table: str) -> bool:
+        """Every row fails at least once, and is then edited while the poller may be putting it back."""
+        if ids := self.just_failed.pop(table, None):
+            locked = f"select id from {table} where id = any (%s) order by id desc for update"
+            self.own_sql(table, f"update {table} set edits = edits + 1 where id = any (array({locked}))", ids)
+        rows = self.own_sql(
+            table,
+            f"""
+            update {table}
+            set tries = tries + 1, tried_at = now(),
+                error = format('job %s stumbled on try %s', id, tries + 1),
+                status = case when tries = 0 or id % 10 = 0 then 'failed' else 'completed' end
+            where id = any (array(
+                select id from {table} where status = 'pending' order by id limit 10 for update skip locked))
+            returning status, id, tries, error
+            """,
+        ).fetchall()
+        self.ledger.write(*(Entry(row.status, table, str(row.id), row.tries, row.error) for row in rows))
+        self.just_failed[table] = [row.id for row in rows if row.status == "failed"]
+        return bool(rows)
+
+    def answer_request(self) -> bool:
+        """The signal commits with the answer, so it is sent once."""
+        rows = self.sql(
+            """
+            update requests set is_answered = true
+            where id = (
+                select id from requests where not is_answered order by id limit 1 for update skip locked)
+            returning id::text, mend.signal('approvals', id::text, 'approval', to_jsonb('yes to ' || id))
+            """
+        ).fetchall()
+        self.ledger.write(*(Entry("signalled", "approvals", row.id) for row in rows))
+        return bool(rows)
+
+
+class Worker(Client):
+    """Serves the leased work. Now and then it sleeps on a task past its lease, and carries on regardless."""
+
+    def __init__(self, shared: Shared) -> None:
+        super().__init__(shared)
+        self.run_id: int | None = None
+        self.overslept: list[tuple[float, Callable[[Any], None], Any]] = []
+
+    def turn(self) -> bool:
+        while self.overslept and self.overslept[0][0] < time.monotonic():
+            self.attempt(*self.overslept.pop(0)[1:])
+        done = [
+            self.serve(self.order, self.claim("orders")),
+            self.serve(self.undo, self.claim("undo")),
+            self.serve(self.story, self.next_stories()),
+        ]
+        if self.is_upgraded():
+            done += (
+                self.serve(self.call, self.claim_calls()),
+                self.serve(self.approval, self.claim("approvals")),
+            )
+        return any(done)
+
+    def claim(self, queue: str, count: int = 10) -> list[Any]:
+        return self.sql("select * from mend.claim(%s, %s)", queue, count).fetchall()
+
+    def serve(self, handler: Callable[[Any], None], tasks: list[Any]) -> bool:
+        for task in tasks:
+            if random.random() < OVERSLEEP_RATE:
+                self.overslept.append((time.monotonic() + LEASE * random.uniform(0.9, 1.3), handler, task))
+            else:
+                self.attempt(handler, task)
+        return bool(tasks)
+
+    def attempt(self, handler: Callable[[Any], None], task: Any) -> None:
+        try:
+            handler(task)
+        except psycopg.Error as error:
+            if error.sqlstate != "MN001":
+                raise
+            self.ledger.write(Entry("refused"))
+
+    def fail(self, queue: str, key: str, task: Any, error_class: str = "transient") -> None:
+        message = f"{error_class} failure under lease {task.token}"
+        self.sql("select mend.fail(%s, %s, %s, class => %s)", task.task_id, task.token, message, error_class)
+        self.ledger.write(Entry("failed", queue, key, task.token, message))
+
+    def finish(self, queue: str, key: str, task: Any, own_write: str | None = None) -> None:
+        if random.random() < FAILURE_RATE:
+            return self.fail(queue, key, task)
+        with self.conn.transaction() if own_write else ExitStack():
+            if own_write:
+                self.own_sql(queue, own_write, int(key))
+            self.sql("select mend.complete(%s, %s, %s)", task.task_id, task.token, str(task.token))
+        self.ledger.write(Entry("completed", queue, key, task.token))
+
+    def order(self, task: Any) -> None:
+        for step in STEPS if int(task.key) % 10 < 3 else []:
+            query = "select action from mend.begin_step(%s, %s, %s)"
+            (action,) = self.sql(query, task.task_id, task.token, step).fetchone()
+            if action == "skip":
+                continue
+            self.ledger.write(Entry("ran", "orders", task.key, task.token, step))
+            if step == STEPS[-1] and is_doomed("orders", task.key):
+                return self.fail("orders", task.key, task, "permanent")
+            if random.random() < FAILURE_RATE:
+                return self.fail("orders", task.key, task)
+            self.sql("select mend.checkpoint(%s, %s, %s)", task.task_id, task.token, step)
+            self.ledger.write(Entry("checkpointed", "orders", task.key, task.token, step))
+        self.finish("orders", task.key, task)
+
+    def undo(self, task: Any) -> None:
+        order, step = str(task.payload["payload"]), task.payload["step"]
+        self.ledger.write(Entry("ran", "undo", order, task.token, step))
+        self.finish("undo", f"{order} {step}", task)
+
+    def story(self, task: Any) -> None:
+        self.finish("stories", task.key, task, "update stories set summary = 'done' where id = %s")
+
+    def next_stories(self) -> list[Any]:
+        if self.run_id is None:
+            [(self.run_id,)] = self.repeatable_sql("select mend.start_run('stories', item_cost => 0.01)")
+        items = self.repeatable_sql("select * from mend.next_items(%s, 5)", self.run_id)
+        if not items:
+            ended, self.run_id = self.run_id, None
+            self.repeatable_sql("select mend.finish_run(%s)", ended)
+        return items
+
+    def claim_calls(self) -> list[Any]:
+        """Asks for more than the limit allows. Each call starts between the question and the answer."""
+        asked = time.time()
+        tasks = self.claim("calls", 2 * RATE)
+        times = asked, time.time()
+        self.ledger.write(*(Entry("started", "calls", task.key, task.token, times) for task in tasks))
+        return tasks
+
+    def call(self, task: Any) -> None:
+        """If its report is accepted, the task still had its slot when the report was sent."""
+        sent = time.time()
+        self.finish("calls", task.key, task)
+        self.ledger.write(Entry("ended", "calls", task.key, task.token, sent))
+
+    def approval(self, task: Any) -> None:
+        lease, key = (task.task_id, task.token), task.key
+        self.ledger.write(Entry("lay down", "approvals", key, task.token, time.time()))
+        if self.sql(f"select * from mend.sleep(%s, %s, 'rest', '{SLEEP} s')", *lease).fetchone()[0] == "wait":
+            return
+        self.ledger.write(Entry("got up", "approvals", key, task.token, time.time()))
+
+        timeout = f"{TIMEOUT} s" if is_unanswered(key) else None
+        if not timeout:
+            self.sql("insert into requests values (%s) on conflict do nothing", int(key))
+        answer = self.sql("select * from mend.wait_for(%s, %s, 'approval', %s)", *lease, timeout).fetchone()
+        if answer.action == "wait":
+            return self.ledger.write(Entry("waited", "approvals", key))
+        self.ledger.write(Entry("heard", "approvals", key, task.token, (*answer, time.time())))
+        self.finish("approvals", key, task)
