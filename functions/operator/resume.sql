@@ -6,6 +6,7 @@ create or replace function mend.resume(
 ) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'operator', org, site);
@@ -17,7 +18,8 @@ begin
     set paused_at = null, reason = null, resumed_at = mend.now()
     where p.queue_id = q.queue_id and p.scope = mend._scope(q.org, q.site) and p.paused_at is not null;
 
-    perform mend._call_lines(q.queue_id, mend._scope(q.org, q.site), 'pause'), mend._refresh_queue(q);
+    perform mend._call_lines(q.queue_id, mend._scope(q.org, q.site), 'pause');
+    perform mend._refresh_queue(q, moves_gates => false);
     perform mend._log('resume', q, reason);
 end;
 $$;

@@ -1,7 +1,8 @@
 -- Closed tasks with all that hangs from them, and the incidents and redrives that ended as long ago.
 create or replace function mend._prune_tasks(queue bigint, before timestamptz, reach mend._reach, most integer)
 returns integer
-language plpgsql as $$
+-- With a sort allowed, a small table is read whole through its primary key, once for each queue.
+language plpgsql set enable_sort = off as $$
 declare
     ids bigint[] := mend._prunable(queue, before, reach, most);
 begin
@@ -13,7 +14,8 @@ begin
     delete from mend._incident i
     where i.incident_id = any (array(
         select s.incident_id from mend._incident s
-        where s.queue_id = queue and s.closed_at <= before and mend._is_under(reach, s.org, null)
+        where s.queue_id = queue and s.closed_at > '-infinity' and s.closed_at <= before
+            and mend._is_under(reach, s.org, null)
         order by s.closed_at
         limit most for update skip locked));
 

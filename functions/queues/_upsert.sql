@@ -7,6 +7,7 @@ language plpgsql as $$
 declare
     named constant jsonb := jsonb_strip_nulls(changes);
     resets constant text[] := array(select distinct mend._fold(f) from unnest(reset) f);
+    is_the_row constant text := mend._match_setting(identity);
     field text;
     is_there boolean;
     columns text;
@@ -18,7 +19,9 @@ begin
                 || (select string_agg(k, ', ') from jsonb_object_keys(changes) k where not named ? k));
     end loop;
 
-    execute format('select exists (select from %s s where to_jsonb(s) @> $1)', settings) into is_there using identity;
+    -- The condition holds only names of mend._match_setting's own.
+    perform 'pragma:disable:security_warnings';
+    execute format('select exists (select from %s s where %s)', settings, is_the_row) into is_there using identity;
     if not is_there then
         if identity ? 'org' then
             identity := identity || jsonb_build_object('scope', mend._scope(identity ->> 'org', identity ->> 'site'));
@@ -35,10 +38,12 @@ begin
     from jsonb_object_keys(changes) k
     where named ? k or k = any (resets);
     if columns is not null then
+        -- As in mend._refresh_queue, a transaction that has written the row does not write the same again.
         execute format(
-            'update %1$s s set %2$s from jsonb_populate_record(null::%1$s, $2) n where to_jsonb(s) @> $1',
-            settings, columns)
-        using identity, named;
+            'update %1$s s set %2$s from jsonb_populate_record(null::%1$s, $2) n where %3$s and '
+            '($3 or s.xmin <> pg_current_xact_id()::xid or s::text <> jsonb_populate_record(s, $2)::text)',
+            settings, columns, is_the_row)
+        using identity, named, resets <> '{}';
     end if;
 end;
 $$;
