@@ -3,8 +3,9 @@
 import json
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import fields
 from datetime import datetime
 from math import ceil
 from typing import Any
@@ -16,7 +17,7 @@ from rich.table import Table
 from rich.text import Text
 
 from .client import Client
-from .rows import Row
+from .rows import Row, Summary
 
 console = Console(highlight=False)
 UNCLOSED = ["open", "acknowledged", "retrying"]
@@ -174,15 +175,21 @@ def render_incident(found: Row) -> Group:
     return Group(plain(found["cause"], "bold red"), plain(found["summary"]), *parts)
 
 
+def _total(summaries: Sequence[Row]) -> Row:
+    """What `mend.summary` would say, without a second pass over the tasks."""
+    counts = [field.name for field in fields(Summary) if field.name != "by_target"]
+    by_target: Counter[str] = sum((Counter(row["by_target"]) for row in summaries), Counter())
+    return {name: sum(row[name] for row in summaries) for name in counts} | {"by_target": dict(by_target)}
+
+
 def read_status(client: Client, queue: str | None = None, period: Any = None) -> Row:
     queues = [q for q in client.view("queues", queue=queue)[::-1] if queue or q["queue"] != "mend.alerts"]
-    total = asdict(client.summary(queue))
     summaries = {row["queue"]: row for row in client.call("summaries", only_queue=queue)}
     for row in queues:
         counts = client.call("failure_counts", queue=row["queue"], period=period, buckets=12)
         row |= summaries[row["queue"]] | {"failures": [count["failures"] for count in counts]}
     return {
-        "summary": total,
+        "summary": _total([*summaries.values()]),
         "queues": queues,
         "breakers": client.view("breakers", state=["open", "half_open"]),
         "holds": client.call("holds", queue=queue),
