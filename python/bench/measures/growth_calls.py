@@ -246,7 +246,7 @@ CALLS = [
     _f("has_queue_access('gated')", as_tenant=True),
     _f("trust_gateway('worker', '{}')"),
     _f("distrust_gateway('worker')", before="select mend.trust_gateway('worker', '{}')"),
-    _f("repair_privileges()"),
+    _f("repair_privileges()", "orgs"),
     _view("queues", "queues"),
     _view("queues", where="queue = 'gated'"),
     _view("settings", "queues orgs"),
@@ -279,7 +279,9 @@ CALLS = [
 ]
 
 # These commit, so they come last, in an order in which none takes away what a later one needs.
-WORK = Call("work", "call mend.work()", before="select mend.enqueue('sql') from generate_series(1, 100)")
+WORK = Call(
+    "work", "call mend.work()", "queues", before="select mend.enqueue('sql') from generate_series(1, 100)"
+)
 VERBS = [
     Call(f"pg-mend {words.split()[0]}", words, job)
     for words, job in [
