@@ -53,7 +53,7 @@ begin
     perform set_config(
         'lock_timeout', (2000 * date_part('epoch', current_setting('deadlock_timeout')::interval))::text, true);
     for relation in
-        select c.oid from pg_catalog.pg_class c
+        select c.oid::regclass from pg_catalog.pg_class c
         where c.relkind in ('r', 'p') and pg_has_role(c.relowner, 'usage') and (
             c.relnamespace = 'mend'::regnamespace
             or c.oid in (select t.tgrelid from pg_catalog.pg_trigger t where t.tgfoid = 'mend._capture'::regproc))

@@ -2,12 +2,14 @@
 create or replace function mend._once_within(q mend._queue, within interval, has_keys boolean) returns interval
 language plpgsql stable as $$
 declare
-    enclosing constant text[] := mend._enclosing(q.org, q.site);
     span constant interval := mend._span(within, 'once_within');
-    kept_for constant interval := (
-        select min(r.keep) from mend._retention_rules() r
-        where r.queue_id = q.queue_id and r.kind = 'closed_tasks' and r.scope = any (enclosing)
-            and not r.overridden && enclosing);
+    kept_for constant interval := coalesce((
+        select r.closed_tasks from unnest(mend._enclosing(q.org, q.site)) with ordinality o (scope, n)
+        cross join lateral (
+            select * from mend._retention x where x.queue_id = q.queue_id and x.scope = o.scope offset 0
+        ) r
+        where r.closed_tasks is not null
+        order by o.n desc limit 1), '720 hours');
 begin
     perform
         mend._require(has_keys, 'once_within', within, 'given with a key'),

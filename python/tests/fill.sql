@@ -227,7 +227,7 @@ select mend.heartbeat(task_id, token, '1 day') from mend.claim('limited', 2);
 select mend.report_failure('limited', n::text, 'HTTP 503', org => 'globex') from generate_series(1, 2) as n;
 select pg_sleep(0.01);
 select mend.report_success('limited', n::text, org => 'globex') from generate_series(1, 2) as n;
-\endif
 
 -- An error that has come often enough to be remembered.
 select count(mend._recall_error('HTTP 503', null, null, null)) from generate_series(1, 1000);
+\endif

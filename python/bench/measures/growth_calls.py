@@ -321,7 +321,6 @@ KNOWN = [
         "A change of gate has each waiting line of its queue looked at again.",
         ["set_limit", "unset_limit", "set_retry_budget", "unset_retry_budget"],
     ),
-    ("orgs", "The limit on once_within reads the retention of every org of the queue.", ["enqueue, gated"]),
     (
         "tasks orgs connections",
         "It seeks a neighbour's success among the last 10,000 closed tasks, and in the breaker's counts.",
