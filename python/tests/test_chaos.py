@@ -151,7 +151,8 @@ def promises(rows: dict[str, list[str]], verdict: str) -> list[str]:
 
 def broken_by(sabotage: str, folder: Path) -> list[str]:
     (folder / "sabotage.sql").write_text(sabotage)
-    done, rows = chaos("--tasks", 1200, "--faults", 4, "--patience", 8, "--sabotage", folder / "sabotage.sql")
+    size = "--tasks", 1200, "--events", 0, "--faults", 4, "--patience", 8
+    done, rows = chaos(*size, "--sabotage", folder / "sabotage.sql")
     assert done.returncode == 1
     return promises(rows, "VIOLATED")
 

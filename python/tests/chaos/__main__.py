@@ -16,7 +16,7 @@ import harness
 from chaos.lab import Lab, synchronous_standby
 from chaos.ledger import Ledger
 from chaos.verdicts import Judge, Verdict
-from chaos.workload import BATCH_SIZE, OLD_SCHEMA, Workload
+from chaos.workload import OLD_SCHEMA, SINGLES, Workload
 from installations import new_database
 from releases import RELEASES
 
@@ -26,13 +26,15 @@ def parse_options() -> argparse.Namespace:
         "chaos", description=chaos.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--tasks", type=int, default=100_000, help="not counting undo tasks and alerts")
+    parser.add_argument("--events", type=int, default=10, help=f"tasks done in bulk for {SINGLES} others")
     parser.add_argument("--faults", type=int, default=200, help="with the upgrade, crashes and promotion")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--patience", type=float, default=60, help="seconds without progress that mean stuck")
     parser.add_argument("--sabotage", type=Path, help="SQL to run after the upgrade, to see a verdict fail")
     options = parser.parse_args()
-    if not 4 <= options.faults <= options.tasks // BATCH_SIZE:
-        parser.error(f"--faults must be at least 4, and at most one for every {BATCH_SIZE} tasks")
+    size = SINGLES + options.events
+    if options.events < 0 or not 4 <= options.faults <= options.tasks // size:
+        parser.error(f"--events must be 0 or more, and --faults from 4 to one for every {size} tasks")
     return options
 
 
@@ -43,7 +45,7 @@ def strike(lab: Lab, count: int, patience: float) -> Counter[str]:
     for n, fault in enumerate(faults, 1):
         allowed.value = max(allowed.value, batches * n // count)
         # The slack is for tasks whose only ledger entry was cut off by an earlier fault.
-        target = batches * BATCH_SIZE * (n - 0.5) / count * 0.98
+        target = lab.shared.workload.tasks * (n - 0.5) / count * 0.98
         lab.wait(lambda goal=target: len(tried) >= goal, patience, 0.01)
         fault()
         if n % 10 == 0:
@@ -70,9 +72,10 @@ def report(verdicts: list[Verdict], happenings: dict[str, int]) -> None:
 
 def main() -> int:
     options = parse_options()
-    batches = -(-options.tasks // BATCH_SIZE)
+    batches = -(-options.tasks // (SINGLES + options.events))
     # The old batches go half a share beyond the upgrade's, so that the producer too is at work during it.
-    workload = Workload(batches, batches * (options.faults // 2 * 2 + 1) // (2 * options.faults))
+    old_batches = batches * (options.faults // 2 * 2 + 1) // (2 * options.faults)
+    workload = Workload(batches, old_batches, options.events)
     sabotage = options.sabotage.read_text(encoding="utf-8") if options.sabotage else ""
 
     started = time.monotonic()
@@ -96,7 +99,7 @@ def main() -> int:
     report(verdicts, {**faults, **judge.happenings()})
     old, new, began, ended = judge.entries["upgraded"][0].detail
     print(f"Upgraded from {old} to {new} in {ended - began:.1f} s")
-    print(f"{batches * BATCH_SIZE:,} tasks in {time.monotonic() - started:.0f} s, seed {options.seed}")
+    print(f"{workload.tasks:,} tasks in {time.monotonic() - started:.0f} s, seed {options.seed}")
     return int(any(verdict.violations for verdict in verdicts))
 
 

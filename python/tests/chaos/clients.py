@@ -131,7 +131,7 @@ class Producer(Client):
         return True
 
     def make(self, batch: int) -> None:
-        for queue in "orders", "calls", "approvals":
+        for queue in "orders", "events", "calls", "approvals":
             if keys := [str(key) for key in self.shared.workload.keys(queue, batch)]:
                 self.sql("select mend.enqueue_many(%s, %s::text[]::jsonb[], %s)", queue, keys, keys)
         for table in *JOB_TABLES, "stories":
@@ -202,6 +202,7 @@ class Worker(Client):
             self.serve(self.order, self.claim("orders")),
             self.serve(self.undo, self.claim("undo")),
             self.serve(self.story, self.next_stories()),
+            self.serve(self.events, [tasks] if (tasks := self.claim("events", 200)) else []),
         ]
         if self.is_upgraded():
             done += (
@@ -262,6 +263,25 @@ class Worker(Client):
         order, step = str(task.payload["payload"]), task.payload["step"]
         self.ledger.write(Entry("ran", "undo", order, task.token, step))
         self.finish("undo", f"{order} {step}", task)
+
+    def events(self, tasks: list[Any]) -> None:
+        """The batch calls refuse an old token by that task's state, and go on with the rest."""
+        failing = {task.task_id: task for task in tasks if random.random() < FAILURE_RATE}
+        others = {task.task_id: task for task in tasks if task.task_id not in failing}
+        for event, call, chosen, detail in (
+            ("failed", "fail_many(%s, %s, %s)", failing, "HTTP 503 for /leases/{}"),
+            ("completed", "complete_many(%s, %s, %s::text[]::jsonb[])", others, "{}"),
+        ):
+            tokens = [task.token for task in chosen.values()]
+            details = [detail.format(token) for token in tokens]
+            answers = self.sql(f"select state from mend.{call}", list(chosen), tokens, details)
+            entries = [
+                Entry("refused")
+                if state == "lease_lost"
+                else Entry(event, "events", task.key, task.token, said)
+                for task, said, (state,) in zip(chosen.values(), details, answers, strict=True)
+            ]
+            self.ledger.write(*entries)
 
     def story(self, task: Any) -> None:
         self.finish("stories", task.key, task, "update stories set summary = 'done' where id = %s")

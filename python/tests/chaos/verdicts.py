@@ -12,8 +12,8 @@ from chaos.workload import (
     CONCURRENCY,
     JOB_ATTEMPTS,
     JOB_TABLES,
-    NEW_BATCH,
     PERIOD,
+    QUEUES,
     RATE,
     SLEEP,
     TIMEOUT,
@@ -66,7 +66,7 @@ class Judge:
             Verdict("None completed twice", *self.double_completions()),
             Verdict("No checkpointed step run again", *self.repeated_steps()),
             Verdict("Every undo in order", *self.disordered_undos()),
-            Verdict("Nothing stuck", *self.stuck(*NEW_BATCH)),
+            Verdict("Nothing stuck", *self.stuck(*QUEUES)),
             Verdict("Attached rows retried as the policy says", *self.wrong_retries("jobs")),
             Verdict("Watched rows retried as the policy says", *self.wrong_retries("mails")),
             Verdict("Concurrency limit never exceeded", *_over(CONCURRENCY, self.calls_at_once(), "at once")),
@@ -97,7 +97,7 @@ class Judge:
 
     def lost_tasks(self) -> Finding:
         batches = sorted({entry.detail for entry in self.entries["made"]})
-        made = [(q, str(key)) for batch in batches for q in NEW_BATCH for key in self.workload.keys(q, batch)]
+        made = [(q, str(key)) for batch in batches for q in QUEUES for key in self.workload.keys(q, batch)]
         return len(made), [f"{queue} {key} has no task" for queue, key in made if not self.tasks[queue, key]]
 
     def miscounted_failures(self) -> Finding:

@@ -6,7 +6,9 @@ from typing import NamedTuple
 OLD_BATCH = {"orders": 20, "jobs": 10, "stories": 10}
 # After the upgrade, mails are watched, calls are limited, and approvals sleep and wait for a signal.
 NEW_BATCH = {"orders": 12, "jobs": 6, "stories": 6, "mails": 8, "calls": 4, "approvals": 4}
-BATCH_SIZE = sum(OLD_BATCH.values())
+# Besides those, each batch has any number of events, which are claimed and reported many at a time.
+QUEUES = [*NEW_BATCH, "events"]
+SINGLES = sum(OLD_BATCH.values())
 JOB_TABLES = ["jobs", "mails"]
 
 STEPS = ["reserve", "charge", "ship"]
@@ -19,9 +21,9 @@ LEASE, PERIOD, SLEEP, TIMEOUT = 2, 0.2, 0.2, 0.3
 OLD_SCHEMA = f"""
 create table batches (batch integer primary key, tries integer not null default 1);
 
-select mend.create_queue(q, lease => '{LEASE} s') from unnest('{{orders,undo,stories}}'::text[]) q;
+select mend.create_queue(q, lease => '{LEASE} s') from unnest('{{orders,undo,stories,events}}'::text[]) q;
 select mend.set_policy(q, max_attempts => 1000, backoff => 'fixed', delay => '50 ms')
-from unnest('{{orders,undo}}'::text[]) q;
+from unnest('{{orders,undo,events}}'::text[]) q;
 select mend.set_compensation('orders', 'reserve', 'undo'), mend.set_compensation('orders', 'charge', 'undo');
 select mend.set_breaker('orders', open_for => '100 ms');
 select mend.set_retry_budget('orders', min_per_minute => 5000);
@@ -87,6 +89,11 @@ def is_unanswered(key: str) -> bool:
 class Workload(NamedTuple):
     batches: int
     old_batches: int
+    events: int
+
+    @property
+    def tasks(self) -> int:
+        return self.batches * (SINGLES + self.events)
 
     def keys(self, queue: str, batch: int | None = None) -> range:
         """Of one batch, or of them all."""
@@ -94,5 +101,7 @@ class Workload(NamedTuple):
         return range(self._made(queue, first), self._made(queue, end))
 
     def _made(self, queue: str, batches: int) -> int:
+        if queue == "events":
+            return batches * self.events
         old = min(batches, self.old_batches)
         return old * OLD_BATCH.get(queue, 0) + (batches - old) * NEW_BATCH[queue]
