@@ -1,4 +1,6 @@
 -- Runs with the caller's rights: only the owner can drop the schema.
+--
+-- Not for gateways: it locks the tables that are attached.
 create or replace function mend.uninstall(force boolean default false) returns void
 language plpgsql set lock_timeout = '400ms' as $$
 declare
