@@ -73,6 +73,7 @@ LOOKUPS = {
     "_failure_unread": r"",
     "_failure_after_success": r"after_success =",
     "_checkpoint_pkey": r"task_id =",
+    "_checkpoint_to_undo": r"undo_queue_id =",
 }
 # Who is meant to read more of an index, and who runs so seldom that it may read anything.
 MEANT = {
@@ -127,8 +128,8 @@ def whole_reads(node: dict[str, Any]) -> Iterator[str]:
         yield node["Relation Name"]
     elif index.startswith(LARGE_TABLES):
         if index not in LOOKUPS:
-            sys.exit(f"say in LOOKUPS of {__file__} what makes a scan of {index} a lookup")
-        if not re.search(LOOKUPS[index], node.get("Index Cond", "")):
+            yield f"{index}, unless LOOKUPS is told what makes a scan of it a lookup"
+        elif not re.search(LOOKUPS[index], node.get("Index Cond", "")):
             yield index
     for child in node.get("Plans", []):
         yield from whole_reads(child)
