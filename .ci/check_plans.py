@@ -81,7 +81,7 @@ MEANT = {
     "_task_pkey": {"_stalled_poller"},
     # The last reads the alarms that are over a day away.
     "_task_alarm": {"_abandon_runs", "_affordable", "_finish_run", "_stalled_workers"},
-    "_task_due": {"_check_in", "_prune_orphans", "_rows_to_review", "_select_tasks"},
+    "_task_due": {"_check_in", "_prune_orphans", "_rows_to_review", "_save_steps", "_select_tasks"},
     # The last two read a bounded number of those closed of late.
     "_task_closed": {"_adopt", "_prune_orphans", "_last_success", "_ran_beside"},
 }

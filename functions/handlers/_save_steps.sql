@@ -2,6 +2,7 @@ create or replace function mend._save_steps(queue text, steps text[], handlers t
 returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', null, null);
