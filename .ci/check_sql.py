@@ -35,11 +35,13 @@ FINDINGS = f"""
 """
 
 # A block is no statement of its own, and line 0 is the RETURN that PL/pgSQL adds.
+# The profiler cannot list the statements of a function that takes any type.
 STATEMENTS = f"""
     select f.proname, f.prosrc, s.lineno, s.stmtname, coalesce(s.exec_stmts, 0) > 0
     from ({PLPGSQL_FUNCTIONS}) f
     cross join plpgsql_profiler_function_statements_tb(f.oid::regprocedure) s
     where s.stmtname <> 'statement block' and s.lineno > 0
+        and not f.proargtypes::regtype[] && '{{anyarray,anyelement}}'
     order by 1, 3
 """
 
