@@ -16,6 +16,8 @@ def _fill(db: Database, size: int) -> None:
     with db.connect() as conn:
         fixtures.multiply(conn, fixtures.closed_task(conn), size)
         waiting = fixtures.failed_task(conn, "waiting-1")
+        # So that the copies have their fingerprints, and leave the poller nothing to do.
+        conn.execute("select from mend.poll()")
         fixtures.multiply(conn, waiting, size, key="'waiting-' || n", run_at="run_at + n * interval '1 ms'")
     fixtures.settle(db)
 

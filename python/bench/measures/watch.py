@@ -51,13 +51,13 @@ def _milliseconds(db: Database, statement: str, times: int = 1) -> float:
 
 
 def _polls(db: Database, action: str, size: int) -> float:
-    """Time `poll` with its default batch, as often as it takes."""
+    """Time `poll` with its default time limit, as often as it takes."""
     done = 0
     with db.connect(WORKER) as conn:
         started = time.perf_counter()
         while done < size:
             did = dict(conn.execute("select * from mend.poll()").fetchall())
-            require(list(did) == [action], f"a poll did {did}")
+            require(did.keys() - {"unfinished"} == {action}, f"a poll did {did}")
             done += did[action]
         return (time.perf_counter() - started) * 1000
 
