@@ -51,14 +51,15 @@ def _milliseconds(db: Database, statement: str, times: int = 1) -> float:
 
 
 def _polls(db: Database, action: str, size: int) -> float:
-    """Time `poll` with its default time limit, as often as it takes."""
-    done = 0
+    """Time `poll` until nothing is left, which includes saving the fingerprints of new failures."""
+    done, did = 0, {"unfinished": 1}
     with db.connect(WORKER) as conn:
         started = time.perf_counter()
-        while done < size:
+        while "unfinished" in did:
             did = dict(conn.execute("select * from mend.poll()").fetchall())
-            require(did.keys() - {"unfinished"} == {action}, f"a poll did {did}")
-            done += did[action]
+            require(did.keys() <= {action, "unfinished"}, f"a poll did {did}")
+            done += did.get(action, 0)
+        require(done == size, f"the polls counted {done} of {size} as {action}")
         return (time.perf_counter() - started) * 1000
 
 
