@@ -73,7 +73,7 @@ LOOKUPS = {
     "_failure_unread": r"",
     "_failure_after_success": r"after_success =",
     "_checkpoint_pkey": r"task_id =",
-    "_checkpoint_to_undo": r"undo_queue_id =",
+    "_checkpoint_to_undo": r"task_id =",
 }
 # Who is meant to read more of an index, and who runs so seldom that it may read anything.
 MEANT = {

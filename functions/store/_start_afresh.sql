@@ -11,10 +11,9 @@ begin
     delete from mend._checkpoint c
     where is_redrive and c.task_id = any (ids) and c.has_timed_out
         and (select t.checkpoints = c.seq and t.begun_step is null from mend._task t where t.task_id = c.task_id);
-    -- A bare `undo is not null` would offer the planner the whole index of steps to undo.
     update mend._checkpoint c
     set undo = null, undo_queue_id = null, undo_task_id = null
-    where c.task_id = any (ids) and (c.undo is not null) is true;
+    where c.task_id = any (ids) and c.undo is not null;
 
     update mend._doubt d set must_undo = false where d.task_id = any (ids) and d.must_undo;
     delete from mend._wait w where w.task_id = any (ids);

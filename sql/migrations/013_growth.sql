@@ -37,7 +37,7 @@ create index _recovery_mender on mend._recovery (recovery_queue_id);
 create index _source_of_table on mend._source (schema_name, table_name);
 create index _incident_of_org on mend._incident (org) where org is not null and closed_at is null;
 
-create index _checkpoint_to_undo on mend._checkpoint (undo_queue_id) where undo is not null;
+create index _checkpoint_to_undo on mend._checkpoint (task_id) where undo is not null;
 create index _audit_of_incident on mend._audit (incident_id) where incident_id is not null;
 
 -- A rule of retention is one length of time, `keep`. `keeps` has the length that each scope of its queue has chosen.
