@@ -1,65 +1,56 @@
-"""Fails on a call that goes up or across the floors, and on a write to another folder's table.
+"""Fails unless calls go only downward, and only the store changes the state of a task.
 
-It reads both lists from docs/architecture.md, so the two cannot disagree.
+A folder of functions/ may call the folders that have a lower number. Within a folder, files may not call each
+other in a circle.
 """
 
+import graphlib
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-# Hints name functions, and so do comments.
-NOT_CODE = re.compile(r"--[^\n]*|\b[eE]'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'|\$re\$.*?\$re\$", re.DOTALL)
-WRITE = re.compile(r"\b(?:insert\s+into|update|delete\s+from)\s+mend\.(\w+)")
-NAME = re.compile(r"`(\w+)`")
+from sql_source import ROOT, Definition, calls_between_files, definitions
+
+# The end of one task can end another, such as the parent of an undo. So these files count as one.
+RECURSIVE = [Path("5_engine", name) for name in ("fail.sql", "close.sql", "compensation.sql", "doubts.sql")]
+STORE = "4_store"
+CHANGES_STATE = re.compile(
+    r"\b(?:insert\s+into|delete\s+from)\s+mend\._task\b"
+    r"|\bupdate\s+mend\._task\b(?:(?!\bwhere\b)[^;])*?(?:\bset|,)\s+state\s*="
+)
 
 
-def rows(page: str, heading: str) -> list[list[str]]:
-    """The cells of the first table under a heading."""
-    table = re.search(rf"(?ms)^## {heading}$.*?^\|[-|]+\|\n(.*?)\n\n", page)
-    if not table:
-        sys.exit(f"docs/architecture.md has no table under {heading}")
-    return [line.strip("|").split("|") for line in table[1].splitlines()]
-
-
-def faults(root: Path) -> Iterator[str]:
-    page = (root / "docs" / "architecture.md").read_text(encoding="utf-8")
-    # A row's folders stand side by side, except that `a` over `b` may call `b`.
-    layers = [NAME.findall(part) for cells in rows(page, "Floors") for part in cells[1].split(" over ")]
-    height = {folder: -place for place, folders in enumerate(layers) for folder in folders}
-    writers = {
-        table: NAME.findall(cells[0])
-        for cells in rows(page, "Who writes each table")
-        for table in NAME.findall(cells[1])
-    }
-    files = {path.stem: path for path in (root / "functions").rglob("*.sql")}
-    folder_of = {name: path.relative_to(root / "functions").parts[0] for name, path in files.items()}
-
-    for name, path in sorted(files.items()):
-        folder, where = folder_of[name], path.relative_to(root)
-        if folder not in height:
-            yield f"{where}: {folder} is on no floor"
+def call_faults(found: list[Definition]) -> Iterator[str]:
+    graph: dict[Path, set[Path]] = {}
+    for file, callees in calls_between_files(found).items():
+        folder = file.parts[0]
+        if not re.match(r"\d_", folder):
+            yield f"{file}: the name of {folder} does not start with the number of its layer"
             continue
-        code = NOT_CODE.sub("", path.read_text(encoding="utf-8"))
-        for table in sorted(set(WRITE.findall(code))):
-            if folder not in writers.get(table, []):
-                yield f"{where}: writes {table}, which is not {folder}'s to write"
-        # A type may share its name with a function, but is never called.
-        used = {
-            a or b
-            for a, b in re.findall(r"mend\.(\w+)\s*\(|(?:from|join)\s+mend\.(\w+)", WRITE.sub("", code))
-        }
-        for callee in sorted(used & files.keys()):
-            other = folder_of[callee]
-            if other != folder and height.get(other, 0) >= height[folder]:
-                yield f"{where}: calls {other}/{callee}, which is not below it"
+        for other, name in callees.items():
+            if other.parts[0] != folder and other.parts[0][0] >= folder[0]:
+                yield f"{file}: calls {name} of {other}, which is not below it"
+            elif not {file, other} <= set(RECURSIVE):
+                caller, callee = (RECURSIVE[0] if path in RECURSIVE else path for path in (file, other))
+                graph.setdefault(caller, set()).add(callee)
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        yield "these call each other in a circle: " + " -> ".join(map(str, reversed(error.args[1])))
+
+
+def write_faults(found: list[Definition]) -> Iterator[str]:
+    for definition in found:
+        if definition.file.parts[0] != STORE and CHANGES_STATE.search(definition.code):
+            yield f"{definition.file}: {definition.name} changes the state of a task, outside {STORE}"
 
 
 def main(root: Path = ROOT) -> int:
-    found = list(faults(root))
-    print(*found, f"{len(found)} calls or writes are out of place", sep="\n")
-    return bool(found)
+    found = definitions(root)
+    faults = [*call_faults(found), *write_faults(found)]
+    print(*faults, f"{len(faults)} calls or writes are out of place", sep="\n")
+    return bool(faults)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,8 @@ from typing import Any
 from check_sql import TESTS, prove
 
 import harness
-from harness import ROOT, SUPERUSER
+from harness import SUPERUSER
+from sql_source import definitions
 
 FILL_SIDE_TABLES = """
     insert into mend._task_key (queue_id, org, key, task_id)
@@ -86,7 +87,7 @@ MEANT = {
     "_task_closed": {"_adopt", "_prune_orphans", "_last_success", "_ran_beside"},
 }
 SELDOM = {
-    *(path.stem for path in ROOT.glob("functions/advice/*.sql")),
+    *(found.name for found in definitions() if found.file.stem in ("advise", "advise_retries", "causes")),
     "_check_work",
     "_delete_work",
     "_find_tasks",
@@ -151,8 +152,8 @@ def plans(history: str) -> set[tuple[str, str]]:
             entries = {(entry.get("context", ""), entry["message"]) for entry in map(json.loads, log)}
     # The context gives an SQL function no schema, and a test's helper may have the name of one of ours.
     ours = {
-        ("SQL" if re.search(r"\blanguage sql\b", path.read_text(encoding="utf-8")) else "PL/pgSQL", path.stem)
-        for path in ROOT.glob("functions/*/*.sql")
+        ("SQL" if re.search(r"\blanguage sql\b", found.text) else "PL/pgSQL", found.name)
+        for found in definitions()
     }
     return {
         (caller[2], message.partition("plan:")[2])

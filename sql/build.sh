@@ -14,29 +14,41 @@ version=$(sed -n "s/^default_version = '\(.*\)'/\1/p" sql/pg_mend.control)
 for last in sql/migrations/*.sql; do :; done
 number() { basename "$1" | sed 's/^0*\([0-9][0-9]*\)_.*/\1/'; }
 
-# The names of what these files create, with commas between.
-names() { sed -n 's/^create or replace [a-z]* mend\.\([a-z0-9_]*\).*/\1/p' /dev/null "$@" | paste -s -d , -; }
+files=$(find functions -name '*.sql' | sort)
 
-views=$(names functions/*/views/*.sql)
-# Function bodies are not checked on creation, so their order is free. Views and policies need them all,
-# and a function that returns a view's row needs the view.
-returns_a_view="returns (setof )?mend\.($(echo "$views" | tr , '|'))( |\$)"
-late=$(grep -lE "$returns_a_view" functions/*/*.sql || true)
-early=$(printf '%s\n' functions/*/*.sql | grep -vxF "${late:-none}")
-definitions="$early $(echo functions/*/views/*.sql) $late"
+# The names of the views or routines that standard input creates, with commas between.
+names() { sed -nE "s/^create or replace ($1) mend\.([a-z0-9_]*).*/\2/p" | paste -s -d , -; }
+
+views=$(cat $files | names view)
+routines=$(cat $files | names 'function|procedure')
+not_for_gateways=$(awk '/^-- Not for gateways: / { is_marked = 1 }
+    is_marked && /^create or replace/ { print; is_marked = 0 }' $files | names 'function|procedure')
 after_definitions="sql/rule_index.sql sql/row_policies.sql"
 
 show() { awk 'FNR == 1 { print "\n-- " FILENAME } { print }' "$@"; }
 
 fill_in() {
     awk -v version="$version" -v migration="$(number "$last")" -v views="$views" \
-        -v functions="$(names functions/*/*.sql)" \
-        -v not_for_gateways="$(names $(grep -l '^-- Not for gateways: ' functions/*/*.sql))" '
+        -v functions="$routines" -v not_for_gateways="$not_for_gateways" '
         /@/ {
             gsub(/@version@/, version); gsub(/\047@migration@\047/, migration); gsub(/@views@/, views)
             gsub(/@functions@/, functions); gsub(/@not_for_gateways@/, not_for_gateways)
         }
         { print }'
+}
+
+# Each routine and view as a dollar-quoted string, without the comments that stand between them.
+# Bodies are not checked on creation, so the order of routines is free. But views need the routines, and a routine
+# that returns a view's row needs the view. So there are three passes.
+definitions() {
+    awk -v returns_a_view="returns (setof )?mend[.]($(echo "$views" | tr , '|'))( |\$)" '
+        /^create or replace/ { pass[++n] = /^create or replace view/ ? 2 : 1 }
+        $0 ~ returns_a_view { pass[n] = 3 }
+        !/^--/ { text[n] = text[n] $0 "\n" }
+        END {
+            for (p = 1; p <= 3; p++) for (i = 1; i <= n; i++) if (pass[i] == p)
+                printf "%s$def$%s$def$\n", printed++ ? "," : "", text[i]
+        }' $files
 }
 
 include() {
@@ -49,8 +61,7 @@ include() {
         done
         ;;
     definitions)
-        awk 'FNR == 1 { print (NR > 1 ? "$file$,\n" : "") "$file$-- " FILENAME } { print }
-            END { print "$file$" }' $definitions
+        definitions
         ;;
     after_definitions)
         show $after_definitions
@@ -94,7 +105,7 @@ extension)
     ;;
 sources)
     echo 'create schema mend;'
-    show sql/migrations/*.sql $definitions $after_definitions | fill_in
+    show sql/migrations/*.sql $files $after_definitions | fill_in
     ;;
 *)
     echo "usage: $0 plain | extension DIR | sources" >&2

@@ -1,4 +1,4 @@
--- Makes this database refuse any write to a task that breaks a rule of functions/store/_violations.sql.
+-- Makes this database refuse any write to a task that breaks a rule of mend._violations.
 create schema invariants;
 
 create function invariants.enforce() returns trigger

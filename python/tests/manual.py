@@ -7,33 +7,34 @@ from pathlib import Path
 import psycopg
 
 from harness import ROOT
+from sql_source import definitions
 
 DOCS = ROOT / "docs"
 REFERENCE = DOCS / "reference.md"
 
+# The sections of the reference, and the files of functions/ that each covers.
 AREAS = {
-    "queues": "Queues",
-    "policy": "Policies and rules",
-    "errors": "Error text",
-    "discovery": "Finding job tables",
-    "attach": "Attached tables",
-    "tasks": "Tasks",
-    "steps": "Steps, waits and signals",
-    "lifecycle": "Failures, compensation and recovery",
-    "sweeps": "Sweeps and runs",
-    "spending": "Spending caps",
-    "breakers": "Breakers and retry budgets",
-    "limits": "Limits",
-    "incidents": "Incidents",
-    "alerts": "Alerts",
-    "stalls": "Work that has stopped moving",
-    "advice": "Causes and advice",
-    "operator": "An operator's calls",
-    "handlers": "SQL handlers",
-    "poller": "The poller",
-    "monitoring": "Monitoring",
-    "access": "Access",
-    "core": "Clock and version",
+    "Queues": ["queues", "settings"],
+    "Policies and rules": ["policies", "rules"],
+    "Error text": ["parse", "classify"],
+    "Finding job tables": ["discover"],
+    "Watched and attached tables": ["watch", "attach"],
+    "Tasks": ["enqueue", "claim", "report"],
+    "Steps, waits and signals": ["steps", "waits"],
+    "Failures, compensation and recovery": ["fail", "compensation"],
+    "Sweeps and runs": ["runs", "next_items"],
+    "Spending caps": ["spending"],
+    "Breakers and retry budgets": ["breakers", "retry_budgets"],
+    "Limits": ["limits"],
+    "Incidents": ["incident_views", "escalation"],
+    "Alerts and stalls": ["alerts", "stalls"],
+    "Causes and advice": ["causes", "advise"],
+    "An operator's calls": ["task_actions", "redrive", "auto_redrive", "queue_actions"],
+    "SQL handlers": ["handlers"],
+    "The poller": ["poll", "cron", "retention"],
+    "Monitoring": ["summaries", "explain", "incident", "health", "metrics"],
+    "Access": ["grants", "privileges", "audit"],
+    "Clock and version": ["release"],
 }
 
 ROUTINE = """
@@ -106,16 +107,17 @@ def reference(conn: psycopg.Connection) -> str:
         "pass them by name. `reason` goes to the audit log, and `reset` names fields to put back to their\n"
         "defaults. [The model](model.md) lists the errors and limits.",
     ]
-    public = {
-        ROOT / "functions" / path.relative_to(ROOT).parts[1] for path in ROOT.glob("functions/**/[!_]*.sql")
-    }
-    for folder in sorted(public, key=lambda folder: list(AREAS).index(folder.name)):
-        parts.append(f"## {AREAS[folder.name]}")
-        for path in sorted(folder.glob("[!_]*.sql")):
-            parts += _routine(conn, path.stem)
-        for path in sorted(folder.glob("views/*.sql")):
-            comment = conn.execute("select obj_description(%s::regclass)", [f"mend.{path.stem}"]).fetchall()
-            parts += _columns(conn, "view", path.stem, comment[0][0])
+    public = [found for found in definitions() if found.is_public]
+    unlisted = {found.file.stem for found in public} - {file for files in AREAS.values() for file in files}
+    assert not unlisted, f"add {unlisted} to AREAS in {__file__}"
+    for title, files in AREAS.items():
+        parts.append(f"## {title}")
+        for found in (found for file in files for found in public if found.file.stem == file):
+            if found.kind == "view":
+                query = conn.execute("select obj_description(%s::regclass)", [f"mend.{found.name}"])
+                parts += _columns(conn, "view", found.name, query.fetchall()[0][0])
+            else:
+                parts += _routine(conn, found.name)
     parts.append("## Result types")
     for name, comment in conn.execute(TYPES).fetchall():
         parts += _columns(conn, "type", name, comment)

@@ -56,7 +56,7 @@ NOW = {
     "functions/made_up/_widened.sql": function("_widened() returns integer"),
     "functions/made_up/_painted.sql": function("_painted(p mend._paint) returns integer"),
     "functions/made_up/answer.sql": function("answer(a integer default 0) returns integer"),
-    "functions/made_up/views/shades.sql": shades_view("select shade, mend._retyped(1) as n from mend._task"),
+    "functions/made_up/shades.sql": shades_view("select shade, mend._retyped(1) as n from mend._task"),
 }
 NEXT = {
     "sql/migrations/998_shade.sql": NOW["sql/migrations/998_shade.sql"],
@@ -79,7 +79,7 @@ NEXT = {
     )
     + "comment on function mend.answer is 'Has gained an argument.';\n",
     "functions/made_up/novelty.sql": function("novelty() returns integer", "select 7 /* execute */"),
-    "functions/made_up/views/shades.sql": shades_view(
+    "functions/made_up/shades.sql": shades_view(
         'select n.shade collate "C", mend._retyped(1) as n from mend._task left join mend._novelty n on true'
     ),
 }
@@ -131,7 +131,7 @@ def releases(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Releases]:
     following = make_tree(tmp_path_factory.mktemp("next"), NEXT, NEXT_VERSION)
     with (following / "sql" / "releases").open("a") as listed:
         listed.write(f"{version_of(now)} HEAD\n")
-    [defaults] = following.glob("functions/*/_door.sql")
+    [defaults] = following.glob("functions/*/queue_kinds.sql")
     defaults.write_text(defaults.read_text().replace("row(3,", "row(4,"))
 
     with private_postgres() as postgres:

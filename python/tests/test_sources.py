@@ -7,9 +7,9 @@ import pytest
 from pglast.parser import scan
 
 from harness import ROOT
+from sql_source import definitions
 
-FUNCTIONS = sorted(ROOT.glob("functions/**/*.sql"))
-SOURCES = [*FUNCTIONS, *sorted(ROOT.glob("sql/**/*.*sql"))]
+SOURCES = [*sorted(ROOT.glob("functions/**/*.sql")), *sorted(ROOT.glob("sql/**/*.*sql"))]
 
 
 def tokens(source: str) -> Iterator[str]:
@@ -33,7 +33,7 @@ def lacks_declaration(source: str) -> bool:
 
 
 def test_no_literal_depends_on_standard_conforming_strings() -> None:
-    found = {path.name: plain_literals_with_a_backslash(path.read_text(encoding="utf-8")) for path in SOURCES}
+    found = {str(path): plain_literals_with_a_backslash(path.read_text(encoding="utf-8")) for path in SOURCES}
     assert {name: literals for name, literals in found.items() if literals} == {}, "write these as e'...'"
 
 
@@ -43,7 +43,7 @@ def test_only_plain_literals_depend_on_it() -> None:
 
 
 def test_a_function_that_runs_dynamic_sql_as_its_caller_is_declared_not_for_gateways() -> None:
-    assert [path.name for path in FUNCTIONS if lacks_declaration(path.read_text(encoding="utf-8"))] == []
+    assert [found.name for found in definitions() if lacks_declaration(found.text)] == []
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
--- The test database enforces the rules of functions/store/_violations.sql, so every other test checks them too.
+-- The test database enforces the rules of mend._violations, so every other test checks them too.
 begin;
 select no_plan();
 

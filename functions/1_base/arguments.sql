@@ -1,0 +1,154 @@
+-- Refuses an argument unless `ok`. A null `ok` passes, since an argument left out is not a bad one.
+create or replace function mend._require(ok boolean, argument text, given anycompatible, expected text)
+returns void
+language sql stable as $$
+    select case when not ok then mend._bad_argument(argument, given::text, expected) end;
+$$;
+
+create or replace function mend._bad_argument(argument text, given text, expected text) returns void
+language plpgsql stable as $$
+begin
+    raise exception 'bad %: %', argument, quote_nullable(left(given, 200))
+        using errcode = '22023', hint = format('%s must be %s.', argument, expected);
+end;
+$$;
+
+create or replace function mend._at_most(what text, size bigint, most bigint) returns void
+language plpgsql immutable as $$
+begin
+    if size > most then
+        raise exception '% is %, past the limit of %', what, size, most
+            using errcode = 'MN004', hint = 'Send less at a time, or store the data elsewhere and refer to it.';
+    end if;
+end;
+$$;
+
+create or replace function mend._wrong_state(problem text, advice text) returns void
+language plpgsql immutable as $$
+begin
+    raise exception using errcode = 'MN003', message = problem, hint = advice;
+end;
+$$;
+
+-- The name of a queue, step, organization or the like. chr(31) joins the parts of a scope.
+create or replace function mend._name(name text, argument text) returns text
+language plpgsql stable as $$
+begin
+    if btrim(name) = '' or octet_length(name) > 200 or strpos(name, chr(31)) > 0 then
+        perform mend._require(false, argument, name, 'printable text of 1 to 200 bytes');
+    end if;
+    return name;
+end;
+$$;
+
+create or replace function mend._word(word text, argument text, allowed text[]) returns text
+language plpgsql stable as $$
+begin
+    perform mend._require(
+        mend._fold(word) = any (allowed), argument, word, 'one of ' || array_to_string(allowed, ', '));
+    return mend._fold(word);
+end;
+$$;
+
+-- A word as people type it, made comparable.
+create or replace function mend._fold(word text) returns text
+language sql immutable as $$
+    select pg_catalog.lower(pg_catalog.btrim(word, e' \t\r\n'));
+$$;
+
+create or replace function mend._key(key text) returns text
+language plpgsql immutable as $$
+begin
+    if octet_length(key) > 1024 then
+        perform mend._at_most('the size in bytes of key', octet_length(key), 1024);
+    end if;
+    return key;
+end;
+$$;
+
+-- A duration, checked and turned into seconds, so that a day is 24 hours in every time zone.
+create or replace function mend._span(span interval, argument text, shortest interval default '0')
+returns interval
+language plpgsql stable as $$
+begin
+    if span not between shortest and interval '100 years' then
+        perform mend._require(false, argument, span, format('from %s to 100 years', shortest));
+    end if;
+    return make_interval(secs => date_part('epoch', span));
+end;
+$$;
+
+create or replace function mend._amount(amount numeric, argument text) returns numeric
+language plpgsql stable as $$
+begin
+    if amount not between 0 and 1e18 then
+        perform mend._require(false, argument, amount, 'a number from 0 to 1e18');
+    end if;
+    return amount;
+end;
+$$;
+
+create or replace function mend._batch_size(size integer, argument text) returns integer
+language plpgsql stable as $$
+begin
+    if size is null or size not between 0 and 10000 then
+        perform mend._at_most(argument, size, 10000);
+        perform mend._require(false, argument, size, 'from 0 to 10000');
+    end if;
+    return size;
+end;
+$$;
+
+-- The number of elements in an array argument. PostgREST makes [[1,2],[3,4]] an array of two dimensions, in
+-- which PostgreSQL counts four, so that is refused.
+create or replace function mend._count(elements anyarray, argument text) returns integer
+language plpgsql stable as $$
+begin
+    if array_ndims(elements) > 1 then
+        raise exception 'bad %: an array of % dimensions', argument, array_ndims(elements)
+            using errcode = '22023',
+                hint = format('%s must be a flat list. Wrap an element that is a JSON array in an object.', argument);
+    end if;
+    return cardinality(elements);
+end;
+$$;
+
+-- A payload or result, refused past 1 MB of text or 2,000 levels of nesting.
+create or replace function mend._document(document jsonb, argument text) returns jsonb
+language plpgsql stable as $$
+begin
+    if not mend._may_be_large(document) then
+        return document;
+    end if;
+
+    if pg_column_size(document) > 2000 or pg_column_compression(document) is not null then
+        -- Some way further down, PostgreSQL's own functions run out of stack.
+        perform mend._at_most('the depth of ' || argument, 2001, 2000) where document @? 'strict $.**{2001}';
+        -- A number such as 1e100000 is stored in a few bytes. This stops before many of them are written out.
+        perform mend._at_most('the size in bytes of ' || argument, n.digits, 1048576)
+        from (
+            select sum(length(v::text)) over (rows unbounded preceding) as digits
+            from pg_catalog.jsonb_path_query(document, 'strict $.** ? (@.type() == "number")') v
+        ) n
+        where n.digits > 1048576;
+    end if;
+    if octet_length(document::text) > 1048576 then
+        perform mend._at_most('the size in bytes of ' || argument, octet_length(document::text), 1048576);
+    end if;
+    return document;
+end;
+$$;
+
+create or replace function mend._check_documents(documents jsonb[], argument text) returns void
+language plpgsql stable as $$
+begin
+    perform mend._document(d, argument) from unnest(documents) d where mend._may_be_large(d);
+end;
+$$;
+
+-- The limit is on a document's text, which is costly to make. In 100 bytes there is room for seven numbers, and even
+-- the longest seven are within it.
+create or replace function mend._may_be_large(document jsonb) returns boolean
+language sql stable as $$
+    select coalesce(pg_column_size(document) > 100 or pg_column_compression(document) is not null, false);
+$$;

@@ -1,0 +1,207 @@
+-- A queue, for a call that acts as one org and site. The row comes back with `org` and `site` set to
+-- those of the call: the queue's own where it has them, and otherwise the ones given.
+create or replace function mend._queue_for(queue text, role text, org text, site text) returns mend._queue
+language plpgsql as $$
+declare
+    scopes constant text[] := mend._scopes(role);
+    q mend._queue := mend._queue_within(queue, role, scopes);
+begin
+    if org is not null or site is not null then
+        perform
+            mend._require(org = q.org, 'org', org, format('left out, or %L as on the queue', q.org)),
+            mend._require(site = q.site, 'site', site, format('left out, or %L as on the queue', q.site));
+        q.org := coalesce(q.org, mend._name(org, 'org'));
+        q.site := coalesce(q.site, mend._name(site, 'site'));
+    end if;
+    if not mend._covers(scopes, q.org, q.site) then
+        perform mend._forbid(role, 'queue ' || quote_literal(queue));
+    end if;
+    return q;
+end;
+$$;
+
+-- The queue named, or all that reach into the scopes but for the alerts.
+create or replace function mend._queues_to_read(queue text, scopes text[]) returns setof mend._queue
+language plpgsql as $$
+begin
+    if queue is not null then
+        return next mend._queue_within(queue, 'viewer', scopes);
+    else
+        return query
+        select * from mend._queue q where q.queue_id <> 0 and mend._reaches(scopes, q.org, q.site) order by q.name;
+    end if;
+end;
+$$;
+
+-- A queue, for a call that acts on whichever of its tasks lie within the caller's scopes.
+create or replace function mend._queue_within(queue text, role text, scopes text[]) returns mend._queue
+language plpgsql as $$
+declare
+    q mend._queue;
+begin
+    select * into q from mend._queue where name = queue;
+    if found and '' = any (scopes) then
+        return q;
+    end if;
+
+    if not found and queue = 'mend.alerts' and scopes <> '{}' then
+        return mend._alerts_queue();
+    end if;
+    if q.queue_id is null or not mend._reaches(scopes, q.org, q.site) then
+        perform mend._refuse(role, 'queue ' || quote_nullable(queue),
+            q.queue_id is not null and mend._reaches(mend._scopes('viewer'), q.org, q.site));
+    end if;
+    return q;
+end;
+$$;
+
+-- The built-in queue. It is made on first use, because a seeded row would collide with a restored one.
+create or replace function mend._alerts_queue() returns mend._queue
+language plpgsql as $$
+declare
+    q mend._queue;
+begin
+    select * into q from mend._queue where queue_id = 0;
+    if not found then
+        insert into mend._queue (queue_id, name) values (0, 'mend.alerts') on conflict do nothing;
+        select * into strict q from mend._queue where queue_id = 0;
+    end if;
+    return q;
+end;
+$$;
+
+-- Checks a call that belongs to no queue, and returns its org and site in the form that mend._log takes.
+create or replace function mend._scope_for(role text, org text, site text) returns mend._queue
+language plpgsql as $$
+declare
+    q mend._queue;
+begin
+    if not mend._covers(mend._scopes(role), org, site) then
+        perform mend._forbid(role, coalesce('org ' || quote_literal(org), 'all organizations'));
+    end if;
+    q.org := mend._name(org, 'org');
+    q.site := mend._name(site, 'site');
+    return q;
+end;
+$$;
+
+-- Checks a call about one thing, which has been looked up by its id.
+create or replace function mend._authorize(role text, what text, was_found boolean, org text, site text)
+returns void
+language plpgsql as $$
+begin
+    if not (was_found and mend._covers(mend._scopes(role), org, site)) then
+        perform mend._refuse(role, what, was_found and mend._covers(mend._scopes('viewer'), org, site));
+    end if;
+end;
+$$;
+
+-- Raises for something that the caller may not act on. What they cannot see reads as missing.
+create or replace function mend._refuse(role text, what text, visible boolean) returns void
+language plpgsql as $$
+begin
+    if visible or mend._scopes(role) = '{}' then
+        perform mend._forbid(role, what);
+    end if;
+    raise exception '% does not exist', what
+        using errcode = 'MN002',
+            hint = coalesce(mend._near(what),
+                'The views queues, tasks, incidents, breakers, redrives and run_stats list what there is.');
+end;
+$$;
+
+-- A sentence that names what the caller may have meant by `what`, such as "task 12" or "queue 'male'", or null.
+-- It goes only by what the caller can see, so it reads the same whether or not `what` is another's.
+create or replace function mend._near(what text) returns text
+language plpgsql stable as $$
+declare
+    scopes constant text[] := mend._scopes('viewer');
+    kind text := split_part(what, ' ', 1);
+    given constant text := lower(mend._head(substr(what, length(kind) + 2), 200));
+    id constant bigint := case when given similar to '-?[0-9]{1,18}' then given::bigint end;
+    names text[];
+begin
+    if kind = 'queue' then
+        -- Nearest is the one that has most pairs of letters in common, for its length.
+        names := array(
+            select quote_literal(n.name) from (
+                select q.name from mend._queue q
+                where q.queue_id <> 0 and mend._reaches(scopes, q.org, q.site)
+                order by (
+                    select count(*) from generate_series(1, length(q.name) + 1) p
+                    where strpos(given, substr('''' || lower(q.name) || '''', p, 2)) > 0
+                )::numeric / (length(q.name) + length(given)) desc, q.name
+                limit 3
+            ) n order by n.name);
+    elsif kind = 'incident' and id is not null then
+        kind := 'open incident';
+        names := array(
+            select i.incident_id from mend._queue q
+            cross join lateral (
+                select * from mend._incident s where s.queue_id = q.queue_id and s.closed_at is null offset 0
+            ) i
+            where mend._covers(scopes, i.org, i.site) order by abs(i.incident_id - id), 1 limit 3);
+    elsif kind = 'task' and id is not null then
+        names := array(
+            select t.task_id from (
+                select s.task_id, s.org, s.site from mend._task s where s.task_id between id - 1000 and id + 1000
+            ) t
+            where mend._covers(scopes, t.org, t.site) order by abs(t.task_id - id), 1 limit 3);
+    elsif kind = 'redrive' and id is not null then
+        names := array(
+            select r.redrive_id from mend._redrive r
+            where r.redrive_id between id - 1000 and id + 1000 and mend._covers(scopes, r.org, r.site)
+            order by abs(r.redrive_id - id), 1 limit 3);
+    end if;
+    return format('Nearest %s: ', kind || case when cardinality(names) > 1 then 's' else '' end)
+        || nullif(array_to_string(names, ', '), '') || '.';
+end;
+$$;
+
+-- The caller's scopes for a role, which they must have somewhere.
+create or replace function mend._require_scopes(role text) returns text[]
+language plpgsql as $$
+declare
+    scopes constant text[] := mend._scopes(role);
+begin
+    if scopes = '{}' then
+        perform mend._forbid(role, 'this function');
+    end if;
+    return scopes;
+end;
+$$;
+
+create or replace function mend._forbid(role text, what text) returns void
+language plpgsql stable as $$
+begin
+    raise exception 'permission denied for %: it takes the % role', what, role
+        using errcode = '42501', detail = format('The caller is %s.', mend._caller()),
+            hint = 'Ask an admin for mend.grant_access. If your grant is for one org or site, name it in the call.';
+end;
+$$;
+
+-- No access check: for a task or run that has had its own.
+create or replace function mend._queue_by_id(id bigint) returns mend._queue
+language plpgsql stable as $$
+declare
+    whole record;
+begin
+    -- Reading the row as one value spares setting up each of its columns.
+    select q into strict whole from mend._queue q where q.queue_id = id;
+    return whole.q;
+end;
+$$;
+
+-- As the row policy has it: an incident spans the sites of an org, and shows to a site that has a task in it.
+create or replace function mend._sees_incident(scopes text[], i mend._incident) returns boolean
+language plpgsql stable as $$
+begin
+    if mend._covers(scopes, i.org, i.site) then
+        return true;
+    end if;
+    return mend._reaches(scopes, i.org, null) and exists (
+        select from mend._incident_task m
+        cross join lateral (select s.org, s.site from mend._task s where s.task_id = m.task_id offset 0) t
+        where m.incident_id = i.incident_id and mend._covers(scopes, t.org, t.site));
+end;
+$$;

@@ -1,0 +1,159 @@
+create or replace function mend.repair_privileges(reason text default null) returns integer
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+as $$
+declare
+    scoped constant mend._queue := mend._scope_for('admin', null, null);
+    repaired constant integer := mend._repair_privileges(null);
+begin
+    perform mend._log('repair_privileges', scoped, reason, jsonb_build_object('repaired', repaired));
+    return repaired;
+end;
+$$;
+
+comment on function mend.repair_privileges is
+'Makes the GRANTs that roles with access lack, and revokes the stray privileges that `health` names. Returns '
+'how many it changed. Role: admin, everywhere.';
+
+-- Gives or takes the GRANTs of these database roles, after their access has changed.
+-- Not for gateways: it runs REVOKE.
+create or replace function mend._sync_privileges(roles text[]) returns void
+language plpgsql as $$
+declare
+    member regrole;
+begin
+    for member in
+        select r.oid::regrole from pg_roles r
+        where r.rolname = any (roles) and not pg_has_role(r.oid, current_user, 'usage')
+            and not exists (select from mend._grant g where g.is_role and g.principal = r.rolname::text)
+            and not exists (select from mend._gateway w where r.rolname::text = any (w.roles))
+    loop
+        execute format('revoke all on all routines in schema mend from %s', member);
+        execute format('revoke all on all tables in schema mend from %s', member);
+        execute format('revoke all on schema mend from %s', member);
+    end loop;
+    -- A gateway's user has none.
+    perform mend._repair_privileges(roles) where exists (select from pg_roles r where r.rolname = any (roles));
+end;
+$$;
+
+-- Mends the privileges of these roles, or with null of everyone, and returns how many it changed.
+-- Only what is wrong is touched, because pg_dump omits the grants on whatever an extension's upgrade granted on.
+-- Not for gateways: it runs GRANT and REVOKE.
+create or replace function mend._repair_privileges(roles text[]) returns integer
+language plpgsql as $$
+declare
+    command text;
+    repaired integer := 0;
+begin
+    for command in select f.command from mend._privilege_faults(roles) f order by f.is_stray desc, f.command loop
+        -- The names come from the catalog, already quoted.
+        perform 'pragma:disable:security_warnings';
+        execute command;
+        repaired := repaired + 1;
+    end loop;
+    return repaired;
+end;
+$$;
+
+-- Where the catalog's privileges differ from what mend._grant and mend._gateway call for, and the command that
+-- mends each. Only for these roles, or with null for everyone. A user's own grant that only reads is no fault.
+create or replace function mend._privilege_faults(roles text[])
+returns table (is_stray boolean, grantee text, privilege text, command text)
+language sql as $$
+    with concerned as materialized (
+        select
+            r.oid, r.oid::regrole::text as name,
+            r.rolname::text in (select g.principal from mend._grant as g where g.is_role) as has_grant,
+            r.rolname::text in (select unnest(w.roles) from mend._gateway as w) as serves_gateway
+        from pg_catalog.pg_roles as r
+        -- current_user is pg_mend's owner here. Its members have every privilege anyway.
+        where (roles is null or r.rolname::text = any (roles)) and not pg_has_role(r.oid, current_user, 'usage')
+        union all
+        select 0, 'PUBLIC', false, false where roles is null
+    ),
+
+    securables as materialized (
+        select *, '' as prefix from mend._securables()
+        union all
+        -- Default privileges count as privileges on what the next release adds.
+        select
+            case d.defaclobjtype when 'r' then 'tables' when 'S' then 'sequences' else 'routines' end,
+            '', d.defaclacl, d.defaclrole, null, d.defaclobjtype <> 'f', 'alter default privileges in schema mend '
+        from pg_catalog.pg_default_acl as d
+        where d.defaclnamespace = 'mend'::regnamespace and d.defaclobjtype in ('r', 'S', 'f')
+            and pg_get_userbyid(d.defaclrole) = current_user
+    ),
+
+    held as materialized (
+        select s.target, s.columns, s.owner, s.needed, s.is_for_gateways, s.prefix, a.*, c.name, c.has_grant
+        from securables as s
+        cross join lateral aclexplode(s.acl) as a
+        inner join concerned as c on c.oid = a.grantee and c.oid <> s.owner
+    )
+
+    select
+        true, h.name,
+        format('%s%s on %s%s', h.privilege_type, h.columns, case when h.prefix <> '' then 'future ' end, h.target),
+        -- Only its grantor can revoke a privilege, but the owner can take the grant option that it came from.
+        format(
+            '%srevoke %s%s%s on %s from %s cascade',
+            h.prefix, case when h.grantor <> h.owner then 'grant option for ' end, h.privilege_type, h.columns,
+            h.target, case when h.grantor <> h.owner then h.grantor::regrole::text else h.name end)
+    from held as h
+    where h.grantee = 0 or not (h.is_for_gateways or h.has_grant)
+        or (h.privilege_type not in ('SELECT', 'EXECUTE') and h.privilege_type is distinct from h.needed)
+    union all
+    select
+        false, m.name, format('%s%s on %s', m.needed, m.columns, m.target),
+        format('grant %s%s on %s to %s', m.needed, m.columns, m.target, m.name)
+    from (
+        select c.name, s.needed, s.columns, s.target
+        from securables as s
+        inner join concerned as c on c.has_grant or (c.serves_gateway and s.is_for_gateways)
+        where s.needed is not null
+        except
+        select h.name, h.privilege_type, h.columns, h.target from held as h
+    ) as m;
+$$;
+
+-- Everything of pg_mend's that has privileges, and what a role with access needs on it, if anything.
+-- `target` and `columns` are as GRANT takes them. All grantees need the same: a definer function checks access
+-- itself, and the others run with the caller's rights, which cannot write a table.
+create or replace function mend._securables()
+returns table (target text, columns text, acl aclitem[], owner oid, needed text, is_for_gateways boolean)
+language sql stable as $$
+    select 'schema mend', '', n.nspacl, n.nspowner, 'USAGE', true
+    from pg_catalog.pg_namespace as n
+    where n.nspname = 'mend'
+    union all
+    select
+        'routine ' || p.oid::regprocedure, '', coalesce(p.proacl, acldefault('f', p.proowner)), p.proowner,
+        'EXECUTE', p.proname <> all (mend._not_for_gateways())
+    from pg_catalog.pg_proc as p
+    where p.pronamespace = 'mend'::regnamespace
+    union all
+    -- Two tables have rows that tenants share, with columns that they must not.
+    select
+        case c.relkind when 'S' then 'sequence ' else 'table ' end || c.oid::regclass, '', c.relacl, c.relowner,
+        case when c.relkind <> 'S' and c.relname not in ('_queue', '_circuit') then 'SELECT' end, true
+    from pg_catalog.pg_class as c
+    where c.relnamespace = 'mend'::regnamespace and c.relkind in ('r', 'v', 'S')
+    union all
+    select
+        'table ' || c.oid::regclass, format(' (%I)', a.attname), a.attacl, c.relowner,
+        case when c.relname in ('_queue', '_circuit') and a.attname not in ('channel', 'probe_ids') then 'SELECT' end,
+        true
+    from pg_catalog.pg_class as c
+    inner join pg_catalog.pg_attribute as a on a.attrelid = c.oid and a.attnum > 0 and not a.attisdropped
+    where c.relnamespace = 'mend'::regnamespace and c.relkind in ('r', 'v')
+        and (a.attacl is not null or c.relname in ('_queue', '_circuit'));
+$$;
+
+-- The functions that only a role with a grant of its own may call. They run SQL on whatever table or function
+-- they are given, so as RPCs they would reach schemas that a gateway does not expose.
+-- build.sh gathers them from a line in each one's file, which starts "Not for gateways".
+create or replace function mend._not_for_gateways() returns name[]
+language sql stable as $$
+    select '{@not_for_gateways@}'::name[];
+$$;

@@ -1,0 +1,225 @@
+create or replace function mend.set_rule(
+    queue text,
+    name text,
+    class text default null,
+    pattern text default null,
+    error_type text default null,
+    code text default null,
+    http_status integer default null,
+    priority integer default null,
+    org text default null,
+    site text default null,
+    reset text[] default null,
+    reason text default null,
+    fingerprint text default null
+) returns void
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    others constant text[] := array(
+        select r.name from mend._rule r where r.queue_id = q.queue_id and r.scope = mend._scope(q.org, q.site));
+begin
+    perform mend._at_most('the number of rules', cardinality(array_remove(others, name)) + 1, 100);
+    perform
+        mend._require(class is not null or name = any (others), 'class', class, 'given for a new rule'),
+        mend._require(mend._fold(class) ~ '^[a-z][a-z0-9_]{0,62}$', 'class', class, 'a word of letters, digits and _'),
+        mend._require('class' <> all (reset), 'reset', 'class'::text, 'a field that has a default'),
+        mend._require(http_status between 100 and 599, 'http_status', http_status, 'from 100 to 599'),
+        mend._check_fingerprint(fingerprint),
+        mend._check_pattern(pattern);
+
+    perform mend._set(
+        'set_rule', 'mend._rule', q, jsonb_build_object('name', mend._name(coalesce(name, ''), 'name')),
+        jsonb_build_object(
+            'class', mend._fold(class),
+            'pattern', pattern,
+            'error_type', mend._name(error_type, 'error_type'),
+            'code', mend._name(code, 'code'),
+            'http_status', http_status,
+            'fingerprint', fingerprint,
+            'priority', priority
+        ),
+        reset, reason);
+end;
+$$;
+
+comment on function mend.set_rule is
+'Gives `class` to errors that meet every condition named, ahead of the built-in rules. `pattern` is a '
+'regular expression, matched without case against the first 2,000 characters. `fingerprint` names one '
+'cause, as `causes` lists it. Narrower scopes go first, then rules with a `fingerprint`, '
+'then higher `priority`. A new class is retried like `unknown` until a policy names it; a rule with no '
+'condition only declares its class. Role: admin.';
+
+create or replace function mend.unset_rule(
+    queue text,
+    name text,
+    org text default null,
+    site text default null,
+    reason text default null
+) returns boolean
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+begin
+    return mend._unset('unset_rule', 'mend._rule', mend._queue_for(queue, 'admin', org, site),
+        jsonb_build_object('name', name), reason);
+end;
+$$;
+
+comment on function mend.unset_rule is 'Removes a rule. Role: admin.';
+
+create or replace function mend.classify(
+    message text,
+    error_type text default null,
+    code text default null,
+    http_status integer default null,
+    queue text default null,
+    org text default null,
+    site text default null
+) returns text
+language sql as $$
+    select pg_catalog.split_part(mend._try_rules(message, error_type, code, http_status, queue, org, site), ' ', 1);
+$$;
+
+comment on function mend.classify is
+'The class of an error: `transient`, `timeout`, `rate_limited`, `auth`, `quota`, `permanent` or '
+'`unknown`. With `queue`, its own rules come first. Role: viewer.';
+
+create or replace function mend.matching_rule(
+    message text,
+    error_type text default null,
+    code text default null,
+    http_status integer default null,
+    queue text default null,
+    org text default null,
+    site text default null
+) returns table (class text, rule text)
+language sql set search_path = pg_catalog, pg_temp as $$
+    select split_part(answer, ' ', 1), substring(answer from ' (.+)')
+    from mend._try_rules(message, error_type, code, http_status, queue, org, site) as answer;
+$$;
+
+comment on function mend.matching_rule is
+'The class of an error and the name of the rule that gave it; no rule for `unknown`. Role: viewer.';
+
+create or replace function mend._check_fingerprint(fingerprint text) returns void
+language plpgsql stable as $$
+begin
+    perform mend._require(
+        fingerprint collate "C" ~ '^[0-9a-f]{16}$', 'fingerprint', fingerprint,
+        '16 hexadecimal digits, as mend.causes lists them');
+end;
+$$;
+
+-- Refuses a pattern that is broken, or that could make the failure path slow. PostgreSQL's engine runs
+-- in linear time except for back references and lookaround, and large counts make it slow to compile.
+create or replace function mend._check_pattern(pattern text) returns void
+language plpgsql stable as $$
+declare
+    unescaped constant text := replace(pattern, e'\\\\', '');
+begin
+    perform mend._require(length(pattern) between 1 and 500, 'pattern', pattern, 'from 1 to 500 characters');
+    perform mend._require(
+        unescaped !~ e'\\\\[1-9]|\\(\\?(?!:|i\\))|^\\*\\*\\*', 'pattern', pattern,
+        'free of back references, lookaround and embedded options');
+    perform mend._require(
+        unescaped !~ e'\\)\\{[0-9]' and (
+            select sum(coalesce(nullif(m[2], ''), m[1])::numeric)
+            from regexp_matches(unescaped, e'\\{([0-9]+),?([0-9]*)\\}', 'g') m
+        ) <= 100,
+        'pattern', pattern, 'free of counts on groups, with its other {m,n} counts adding up to 100 at most');
+    -- Each anchor that can meet another, with no text between them, doubles the time to compile.
+    perform mend._require(
+        regexp_count(
+            regexp_replace(
+                unescaped, $re$\[\^|(?:\\[yYmM]|\^)\w(?![?*{])|(?<!\\)\w(?:\\[yYmM]|\$)|\\[$^]$re$, ' ', 'g'),
+            $re$\\[yYmMAZ]|[$^]$re$) <= 10,
+        'pattern', pattern, 'free of all but ten anchors that touch no letter, such as a word boundary before a group');
+    perform '' ~* pattern;
+exception when invalid_regular_expression then
+    perform mend._require(false, 'pattern', pattern, format('a regular expression (%s)', sqlerrm));
+end;
+$$;
+
+-- mend._classify for a caller who only asks.
+create or replace function mend._try_rules(
+    message text, error_type text, code text, http_status integer, queue text, org text, site text
+) returns text
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+as $$
+declare
+    q mend._queue;
+    e mend._report;
+begin
+    if queue is null then
+        perform mend._require_scopes('viewer');
+    else
+        q := mend._queue_for(queue, 'viewer', org, site);
+    end if;
+
+    e.message := mend._clean_message(message);
+    e.error_type := error_type::varchar(200);
+    e.code := code::varchar(200);
+    e.http_status := http_status;
+    return mend._classify(q, e, q.org, q.site);
+end;
+$$;
+
+-- '<class> <rule>' for an error, or just 'unknown'.
+create or replace function mend._classify(q mend._queue, e mend._report, for_org text, for_site text) returns text
+language sql stable as $$
+    select coalesce(
+        e.class || ' given by the caller',
+        case when q.has_rules then mend._users_rule(q, e, for_org, for_site) end,
+        e.matched,
+        mend._builtin_rule(e.message, e.error_type, e.code, e.http_status),
+        'unknown'
+    );
+$$;
+
+-- The first of a queue's own rules to match, as '<class> <rule>', or null.
+create or replace function mend._users_rule(q mend._queue, e mend._report, for_org text, for_site text) returns text
+language plpgsql stable as $$
+begin
+    return (
+        select r.class || ' ' || r.name
+        from unnest(mend._enclosing(for_org, for_site)) o (scope)
+        cross join lateral (select * from mend._rule x where x.queue_id = q.queue_id and x.scope = o.scope offset 0) r
+        where num_nonnulls(r.pattern, r.error_type, r.code, r.http_status, r.fingerprint) > 0
+            and (r.http_status is null or r.http_status = e.http_status)
+            and (r.code is null or mend._fold(r.code) = mend._fold(e.code))
+            and (r.error_type is null or r.error_type in (e.error_type, split_part(e.error_type, '.', -1)))
+            and (r.pattern is null or left(e.message, 2000) ~* r.pattern)
+            -- A subquery is worked out once, and only if a rule asks.
+            and (r.fingerprint is null
+                or r.fingerprint = (select mend.fingerprint(e.message, e.error_type, e.code, e.http_status)))
+        order by r.site nulls last, r.org nulls last, r.fingerprint nulls last, r.priority desc, r.name
+        limit 1
+    );
+exception when invalid_regular_expression then
+    -- set_rule has tried the pattern, but the engine can still give up on some text. The failure comes first.
+    return null;
+end;
+$$;
+
+-- A class that a caller named: a built-in one, or one that a rule of the queue gives.
+create or replace function mend._class(q mend._queue, given text) returns text
+language plpgsql stable as $$
+declare
+    built_in constant text[] := array['transient', 'timeout', 'unknown', 'rate_limited', 'auth', 'quota', 'permanent'];
+begin
+    if given is null or given = any (built_in) then
+        return given;
+    end if;
+    return mend._word(given, 'class', built_in || array(
+        select distinct r.class from unnest(mend._enclosing(q.org, q.site)) o (scope)
+        cross join lateral (select * from mend._rule x where x.queue_id = q.queue_id and x.scope = o.scope offset 0) r
+        where r.class <> all (built_in)
+    ));
+end;
+$$;

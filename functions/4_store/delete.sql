@@ -1,0 +1,45 @@
+-- Deletes tasks with all that hangs from them.
+create or replace function mend._delete_tasks(ids bigint[]) returns void
+language plpgsql set enable_seqscan = off set jit = off as $$
+begin
+    with gone as (
+        delete from mend._task t where t.task_id = any (ids)
+        returning t.task_id, t.queue_id, t.org, t.key, t.incident_id
+    ),
+    keys as (
+        delete from mend._task_key k
+        where k.ctid = any (array(
+            select mend._key_entry(g.queue_id, g.org, g.key, g.task_id) from gone g where g.key is not null))
+    )
+    delete from mend._incident_task m
+    where m.ctid = any (array(
+        select mend._membership(g.incident_id, g.task_id) from gone g where g.incident_id is not null));
+
+    -- Afterwards, to see what was added by anyone whom that had to wait for.
+    delete from mend._failure f where f.task_id = any (ids);
+    delete from mend._checkpoint c where c.task_id = any (ids);
+    delete from mend._doubt d where d.task_id = any (ids);
+    delete from mend._wait w where w.task_id = any (ids);
+    delete from mend._signal s where s.task_id = any (ids);
+    delete from mend._suspect s where s.task_id = any (ids);
+end;
+$$;
+
+-- Deletes up to `most` failures of a queue's closed tasks, and returns how many.
+create or replace function mend._delete_failures(queue bigint, before timestamptz, reach mend._reach, most integer)
+returns integer
+language plpgsql as $$
+declare
+    deleted integer;
+begin
+    delete from mend._failure f
+    where f.ctid = any (array(
+        select s.ctid from mend._failure s
+        where s.queue_id = queue and s.failed_at <= before and mend._is_under(reach, s.org, s.site)
+            and (select t.closed_at is not null from mend._task t where t.task_id = s.task_id)
+        limit most
+        for update skip locked));
+    get diagnostics deleted = row_count;
+    return deleted;
+end;
+$$;

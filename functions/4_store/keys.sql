@@ -1,0 +1,112 @@
+-- The latest task of a key, open or closed.
+create or replace function mend._task_of_key(queue bigint, for_org text, for_key text) returns bigint
+language plpgsql stable as $$
+declare
+    id bigint;
+begin
+    select k.task_id into id from mend._task_key k
+    where k.key = mend._indexable(for_key) and k.org = coalesce(for_org, '') and k.queue_id = queue
+    order by k.place desc
+    limit 1;
+    if not found then
+        perform mend._require_recent_snapshot();
+    end if;
+    return id;
+end;
+$$;
+
+-- Gives each key that has no open task the id of a new one, which the caller then inserts.
+create or replace function mend._take_keys(q mend._queue, keys text[], versions text[] default null)
+returns table (task_id bigint, key text, place bigint)
+language plpgsql as $$
+begin
+    -- A call of release 0.1 that waited for the upgrade can have closed a task without freeing its key.
+    update mend._task_key k
+    set place = k.task_id
+    where k.key = any (array(select mend._indexable(u) from unnest(keys) u))
+        and k.org = coalesce(q.org, '') and k.queue_id = q.queue_id and k.place = 9223372036854775807
+        and coalesce((select t.closed_at is not null from mend._task t where t.task_id = k.task_id), true);
+
+    return query
+    with wanted as materialized (
+        select nextval('mend._task_task_id_seq') as task_id, u.key, u.version, u.place
+        from unnest(keys, versions) with ordinality u (key, version, place)
+        where u.key is not null
+    ),
+    taken as (
+        insert into mend._task_key as k (queue_id, org, key, task_id, version)
+        select q.queue_id, coalesce(q.org, ''), mend._indexable(w.key), w.task_id, w.version from wanted w
+        on conflict do nothing
+        returning k.task_id
+    )
+    -- A grouping, where a join or an IN could be planned as a nested loop.
+    select u.task_id, min(u.key), min(u.place)
+    from (select w.task_id, w.key, w.place from wanted w union all select t.task_id, null, null from taken t) u
+    group by u.task_id
+    having count(*) = 2
+    order by u.task_id;
+end;
+$$;
+
+-- Lets the keys of tasks that are closing start afresh. An enqueue of one waits to see whether that commits.
+create or replace function mend._free_keys(ids bigint[]) returns void
+language plpgsql as $$
+begin
+    update mend._task_key k
+    set place = k.task_id
+    where k.ctid = any (array(
+        select mend._key_entry(t.queue_id, t.org, t.key, t.task_id) from mend._task t where t.task_id = any (ids)));
+end;
+$$;
+
+-- Notes the version of the row behind each of a sweep's tasks. `versions` runs parallel to `ids`.
+create or replace function mend._set_versions(ids bigint[], versions text[]) returns void
+language plpgsql as $$
+declare
+    item record;
+begin
+    for item in
+        select mend._key_entry(t.queue_id, t.org, t.key, t.task_id) as entry, u.version
+        from unnest(ids, versions) u (task_id, version)
+        join mend._task t on t.task_id = any (array[u.task_id])
+    loop
+        update mend._task_key k set version = item.version
+        where k.ctid = item.entry and k.version is distinct from item.version;
+    end loop;
+end;
+$$;
+
+-- Where a task is listed under its key. As with mend._membership, a join could be planned to read far more.
+create or replace function mend._key_entry(queue bigint, for_org text, for_key text, id bigint) returns tid
+language plpgsql stable as $$
+begin
+    return (
+        select k.ctid from mend._task_key k
+        where (k.key, k.org, k.queue_id) = (mend._indexable(for_key), coalesce(for_org, ''), queue)
+            and k.place >= id and k.task_id = id
+        order by k.place
+        limit 1
+    );
+end;
+$$;
+
+-- A key as mend._task_key has it. A table's row cannot be refused for the length of its key, so that is a digest.
+create or replace function mend._indexable(key text) returns text
+language sql stable as $$
+    select case
+        when octet_length(key) <= 1024 then key
+        else left(key, 100) || '...' || encode(sha256(convert_to(key, 'UTF8')), 'hex')
+    end;
+$$;
+
+-- A snapshot that is older than the upgrade which made the side tables finds them empty, and must not believe that.
+create or replace function mend._require_recent_snapshot() returns void
+language plpgsql stable as $$
+begin
+    if current_setting('transaction_isolation') in ('repeatable read', 'serializable') then
+        if not exists (select from pg_catalog.pg_class c where c.oid = 'mend._task_key'::regclass) then
+            raise serialization_failure using message = 'pg_mend was upgraded after this transaction began';
+        end if;
+    end if;
+end;
+$$;

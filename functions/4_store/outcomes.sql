@@ -1,0 +1,331 @@
+-- Writes rulings to their locked tasks, which then wait or are dead, and to the history.
+-- A step ends with its lease. A row of a table has none, and keeps its kind as its step.
+-- Returns the outcomes as they stand.
+create or replace function mend._record(rulings mend._ruling[]) returns mend.outcome[]
+language plpgsql as $$
+declare
+    outcomes mend.outcome[];
+begin
+    with ruled as (
+        update mend._task t
+        set state = r.state, verdict = r.verdict, run_at = r.retry_at, attempt = r.attempt,
+            free_failures = r.free_failures, failures = t.failures + 1, class = r.class,
+            failing_since = r.failing_since, stale_at = r.stale_at, token = null, probing = null,
+            awaited_since = null, step = case when t.token is null then t.step end
+        from unnest(rulings) r
+        where t.task_id = any (array[(r.report).task_id])
+        returning t.task_id, t.queue_id, t.org, t.site, t.failures, r.*
+    ),
+    history as (
+        insert into mend._failure (
+            task_id, queue_id, org, site, seq, failed_at, attempt, max_attempts, spent, class, rule, step, retry_at,
+            pairing, message, error_type, code, http_status, traceback, after_success)
+        select
+            r.task_id, r.queue_id, r.org, r.site, r.failures, r.failed_at, r.failed_attempt, r.max_attempts, r.spent,
+            r.class, r.rule, r.step, r.retry_at, r.pairing, (r.report).message, (r.report).error_type, (r.report).code,
+            (r.report).http_status, (r.report).traceback, r.after_success
+        from ruled r
+    )
+    select coalesce(array_agg(row(
+        r.task_id, r.state, r.class, r.attempt, r.retry_at, mend._level(r.state, r.verdict, r.class, r.failures, null)
+    )::mend.outcome), '{}')
+    into outcomes
+    from ruled r;
+    return outcomes;
+end;
+$$;
+
+-- mend._record for the everyday failure, one that is retried, without the cost of arrays.
+create or replace function mend._record_one(t mend._task, r mend._ruling) returns void
+language plpgsql as $$
+declare
+    e constant mend._report := r.report;
+begin
+    insert into mend._failure (
+        task_id, queue_id, org, site, seq, failed_at, attempt, max_attempts, spent, class, rule, step, retry_at,
+        pairing, message, error_type, code, http_status, traceback)
+    values (
+        t.task_id, t.queue_id, t.org, t.site, t.failures + 1, r.failed_at, r.failed_attempt, r.max_attempts, r.spent,
+        r.class, r.rule, r.step, r.retry_at, r.pairing, e.message, e.error_type, e.code, e.http_status, e.traceback);
+
+    update mend._task s
+    set state = 'waiting', verdict = null, run_at = r.retry_at, attempt = r.attempt, free_failures = r.free_failures,
+        failures = t.failures + 1, class = r.class, failing_since = r.failing_since, stale_at = r.stale_at,
+        token = null, probing = null, awaited_since = null, step = case when s.token is null then s.step end
+    where s.task_id = t.task_id;
+end;
+$$;
+
+-- Running to succeeded, for the everyday task, whose end concerns no incident, parent, run, circuit or step.
+-- `is_counted` says that a breaker or a retry budget has to hear of it. It checks the token and the caller itself,
+-- and returns nulls if this is not such a case.
+create or replace function mend._complete_one(
+    id bigint, given_token bigint, given jsonb,
+    out queue bigint, out org text, out site text, out step text, out is_counted boolean
+)
+language plpgsql as $$
+declare
+    its_key text;
+begin
+    update mend._task t
+    set state = 'succeeded', closed_at = mend.now(), result = given,
+        token = null, stale_at = null, deadline_at = null, warn_at = null
+    where t.task_id = id and mend._is_holder(t.token, given_token)
+        and num_nonnulls(t.incident_id, t.parent_id, t.run_id, t.probing, t.begun_step, t.on_recovery) = 0
+        and t.checkpoints = 0 and mend._surely_may_work(t.org, t.site)
+    returning
+        t.queue_id, t.org, t.site, t.step, t.key,
+        (select q.has_breakers or q.has_retry_budgets from mend._queue q where q.queue_id = t.queue_id)
+    into queue, org, site, step, its_key, is_counted;
+
+    if its_key is not null then
+        perform mend._free_keys(array[id]);
+    end if;
+end;
+$$;
+
+-- Closes locked tasks. `results` runs parallel to `ids`. Returns the incidents that they left, and those of
+-- the tasks that have a parent or a child.
+create or replace function mend._mark_closed(
+    ids bigint[], final_state text, final_note text, results jsonb[], out incidents bigint[], out relatives bigint[]
+)
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    keyed bigint[];
+begin
+    with closed as (
+        update mend._task t
+        set state = final_state, closed_at = moment, note = final_note, result = u.result,
+            token = null, probing = null, stale_at = null, deadline_at = null, warn_at = null
+        from unnest(ids, results) u (task_id, result)
+        where t.task_id = any (array[u.task_id])
+        returning t.task_id, t.incident_id, t.key, coalesce(t.parent_id, t.child_id) as relative
+    ),
+    gone as (
+        delete from mend._incident_task m
+        where m.ctid = any (array(
+            select mend._membership(c.incident_id, c.task_id) from closed c where c.incident_id is not null))
+    )
+    select
+        array_agg(c.incident_id) filter (where c.incident_id is not null),
+        array_agg(c.task_id) filter (where c.relative is not null),
+        array_agg(c.task_id) filter (where c.key is not null)
+    into incidents, relatives, keyed
+    from closed c;
+
+    if keyed is not null then
+        perform mend._free_keys(keyed);
+    end if;
+end;
+$$;
+
+-- Makes locked tasks dead, for `why` or else the verdict that they have. Returns those that served a parent.
+create or replace function mend._mark_dead(ids bigint[], why text default null) returns bigint[]
+language plpgsql as $$
+declare
+    children bigint[];
+begin
+    with marked as (
+        update mend._task t
+        set state = 'dead', verdict = coalesce(why, t.verdict), run_at = null, child_id = null, probing = null,
+            stale_at = null, deadline_at = null, warn_at = null,
+            note = mend._note_on_steps(t.task_id, t.begun_step)
+        where t.task_id = any (ids)
+        returning t.task_id, t.parent_id
+    )
+    select array_agg(m.task_id) into children from marked m where m.parent_id is not null;
+    return children;
+end;
+$$;
+
+-- Notes that a locked task is to close as cancelled, which may have to wait for its undos.
+create or replace function mend._mark_cancelled(id bigint, why text) returns void
+language plpgsql as $$
+begin
+    update mend._task t set verdict = 'cancelled', note = why where t.task_id = id;
+end;
+$$;
+
+-- To recovering or compensating: a locked task waits for its recovery, or for its next undo.
+-- `on_success` is what a recovery's success will mean.
+create or replace function mend._await_child(id bigint, new_state text, child bigint, on_success text) returns void
+language plpgsql as $$
+begin
+    -- A deadline still binds a recovery, but an undo has to finish however long it takes.
+    update mend._task t
+    set state = new_state, child_id = child, on_recovery = coalesce(on_success, t.on_recovery),
+        verdict = coalesce(t.verdict, 'held'), run_at = null, token = null, probing = null, stale_at = null,
+        step = case when t.token is null then t.step end,
+        deadline_at = case when new_state = 'recovering' then t.deadline_at end,
+        warn_at = case when new_state = 'recovering' then t.warn_at end
+    where t.task_id = id;
+end;
+$$;
+
+-- A locked task no longer waits for its child. The caller moves it on.
+create or replace function mend._forget_child(id bigint) returns void
+language plpgsql as $$
+begin
+    update mend._task t set child_id = null where t.task_id = id;
+end;
+$$;
+
+-- Recovering to waiting, for a locked task that still has retries: its wait goes on where it was.
+create or replace function mend._resume(q mend._queue, t mend._task) returns void
+language plpgsql as $$
+begin
+    update mend._task s
+    set state = 'waiting', stale_at = mend._stale_at(q, t, t.failing_since, mend._policy_of_task(q, t)),
+        run_at = (
+            select f.retry_at from mend._failure f
+            where f.task_id = t.task_id and f.retry_at is not null
+            order by f.seq desc limit 1)
+    where s.task_id = t.task_id;
+end;
+$$;
+
+-- To waiting: makes locked tasks due now with all their attempts, after a redrive or a recovery.
+create or replace function mend._start_afresh(q mend._queue, ids bigint[], is_redrive boolean) returns void
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    -- A row that is put back has no lease, so only max_age can end its silence.
+    aging_since constant timestamptz := case when not (mend._door(q)).leases then moment end;
+begin
+    delete from mend._checkpoint c where c.task_id = any (ids) and c.undo in ('undone', 'resolved');
+    -- A task that died of a signal which never came waits for it again.
+    delete from mend._checkpoint c
+    where is_redrive and c.task_id = any (ids) and c.has_timed_out
+        and (select t.checkpoints = c.seq and t.begun_step is null from mend._task t where t.task_id = c.task_id);
+    update mend._checkpoint c
+    set undo = null, undo_queue_id = null, undo_task_id = null
+    where c.task_id = any (ids) and c.undo is not null;
+
+    update mend._doubt d set must_undo = false where d.task_id = any (ids) and d.must_undo;
+    delete from mend._wait w where w.task_id = any (ids);
+
+    delete from mend._lingering l where l.task_id = any (ids);
+    update mend._task t
+    set state = 'waiting', run_at = moment, attempt = 0, free_failures = 0, verdict = null, class = null, note = null,
+        child_id = null, begun_step = null, awaited_since = null, failing_since = aging_since,
+        stale_at = case
+            when aging_since is not null then moment + (mend._policy_for(q, null, null, t.org, t.site)).max_age
+        end,
+        on_recovery = case when not is_redrive then t.on_recovery end,
+        deadline_at = case when is_redrive then moment + t.deadline else t.deadline_at end,
+        warn_at = case when is_redrive then moment + t.deadline * 0.8 else t.warn_at end
+    where t.task_id = any (ids);
+
+    perform mend._wake(q);
+end;
+$$;
+
+-- A row's failure can be told twice: by the table, and by report_failure. This is a task's last failure if only
+-- `origin` has told it so far, and the task has been neither put back nor redriven since.
+create or replace function mend._unpaired_failure(t mend._task, origin text) returns mend._failure
+language plpgsql stable as $$
+begin
+    return (
+        select f from mend._failure f
+        where f.task_id = t.task_id and f.seq = t.failures and (f.pairing).origin = origin
+            and t.awaited_since is null and t.class is not null
+    );
+end;
+$$;
+
+-- The last failure of each of these locked tasks has now been told twice, so another report is another attempt.
+create or replace function mend._mark_paired(ids bigint[]) returns void
+language plpgsql as $$
+begin
+    update mend._failure f set pairing = null where f.task_id = any (ids) and f.pairing is distinct from null;
+end;
+$$;
+
+-- Takes the last failure of a locked task back, with the recovery that it started, so that the task waits again.
+-- Only for a failure that this transaction recorded, which nobody has seen.
+create or replace function mend._unrecord(t mend._task, f mend._failure) returns void
+language plpgsql as $$
+begin
+    delete from mend._failure s where s.task_id = f.task_id and s.seq = f.seq;
+
+    if (f.pairing).former_state not in ('waiting', 'running') then
+        update mend._task s set failures = s.failures - 1 where s.task_id = t.task_id;
+        return;
+    end if;
+
+    update mend._task s
+    set state = 'waiting', run_at = f.failed_at, verdict = null, probing = (f.pairing).probing,
+        child_id = null, on_recovery = case when s.child_id is null then s.on_recovery end,
+        failures = s.failures - 1, attempt = s.attempt - f.spent::integer,
+        free_failures = greatest(s.free_failures - (not f.spent)::integer, 0)
+    where s.task_id = t.task_id;
+    perform mend._delete_tasks(array[t.child_id]);
+    perform mend._set_incident(array[t.task_id], null) where t.verdict is not null;
+end;
+$$;
+
+-- Moves locked, open tasks to an incident, or out of any. Returns the incidents that they left.
+create or replace function mend._set_incident(ids bigint[], incident bigint) returns bigint[]
+language plpgsql as $$
+declare
+    left_behind bigint[];
+begin
+    with moving as materialized (
+        select t.task_id, t.incident_id from mend._task t
+        where t.task_id = any (ids) and t.incident_id is distinct from incident
+    ),
+    moved as (
+        update mend._task t set incident_id = incident from moving g where t.task_id = any (array[g.task_id])
+    ),
+    gone as (
+        delete from mend._incident_task m
+        where m.ctid = any (array(
+            select mend._membership(g.incident_id, g.task_id) from moving g where g.incident_id is not null))
+    ),
+    joined as (
+        insert into mend._incident_task select incident, g.task_id from moving g where incident is not null
+    )
+    select array_agg(distinct g.incident_id) into left_behind from moving g where g.incident_id is not null;
+    return left_behind;
+end;
+$$;
+
+-- Adds to what locked tasks have cost. `amounts` runs parallel to `ids`.
+create or replace function mend._add_costs(ids bigint[], amounts numeric[]) returns void
+language plpgsql as $$
+begin
+    update mend._task t
+    set cost = coalesce(t.cost, 0) + u.amount
+    from unnest(ids, amounts) u (task_id, amount)
+    where t.task_id = any (array[u.task_id]);
+end;
+$$;
+
+-- Fills in the fingerprints of up to `most` failures, and returns how many.
+-- Readers work out those that are missing, so falling behind only makes them slower.
+create or replace function mend._save_fingerprints(scopes text[], most integer, only_queue bigint) returns integer
+language plpgsql as $$
+declare
+    saved integer;
+begin
+    with texts as materialized (
+        select mend.fingerprint(u.message, u.error_type, u.code, u.http_status) as fingerprint,
+            array_agg(u.place) as places
+        from (
+            select s.ctid as place, s.message, s.error_type, s.code, s.http_status
+            from mend._failure s
+            where s.fingerprint is null and coalesce(s.queue_id = only_queue, true)
+                and mend._covers(scopes, s.org, s.site)
+            limit most
+            for no key update skip locked
+        ) u
+        group by u.message, u.error_type, u.code, u.http_status
+    )
+    update mend._failure f set fingerprint = x.fingerprint
+    from (select t.fingerprint, unnest(t.places) as place from texts t) x
+    where f.ctid = x.place;
+    get diagnostics saved = row_count;
+    return saved;
+end;
+$$;

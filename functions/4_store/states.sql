@@ -1,0 +1,129 @@
+-- The life of a task: the changes of state that are legal, and what is true of its row throughout.
+-- Returns the rules that a row breaks, given its state before; null for a new task.
+--
+-- The test database runs this after every write. As constraints, three of these cost a tenth of the throughput.
+create or replace function mend._violations(t mend._task, former_state text) returns setof text
+language plpgsql stable as $$
+declare
+    is_open constant boolean := mend._is_open(t.state);
+    is_active constant boolean := t.state in ('waiting', 'running');
+begin
+    if former_state is distinct from t.state then
+        return query
+        select format('%s may not become %s', coalesce(former_state, 'a new task'), t.state)
+        where not exists (
+            select from (values
+                -- From, to, and the function of this folder that does it.
+                ('{new}', '{waiting}', '_insert_tasks, _insert_one, _insert_rows'),
+                ('{new}', '{running}', '_insert_leased'),
+                ('{waiting}', '{running}', '_lease, _lease_due, _await_rows'),
+                ('{running}', '{waiting}', '_record, _record_one, _put_off'),
+                ('{waiting,running,recovering}', '{dead}', '_record'),
+                ('{waiting,running,recovering,compensating}', '{dead}', '_mark_dead'),
+                ('{waiting,dead}', '{recovering}', '_await_child'),
+                ('{waiting,running,recovering,dead}', '{compensating}', '_await_child'),
+                ('{recovering}', '{waiting}', '_resume'),
+                ('{recovering,dead}', '{waiting}', '_start_afresh, _unrecord'),
+                ('{running}', '{succeeded}', '_complete_one'),
+                ('{waiting,running,recovering,dead}', '{succeeded,resolved,cancelled}', '_mark_closed'),
+                ('{waiting,running,dead}', '{wontfix}', '_mark_closed'),
+                ('{compensating}', '{cancelled}', '_mark_closed')
+            ) legal (from_states, to_states, made_by)
+            where coalesce(former_state, 'new') = any (from_states::text[]) and t.state = any (to_states::text[])
+        );
+    end if;
+
+    return query
+    select r.rule from (values
+        ('only a closed task has closed_at', is_open = (t.closed_at is null)),
+        ('an open task has a time only if it waits or runs', not is_open or is_active = (t.run_at is not null)),
+        ('only a running task has a lease', t.token is null or (t.state = 'running' and t.lease is not null)),
+        ('only an active task can probe or go stale', is_active or num_nonnulls(t.probing, t.stale_at) = 0),
+        ('only an open task has a deadline', is_open or t.deadline_at is null),
+        ('a warning is of a deadline', t.warn_at is null or t.deadline_at is not null),
+        ('a task that is not retried says why', is_active or not is_open or t.verdict is not null),
+        ('a task that is retried has not been given up', not is_active or t.verdict in ('held', 'cancelled')),
+        ('a task in a line knows when it was due', not mend._is_parked(t) or t.due_since is not null),
+        ('no count is negative', least(t.attempt, t.free_failures, t.failures, t.checkpoints) >= 0),
+        ('an open task is the latest of its key', not is_open or t.key is null
+            or t.task_id is not distinct from mend._task_of_key(t.queue_id, t.org, t.key)),
+        ('an incident lists its open tasks, and no others', t.incident_id is null
+            or is_open = (mend._membership(t.incident_id, t.task_id) is not null))
+    ) r (rule, holds)
+    where not r.holds;
+end;
+$$;
+
+-- The same as `closed_at is null`, for a lookup by id. Told that, the planner may read the whole of _task_due.
+create or replace function mend._is_open(state text) returns boolean
+language sql immutable as $$
+    select state not in ('succeeded', 'resolved', 'wontfix', 'cancelled');
+$$;
+
+-- Where a task is listed in its incident. A join in its place could be planned to read all of the incident.
+create or replace function mend._membership(incident bigint, id bigint) returns tid
+language plpgsql stable as $$
+begin
+    perform mend._require_recent_snapshot();
+    return (select m.ctid from mend._incident_task m where m.incident_id = incident and m.task_id = id);
+end;
+$$;
+
+-- When the watchdog must next look at a task: the end of its lease or else of its max_age, its warning, or its
+-- deadline. This is the expression of the index _task_alarm.
+create or replace function mend._alarm_at(t mend._task) returns timestamptz
+language sql immutable as $$
+    select least(case when t.token is null then t.stale_at else t.run_at end, t.warn_at, t.deadline_at);
+$$;
+
+-- When a task is or was due, also while it is in a line.
+create or replace function mend._due_at(t mend._task) returns timestamptz
+language sql immutable as $$
+    select case when mend._is_parked(t) then t.due_since else t.run_at end;
+$$;
+
+create or replace function mend._is_parked(t mend._task) returns boolean
+language sql immutable as $$
+    select t.state = 'waiting' and t.run_at = 'infinity';
+$$;
+
+-- Whether a task that has come due is for the watchdog: its lease, deadline or max_age has run out.
+create or replace function mend._is_overdue(
+    state text, stale_at timestamptz, deadline_at timestamptz, moment timestamptz
+)
+returns boolean
+language sql immutable as $$
+    select state = 'running' or coalesce(least(stale_at, deadline_at) <= moment, false);
+$$;
+
+create or replace function mend._last_failure(t mend._task) returns mend._failure
+language plpgsql stable as $$
+begin
+    return (select f from mend._failure f where f.task_id = t.task_id and f.seq = t.failures);
+end;
+$$;
+
+-- A task's escalation level. `class` is null after a redrive.
+create or replace function mend._level(state text, verdict text, class text, failures integer, incident_level integer)
+returns integer
+language sql immutable as $$
+    select case
+        when mend._needs_a_person(state, verdict) then coalesce(incident_level, 2)
+        when state = 'waiting' and failures = 1 and class is not null then 0
+        else 1
+    end;
+$$;
+
+-- Dead letters, and tasks that go on waiting while their incident asks for help.
+create or replace function mend._needs_a_person(state text, verdict text) returns boolean
+language sql immutable as $$
+    select state = 'dead' or (state = 'waiting' and verdict is not distinct from 'held');
+$$;
+
+-- The open tasks of an incident.
+create or replace function mend._tasks_in(incident bigint) returns setof mend._task
+language sql stable as $$
+    select t.* from mend._incident_task as m
+    cross join lateral (select * from mend._task as s where s.task_id = m.task_id offset 0) as t
+    where m.incident_id = incident;
+$$;

@@ -1,0 +1,285 @@
+-- How many may start behind a circuit: what its credit and its provider's ceiling allow, or else its probes.
+create or replace function mend._circuit_room(id bigint, starting bigint[], is_locked boolean) returns mend._room
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    c mend._circuit;
+    b mend._breaker;
+    room mend._room;
+    earned integer;
+begin
+    if is_locked then
+        c := mend._tend_circuit(id);
+    else
+        select * into c from mend._circuit s where s.circuit_id = id;
+    end if;
+    if c.circuit_id is null or c.forced = 'closed' then
+        return room;
+    elsif c.probe_at > moment then
+        return row(0, c.probe_at, false, null)::mend._room;
+    end if;
+
+    select * into b from mend._breaker s where s.breaker_id = c.breaker_id;
+    earned := greatest(least(c.credit, c.ceiling - c.cycle_starts), 0);
+    room.is_probing := earned = 0;
+    room.opens_at := moment;
+    room.slots := earned;
+    -- Past its ceiling, one call finds out whether the provider has more to give.
+    if earned = 0 or earned < c.credit then
+        room.slots := earned + greatest(b.probes - cardinality(mend._live_probes(c, b.open_for, starting)), 0);
+    end if;
+    return room;
+end;
+$$;
+
+-- Notes that locked tasks have been let through a locked circuit. Those past what it has earned are its probes.
+create or replace function mend._pass_circuit(id bigint, ids bigint[], starting bigint[]) returns void
+language plpgsql as $$
+declare
+    c mend._circuit;
+    earned integer;
+begin
+    select * into c from mend._circuit s where s.circuit_id = id and s.forced is null;
+    if not found then
+        return;
+    end if;
+
+    earned := least(greatest(least(c.credit, c.ceiling - c.cycle_starts), 0), cardinality(ids));
+    if earned < cardinality(ids) then
+        c.probe_ids := mend._live_probes(
+            c, (select b.open_for from mend._breaker b where b.breaker_id = c.breaker_id), starting
+        ) || ids[earned + 1:];
+        c.probed_at := mend.now();
+        c.probes_sent := c.probes_sent + 1;
+    end if;
+    update mend._circuit s
+    set credit = s.credit - earned, cycle_starts = s.cycle_starts + cardinality(ids),
+        probe_ids = c.probe_ids, probed_at = c.probed_at, probes_sent = c.probes_sent
+    where s.circuit_id = id;
+    perform mend._mark_probes(ids, id);
+end;
+$$;
+
+-- The tasks still out on a probe of this circuit. A slot is taken only while its task is, so none can leak.
+-- A row that was put back has no lease, and keeps its slot for `open_for`. `starting` are about to run.
+create or replace function mend._live_probes(c mend._circuit, open_for interval, starting bigint[]) returns bigint[]
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+begin
+    return array(
+        select t.task_id from mend._task t
+        where t.task_id = any (c.probe_ids) and (t.task_id = any (starting) or (
+            t.probing is not null and t.state = 'running'
+            and case when t.token is null then c.probed_at + open_for else t.run_at end > moment))
+    );
+end;
+$$;
+
+-- Leaves word of calls for a circuit. The next to start work behind it hears that. While only probes go there may
+-- be no next for a while, so then it is heard at once, unless someone has the circuit.
+create or replace function mend._tell_circuit(q mend._queue, circuit mend._circuit, c mend._call, n integer)
+returns void
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    is_polled constant boolean := c.probing is not null and not (mend._door(q)).leases;
+begin
+    -- A call that the circuit did not let through proves nothing, unless it succeeds once probes are due, fails while
+    -- the outage seems over, or is told to wait.
+    if circuit.forced is not null or c.probing is null and c.retry_after is null and (
+        circuit.probe_at > moment or c.class is not null and (circuit.credit = 0 or c.class = 'permanent')
+    ) then
+        return;
+    end if;
+
+    insert into mend._echo (
+        circuit_id, heard_at, calls, class, retry_after, was_suspect, was_admitted, is_polled, is_in_order)
+    values (
+        circuit.circuit_id, moment, n, c.class, c.retry_after, c.was_suspect is true, c.probing is not null,
+        is_polled, (mend._door(q)).has_runs);
+
+    -- A table's successes wait for the poll, which hears the round as a whole.
+    if circuit.credit = 0 and not (is_polled and c.class is null) or c.retry_after is not null then
+        perform from mend._circuit s where s.circuit_id = circuit.circuit_id for no key update skip locked;
+        if found then
+            perform mend._tend_circuit(circuit.circuit_id);
+        end if;
+    end if;
+end;
+$$;
+
+-- Ends the outages that are over, which no claim may come to notice. Returns how many.
+create or replace function mend._tend_circuits(scopes text[], only_queue bigint) returns integer
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    id bigint;
+    ended integer := 0;
+begin
+    for id in
+        select c.circuit_id from mend._circuit c
+        where c.breaker_id > 0 and c.forced is null and mend._reaches(scopes, c.org, c.site)
+            and (
+                c.credit > 0 and c.troubled_at <= moment - interval '8 minutes'
+                or exists (select from mend._echo e where e.circuit_id = c.circuit_id offset 0))
+            and (only_queue is null
+                or exists (select from mend._guard g where g.queue_id = only_queue and g.breaker_id = c.breaker_id))
+        for no key update skip locked
+    loop
+        ended := ended + ((mend._tend_circuit(id)).circuit_id is null)::integer;
+    end loop;
+
+    -- News that came just as its circuit closed.
+    delete from mend._echo e
+    where e.circuit_id > 0 and not exists (select from mend._circuit c where c.circuit_id = e.circuit_id offset 0);
+    return ended;
+end;
+$$;
+
+-- Brings a locked circuit up to date with its news and the time. Returns it, or null if the outage is over.
+create or replace function mend._tend_circuit(id bigint) returns mend._circuit
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    was mend._circuit;
+    c mend._circuit;
+    b mend._breaker;
+    news mend._echo[];
+    e mend._echo;
+begin
+    select * into was from mend._circuit s where s.circuit_id = id;
+    if not found or was.forced is not null then
+        return was;
+    end if;
+    c := was;
+    select * into b from mend._breaker s where s.breaker_id = c.breaker_id;
+
+    with heard as (delete from mend._echo x where x.circuit_id = id returning x)
+    select array_agg(h.x order by (h.x).echo_id) into news from heard h;
+    -- A poll hears the successes of a round before its failures, and must not grow on them.
+    c.has_relapsed := c.has_relapsed
+        or c.has_answered and exists (select from unnest(news) n where n.class <> 'permanent' and n.was_admitted);
+    foreach e in array coalesce(news, '{}') loop
+        c := mend._after_echo(c, b, e);
+    end loop;
+
+    -- A whole cycle with no refusal: the provider may allow more.
+    if c.ceiling is not null and moment >= c.cycle_at + c.cycle and c.cycle_starts > 0 then
+        c.ceiling := case
+            when c.cycle_successes > c.ceiling then c.cycle_successes * 1.05 else c.ceiling
+        end::integer;
+        c.cycle_at := moment;
+        c.cycle_starts := 0;
+        c.cycle_successes := 0;
+    end if;
+
+    if c is distinct from was then
+        update mend._circuit s
+        set (
+            probe_at, credit, streak, next_hold, has_answered, has_relapsed, troubled_at, suspects,
+            ceiling, cycle, cycle_at, cycle_starts, cycle_successes
+        ) = (
+            c.probe_at, c.credit, c.streak, c.next_hold, c.has_answered, c.has_relapsed, c.troubled_at, c.suspects,
+            c.ceiling, c.cycle, c.cycle_at, c.cycle_starts, c.cycle_successes
+        )
+        where s.circuit_id = id;
+    end if;
+
+    if c.streak >= b.failures and (c.probe_at > moment or c.troubled_at > was.troubled_at) then
+        perform mend._announce(null, b, c, is_open => true);
+    -- A dependency that flaps is one outage, which is over only after this long without trouble.
+    elsif c.credit > 0 and c.probe_at <= moment and c.troubled_at <= moment - interval '8 minutes' then
+        perform mend._announce(null, b, c, is_open => false);
+        if mend._is_caught_up(id) then
+            perform mend._close_circuit(c);
+            return null;
+        end if;
+    end if;
+    return c;
+end;
+$$;
+
+-- Alerts that a locked circuit has opened or closed, unless that is known. A part of an outage that has been
+-- announced as a whole is not announced again.
+create or replace function mend._announce(q mend._queue, b mend._breaker, c mend._circuit, is_open boolean) returns void
+language plpgsql as $$
+declare
+    name constant text := b.name || coalesce(' for ' || c.step, '');
+begin
+    if c.is_announced = is_open or is_open and c.org is distinct from b.org and c.forced is null
+        and (mend._circuit_of(b.breaker_id, b.org, null, c.step)).is_announced
+    then
+        return;
+    end if;
+
+    update mend._circuit s set is_announced = is_open where s.circuit_id = c.circuit_id;
+    perform mend._alert(
+        case when is_open then 'breaker_opened' else 'breaker_closed' end,
+        coalesce(q, mend._queue_by_id((
+            select min(g.queue_id) from mend._guard g
+            where g.breaker_id = b.breaker_id and coalesce(g.org = c.org, true)))),
+        c.org, coalesce(c.site, b.site), null,
+        case
+            when is_open then format('Breaker %s is open, and work behind it waits', name)
+            else format('Breaker %s is closed again after %s', name, date_trunc('second', mend.now() - c.opened_at))
+        end,
+        jsonb_strip_nulls(jsonb_build_object('breaker', b.name, 'step', c.step)),
+        case when c.opened_in = pg_current_xact_id() and c.forced is null and is_open and not c.has_relapsed
+            then format('outage %s', c.circuit_id) end);
+end;
+$$;
+
+create or replace function mend._circuit_of(breaker bigint, for_org text, for_site text, for_step text)
+returns mend._circuit
+language plpgsql stable as $$
+declare
+    circuit record;
+begin
+    -- There is nearly always none, and reading the row as one value spares setting up each of its columns.
+    select c as whole into circuit from mend._circuit c
+    where (c.breaker_id, coalesce(c.org, ''), coalesce(c.site, ''), coalesce(c.step, ''))
+        = (breaker, coalesce(for_org, ''), coalesce(for_site, ''), coalesce(for_step, ''));
+    return circuit.whole;
+end;
+$$;
+
+-- Whether a circuit has the credit for all the work that waits behind it, so that it holds nothing back.
+create or replace function mend._is_caught_up(id bigint) returns boolean
+language plpgsql set enable_seqscan = off as $$
+declare
+    moment constant timestamptz := mend.now();
+    c record;
+begin
+    select s.breaker_id, s.org, s.site, s.step, s.credit into c from mend._circuit s where s.circuit_id = id;
+    return c.credit >= 1000 or c.credit > 0 and not exists (
+        select from mend._guard g
+        cross join lateral (
+            select t.org, t.site, t.step from mend._task t
+            where t.queue_id = g.queue_id and t.closed_at is null and t.run_at <= moment
+            union all
+            select t.org, t.site, t.step from mend._task t
+            where t.queue_id = g.queue_id and t.closed_at is null and t.run_at = 'infinity' and t.state = 'waiting'
+        ) t
+        where g.breaker_id = c.breaker_id and mend._covers(array[mend._scope(c.org, c.site)], t.org, t.site)
+            and coalesce(t.step = c.step, true)
+        offset c.credit);
+end;
+$$;
+
+-- Ends a locked circuit, forgets the failures that opened it, and wakes the work behind it.
+create or replace function mend._close_circuit(c mend._circuit) returns void
+language plpgsql as $$
+begin
+    delete from mend._circuit s where s.circuit_id = c.circuit_id;
+    delete from mend._echo e where e.circuit_id = c.circuit_id;
+    delete from mend._tally t
+    where t.ctid = any (array(
+        select s.ctid from mend._tally s
+        where s.meter_id = c.breaker_id and s.org = mend._lane(c.org, c.site, c.step)
+        for update skip locked));
+
+    perform mend._wake(s) from mend._queue s
+    where s.queue_id in (select g.queue_id from mend._guard g where g.breaker_id = c.breaker_id);
+end;
+$$;

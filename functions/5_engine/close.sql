@@ -1,0 +1,102 @@
+-- A success that names its task by key. Most have no task, since most work never fails.
+create or replace function mend._succeed_by_key(q mend._queue, for_key text, is_capture boolean) returns boolean
+language plpgsql as $$
+declare
+    t constant mend._task := mend._lock_key(q, for_key, or_create => false);
+begin
+    if t.task_id is null then
+        if q.has_breakers or q.has_retry_budgets then
+            perform mend._count_call(q, q.org, q.site);
+        end if;
+        return false;
+    end if;
+
+    if not is_capture and t.site is distinct from q.site then
+        perform mend._scope_for('worker', t.org, t.site);
+    end if;
+    if t.state = 'compensating' then
+        perform mend._wrong_state(
+            format('task %s is being compensated', t.task_id), 'Wait for its undo tasks; see mend.compensations.');
+    end if;
+    perform mend._succeed(q, array[t.task_id]);
+    return true;
+end;
+$$;
+
+-- Closes locked tasks as succeeded, and counts them toward their run, breakers and retry budgets.
+create or replace function mend._succeed(
+    q mend._queue,
+    ids bigint[],
+    results jsonb[] default null,
+    costs numeric[] default null
+) returns void
+language plpgsql as $$
+begin
+    if costs is not null or (mend._door(q)).has_runs then
+        perform mend._charge(ids, costs, is_success => true);
+    end if;
+    if q.has_breakers or q.has_retry_budgets then
+        perform mend._count_calls(q, array(
+            select row(t.org, t.site, t.step, null, t.probing, null, t.class = 'unknown')::mend._call
+            from mend._task t where t.task_id = any (ids)));
+    end if;
+    perform mend._close(ids, 'succeeded', null, results);
+end;
+$$;
+
+-- Cuts a locked, open task off. It closes now, or once its steps are undone.
+create or replace function mend._cancel(t mend._task, why text) returns void
+language plpgsql as $$
+begin
+    why := mend._clean(why, 8192);
+    -- As when it loses its lease, an item that is out may well have been paid for.
+    if t.run_id is not null and t.token is not null then
+        perform mend._charge(array[t.task_id], null, is_success => null);
+    end if;
+    perform mend._mark_cancelled(t.task_id, why);
+    if t.state = 'compensating' then
+        return;
+    end if;
+
+    perform mend._call_off_recovery(t);
+    if not mend._start_compensation(t) then
+        perform mend._close(array[t.task_id], 'cancelled', why);
+    end if;
+end;
+$$;
+
+-- Closes locked tasks, and with them what they leave without a purpose. `results` runs parallel to `ids`.
+create or replace function mend._close(
+    ids bigint[],
+    final_state text,
+    final_note text default null,
+    results jsonb[] default null
+) returns void
+language plpgsql as $$
+declare
+    closed record;
+    t mend._task;
+begin
+    perform mend._leave_doubts(ids, final_state = 'succeeded');
+    closed := mend._mark_closed(ids, final_state, final_note, results);
+    if closed.relatives is not null then
+        for t in select * from mend._task s where s.task_id = any (closed.relatives) order by s.parent_id desc loop
+            perform mend._call_off_recovery(t), mend._child_ended(t.task_id);
+        end loop;
+    end if;
+    if closed.incidents is not null then
+        perform mend._close_empty_incidents(closed.incidents);
+    end if;
+end;
+$$;
+
+-- Makes dead letters of locked tasks, puts them in incidents, and tells the parent of any that has one.
+create or replace function mend._dead_letter(q mend._queue, ids bigint[], why text default null) returns void
+language plpgsql as $$
+declare
+    children constant bigint[] := mend._mark_dead(ids, why);
+begin
+    perform mend._join_incidents(q, ids);
+    perform mend._child_ended(c) from unnest(children) c;
+end;
+$$;

@@ -1,0 +1,163 @@
+create or replace function mend.set_escalation(
+    queue text,
+    targets text[] default null,
+    after interval default null,
+    org text default null,
+    site text default null,
+    reset text[] default null,
+    reason text default null,
+    acknowledged_for interval default null,
+    stalled_after interval default null
+) returns void
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+begin
+    perform mend._require(
+        cardinality(targets) <= 20 and coalesce(array_ndims(targets), 1) = 1, 'targets', targets::text,
+        'a list of up to 20 names') where targets is not null;
+    perform mend._name(coalesce(t, ''), 'a target') from unnest(targets) t;
+    perform mend._set('set_escalation', 'mend._ladder', q, '{}',
+        jsonb_build_object(
+            'targets', targets,
+            'after', mend._span(after, 'after', '1 ms'),
+            'acknowledged_for', mend._span(acknowledged_for, 'acknowledged_for', '1 minute'),
+            'stalled_after', mend._span(stalled_after, 'stalled_after', '1 minute')
+        ),
+        reset, reason);
+    perform mend._look_again_in(q);
+end;
+$$;
+
+comment on function mend.set_escalation is
+'Sets who hears of an incident, in order, and how long each has to acknowledge it before the next does. '
+'The defaults are `{owner}` and 4 hours; with `{}` the queue raises no alert at all. An acknowledgement lasts for '
+'`acknowledged_for` (7 days). Work that has not moved for `stalled_after` (23 hours) raises an alert. Role: admin.';
+
+create or replace function mend.unset_escalation(
+    queue text,
+    org text default null,
+    site text default null,
+    reason text default null
+) returns boolean
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+begin
+    perform mend._look_again_in(q);
+    return mend._unset('unset_escalation', 'mend._ladder', q, '{}', reason);
+end;
+$$;
+
+comment on function mend.unset_escalation is 'Removes the ladder of exactly this org and site. Role: admin.';
+
+-- For a change of ladder, which may bring any incident of its queue and org forward.
+create or replace function mend._look_again_in(q mend._queue) returns void
+language plpgsql as $$
+begin
+    perform mend._look_again(array(
+        select i.incident_id from mend._incident i
+        where q.org is null and i.queue_id = q.queue_id and i.closed_at is null
+        union all
+        select i.incident_id from mend._incident i
+        where i.org = q.org and i.closed_at is null and (i.queue_id = q.queue_id) is true));
+end;
+$$;
+
+-- Takes a locked incident up one level, and alerts that level's target. With an empty ladder it stays where it is.
+create or replace function mend._escalate(i mend._incident) returns void
+language plpgsql as $$
+declare
+    ladder constant record := mend._ladder_for(i.queue_id, i.org, i.site);
+    targets constant text[] := ladder.targets;
+    next_rung constant integer := mend._next_rung(i, targets);
+begin
+    update mend._incident s
+    set level = i.level + (next_rung is not null)::integer, rung = next_rung, target = targets[next_rung],
+        escalated_at = mend.now(), acknowledged_at = null, acknowledged_by = null
+    where s.incident_id = i.incident_id
+    returning * into i;
+    -- Also at the top of the ladder, which may be getting longer in another transaction.
+    perform mend._look_again(array[i.incident_id], i.escalated_at + ladder.after);
+
+    perform mend._alert_of_incident(i, case
+        when i.level > 2 then 'is escalated to ' || i.target
+        when i.regression then 'is open, for a cause seen before'
+        else 'is open'
+    end, format('incident %s level %s', i.incident_id, i.level));
+end;
+$$;
+
+-- The place in a ladder of an incident's next target, or null if there is none. The ladder may have been replaced
+-- since the last was told, and one that lacks that name is climbed from its foot.
+create or replace function mend._next_rung(i mend._incident, targets text[]) returns integer
+language sql immutable as $$
+    select nullif(
+        1 + case when targets[i.rung] = i.target then i.rung else coalesce(array_position(targets, i.target), 0) end,
+        1 + cardinality(targets));
+$$;
+
+-- Has the poller look at incidents, now or at a time. It looks at no others.
+create or replace function mend._look_again(ids bigint[], at timestamptz default null) returns void
+language plpgsql as $$
+begin
+    insert into mend._incident_alarm (incident_id, look_at)
+    select distinct u.id, coalesce(at, (select mend.now())) from unnest(ids) u (id) where u.id <> 0;
+end;
+$$;
+
+-- Tells an incident's target some news of it. A first alert to that target has a key, and a reminder has none.
+create or replace function mend._alert_of_incident(i mend._incident, news text, alert_key text default null)
+returns void
+language plpgsql as $$
+declare
+    f mend._failure;
+begin
+    -- The failure that opened it or, once that is pruned, the last of one of its tasks.
+    select * into f from mend._failure s where s.task_id = i.task_id and s.seq = i.failure_seq;
+    if not found then
+        select s.* into f from mend._incident_task m
+        cross join lateral (select * from mend._failure x where x.task_id = m.task_id order by x.seq desc limit 1) s
+        where m.incident_id = i.incident_id limit 1;
+    end if;
+
+    perform mend._alert(
+        'incident', mend._queue_by_id(i.queue_id), i.org, null, i.owner,
+        format('Incident %s %s', i.incident_id, news) || coalesce(' (' || i.step || ')', ''),
+        jsonb_build_object(
+            'incident_id', i.incident_id, 'level', i.level, 'target', i.target, 'regression', i.regression,
+            'message', f.message, 'error_type', f.error_type)
+            || jsonb_strip_nulls(jsonb_build_object('in_doubt', mend._doubts_in_words(f.task_id))),
+        alert_key)
+    where i.target is not null;
+end;
+$$;
+
+-- Why an acknowledgement no longer describes its incident, so that the same target is to be told again. The same goes
+-- for an incident that had no page of its own, once the one that stood for it has closed.
+create or replace function mend._news_since_told(i mend._incident, acknowledged_for interval) returns text
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+begin
+    return case
+        when i.folded_into is not null and not exists (
+            select from mend._incident c where c.incident_id = i.folded_into and c.closed_at is null
+        ) then format('is still open, though incident %s of its cause has closed', i.folded_into)
+        when i.acknowledged_at is null then null
+        when i.has_halted then 'is open again, since its redrive has halted'
+        when exists (
+            select from mend._incident_task m where m.incident_id = i.incident_id
+            offset 10 * greatest(i.acknowledged_tasks, 1) - 1
+        ) then 'has grown tenfold since it was acknowledged'
+        when i.acknowledged_at + acknowledged_for <= moment
+            then 'is still open, ' || mend._in_words(moment - i.acknowledged_at) || ' after it was acknowledged'
+    end;
+end;
+$$;

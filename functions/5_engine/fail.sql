@@ -1,0 +1,325 @@
+create or replace view mend.failures with (security_invoker = true) as
+select
+    f.task_id,
+    q.name as queue,
+    f.org,
+    f.site,
+    f.seq,
+    f.attempt,
+    f.spent as spent_attempt,
+    f.step,
+    f.class,
+    f.rule,
+    f.message,
+    f.error_type,
+    f.code,
+    f.http_status,
+    f.traceback,
+    coalesce(f.fingerprint, mend.fingerprint(f.message, f.error_type, f.code, f.http_status)) as fingerprint,
+    f.failed_at,
+    f.retry_at
+from mend._failure as f
+inner join mend._queue as q on f.queue_id = q.queue_id;
+
+comment on view mend.failures is 'Every failure, for as long as its task is kept.';
+comment on column mend.failures.task_id is 'The task.';
+comment on column mend.failures.queue is 'The name of the queue.';
+comment on column mend.failures.org is 'The organization, if any.';
+comment on column mend.failures.site is 'The site, if any.';
+comment on column mend.failures.seq is 'Its place among the task''s failures, from 1.';
+comment on column mend.failures.attempt is 'The attempt that failed.';
+comment on column mend.failures.spent_attempt is 'Whether it counted toward `max_attempts`.';
+comment on column mend.failures.step is 'The step that failed, if known.';
+comment on column mend.failures.class is 'Its class.';
+comment on column mend.failures.rule is 'The rule that gave the class.';
+comment on column mend.failures.message is 'The error, cut to 8 kB, with secrets masked.';
+comment on column mend.failures.error_type is 'The type of the exception.';
+comment on column mend.failures.code is 'The error''s own code, such as a SQLSTATE.';
+comment on column mend.failures.http_status is 'The HTTP status.';
+comment on column mend.failures.traceback is 'The traceback, cut to 64 kB, with secrets masked.';
+comment on column mend.failures.fingerprint is 'Equal for failures with one cause.';
+comment on column mend.failures.failed_at is 'When it was recorded.';
+comment on column mend.failures.retry_at is 'When the retry was due, if there was one.';
+
+-- A failure that names its task by key. Only release 0.1's trigger, in a call that waited for the upgrade, passes one
+-- whose origin is `capture`.
+create or replace function mend._report_by_key(
+    q mend._queue,
+    for_key text,
+    e mend._report,
+    new_payload jsonb,
+    new_title text,
+    new_owner text
+) returns mend.outcome
+language plpgsql as $$
+declare
+    t constant mend._task := mend._lock_key(q, for_key, or_create => true);
+    last mend._failure;
+begin
+    if e.origin is distinct from 'capture' and t.site is distinct from q.site then
+        perform mend._scope_for('worker', t.org, t.site);
+    end if;
+    perform mend._describe(t.task_id, new_payload, new_title, new_owner);
+    e.task_id := t.task_id;
+
+    if e.origin = 'report' then
+        last := mend._unpaired_failure(t, 'capture');
+    end if;
+    if (last.pairing).xact is distinct from pg_current_xact_id() then
+        return mend._fail_one(q, t, e);
+    end if;
+
+    -- The trigger has just counted this attempt. The report knows more, so it takes the place of that.
+    e.message := coalesce(e.message, last.message);
+    e.origin := 'amendment';
+    perform mend._uncount_failure(last), mend._unrecord(t, last), mend._retract_incident(t);
+    return (mend._fail(q, array[e]))[1];
+end;
+$$;
+
+-- mend._fail for one locked task. Most failures end in a retry and nothing else, and those need no arrays.
+create or replace function mend._fail_one(q mend._queue, t mend._task, e mend._report) returns mend.outcome
+language plpgsql as $$
+declare
+    r mend._ruling;
+begin
+    if num_nonnulls(t.run_id, t.begun_step, e.cost) = 0 then
+        r := mend._judge(q, t, e);
+    end if;
+    if r.retry_at is null or r.verdict is not null or r.is_own then
+        return (mend._fail(q, array[e]))[1];
+    end if;
+
+    perform mend._record_one(t, r);
+    if q.has_breakers then
+        perform mend._count_call(
+            q, t.org, t.site, r.step, r.class, t.probing,
+            retry_after => case when r.class = 'rate_limited' then e.retry_after end,
+            was_suspect => t.class = 'unknown');
+    end if;
+    return row(t.task_id, 'waiting', r.class, r.attempt, r.retry_at, least(t.failures, 1))::mend.outcome;
+end;
+$$;
+
+-- The one path of every failure: judge, record, count, and hand on what is not retried.
+-- The caller has locked the tasks, which are all in `q` and each named once.
+create or replace function mend._fail(q mend._queue, reports mend._report[], shared_after text[] default null)
+returns mend.outcome[]
+language plpgsql as $$
+declare
+    task record;
+    r mend._ruling;
+    rulings mend._ruling[];
+    calls mend._call[];
+    held bigint[];
+    alone bigint[];
+    given_up bigint[];
+    has_costs boolean := false;
+    all_are_retried boolean := true;
+    outcomes mend.outcome[];
+begin
+    for task in
+        select
+            mend._judge(q, t, e, shared_after) as ruling, t.task_id, t.org, t.site, t.state, t.probing, t.class,
+            e.origin, e.retry_after, t.run_id is not null or e.cost is not null as has_cost,
+            case when t.begun_step is not null and e.origin is null then t end as in_step
+        from unnest(reports) e
+        join mend._task t on t.task_id = any (array[e.task_id])
+    loop
+        r := task.ruling;
+        rulings := rulings || r;
+        has_costs := has_costs or task.has_cost;
+        if (task.in_step).token is not null then
+            perform mend._step_failed(task.in_step, (task.in_step).token, r.step, r.report, r.class);
+        end if;
+
+        if r.verdict is not null then
+            all_are_retried := false;
+            if r.verdict = 'held' then
+                held := held || task.task_id;
+            elsif r.state = 'dead' and task.state <> 'dead' then
+                given_up := given_up || task.task_id;
+            end if;
+        elsif r.is_own then
+            all_are_retried := false;
+            alone := alone || task.task_id;
+        end if;
+
+        if q.has_breakers and not mend._is_verdict(task.origin) then
+            -- A task's own fault says as little of the dependency as a permanent one.
+            -- A probe that never returned says nothing new, so it only frees its slot.
+            calls := calls || row(
+                task.org, task.site, case when r.step is not null then mend._gated_step(q, r.step) end,
+                case when r.is_own then 'permanent' else r.class end,
+                case when task.origin is distinct from 'lease' then task.probing end,
+                case when r.class = 'rate_limited' then task.retry_after end, task.class = 'unknown'
+            )::mend._call;
+        end if;
+    end loop;
+
+    -- Each was judged alone. If together they show a shared fault, they are judged again.
+    if not all_are_retried and shared_after is null then
+        shared_after := mend._shared_faults(q, rulings);
+        if shared_after is not null then
+            return mend._fail(q, reports, shared_after);
+        end if;
+    end if;
+
+    if has_costs then
+        perform mend._charge_failures(reports);
+        perform mend._slow_runs(rulings);
+    end if;
+    outcomes := mend._record(rulings);
+    if calls is not null then
+        perform mend._count_calls(q, calls);
+    end if;
+    if all_are_retried then
+        return outcomes;
+    end if;
+
+    if held is not null then
+        perform mend._seek_help(q, held);
+    end if;
+    if alone is not null then
+        perform mend._start_recoveries(q, alone);
+    end if;
+    if given_up is not null then
+        perform mend._give_up(q, given_up);
+    end if;
+    return array(select mend._outcome(o.task_id) from unnest(outcomes) o);
+end;
+$$;
+
+-- For tasks that go on waiting but need help: a recovery that names their class, or else an incident.
+create or replace function mend._seek_help(q mend._queue, ids bigint[]) returns void
+language plpgsql as $$
+begin
+    perform mend._hold_runs(q, ids);
+    perform mend._start_recoveries(q, ids);
+    perform mend._join_incidents(
+        q, array(select s.task_id from mend._task s where s.task_id = any (ids) and s.state = 'waiting'));
+end;
+$$;
+
+-- For tasks that will not be retried: recovery if one matches, then compensation, then the dead letters.
+create or replace function mend._give_up(q mend._queue, ids bigint[]) returns void
+language plpgsql as $$
+declare
+    has_recovery constant boolean := exists (select from mend._recovery r where r.queue_id = q.queue_id);
+    t mend._task;
+begin
+    for t in
+        select * from mend._task s
+        where s.task_id = any (ids) and (has_recovery or s.checkpoints > 0 or s.child_id is not null
+            or exists (select from mend._doubt d where d.task_id = s.task_id offset 0))
+    loop
+        perform mend._call_off_recovery(t);
+        if t.verdict in ('exhausted', 'permanent') and t.on_recovery is null then
+            continue when mend._start_recovery(q, t);
+        end if;
+        if t.verdict in ('permanent', 'deadline', 'operator') then
+            perform mend._start_compensation(t);
+        end if;
+    end loop;
+
+    perform mend._dead_letter(
+        q, array(select s.task_id from mend._task s where s.task_id = any (ids) and s.state = 'dead'));
+end;
+$$;
+
+create or replace function mend._outcome(id bigint) returns mend.outcome
+language plpgsql stable as $$
+begin
+    return (
+        select row(
+            t.task_id, t.state, t.class, t.attempt, case when t.state = 'waiting' then mend._due_at(t) end,
+            mend._level(t.state, t.verdict, t.class, t.failures, i.level)
+        )::mend.outcome
+        from mend._task t
+        left join mend._incident i on i.incident_id = t.incident_id
+        where t.task_id = id
+    );
+end;
+$$;
+
+-- Makes a caller's error safe to store. Its text is cut and masked, never refused.
+create or replace function mend._error(
+    q mend._queue,
+    task_id bigint,
+    message text,
+    error_type text default null,
+    code text default null,
+    http_status integer default null,
+    retry_after interval default null,
+    class text default null,
+    step text default null,
+    traceback text default null,
+    cost numeric default null,
+    origin text default null,
+    failed_at timestamptz default null
+) returns mend._report
+language plpgsql as $$
+declare
+    frames text;
+    matched text;
+begin
+    if num_nonnulls(error_type, code, retry_after, class, step, traceback, cost) > 0 then
+        error_type := mend._clean(error_type, 200);
+        code := mend._clean(code, 200);
+        if class is not null then
+            -- An org's own rules can add classes for its tasks.
+            select coalesce(max(t.org), q.org), coalesce(max(t.site), q.site) into q.org, q.site
+            from mend._task t where t.task_id = _error.task_id;
+            class := mend._class(q, class);
+        end if;
+        step := left(step, 200);
+        traceback := mend._clean(traceback, 65536);
+        cost := mend._amount(cost, 'cost');
+        if retry_after is not null then
+            retry_after := mend._span(least(greatest(retry_after, '0'), '100 years'), 'retry_after');
+        end if;
+    end if;
+
+    if octet_length(message) > 2000 or message like '%  File "%' then
+        -- One that is too long is about to lose its frames, which are worth keeping.
+        if octet_length(message) > 8192 and traceback is null and strpos(mend._head(message, 8192), e'\n') > 0 then
+            frames := mend._clean(message, case when octet_length(message) > 32768 then 8192 else 32768 end);
+        end if;
+        message := mend._clean_message(message);
+    elsif message is not null then
+        matched := mend._recall_error(message, error_type, code, http_status);
+        if matched is null then
+            message := mend._mask(message);
+        end if;
+    end if;
+    return row(
+        task_id, message, error_type, code, http_status, retry_after, class, step,
+        coalesce(traceback, frames), cost, origin, failed_at, matched)::mend._report;
+end;
+$$;
+
+-- '<class> <rule>' for an error like one that was lately found to hold no secret, or null.
+--
+-- Masking and classifying are half the cost of a failure, and failures come in crowds that differ only by an id.
+-- Only a sample is remembered, so that messages which never repeat cost little.
+create or replace function mend._recall_error(
+    message text, error_type text, code text, http_status integer, out matched text
+)
+language plpgsql as $$
+declare
+    sought constant text := format('%L %L %s %s', error_type, code, http_status, mend._with_long_ids(message));
+begin
+    select f.matched into matched from mend._familiar_error f where f.likeness = sought collate "C";
+    if not found then
+        -- A serializable transaction that wrote here would conflict with each one that reads.
+        if random() < 1 / 32::float8 and current_setting('transaction_isolation') <> 'serializable' then
+            insert into mend._familiar_error (likeness, matched, forget_at)
+            select sought, min(r.matched), mend.now() + interval '10 minutes'
+            from unnest(array[message, mend._with_long_ids(message)]) m,
+                coalesce(mend._builtin_rule(m, error_type, code, http_status), 'unknown') r (matched)
+            where octet_length(sought) <= 2000
+            having bool_and(mend._mask(m) = m) and count(distinct r.matched) = 1;
+        end if;
+    end if;
+end;
+$$;

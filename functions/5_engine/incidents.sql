@@ -1,0 +1,291 @@
+-- Looks at up to `most` incidents whose alarms are due, and reports what it did for them. That includes what the
+-- failure path leaves undone rather than wait for a lock: filing tasks that have no incident, and closing an empty one.
+create or replace function mend._tend_incidents(scopes text[], most integer, only_queue bigint)
+returns table (action text, tasks bigint)
+language plpgsql as $$
+declare
+    moment timestamptz;
+    id bigint;
+    i mend._incident;
+    seen integer := mend._file_strays(0, scopes, most, only_queue);
+begin
+    return query select 'incidents_tended', seen::bigint;
+
+    -- An incident that has closed sets off the alarms of those that it stood for.
+    for pass in 1 .. 2 loop
+        moment := mend.now();
+        for id in
+            select a.incident_id from mend._incident_alarm a
+            left join lateral (select * from mend._incident s where s.incident_id = a.incident_id offset 0) s on true
+            where a.look_at <= moment and (s.incident_id is null
+                or mend._covers(scopes, s.org, null) and coalesce(s.queue_id = only_queue, true))
+            order by a.look_at
+            limit most - seen
+        loop
+            continue when not exists (
+                select from mend._incident_alarm a where a.incident_id = id and a.look_at <= moment);
+            select * into i from mend._incident s where s.incident_id = id for no key update skip locked;
+            continue when not found and exists (select from mend._incident s where s.incident_id = id);
+
+            -- First, so that whatever an alarm was about has committed, and is seen below.
+            delete from mend._incident_alarm a
+            where a.ctid = any (array(select x.ctid from mend._incident_alarm x where x.incident_id = id
+                for update skip locked));
+            seen := seen + 1;
+            if i.closed_at is not null then
+                return query select 'incidents_tended', mend._file_strays(id, scopes, most, only_queue)::bigint;
+                perform mend._look_again(array(
+                    select id where mend._has_open_task(id)
+                    union all
+                    select s.incident_id from mend._incident s where s.folded_into = id and s.closed_at is null));
+            elsif i.incident_id is not null then
+                return query select a, 1::bigint from mend._tend_incident(i) a where a is not null;
+            end if;
+        end loop;
+    end loop;
+    return query select 'more', 0::bigint where seen >= most;
+end;
+$$;
+
+-- Files the tasks that are listed in an incident which has closed, or in none yet. Returns how many.
+create or replace function mend._file_strays(incident bigint, scopes text[], most integer, only_queue bigint)
+returns integer
+language plpgsql as $$
+declare
+    batch record;
+    total integer := 0;
+begin
+    for batch in
+        select s.queue_id, array_agg(s.task_id) as task_ids
+        from (
+            select t.task_id, t.queue_id from mend._incident_task m
+            cross join lateral (
+                select x.task_id, x.queue_id from mend._task x
+                where x.task_id = m.task_id and x.incident_id = incident and mend._is_open(x.state)
+                    and coalesce(x.queue_id = only_queue, true) and mend._covers(scopes, x.org, x.site)
+                for update skip locked
+            ) t
+            where m.incident_id = incident
+            limit most
+        ) s
+        group by s.queue_id
+    loop
+        perform mend._join_incidents(mend._queue_by_id(batch.queue_id), batch.task_ids);
+        total := total + cardinality(batch.task_ids);
+    end loop;
+    return total;
+end;
+$$;
+
+-- Puts locked tasks in the incident for the cause of their last failure. Each kind of job in a table has its own.
+create or replace function mend._join_incidents(q mend._queue, ids bigint[]) returns void
+language plpgsql as $$
+declare
+    cause record;
+    left_behind bigint[];
+begin
+    for cause in
+        select
+            t.org, mend.fingerprint(f.message, f.error_type, f.code, f.http_status) as fingerprint, t.step,
+            array_agg(t.task_id order by t.task_id) as task_ids
+        from mend._task t
+        left join lateral (
+            select * from mend._failure s where s.task_id = t.task_id and s.seq = t.failures limit 1
+        ) f on true
+        where t.task_id = any (ids)
+            -- An automatic canary goes back to the incident that it came from, whatever it dies of.
+            and (select i.is_on_trial and i.closed_at is null from mend._incident i where i.incident_id = t.incident_id)
+                is not true
+        group by 1, 2, 3
+        order by 1, 2, 3
+    loop
+        left_behind := left_behind
+            || mend._set_incident(cause.task_ids, mend._open_incident(q, cause.fingerprint, cause.task_ids[1]));
+    end loop;
+
+    if left_behind <> '{}' then
+        perform mend._close_empty_incidents(left_behind);
+    end if;
+end;
+$$;
+
+-- The open incident for a cause, opened if need be for task `first_id`. The key-share lock keeps it
+-- from closing until this transaction ends, and lets any number of others join it meanwhile.
+--
+-- Waiting for another transaction that is opening it could deadlock, since both hold tasks. So the wait
+-- is short, and after it the answer is 0: no incident yet, for the poller to put right.
+create or replace function mend._open_incident(q mend._queue, cause text, first_id bigint) returns bigint
+language plpgsql set lock_timeout = '300ms' as $$
+declare
+    t mend._task;
+    i mend._incident;
+begin
+    select * into strict t from mend._task s where s.task_id = first_id;
+    select * into i from mend._incident s
+    where (s.queue_id, s.fingerprint, coalesce(s.org, ''), coalesce(s.step, ''))
+        = (q.queue_id, cause, coalesce(t.org, ''), coalesce(t.step, '')) and s.closed_at is null
+    for key share skip locked;
+    if found then
+        perform mend._look_again(array[i.incident_id]);
+        return i.incident_id;
+    end if;
+
+    -- A trigger is inside the application's statement, and no transaction should wait that long twice.
+    if pg_trigger_depth() > 0 or current_setting('mend.gave_up_waiting', true) = 'yes' then
+        set local lock_timeout = '1ms';
+    end if;
+    begin
+        loop
+            insert into mend._incident (
+                queue_id, org, site, step, owner, task_id, failure_seq, fingerprint, opened_at, regression
+            )
+            values (q.queue_id, t.org, t.site, t.step, t.owner, t.task_id, t.failures, cause, mend.now(), exists (
+                select from mend._incident s
+                where s.queue_id = q.queue_id and s.fingerprint = cause and s.closed_at is not null
+                    and (s.org, s.step) is not distinct from (t.org, t.step)))
+            on conflict do nothing
+            returning * into i;
+            if found then
+                perform mend._escalate(i);
+                return i.incident_id;
+            end if;
+
+            select * into i from mend._incident s
+            where (s.queue_id, s.fingerprint, coalesce(s.org, ''), coalesce(s.step, ''))
+                = (q.queue_id, cause, coalesce(t.org, ''), coalesce(t.step, '')) and s.closed_at is null
+            for key share;
+            exit when found;
+        end loop;
+    exception when lock_not_available or deadlock_detected then
+        perform set_config('mend.gave_up_waiting', 'yes', true);
+        return 0::bigint;
+    end;
+    perform mend._look_again(array[i.incident_id]);
+    return i.incident_id;
+end;
+$$;
+
+-- Closes a locked, open incident, ends its acknowledgement or escalates it, whichever is due, and names what it did.
+-- Otherwise it sets the alarm for the next time at which one of them could be.
+create or replace function mend._tend_incident(i mend._incident) returns text
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    ladder constant record := mend._ladder_for(i.queue_id, i.org, i.site);
+    news text;
+    due_at timestamptz;
+begin
+    if not mend._has_open_task(i.incident_id) then
+        return case when mend._close_empty_incidents(array[i.incident_id]) = 1 then 'incidents_tended' end;
+    end if;
+
+    news := mend._news_since_told(i, ladder.acknowledged_for);
+    due_at := case
+        when news is not null then moment
+        when i.acknowledged_at is not null then i.acknowledged_at + ladder.acknowledged_for
+        when mend._next_rung(i, ladder.targets) is null then null
+        when i.target is null then moment
+        else i.escalated_at + ladder.after
+    end;
+    if due_at is null then
+        return null;
+    elsif due_at > moment or not mend._is_waiting_for_a_person(i.incident_id) then
+        perform mend._look_again(array[i.incident_id], case when due_at > moment then due_at else moment + '1 min' end);
+        return null;
+    elsif news is null then
+        perform mend._escalate(i);
+        return 'escalated';
+    end if;
+
+    update mend._incident s
+    set acknowledged_at = null, acknowledged_by = null, escalated_at = moment, folded_into = null
+    where s.incident_id = i.incident_id;
+    if i.target = any (ladder.targets) then
+        perform mend._alert_of_incident(i, news), mend._look_again(array[i.incident_id], moment + ladder.after);
+    else
+        perform mend._escalate(i);
+    end if;
+    return 'acknowledgements_lapsed';
+end;
+$$;
+
+-- Closes those of the incidents that have no open task, and returns how many. One that a task is joining
+-- is skipped, as is one whose last two tasks close at once; the poller comes back to both.
+create or replace function mend._close_empty_incidents(ids bigint[]) returns integer
+language plpgsql as $$
+declare
+    id bigint;
+    closed integer := 0;
+begin
+    perform mend._look_again(ids);
+    for id in select distinct unnest(ids) loop
+        continue when mend._has_open_task(id);
+        -- A bare `closed_at is null` would offer the planner a whole index of open incidents.
+        perform from mend._incident i where i.incident_id = id and (i.closed_at is null) is true for update skip locked;
+
+        -- Asked again, since a task may have joined before the lock was had.
+        continue when not found or mend._has_open_task(id);
+        update mend._incident i set closed_at = mend.now() where i.incident_id = id;
+        closed := closed + 1;
+    end loop;
+    return closed;
+end;
+$$;
+
+-- Whether an incident has a task that no redrive is taking care of. An automatic one counts only once its canaries
+-- have succeeded.
+-- After a storm, statistics say that any row will do, and a small incident would read the whole table.
+create or replace function mend._is_waiting_for_a_person(incident bigint) returns boolean
+language plpgsql stable set enable_seqscan = off set jit = off as $$
+begin
+    return exists (
+        select from mend._incident_task m
+        where m.incident_id = incident
+            and (select mend._needs_a_person(t.state, t.verdict) from mend._task t where t.task_id = m.task_id)
+            and (not exists (select from mend._redriven r where r.task_id = m.task_id and r.released_at is null)
+                or (select i.is_on_trial from mend._incident i where i.incident_id = incident))
+    );
+end;
+$$;
+
+-- Takes back an incident, and its alert, that this transaction opened for a failure which it has taken back.
+create or replace function mend._retract_incident(t mend._task) returns void
+language plpgsql as $$
+begin
+    delete from mend._incident i
+    where i.incident_id = t.incident_id and i.task_id = t.task_id and i.failure_seq = t.failures
+        and not mend._has_open_task(i.incident_id);
+    if found then
+        perform mend._delete_tasks(array[mend._task_of_key(0, t.org, format('incident %s level 2', t.incident_id))]);
+    end if;
+end;
+$$;
+
+create or replace function mend._has_open_task(incident bigint) returns boolean
+language plpgsql stable as $$
+begin
+    return exists (select from mend._incident_task m where m.incident_id = incident);
+end;
+$$;
+
+-- An incident, and the open ones of its cause in other orgs.
+create or replace function mend._same_cause(id bigint) returns setof mend._incident
+language sql stable as $$
+    select i.* from mend._incident as i where i.incident_id = id
+    union all
+    select s.* from mend._incident as i
+    inner join mend._incident as s on i.queue_id = s.queue_id and i.fingerprint = s.fingerprint
+    where i.incident_id = id and s.incident_id <> id and s.closed_at is null and s.step is not distinct from i.step;
+$$;
+
+-- The steps in doubt that an incident holds.
+create or replace function mend._doubts_in(incident bigint) returns setof mend._doubt
+language sql stable as $$
+    select d.* from mend._incident_task as m
+    cross join lateral (
+        select * from mend._doubt as s where s.task_id = m.task_id
+        union all
+        select * from mend._doubt as s where s.stand_in_id = m.task_id
+    ) as d
+    where m.incident_id = incident;
+$$;

@@ -1,0 +1,257 @@
+create or replace function mend.set_limit(
+    queue text,
+    step text default null,
+    name text default null,
+    per text default null,
+    concurrency integer default null,
+    rate integer default null,
+    period interval default null,
+    org text default null,
+    site text default null,
+    reset text[] default null,
+    reason text default null
+) returns void
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    changes constant jsonb := jsonb_build_object(
+        'per', mend._word(per, 'per', '{org,site,step}'),
+        'concurrency', concurrency,
+        'rate', rate,
+        'period', mend._span(period, 'period', '1 ms'));
+    -- A name given with no org is one provider for everyone, if the caller may speak for everyone.
+    is_shared constant boolean :=
+        name is not null and org is null and site is null and '' = any (mend._scopes('admin'));
+    l mend._limit;
+    concerned bigint[];
+begin
+    perform
+        mend._require(concurrency between 1 and 100000, 'concurrency', concurrency, 'from 1 to 100000'),
+        mend._require(rate >= 1, 'rate', rate, 'at least 1; mend.pause stops a queue'),
+        mend._require_step(q, step);
+
+    -- A shared limit locks each of its queues, in no order.
+    perform pg_advisory_xact_lock(hashtextextended('pg_mend limits', 0)) where name is not null;
+    perform from mend._queue s where s.queue_id = q.queue_id for no key update;
+    l.name := coalesce(mend._name(name, 'name'), (
+        -- Left out, it is the one that is there, unless others share that.
+        select case when count(*) = 1 then min(s.name) end
+        from mend._limited g join mend._limit s on s.limit_id = any (array[g.limit_id])
+        where g.queue_id = q.queue_id and g.scope = mend._scope(q.org, q.site)
+            and g.step is not distinct from set_limit.step and s.scope = g.scope
+            and not exists (
+                select from mend._limited o where o.limit_id = g.limit_id and o.queue_id <> g.queue_id offset 0)
+    ), concat_ws('/', queue, step));
+    l.org := case when not is_shared then q.org end;
+    l.site := case when not is_shared then q.site end;
+    insert into mend._limit (name, org, site, scope) values (l.name, l.org, l.site, mend._scope(l.org, l.site))
+    on conflict do nothing;
+    select s.* into strict l from mend._limit s where s.name = l.name and s.scope = mend._scope(l.org, l.site);
+
+    perform mend._upsert('mend._limit', jsonb_build_object('limit_id', l.limit_id), changes, reset);
+    perform mend._require(
+        num_nonnulls(s.concurrency, s.rate) > 0, 'concurrency', null::text, 'given, or rate, or both')
+    from mend._limit s where s.limit_id = l.limit_id;
+    perform mend._upsert('mend._limited', jsonb_build_object(
+        'queue_id', q.queue_id, 'org', q.org, 'site', q.site, 'step', step, 'limit_id', l.limit_id), '{}', null);
+    -- The other queues that share it are concerned only if it has changed.
+    concerned := q.queue_id || array(
+        select distinct g.queue_id from mend._limited g
+        where g.limit_id = l.limit_id and (select s::text from mend._limit s where s.limit_id = l.limit_id) <> l::text);
+
+    -- A task would wait at the step for the slot or the start that its own claim has used.
+    perform mend._require(false, 'name', l.name, 'different for a queue and for its step')
+    from unnest(concerned) c (queue_id)
+    cross join lateral (
+        select * from mend._limited x
+        where x.limit_id = l.limit_id and x.queue_id = c.queue_id and x.step is null offset 0
+    ) whole
+    cross join lateral (
+        select * from mend._limited x where x.limit_id = l.limit_id and x.queue_id = c.queue_id offset 0
+    ) part
+    where part.step is not null
+        and (select s.per from mend._limit s where s.limit_id = l.limit_id) is distinct from 'step'
+        and coalesce(part.org = whole.org, true) and coalesce(part.site = whole.site, true);
+
+    perform mend._refresh_queue(s) from mend._queue s where s.queue_id = any (concerned);
+    perform mend._log(
+        'set_limit', q, reason, changes || jsonb_build_object('step', step, 'name', l.name, 'reset', reset));
+end;
+$$;
+
+comment on function mend.set_limit is
+'Lets at most `concurrency` tasks of a queue or step run at once, and at most `rate` start in any `period` (1 '
+'second), across all workers. With `per` `org`, `site` or `step`, each has that much to itself. Waiting spends '
+'no attempt. Those that give the same `name` share a limit, and a queue can be under several. With no `name`, it '
+'sets the one that is the queue''s or step''s alone. Role: admin.';
+
+create or replace function mend.unset_limit(
+    queue text,
+    step text default null,
+    name text default null,
+    org text default null,
+    site text default null,
+    reason text default null
+) returns boolean
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    ids constant bigint[] := array(
+        select g.limit_id from mend._limited g where g.queue_id = q.queue_id and g.scope = mend._scope(q.org, q.site));
+    was_set boolean;
+begin
+    select bool_or(mend._unset(
+        'unset_limit', 'mend._limited', q, jsonb_build_object('step', step, 'limit_id', l.limit_id), reason))
+    into was_set
+    from mend._limit l
+    where coalesce(l.name = unset_limit.name, true) and l.limit_id = any (ids);
+    perform mend._drop_unused_limits(ids);
+    return was_set is true;
+end;
+$$;
+
+comment on function mend.unset_limit is
+'Takes a queue, or the `step` that is named, out from under the limit of this `name` or all of its limits. '
+'Role: admin.';
+
+create or replace view mend.limits with (security_invoker = true) as
+select
+    l.name,
+    l.org,
+    l.site,
+    l.per,
+    l.concurrency,
+    l.rate,
+    l.period,
+    array(
+        select concat_ws('/', q.name, g.step)
+        from mend._limited as g
+        inner join mend._queue as q on g.queue_id = q.queue_id
+        where g.limit_id = l.limit_id
+        order by q.name, g.step -- noqa: RF01
+    ) as guards
+from mend._limit as l;
+
+comment on view mend.limits is 'A row for each limit. `holds` says which are holding work back.';
+comment on column mend.limits.name is 'The limit.';
+comment on column mend.limits.org is 'The organization, if any.';
+comment on column mend.limits.site is 'The site, if any.';
+comment on column mend.limits.per is '`org`, `site` or `step`, if each has the limit to itself.';
+comment on column mend.limits.concurrency is 'How many may run at once.';
+comment on column mend.limits.rate is 'How many may start in a period.';
+comment on column mend.limits.period is 'That period.';
+comment on column mend.limits.guards is 'The queues and steps under it.';
+
+-- Drops those of these limits that have nothing under them.
+create or replace function mend._drop_unused_limits(ids bigint[]) returns void
+language plpgsql as $$
+begin
+    delete from mend._limit l
+    where l.limit_id = any (ids) and not exists (select from mend._limited g where g.limit_id = l.limit_id offset 0);
+end;
+$$;
+
+-- Takes back the slots of a queue's tasks, which nothing will bring to an end.
+create or replace function mend._free_slots(queue bigint) returns void
+language plpgsql as $$
+begin
+    update mend._meter m
+    set (task_ids, steps) = (
+        select coalesce(array_agg(u.task_id), '{}'), coalesce(array_agg(u.step), '{}')
+        from unnest(m.task_ids, m.steps) u (task_id, step)
+        join mend._task t on t.task_id = any (array[u.task_id])
+        where t.queue_id <> queue)
+    where m.limit_id in (select g.limit_id from mend._limited g where g.queue_id = queue);
+end;
+$$;
+
+-- How many may start under one part of a limit.
+create or replace function mend._limit_room(id bigint, for_part text, wanted integer, starting bigint[])
+returns mend._room
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    l mend._limit;
+    m mend._meter;
+    oldest mend._start;
+    room mend._room;
+begin
+    select * into l from mend._limit s where s.limit_id = id;
+    select * into m from mend._meter s where s.limit_id = id and s.part = for_part;
+    room.opens_at := moment;
+
+    -- Only when they might all be taken is it worth finding out which are.
+    room.slots := l.concurrency - coalesce(cardinality(m.task_ids), 0);
+    if room.slots < wanted then
+        room.slots := greatest(l.concurrency - cardinality((mend._slots_taken(m, starting)).task_ids), 0);
+    end if;
+
+    if l.rate is not null then
+        select * into oldest from mend._start s
+        where s.limit_id = id and s.part = for_part and s.started_at > moment - l.period
+        order by s.started_at, s.place
+        limit 1;
+        if l.rate - coalesce(m.started - oldest.place, 0) <= coalesce(room.slots, l.rate) then
+            room.slots := greatest(l.rate - coalesce(m.started - oldest.place, 0), 0)::integer;
+            room.opens_at := coalesce(oldest.started_at, moment) + l.period;
+        end if;
+    end if;
+    return room;
+end;
+$$;
+
+-- Notes that tasks have started under a locked part of a limit.
+create or replace function mend._pass_limit(gate mend._gate, ids bigint[], starting bigint[]) returns void
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    l mend._limit;
+    m mend._meter;
+begin
+    select * into l from mend._limit s where s.limit_id = gate.id;
+    select * into m from mend._meter s where s.limit_id = gate.id and s.part = gate.part;
+    if not found then
+        return;
+    end if;
+
+    if l.concurrency is not null then
+        -- Free slots are cleared out when there is no more room, and now and then so that the list stays short.
+        if cardinality(m.task_ids) + cardinality(ids) > l.concurrency or m.started % 64 + cardinality(ids) >= 64 then
+            select * into m.task_ids, m.steps from mend._slots_taken(m, starting);
+        end if;
+        m.task_ids := m.task_ids || ids;
+        m.steps := m.steps || array_fill(gate.step, array[cardinality(ids)]);
+    end if;
+    if l.rate is not null then
+        delete from mend._start s
+        where s.limit_id = gate.id and s.part = gate.part and s.started_at <= moment - l.period;
+        insert into mend._start (limit_id, part, started_at, place) values (gate.id, gate.part, moment, m.started);
+    end if;
+
+    update mend._meter s
+    set started = s.started + cardinality(ids), task_ids = m.task_ids, steps = m.steps
+    where s.limit_id = gate.id and s.part = gate.part;
+end;
+$$;
+
+-- Those of a meter's slots whose tasks still run the step that they were let in for, or are about to. Nothing has
+-- to give a slot back, so none can leak.
+create or replace function mend._slots_taken(m mend._meter, starting bigint[], out task_ids bigint[], out steps text[])
+language plpgsql stable as $$
+begin
+    select coalesce(array_agg(s.task_id), '{}'), coalesce(array_agg(s.step), '{}') into task_ids, steps
+    from (
+        select distinct on (u.task_id) u.task_id, u.step
+        from unnest(m.task_ids, m.steps) u (task_id, step)
+        join mend._task t on t.task_id = any (array[u.task_id])
+        where t.state = 'running' and (u.step is null or t.step = u.step) or t.task_id in (select unnest(starting))
+        order by u.task_id, u.step nulls first
+    ) s;
+end;
+$$;

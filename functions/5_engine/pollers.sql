@@ -1,0 +1,71 @@
+-- Notes that this login polls or works, and lists the queues with a table (for `poll`) or a handler (for
+-- `work`) that it serves, longest due first. With `among`, only those.
+create or replace function mend._check_in(job text, among text[] default null)
+returns table (queue text, steps text[], handlers text[], was_skipped boolean)
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+#variable_conflict use_column
+declare
+    own_scopes constant text[] := mend._require_scopes('worker');
+    own_job constant text := mend._word(job, 'job', '{poll,work}');
+    moment constant timestamptz := mend.now();
+begin
+    -- If the row is locked, another connection of this login is saying the same.
+    update mend._poller p
+    set seen_at = moment, scopes = own_scopes
+    where (p.login, p.job) = (
+        select s.login, s.job from mend._poller s
+        where s.login = session_user and s.job = own_job
+        for update skip locked);
+    if not exists (select from mend._poller s where s.login = session_user and s.job = own_job)
+        and pg_try_advisory_xact_lock(hashtextextended('pg_mend ' || own_job || session_user, 0))
+    then
+        insert into mend._poller values (session_user, own_job, own_scopes, moment) on conflict do nothing;
+    end if;
+
+    return query
+    select
+        q.name::text,
+        array(select s.step from mend._step s where s.queue_id = q.queue_id order by s.position),
+        array(select s.handler from mend._step s where s.queue_id = q.queue_id order by s.position) || q.handler,
+        exists (
+            select from mend._poller p
+            where p.login = session_user and p.job = own_job and strpos(p.skipped, 'skipped: ' || q.name || ':') > 0)
+    from (
+        select * from mend._queue s where among is null and s.run_as = session_user::text collate "default"
+        union all
+        select * from mend._queue s where s.name = any (among)
+    ) q
+    where q.run_as = session_user and mend._served_by(q) = own_job and mend._reaches(own_scopes, q.org, q.site)
+    order by (
+        select min(t.run_at) from mend._task t
+        where t.queue_id = q.queue_id and t.closed_at is null);
+end;
+$$;
+
+-- Queues with due work and nobody attending to it.
+create or replace function mend._unserved() returns table (queue text, login text, job text, tasks bigint)
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    scopes constant text[] := mend._require_scopes('viewer');
+    moment constant timestamptz := mend.now();
+begin
+    return query
+    select q.name::text, q.run_as, mend._served_by(q), due.tasks
+    from mend._queue q
+    cross join lateral (
+        select count(*) as tasks from (
+            select from mend._task t
+            where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= moment
+                and mend._covers(scopes, t.org, t.site)
+            limit 10000
+        ) s
+    ) due
+    where mend._served_by(q) is not null and not mend._is_attended(q) and due.tasks > 0;
+end;
+$$;

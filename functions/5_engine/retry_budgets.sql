@@ -1,0 +1,104 @@
+create or replace function mend.set_retry_budget(
+    queue text,
+    ratio double precision default null,
+    min_per_minute integer default null,
+    org text default null,
+    site text default null,
+    reset text[] default null,
+    reason text default null
+) returns void
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+begin
+    perform
+        mend._require(ratio between 0 and 1000, 'ratio', ratio, 'from 0 to 1000'),
+        mend._require(min_per_minute >= 0, 'min_per_minute', min_per_minute, 'at least 0');
+    perform mend._set('set_retry_budget', 'mend._retry_budget', q, '{}',
+        jsonb_build_object('ratio', ratio::numeric, 'min_per_minute', min_per_minute), reset, reason);
+end;
+$$;
+
+comment on function mend.set_retry_budget is
+'Limits the retries in any minute to `ratio` (0.2) of that minute''s successes, plus `min_per_minute` '
+'(10). The rest wait, and first tries go ahead of them. Role: admin.';
+
+create or replace function mend.unset_retry_budget(
+    queue text,
+    org text default null,
+    site text default null,
+    reason text default null
+) returns boolean
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    meter constant bigint := (
+        select b.meter_id from mend._retry_budget b
+        where b.queue_id = q.queue_id and b.scope = mend._scope(q.org, q.site));
+    was_set constant boolean := mend._unset('unset_retry_budget', 'mend._retry_budget', q, '{}', reason);
+begin
+    perform mend._drop_counts(array[meter]);
+    return was_set;
+end;
+$$;
+
+comment on function mend.unset_retry_budget is
+'Removes the retry budget of exactly this org and site. Role: admin.';
+
+-- How many retries a budget has room for, asked by a claim that wants some and will count those it starts.
+create or replace function mend._retry_room(budget mend._retry_budget, wanted integer) returns bigint
+language plpgsql as $$
+declare
+    room bigint := mend._retries_left(budget);
+begin
+    -- With room to spare nobody needs a lock. Near the end claims take turns, or each would take the last.
+    if room between 1 and wanted * 64 then
+        perform from mend._retry_budget b
+        where b.queue_id = budget.queue_id and b.scope = budget.scope
+        for no key update skip locked;
+        if not found then
+            return 0::bigint;
+        end if;
+        -- Being a write, this also makes a later claim under REPEATABLE READ fail, instead of trusting an old count.
+        update mend._retry_budget b set generation = b.generation + 1
+        where b.queue_id = budget.queue_id and b.scope = budget.scope;
+        room := mend._retries_left(budget);
+    end if;
+    return greatest(room, 0);
+end;
+$$;
+
+create or replace function mend._retries_left(budget mend._retry_budget) returns bigint
+language plpgsql as $$
+declare
+    since constant timestamptz := mend.now() - interval '1 minute';
+begin
+    return budget.min_per_minute + (
+        select floor(coalesce(sum(t.successes) * budget.ratio - sum(t.retries), 0))::bigint
+        from mend._tally t
+        where t.meter_id = budget.meter_id and t.org = '' and t.bucket > since
+    );
+end;
+$$;
+
+create or replace function mend._tally_retries(budget mend._retry_budget, n integer) returns void
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+begin
+    loop
+        update mend._tally t
+        set retries = t.retries + n
+        where (t.meter_id, t.org, t.bucket, t.backend)
+            = (budget.meter_id, '', mend._bucket('1 minute', moment), pg_backend_pid());
+        exit when found;
+        perform mend._open_bucket(budget.meter_id, '', '1 minute', moment);
+    end loop;
+end;
+$$;

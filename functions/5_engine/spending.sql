@@ -1,0 +1,219 @@
+create or replace function mend.set_budget(
+    queue text,
+    amount numeric,
+    per interval,
+    org text default null,
+    site text default null,
+    reason text default null
+) returns void
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+begin
+    perform mend._require_door(q, 'sweep'), mend._require(amount is not null, 'amount', amount, 'a number');
+    perform mend._set('set_budget', 'mend._budget', q,
+        jsonb_build_object('per', mend._span(coalesce(per, '0'), 'per', '1 second')),
+        jsonb_build_object('amount', mend._amount(amount, 'amount')), null, reason);
+end;
+$$;
+
+comment on function mend.set_budget is
+'Caps what all runs of a sweep may spend in any period of length `per`. A sweep can have one budget for '
+'each period. Role: admin.';
+
+create or replace function mend.unset_budget(
+    queue text,
+    per interval default null,
+    org text default null,
+    site text default null,
+    reason text default null
+) returns boolean
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+begin
+    return mend._unset('unset_budget', 'mend._budget', mend._queue_for(queue, 'admin', org, site),
+        jsonb_strip_nulls(jsonb_build_object('per', mend._span(per, 'per'))), reason);
+end;
+$$;
+
+comment on function mend.unset_budget is 'Removes the budget for one period, or all of them. Role: admin.';
+
+-- How many more items a run can pay for, under its own budget and the queue's; null for any number.
+-- Spending and reservations are read in one statement, so an item that settles meanwhile counts once.
+create or replace function mend._affordable(r mend._run) returns numeric
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    room numeric;
+begin
+    if r.budget is null and not exists (select from mend._budget b where b.queue_id = r.queue_id) then
+        return null;
+    end if;
+
+    with reserved as (
+        select
+            t.run_id, t.org, t.site,
+            (select s.item_cost from mend._run s where s.run_id = t.run_id) * count(*) as amount
+        from mend._leased_items(r.queue_id) t
+        group by t.run_id, t.org, t.site
+    )
+    select least(
+        r.budget - (select s.cost from mend._run s where s.run_id = r.run_id)
+            - (select coalesce(sum(v.amount), 0) from reserved v where v.run_id = r.run_id),
+        min(b.amount
+            - (select coalesce(sum(v.amount), 0) from reserved v where mend._covers(array[b.scope], v.org, v.site))
+            - (
+                select coalesce(sum(s.amount), 0) from mend._spend s
+                where s.queue_id = r.queue_id and s.minute > moment - b.per - interval '1 minute'
+                    and s.last_at > moment - b.per and mend._covers(array[b.scope], s.org, s.site)
+            ))
+    )
+    into room
+    from unnest(mend._enclosing(r.org, r.site)) o (scope)
+    cross join lateral (select * from mend._budget x where x.queue_id = r.queue_id and x.scope = o.scope offset 0) b;
+
+    return case when room <= 0 then 0 when r.item_cost > 0 then div(room, r.item_cost) end;
+end;
+$$;
+
+-- The items that the runs of a queue have out. Each has an alarm, and few other tasks of a sweep do.
+create or replace function mend._leased_items(queue bigint) returns setof mend._task
+language sql stable as $$
+    select * from mend._task as t where t.queue_id = queue and mend._alarm_at(t) is not null and t.token is not null;
+$$;
+
+-- Settles failed attempts. An item whose worker vanished may well have been paid for, so it keeps its reservation.
+create or replace function mend._charge_failures(reports mend._report[]) returns void
+language plpgsql as $$
+begin
+    perform mend._charge(
+        array_agg(e.task_id),
+        array_agg(case when e.origin in ('lease', 'deadline', 'operator') then e.cost else coalesce(e.cost, 0) end),
+        is_success => false)
+    from unnest(reports) e;
+
+    update mend._run r
+    set active_at = mend.now()
+    where r.run_id = any (array(
+        select t.run_id
+        from unnest(reports) e
+        join mend._task t on t.task_id = any (array[e.task_id])
+        where e.origin is null));
+end;
+$$;
+
+-- Settles the cost of attempts that are ending, on their tasks and on the runs that handed them out.
+-- `costs` runs parallel to `ids`; a null stands for what was reserved for the item, if anything.
+-- `is_success` is null for attempts that neither succeeded nor failed.
+create or replace function mend._charge(ids bigint[], costs numeric[], is_success boolean) returns void
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    bill record;
+    r mend._run;
+begin
+    for bill in
+        select
+            c.run_id, count(*) as items, sum(c.amount) as amount,
+            array_agg(c.task_id) as task_ids, array_agg(c.amount) as amounts
+        from (
+            -- Only an item that is out on a lease is its run's to pay for.
+            select t.task_id, case when t.token is not null then t.run_id end as run_id, coalesce(u.cost, (
+                select s.item_cost from mend._run s where s.run_id = t.run_id and t.token is not null
+            ), 0) as amount
+            from unnest(ids, costs) u (task_id, cost)
+            join mend._task t on t.task_id = any (array[u.task_id])
+        ) c
+        group by c.run_id
+        order by c.run_id
+    loop
+        perform mend._add_costs(bill.task_ids, bill.amounts);
+        update mend._run s
+        set succeeded = s.succeeded + case when is_success then bill.items else 0 end,
+            failed = s.failed + case when not is_success then bill.items else 0 end,
+            refusals = case when is_success then 0 else s.refusals end,
+            cost = s.cost + bill.amount, active_at = case when is_success then moment else s.active_at end
+        where s.run_id = bill.run_id
+        returning * into r;
+        if found and bill.amount > 0 then
+            perform mend._note_spending(r, bill.amount);
+        end if;
+    end loop;
+end;
+$$;
+
+-- Counts what a run has just spent toward the budgets that span runs.
+create or replace function mend._note_spending(r mend._run, spent numeric) returns void
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+begin
+    insert into mend._spend as s (run_id, queue_id, org, site, minute, last_at, amount)
+    values (r.run_id, r.queue_id, r.org, r.site, date_bin('1 minute', moment, 'epoch'), moment, spent)
+    on conflict (queue_id, minute, run_id) do update
+    set last_at = excluded.last_at, amount = s.amount + excluded.amount;
+end;
+$$;
+
+-- No item can succeed without credentials or quota, so such a failure stops its run and holds the sweep.
+create or replace function mend._hold_runs(q mend._queue, ids bigint[]) returns void
+language plpgsql as $$
+begin
+    update mend._run r
+    set stop_reason = t.class, holds_until = mend.now() + (mend._policy_for(q, null, t.class, t.org, t.site)).delay
+    from mend._task t
+    where t.task_id = any (ids) and t.class in ('auth', 'quota') and r.run_id = any (array[t.run_id]);
+end;
+$$;
+
+create or replace function mend._lift_holds(queue bigint, for_org text, for_site text) returns void
+language sql as $$
+    update mend._run as r
+    set holds_until = null, waits_until = null
+    where r.run_id in (
+        select s.run_id from mend._run as s
+        where s.queue_id = queue and (s.holds_until > mend.now() or s.waits_until > mend.now())
+            and mend._covers(array[mend._scope(for_org, for_site)], s.org, s.site)
+        for no key update skip locked
+    );
+$$;
+
+-- A provider that tells one item to wait would tell the next the same, so the whole sweep waits: for as long as it
+-- said, or a minute if it has refused three times in a row without saying. The caller has locked the runs.
+create or replace function mend._slow_runs(rulings mend._ruling[]) returns void
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    told record;
+    r mend._run;
+    wait interval;
+begin
+    for told in
+        select t.run_id, max((u.report).retry_after) as retry_after
+        from unnest(rulings) u
+        join mend._task t on t.task_id = any (array[(u.report).task_id])
+        where u.class = 'rate_limited' and t.run_id is not null and t.token is not null
+        group by t.run_id
+    loop
+        -- Items that were already out when the wait began bring no news.
+        update mend._run s
+        set refusals = s.refusals + case when s.waits_until > moment then 0 else 1 end
+        where s.run_id = told.run_id
+        returning * into r;
+
+        wait := coalesce(told.retry_after, case when r.refusals >= 3 then interval '1 minute' end);
+        -- One mistaken header must not stop a sweep for long.
+        update mend._run s
+        set waits_until = greatest(s.waits_until, moment + least(greatest(wait, '1 s'), '1 hour')),
+            stop_reason = case
+                when s.status <> 'running' or s.stop_reason in ('auth', 'quota') then s.stop_reason else 'rate_limited'
+            end
+        where s.run_id = told.run_id and wait is not null;
+    end loop;
+end;
+$$;

@@ -1,0 +1,117 @@
+-- A page of source rows, longest rested first, read with the caller's rights. In the source's own order, a budget
+-- would go to the same rows in every run. They are listed once, at the start of the pass, so a run stays linear.
+create or replace function mend._read_rested(
+    run bigint, s mend._source, for_org text, bookmark text[], page_size integer
+) returns mend._item[]
+language plpgsql as $$
+declare
+    rows_before bigint := 0::bigint;
+    page mend._item[];
+    fresh jsonb;
+begin
+    if bookmark[1] is null then
+        bookmark := null;
+        loop
+            page := mend._read_items(s, for_org, bookmark, 10000);
+            perform mend._note_rested(run, page, rows_before);
+            exit when cardinality(page) < 10000;
+            bookmark := array[null, (page[10000]).key];
+            rows_before := rows_before + 10000;
+        end loop;
+    end if;
+
+    page := mend._next_rested(run, page_size);
+    if cardinality(page) = 0 then
+        return page;
+    end if;
+    select jsonb_object_agg(i.key, to_jsonb(i)) into fresh
+    from unnest(mend._read_items(s, for_org, null, null, array(select p.key from unnest(page) p))) i;
+
+    -- A row that has left since keeps its place in the page, with a rest that never ends.
+    return array(
+        select row(
+            p.key, fresh -> p.key ->> 'version',
+            case when fresh ? p.key then (fresh -> p.key ->> 'attempted_at')::timestamptz else 'infinity' end,
+            p.sort_value
+        )::mend._item
+        from unnest(page) p);
+end;
+$$;
+
+-- Adds the rested rows of a page of the source to a run's list. `rows_before` is 0 for the first, which starts it anew.
+create or replace function mend._note_rested(run bigint, items mend._item[], rows_before bigint) returns void
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    r constant mend._run := mend._run_for(run, must_be_running => true);
+    cooldown constant interval := (mend._policy_for(mend._queue_by_id(r.queue_id), null, null, r.org, r.site)).delay;
+begin
+    if rows_before = 0 then
+        delete from mend._rested x where x.run_id = run;
+        -- Before every place, and a sign that the list has been made.
+        update mend._run s set bookmark = array['{}', ''] where s.run_id = run;
+    end if;
+
+    insert into mend._rested (run_id, place, key)
+    select run, array[(extract(epoch from greatest(s.since, 'epoch')) * 1000000)::bigint, rows_before + s.place], s.key
+    from mend._standings(r, items, cooldown, mend.now()) s
+    where s.standing = 'rested';
+end;
+$$;
+
+-- Where each source row stands, by its latest task: `new` (never tried, or changed since), `due` (its
+-- retry is), `rested` (done or given up a cooldown ago, yet still there), or null if it is not eligible.
+-- `since` is when its rest began.
+create or replace function mend._standings(r mend._run, items mend._item[], cooldown interval, moment timestamptz)
+returns table (place bigint, key text, version text, standing text, open_task_id bigint, since timestamptz)
+language sql stable as $$
+    select
+        u.place, u.key, u.version,
+        case
+            when t.task_id is null then case
+                when u.attempted_at is null then 'new' when u.attempted_at + cooldown <= moment then 'rested' end
+            when t.state in ('running', 'recovering', 'compensating') then null
+            -- The job's own write may change the version, which must not send it round again.
+            when t.version is distinct from u.version and not (t.state = 'succeeded' and t.run_id = r.run_id)
+                and (
+                    select x.task_id from mend._unsettled as x
+                    where x.queue_id = r.queue_id and x.org = coalesce(r.org, '') and x.task_id = t.task_id
+                ) is null then 'new'
+            when t.state = 'waiting' and t.run_at <= moment then 'due'
+            when t.state not in ('waiting', 'dead', 'wontfix') and t.run_id <> r.run_id
+                and greatest(t.closed_at, u.attempted_at) + cooldown <= moment then 'rested'
+        end,
+        case when t.closed_at is null then t.task_id end,
+        greatest(t.closed_at, u.attempted_at)
+    from unnest(items) with ordinality as u (key, version, attempted_at, sort_value, place)
+    left join lateral (
+        select s.task_id, s.state, k.version, s.run_id, s.run_at, s.closed_at
+        from mend._task_key as k
+        inner join mend._task as s on s.task_id = any (array[k.task_id])
+        where k.queue_id = r.queue_id and k.org = coalesce(r.org, '') and k.key = mend._indexable(u.key)
+            and s.run_id is not null
+        order by k.place desc
+        limit 1
+    ) as t on true;
+$$;
+
+-- The page of a run's list of rested rows that follows its bookmark. Each has only its key and its place.
+create or replace function mend._next_rested(run bigint, page_size integer) returns mend._item[]
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    r constant mend._run := mend._run_for(run, must_be_running => true);
+    last_place constant bigint[] := r.bookmark[1]::bigint[];
+begin
+    return array(
+        select row(x.key, null, null, x.place::text)::mend._item
+        from mend._rested x
+        where x.run_id = run and x.place > last_place
+        order by x.place
+        limit page_size);
+end;
+$$;

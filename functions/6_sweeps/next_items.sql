@@ -1,0 +1,412 @@
+-- Runs with the caller's rights, since it reads and stamps their source.
+--
+-- A run goes through three passes: new rows, then retries that are due, then rested rows, so that
+-- failing rows never starve new ones. Its bookmark means that no call reads what an earlier one has.
+create or replace function mend.next_items(run_id bigint, max_items integer default 1) returns setof mend.claimed
+language plpgsql set bytea_output = 'hex' set extra_float_digits = 1
+set datestyle = 'ISO' set intervalstyle = 'postgres' as $$
+declare
+    turn mend._turn := mend._begin_hand_out(run_id, max_items);
+    s constant mend._source := turn.source;
+    handed mend.claimed[] := array[]::mend.claimed[];
+    page_size integer;
+    page mend._item[];
+    due mend._due;
+    gone bigint[];
+    step record;
+    has_seen_the_start boolean := false;
+    is_held boolean := false;
+begin
+    if turn.bookmark is null or mend._relation(s) is null then
+        perform mend._wrong_state(problem, 'Put it right, or call mend.create_sweep again.')
+        from mend._drift(s, null) problem
+        where problem is not null;
+    end if;
+
+    if s.version_column is not null then
+        perform mend._reread_versions(run_id);
+    end if;
+
+    page_size := turn.wanted;
+    while cardinality(handed) < turn.wanted loop
+        if turn.pass = 'due' then
+            select * into step from mend._due_items(run_id, turn.wanted - cardinality(handed), handed <> '{}');
+            due := row(step.task_ids, step.keys, step.orgs)::mend._due;
+            is_held := step.is_held;
+            if not is_held and coalesce(cardinality(due.task_ids), 0) < turn.wanted - cardinality(handed) then
+                turn.pass := 'rested';
+            end if;
+            gone := mend._departed(s, due);
+            handed := handed || mend._settle_items(run_id, gone, mend._without(due.task_ids, gone));
+            -- Room that went to rows which have left is asked for again.
+            exit when is_held and (handed <> '{}' or due.task_ids is null);
+            continue;
+        end if;
+
+        if turn.pass = 'new' and turn.bookmark is null then
+            exit when has_seen_the_start;
+            has_seen_the_start := true;
+            perform mend._settle_items(run_id, mend._departed(s, mend._idle_items(run_id)), '{}');
+        end if;
+
+        if turn.pass = 'rested' and s.order_column is null then
+            page := mend._read_rested(run_id, s, turn.org, turn.bookmark, page_size);
+        else
+            page := mend._read_items(s, turn.org, turn.bookmark, page_size);
+        end if;
+        select * into step
+        from mend._hand_out(
+            run_id, page, turn.wanted - cardinality(handed), cardinality(page) < page_size, handed <> '{}');
+        handed := handed || step.handed;
+        is_held := step.is_held;
+        exit when is_held;
+
+        turn.pass := step.pass;
+        turn.bookmark := step.bookmark;
+        page_size := least(page_size * 8, 10000);
+    end loop;
+
+    if handed <> '{}' then
+        return query select * from mend._with_rows(run_id, s, handed);
+    end if;
+    if turn.is_capped and not is_held and (turn.skipped = 0 or handed = '{}') then
+        perform mend._note_skipped(run_id, mend._read_items(s, turn.org, null, null), 0);
+    elsif turn.skipped > 0 then
+        perform mend._note_skipped(run_id, null, cardinality(handed));
+    end if;
+end;
+$$;
+
+comment on function mend.next_items is
+'Leases up to `max_items` rows of the sweep to the run, each with its row as the payload: new rows first, '
+'then retries. Empty when nothing is eligible, the budget or the time is spent, or the run is held; '
+'`run_wait` says whether to ask again. It reads the source '
+'with your rights. Commit before you start on them, since other runs wait for that. Role: worker.';
+
+-- Takes the sweep's turn, and says where the run stands and how many items it may have now.
+create or replace function mend._begin_hand_out(run bigint, max_items integer)
+returns mend._turn
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    r mend._run := mend._run_for(run, must_be_running => false);
+    q constant mend._queue := mend._queue_by_id(coalesce(r.queue_id, 0));
+    moment constant timestamptz := mend.now();
+    wanted constant integer := mend._batch_size(max_items, 'max_items');
+    s mend._source;
+    affordable numeric;
+begin
+    -- Runs take turns at handing out, which keeps them off each other's rows and within the budget.
+    -- It is a write, so that under REPEATABLE READ the later one fails instead of acting on an old view.
+    update mend._source x set last_oid = x.last_oid where x.queue_id = q.queue_id returning * into s;
+    perform mend._require_safe_source(q), mend._watch_leases(q, r);
+    r := mend._run_for(run, must_be_running => true);
+
+    r.held_since := case when r.stop_reason is not null then r.held_since end;
+    r.resumes_at := null;
+    if r.stop_reason is null or r.stop_reason not in ('auth', 'quota') then
+        r.stop_reason := case
+            when r.ends_at <= moment then 'time_limit'
+            when mend._is_paused(q, r.org, r.site) then 'paused'
+            when exists (
+                select from mend._run x
+                where x.queue_id = q.queue_id and x.holds_until > moment and x.org is not distinct from r.org
+            ) then 'held'
+        end;
+    end if;
+
+    if r.stop_reason is null then
+        select max(x.waits_until) into r.resumes_at from mend._run x
+        where x.queue_id = q.queue_id and x.waits_until > moment and x.org is not distinct from r.org;
+        if r.resumes_at is null then
+            affordable := mend._affordable(r);
+        else
+            r.stop_reason := 'rate_limited';
+            r.held_since := coalesce(r.held_since, moment);
+        end if;
+    end if;
+
+    update mend._run x
+    set active_at = moment, stop_reason = r.stop_reason, resumes_at = r.resumes_at, held_since = r.held_since
+    where x.run_id = run;
+    return row(
+        s, r.org, r.pass, r.bookmark, case when r.stop_reason is null then least(wanted, affordable) else 0 end,
+        coalesce(affordable <= wanted, false), r.skipped_budget
+    )::mend._turn;
+end;
+$$;
+
+-- Expires the lapsed leases of a run's sweep, which frees what they had reserved, without waiting for a poller.
+create or replace function mend._watch_leases(q mend._queue, r mend._run) returns void
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    ids constant bigint[] := array(
+        select t.task_id from mend._task t
+        where t.queue_id = q.queue_id and mend._alarm_at(t) <= moment and t.token is not null and t.run_at <= moment
+            and mend._covers(array[mend._scope(r.org, r.site)], t.org, t.site)
+        limit 10000
+        for update skip locked);
+begin
+    if ids = '{}' then
+        return;
+    end if;
+
+    -- Their runs will be charged, and the caller's own locked next. All at once keeps to the lock order.
+    perform from mend._run s
+    where s.run_id = any (r.run_id || array(select t.run_id from mend._task t where t.task_id = any (ids)))
+    order by s.run_id
+    for no key update;
+    perform mend._expire(q, ids);
+end;
+$$;
+
+-- Locks the failed, released and redriven items that may go out again, for the caller to look their rows up.
+-- When there are fewer than wanted, the run moves on to its last pass, unless a gate is holding more.
+create or replace function mend._due_items(
+    run bigint, wanted integer, has_items boolean,
+    out task_ids bigint[], out keys text[], out orgs text[], out is_held boolean
+)
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    r constant mend._run := mend._run_for(run, must_be_running => true);
+    q constant mend._queue := mend._queue_by_id(r.queue_id);
+    scopes constant text[] := array[mend._scope(r.org, r.site)];
+    -- Asked first, since a gate may open at any moment.
+    room mend._room := mend._room(mend._gates(q, r.org, r.site, '{""}', false), wanted);
+    ids constant bigint[] := mend._admit(q, wanted, scopes);
+    moment constant timestamptz := mend.now();
+begin
+    is_held := false;
+    if cardinality(ids) < wanted and room.slots < wanted then
+        is_held := exists (
+            select from mend._task t
+            where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= moment
+                and t.state = 'waiting' and t.task_id <> all (ids) and mend._covers(scopes, t.org, t.site)
+        ) or exists (
+            -- Those in a line.
+            select from mend._task t
+            where t.queue_id = q.queue_id and t.closed_at is null and t.run_at = 'infinity'
+                and t.state = 'waiting' and mend._covers(scopes, t.org, t.site));
+    end if;
+
+    -- Items that begin_step has put back wait at their step's limit.
+    if cardinality(ids) < wanted and not is_held and q.has_limits then
+        select 0, l.look_at, false, l.gate into room
+        from mend._line l
+        where l.queue_id = q.queue_id and (l.gate).kind = 'limit' and (l.gate).step is not null and exists (
+            select from mend._parked p
+            join mend._task t on t.task_id = any (array[p.task_id])
+            where p.line_id = l.line_id and mend._covers(scopes, t.org, t.site)
+            offset 0)
+        order by l.look_at
+        limit 1;
+        is_held := found;
+    end if;
+
+    if is_held and not has_items and ids = '{}' then
+        perform mend._note_hold(run, room);
+    elsif not is_held and cardinality(ids) < wanted then
+        update mend._run s set pass = 'rested', bookmark = null where s.run_id = run;
+    end if;
+    select array_agg(t.task_id), array_agg(t.key), array_agg(t.org) into task_ids, keys, orgs
+    from unnest(ids) u (task_id)
+    join mend._task t on t.task_id = any (array[u.task_id]);
+end;
+$$;
+
+-- Closes the tasks whose rows have left the source, and leases those in `present` to the run.
+create or replace function mend._settle_items(run bigint, gone bigint[], present bigint[]) returns mend.claimed[]
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    r constant mend._run := mend._run_for(run, must_be_running => true);
+    q constant mend._queue := mend._queue_by_id(r.queue_id);
+    ours constant bigint[] := array(
+        select t.task_id
+        from unnest(gone || present) u (task_id)
+        cross join lateral (
+            select s.task_id from mend._task s
+            where s.task_id = u.task_id and s.queue_id = r.queue_id
+                and (s.state = 'waiting' or (s.state = 'dead' and s.task_id = any (gone)))
+                and mend._covers(array[mend._scope(r.org, r.site)], s.org, s.site)
+            for update skip locked
+        ) t);
+    to_lease constant bigint[] := mend._without(ours, gone);
+begin
+    perform mend._close(mend._without(ours, to_lease), 'cancelled', 'Its row left the source.');
+    return array(select l from mend._lease(to_lease, null, q.lease, run) l);
+end;
+$$;
+
+-- The open tasks of a run's org and site that nobody is working on.
+create or replace function mend._idle_items(run bigint) returns mend._due
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    r constant mend._run := mend._run_for(run, must_be_running => true);
+begin
+    return (
+        select row(array_agg(t.task_id), array_agg(t.key), array_agg(t.org))::mend._due
+        from mend._task t
+        where t.queue_id = r.queue_id and t.key is not null and t.closed_at is null and t.state in ('waiting', 'dead')
+            and (t.org, t.site) is not distinct from (r.org, r.site)
+    );
+end;
+$$;
+
+-- Leases up to `wanted` of a page of source rows: those whose standing is the run's pass. Moves the
+-- run's bookmark past what it has looked at, or to the next pass if that was the source's last page.
+-- `is_held` says that a gate turned a row away. That stops the run unless this call `has_items` for it.
+create or replace function mend._hand_out(
+    run bigint,
+    items mend._item[],
+    wanted integer,
+    is_last_page boolean,
+    has_items boolean,
+    out handed mend.claimed[],
+    out pass text,
+    out bookmark text[],
+    out is_held boolean
+)
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    r constant mend._run := mend._run_for(run, must_be_running => true);
+    q mend._queue := mend._queue_by_id(r.queue_id);
+    gates mend._gate[];
+    room mend._room;
+    eligible record;
+    outdated bigint[];
+    taken integer := 0;
+    last_seen mend._item;
+begin
+    q.org := r.org;
+    q.site := r.site;
+    pass := r.pass;
+    bookmark := r.bookmark;
+
+    select
+        count(*)::integer as total, array_agg(s.key) as keys, array_agg(s.version) as versions,
+        array_agg(s.place::integer) as places, array_agg(s.open_task_id) as open_task_ids
+    into eligible
+    from (
+        select * from mend._standings(r, items, (mend._policy_for(q, null, null, r.org, r.site)).delay, mend.now()) x
+        where x.standing = r.pass
+        limit wanted
+    ) s;
+
+    -- The gates are asked only for rows that want to go, so a run with nothing left is not held.
+    if eligible.total > 0 then
+        gates := mend._gates(mend._queue_by_id(r.queue_id), r.org, r.site, '{""}', false);
+        room := mend._room(gates, eligible.total);
+        taken := room.slots;
+    end if;
+    is_held := taken < eligible.total;
+
+    if taken > 0 then
+        outdated := array_remove(eligible.open_task_ids[1:taken], null);
+        if outdated <> '{}' then
+            perform mend._close(array(
+                select t.task_id from mend._task t
+                where t.task_id = any (outdated) and t.state in ('waiting', 'dead')
+                    and mend._covers(array[mend._scope(r.org, r.site)], t.org, t.site)
+                for update skip locked
+            ), 'cancelled', 'Its row changed.');
+        end if;
+        handed := array(
+            select l from mend._insert_leased(q, run, eligible.keys[1:taken], eligible.versions[1:taken]) l);
+        perform mend._pass(gates, array(select h.task_id from unnest(handed) h));
+    end if;
+
+    if is_held then
+        if not has_items and coalesce(cardinality(handed), 0) = 0 then
+            perform mend._note_hold(run, room);
+        end if;
+        last_seen := items[eligible.places[taken + 1] - 1];
+        if last_seen.key is null then
+            return;
+        end if;
+    elsif taken = wanted and eligible.places[taken] < cardinality(items) then
+        last_seen := items[eligible.places[taken]];
+    elsif not is_last_page then
+        last_seen := items[cardinality(items)];
+    else
+        pass := case r.pass when 'new' then 'due' else 'new' end;
+    end if;
+    bookmark := case when last_seen.key is not null then array[last_seen.sort_value, last_seen.key] end;
+    update mend._run s set pass = _hand_out.pass, bookmark = _hand_out.bookmark where s.run_id = run;
+end;
+$$;
+
+-- Notes why a run gets nothing now, and when it is worth asking again.
+create or replace function mend._note_hold(run bigint, room mend._room) returns void
+language plpgsql as $$
+begin
+    update mend._run s
+    set stop_reason = case (room.gate).kind when 'circuit' then 'breaker' when 'pause' then 'paused' else 'limit' end,
+        resumes_at = room.opens_at, held_by = (room.gate).id, held_since = coalesce(s.held_since, mend.now())
+    where s.run_id = run;
+end;
+$$;
+
+-- Items just handed out, each with its source row as the payload.
+-- The row is not stored: those who may read tasks may have no right to the source.
+create or replace function mend._with_rows(run bigint, s mend._source, handed mend.claimed[]) returns setof mend.claimed
+language plpgsql as $$
+declare
+    keys constant text[] := array(select h.key from unnest(handed) h);
+    org constant text := (handed[1]).org;
+    source_rows jsonb := jsonb_build_object();
+    versions jsonb;
+begin
+    if s.attempted_at_column is not null then
+        source_rows := mend._stamp(s, org, keys);
+    end if;
+    if not source_rows ?& keys then
+        source_rows := source_rows || coalesce(mend._by_key(s, org, keys, whole_row => true), '{}');
+    end if;
+    if s.version_column is not null then
+        versions := mend._by_key(s, org, keys, whole_row => false);
+        perform mend._note_versions(run, array_agg(h.task_id), array_agg(versions ->> h.key))
+        from unnest(handed) h
+        where versions ? h.key;
+    end if;
+
+    return query
+    select h.task_id, h.token, h.key, source_rows -> h.key, h.attempt, h.checkpoints, h.org, h.site, h.lease
+    from unnest(handed) h;
+end;
+$$;
+
+-- Keeps count of the rows left over for want of budget: afresh from the source's `items` or, since
+-- reading those at every call would make a run quadratic, by taking off what has been handed out since.
+create or replace function mend._note_skipped(run bigint, items mend._item[], handed integer) returns void
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    r constant mend._run := mend._run_for(run, must_be_running => true);
+    cooldown constant interval := (mend._policy_for(mend._queue_by_id(r.queue_id), null, null, r.org, r.site)).delay;
+    left_over constant bigint := case
+        when items is null then greatest(r.skipped_budget - greatest(handed, 0), 0)
+        else (select count(s.standing) from mend._standings(r, items, cooldown, mend.now()) s)
+    end;
+begin
+    update mend._run s
+    set skipped_budget = left_over, stop_reason = coalesce(s.stop_reason, case when left_over > 0 then 'budget' end)
+    where s.run_id = run;
+end;
+$$;

@@ -1,0 +1,190 @@
+-- Runs with the caller's rights, since it reads their table and puts triggers on it.
+create or replace function mend.attach(
+    queue text,
+    source regclass,
+    key_column text default null,
+    status_column text default null,
+    failed_status text default null,
+    retry_status text default null,
+    done_status text default null,
+    error_column text default null,
+    title_column text default null,
+    owner_column text default null,
+    org_column text default null,
+    capture boolean default null,
+    backfill boolean default false,
+    run_as text default null,
+    failed_statuses text[] default null,
+    done_statuses text[] default null,
+    touch_columns text[] default null,
+    clear_columns text[] default null,
+    site_column text default null,
+    org text default null,
+    site text default null,
+    reset text[] default null,
+    reason text default null
+) returns void
+language plpgsql as $$
+declare
+    s mend._source := mend._source_of(queue, org, site);
+    problem text;
+    known record;
+begin
+    s := mend._amend_source(s, source, jsonb_build_object(
+        'key_column', key_column,
+        'status_column', status_column,
+        'failed_statuses', nullif(array_remove(failed_status || failed_statuses, null), '{}'),
+        'retry_status', retry_status,
+        'done_statuses', nullif(array_remove(done_status || done_statuses, null), '{}'),
+        'error_column', error_column,
+        'title_column', title_column,
+        'owner_column', owner_column,
+        'org_column', org_column,
+        'site_column', site_column,
+        'touch_columns', touch_columns,
+        'clear_columns', clear_columns,
+        'capture', capture
+    ), array(select regexp_replace(mend._fold(f), '^(failed|done)_status$', e'\\1_statuses') from unnest(reset) f));
+    s.status_column := mend._column(source, coalesce(s.status_column, 'status'), 'status_column');
+    s := mend._with_statuses(s, source);
+    s.capture := coalesce(s.capture, true);
+
+    perform mend._save_source(queue, 'table', s, run_as, reason);
+    perform mend._start_looking(queue, backfill);
+
+    problem := mend._drift(
+        jsonb_populate_record(s, '{"capture": false}'),
+        (select q.run_as from mend._queue q where q.queue_id = s.queue_id));
+    if problem is not null then
+        raise exception '%', problem
+            using errcode = '42501',
+                hint = 'The poller needs to read the key and status, and to update what it resets.';
+    end if;
+
+    if not mend._is_unique(source, array[s.key_column, s.org_column]) then
+        raise warning 'no unique index of % is on column % alone', source, quote_ident(s.key_column)
+            using hint = 'Rows with one key share one task, so one row''s success can close another''s. '
+                'mend.watch takes a key of several columns.';
+    end if;
+    select * into known from mend._preset_for(source, null);
+    if known.name is not null then
+        raise warning '% belongs to %', source, known.name
+            using detail = coalesce(known.note, 'A change of status may not be all that its retries need.'),
+                hint = format('Use mend.watch(%L, %L), which knows that library.', queue, source);
+    end if;
+
+    -- Under a row policy the caller may not see all that the poller will, so the first look is left to that.
+    if backfill or not row_security_active(source) then
+        perform from mend._poll_table(queue, 'register', null);
+    end if;
+    -- Last, since writers wait from here until the commit. The next look finds what failed meanwhile.
+    perform mend._place_triggers(s);
+end;
+$$;
+
+comment on function mend.attach is
+'`watch` for a table with a status column, plus a trigger that reports a failure at once. When a row gets '
+'`failed_status` (`failed`), `poll` '
+'puts it back to `retry_status` (`pending`) once its retry is due; `done_status` (`completed`) closes its '
+'task. The columns default to `id` and `status`. `failed_statuses` and `done_statuses` name several. On '
+'requeue, `touch_columns` are set to the time and `clear_columns` to their defaults. `capture => false` '
+'adds no trigger, and leaves reporting to you. `backfill` adopts rows that have already failed, as dead '
+'letters. Only a poller logged in as `run_as`, by default you, serves the table. Role: admin.';
+
+create or replace function mend.detach(queue text, reason text default null) returns void
+language plpgsql as $$
+declare
+    s mend._source := mend._forget_table(queue, reason);
+begin
+    s.capture := false;
+    perform mend._place_triggers(s);
+end;
+$$;
+
+comment on function mend.detach is
+'Ends a `watch` or an `attach`; removing the triggers of the latter takes the table''s owner. The queue and '
+'its tasks stay: register it again to go on, or call `drop_queue`. Role: admin.';
+
+-- An attached table's source with its statuses checked against the table, and spelt as it stores them.
+create or replace function mend._with_statuses(s mend._source, relation regclass) returns mend._source
+language plpgsql stable as $$
+declare
+    written constant text[] := s.status_column || s.touch_columns || s.clear_columns;
+    c text;
+begin
+    perform mend._require(
+        (select r.relkind in ('r', 'p') from pg_catalog.pg_class r where r.oid = relation),
+        'source', relation::text, 'a table');
+
+    s.failed_statuses := array(
+        select mend._status(relation, s.status_column, v, 'failed_status')
+        from unnest(coalesce(s.failed_statuses, '{failed}')) v);
+    s.retry_status := mend._status(relation, s.status_column, coalesce(s.retry_status, 'pending'), 'retry_status');
+    s.done_statuses := array(
+        select mend._status(relation, s.status_column, v, 'done_status')
+        from unnest(coalesce(s.done_statuses, '{completed}')) v);
+
+    perform mend._require(false, 'status', a, 'only one of failed, retry and done')
+    from unnest(s.retry_status || s.done_statuses) a, unnest(s.failed_statuses) b
+    where lower(a) = lower(b);
+    perform mend._require(false, 'status', a, 'only one of failed, retry and done')
+    from unnest(s.done_statuses) a
+    where lower(a) = lower(s.retry_status);
+
+    foreach c in array written loop
+        perform mend._require(
+            c <> s.key_column and cardinality(array_positions(written, c)) = 1, 'column', c,
+            'only one of the key, the status, a touched column and a cleared column');
+    end loop;
+    perform mend._require(false, 'column', a.attname::text, 'one that can be updated, not a generated one')
+    from pg_catalog.pg_attribute a
+    where a.attrelid = relation and a.attname = any (written) and a.attgenerated <> '';
+    foreach c in array s.touch_columns loop
+        perform mend._require(mend._is_time(relation, c), 'touch_columns', c, 'a timestamp or date column');
+    end loop;
+    perform mend._require(false, 'clear_columns', a.attname::text, 'a column that has a default or may be null')
+    from pg_catalog.pg_attribute a
+    where a.attrelid = relation and a.attname = any (s.clear_columns) and a.attnotnull and not a.atthasdef;
+    return s;
+end;
+$$;
+
+-- The half of detach that needs the owner's rights. Returns the source that the queue had.
+create or replace function mend._forget_table(queue text, reason text) returns mend._source
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', null, null);
+    s mend._source;
+    stranded bigint;
+begin
+    if q.door = 'tasks' then
+        return s;
+    end if;
+    perform mend._require_door(q, 'table');
+
+    -- What the trigger has left for the poller becomes tasks, which are kept.
+    perform mend._take_in(
+        q, array(select x.sighting_id from mend._sighting x where x.queue_id = q.queue_id and x.origin = 'capture'),
+        null, is_at_once => false);
+
+    update mend._queue x set door = 'tasks', run_as = null where x.queue_id = q.queue_id;
+    delete from mend._source x where x.queue_id = q.queue_id returning * into s;
+    delete from mend._watch x where x.queue_id = q.queue_id;
+    delete from mend._look x where x.queue_id = q.queue_id;
+    delete from mend._known_row x where x.queue_id = q.queue_id;
+    delete from mend._sighting x where x.queue_id = q.queue_id;
+    perform mend._free_slots(q.queue_id);
+
+    select count(*) into stranded from mend._task t
+    where t.queue_id = q.queue_id and t.closed_at is null and t.state in ('waiting', 'running');
+    if stranded > 0 then
+        raise warning '% of the tasks of queue % still wait for a retry or its outcome', stranded, quote_literal(queue)
+            using hint = 'Nothing follows their rows until you call mend.watch or mend.attach again.';
+    end if;
+    perform mend._refresh_queue(q), mend._log('detach', q, reason);
+    return s;
+end;
+$$;

@@ -1,0 +1,338 @@
+-- Not for gateways: it reads every table that its caller can.
+create or replace function mend.discover()
+returns table (source text, preset text, failed_rows bigint, statement text)
+language plpgsql as $$
+begin
+    return query
+    select s.source, s.preset, s.failed_rows, case
+        when s.queue is not null then mend._watch_statement(s.queue, s.source, s.arguments, is_folded => false)
+        -- A line break in a name would end the comment.
+        else '-- ' || translate(
+            coalesce('Already followed by queue ' || nullif(array_to_string(s.watched_by, ', '), '') || '.', s.problem),
+            e'\n\r', '  ')
+    end
+    from mend._survey(null, null) s
+    where s.is_readable;
+end;
+$$;
+
+comment on function mend.discover is
+'Each table that you can read and that is a known library''s or plainly a job table, with the statement that '
+'watches it. Where a retry might do harm, the statement only observes. For a table that is already watched or '
+'attached, or that pg_mend cannot make out, it is an SQL comment that says so. `failed_rows` is null where they '
+'could not be counted, as in a locked table. It runs with your rights and changes nothing.';
+
+-- Not for gateways: it reads every table that its caller can.
+create or replace function mend.scan(only_table regclass default null, max_rows integer default 10000)
+returns table (
+    source text, preset text, watched_by text[], failed_rows bigint, grouped_rows bigint, causes jsonb, retry boolean,
+    notes text[], problem text, statement text
+)
+language plpgsql as $$
+declare
+    s record;
+begin
+    perform mend._require(coalesce(max_rows > 0, false), 'max_rows', max_rows::text, 'at least 1');
+
+    for s in select * from mend._survey(only_table, max_rows) loop
+        if only_table is not null and not s.is_readable then
+            raise exception 'role % may not read %', quote_ident(current_user), s.source
+                using errcode = '42501', hint = 'It takes USAGE on the schema and SELECT on the table.';
+        end if;
+        return query select
+            s.source, s.preset, s.watched_by, s.failed_rows,
+            (select coalesce(sum((c ->> 'rows')::bigint), 0)::bigint from jsonb_array_elements(s.causes) c),
+            coalesce(s.causes, '[]'), s.retry, s.notes, s.problem,
+            case when s.queue is not null then mend._watch_statement(s.queue, s.source, s.arguments, true) end;
+    end loop;
+
+    if only_table is not null and not found then
+        raise exception '% has no status or time that says a row has failed', only_table
+            using errcode = '22023', hint = 'If it is a job table, describe it to mend.watch with failed_when.';
+    end if;
+end;
+$$;
+
+comment on function mend.scan is
+'What `discover` finds, or `only_table`, with the newest `max_rows` failed rows of each grouped by cause. '
+'`grouped_rows` says how many that was. `causes` is an array, the commonest first, of `fingerprint`, `kind`, '
+'`class`, `rows`, `first_at`, `last_at`, `age`, a masked `example` with its `headline`, `error_type` and '
+'`http_status`, and the `plan` for the next such failure. `statement` fits in 80 columns, and is null if the table is '
+'`watched_by` a queue or a `problem` prevents one. It runs with your rights and changes nothing.';
+
+-- The call of watch with these arguments: on one line, or folded to fit in 80 columns.
+create or replace function mend._watch_statement(queue text, source text, arguments jsonb, is_folded boolean)
+returns text
+language plpgsql stable as $$
+declare
+    in_order constant text[] := array[
+        'key_from', 'failed_when', 'done_when', 'cancelled_when', 'deleted_means', 'failed_since', 'error_from',
+        'error_type_from', 'http_status_from', 'traceback_from', 'kind_from', 'retry_set', 'retry'];
+    margin constant text := case when is_folded then repeat(' ', 8) end;
+    names constant text[] := array[mend._literal(queue, margin), mend._literal(source, margin)];
+    rest constant text[] := array(
+        select a.key || ' => ' || case when a.key = 'retry' then a.value else mend._literal(a.value, margin) end
+        from jsonb_each_text(arguments) a order by array_position(in_order, a.key));
+    head text := array_to_string(names, ', ');
+begin
+    if is_folded and octet_length(head) > 56 then
+        head := e'\n    ' || array_to_string(names, e',\n    ');
+    end if;
+    return format(
+        'select mend.watch(%s);', array_to_string(head || rest, case when is_folded then e',\n    ' else ', ' end));
+end;
+$$;
+
+-- Examines the table that is `chosen`, or else every table that could hold jobs, and names a queue for each.
+-- Times with no zone are read as a poll reads them.
+create or replace function mend._survey(chosen regclass, max_rows integer)
+returns table (
+    source text, preset text, queue text, watched_by text[], arguments jsonb, retry boolean, failed_rows bigint,
+    causes jsonb, notes text[], problem text, is_readable boolean
+)
+language plpgsql set lock_timeout = '250ms' set timezone = 'UTC' set jit = off as $$
+declare
+    taken text[];
+    sources text[];
+    candidate record;
+begin
+    select coalesce(array_agg(u.queue), '{}'), array_agg(u.source) into taken, sources from mend._queues_in_use() u;
+
+    for candidate in
+        select c.oid::regclass as relation, n.nspname::text as schema_name, c.relname::text as table_name
+        from pg_catalog.pg_class c join pg_catalog.pg_namespace n on n.oid = c.relnamespace
+        where c.oid = chosen or chosen is null and c.relkind in ('r', 'p') and c.relpersistence <> 't'
+            and not starts_with(n.nspname, 'pg_') and n.nspname <> 'information_schema'
+            -- The quoted name is that of the real installation, as in _queues_in_use.
+            and n.nspname <> 'mend' and n.oid is distinct from to_regnamespace('"mend"')
+            and not c.relispartition
+            and not exists (
+                select from pg_catalog.pg_depend d
+                where d.classid = 'pg_catalog.pg_class'::regclass and d.objid = c.oid and d.deptype = 'e')
+        order by n.nspname, c.relname
+    loop
+        source := format('%I.%I', candidate.schema_name, candidate.table_name);
+        watched_by := array(select u.name from unnest(taken, sources) u (name, of) where u.of = source order by 1);
+        select e.* into preset, arguments, retry, failed_rows, causes, notes, problem, is_readable
+        from mend._examine(candidate.relation, chosen is not null, watched_by <> '{}', max_rows) e
+        -- It may have been dropped while earlier ones were read.
+        where exists (select from pg_catalog.pg_class c where c.oid = candidate.relation);
+        continue when not found;
+
+        queue := null;
+        if arguments is not null and watched_by = '{}' then
+            queue := mend._free_queue_name(candidate.schema_name, candidate.table_name, taken);
+            taken := taken || queue;
+        end if;
+        return next;
+    end loop;
+end;
+$$;
+
+-- The queues that the caller can see, each with the table that it watches or is attached to, if any.
+--
+-- Where this release is not installed, the command's scan runs a copy of it under another schema name. It leaves a
+-- quoted name as it is, so this reads the real installation, which may be older, closed to the caller or missing.
+create or replace function mend._queues_in_use() returns table (queue text, source text)
+language plpgsql stable as $$
+begin
+    return query
+    select q.name, quote_ident(s.schema_name) || '.' || quote_ident(s.table_name)
+    from "mend"._queue q left join "mend"._source s on s.queue_id = q.queue_id and q.door = 'table';
+exception when undefined_table or invalid_schema_name or insufficient_privilege then
+    return;
+end;
+$$;
+
+-- What one table is, how to watch it and what has failed in it, or nothing if it is no job table. A table that
+-- `is_chosen` need not look like one. With no `max_rows`, its failed rows are only counted.
+-- Not for gateways: it reads the table that it is given.
+create or replace function mend._examine(relation regclass, is_chosen boolean, is_watched boolean, max_rows integer)
+returns table (
+    preset text, arguments jsonb, retry boolean, failed_rows bigint, causes jsonb, notes text[], problem text,
+    is_readable boolean
+)
+language plpgsql as $$
+declare
+    known constant record := mend._preset_for(relation, null);
+    columns constant jsonb := mend._job_columns(relation);
+    t mend._table;
+    likeness text;
+    doubt text;
+    note text := known.note;
+begin
+    t.source := mend._point_at(null, relation);
+    likeness := mend._likeness((t.source).table_name, columns);
+    if num_nonnulls(known.name, likeness) = 0 and not is_chosen and not is_watched then
+        return;
+    end if;
+
+    preset := known.name;
+    is_readable := has_schema_privilege((t.source).schema_name, 'usage')
+        and has_any_column_privilege(relation, 'select');
+    problem := case when is_readable then known.problem else format('Role %I may not read it.', current_user) end;
+    notes := '{}';
+    if problem is not null then
+        return next;
+        return;
+    end if;
+
+    begin
+        if preset is null then
+            select g.* into arguments, doubt, note
+            from mend._guess_watch(relation, columns, likeness is not distinct from 'certain') g;
+            if arguments is null then
+                if is_watched then
+                    return next;
+                end if;
+                return;
+            end if;
+        else
+            arguments := '{}';
+        end if;
+
+        if doubt is null and (known.settings -> 'retry') is distinct from 'false'
+            and not has_any_column_privilege(relation, 'update')
+        then
+            doubt := format('role %I may not update it', current_user);
+        end if;
+        notes := array_remove(array[
+            -- A guess has no bearing on a table that has been described already.
+            case when preset is not null or not is_watched then note end,
+            case when not is_watched then 'It is only observed, because ' || doubt || '.' || coalesce(
+                ' To retry, give retry_set => ' || mend._literal(arguments ->> 'retry_set', null)
+                || ' in place of retry => false.', '') end,
+            case when row_security_active(relation)
+                then format('Row security may hide some of its rows from role %I.', current_user) end
+        ], null);
+        if doubt is not null then
+            arguments := arguments - 'retry_set' || '{"retry": false}';
+        end if;
+
+        t.watch := (mend._amend_watch(null, relation, null, arguments, null)).watch;
+        t := mend._table_of(t);
+        -- The stored expressions of a watch are another login's code, and its policy may be anything.
+        retry := case when not is_watched then (t.watch).retry end;
+        t.watch := jsonb_populate_record(t.watch, jsonb_build_object('retry', retry));
+
+        perform 'pragma:disable:security_warnings';
+        execute format('select count(*) from %s where %s', relation, t.is_failed) into failed_rows;
+        if max_rows is not null then
+            causes := case when failed_rows = 0 then '[]' else mend._causes_in(t, coalesce(
+                (t.watch).failed_since, quote_ident(coalesce(columns ->> 'ended_at', columns ->> 'touched_at'))
+            ), max_rows) end;
+        end if;
+        -- Undoing the block gives up its locks, which a migration might otherwise wait for until the last table.
+        raise sqlstate 'MN000';
+    exception
+        when sqlstate 'MN000' then
+            null;
+        when lock_not_available then
+            problem := 'Another transaction has it locked. Try again later.';
+        when others then
+            problem := format('It could not be read as a job table: %s.', mend._clean(sqlerrm, 1000));
+            arguments := null;
+    end;
+    return next;
+end;
+$$;
+
+-- A table's newest failed rows, grouped as their incidents would be, the commonest cause first.
+-- `failed_at` is SQL for the time of a failure, or for the nearest thing to it that the table has.
+-- Not for gateways: it reads the table that it is given.
+create or replace function mend._causes_in(t mend._table, failed_at text, max_rows integer) returns jsonb
+language plpgsql as $$
+declare
+    w constant mend._watch := t.watch;
+    causes jsonb;
+begin
+    -- Each piece of SQL comes quoted from the function that makes it.
+    perform 'pragma:disable:security_warnings';
+    execute format(
+        $sql$
+        with newest as materialized (
+            select %3$s as at, nullif(%4$s, '') as message, nullif(%5$s, '') as error_type,
+                substring(%6$s from '^ *([0-9]{3}) *$')::integer as http_status, %7$s as kind
+            from %1$s where %2$s order by 1 desc nulls last limit $1
+        ),
+        -- Masking costs by the byte, so long errors leave room for fewer rows.
+        affordable as (
+            select * from (
+                select *, sum(least(coalesce(octet_length(message), 0), 32768))
+                    over (order by at desc nulls last rows unbounded preceding) as bytes
+                from newest
+            ) n where bytes <= greatest($1 * 200::bigint, 1000000)
+        ),
+        stored as materialized (
+            select mend._clean_message(message) as message, mend._clean(error_type, 200) as error_type, http_status,
+                kind, count(*) as n, min(at) as first_at, max(at) as last_at
+            from affordable group by affordable.message, affordable.error_type, http_status, kind
+        ),
+        causes as (
+            select distinct on (fingerprint, kind) fingerprint, kind, message, error_type, http_status,
+                sum(n) over cause as n, min(first_at) over cause as first_at, max(last_at) over cause as last_at
+            from stored cross join mend.fingerprint(message, error_type, null, http_status) as fingerprint
+            window cause as (partition by fingerprint, kind)
+            order by fingerprint, kind, stored.last_at desc nulls last, message
+        ),
+        classed as materialized (
+            select *, mend._headline(message, error_type) as headline, split_part(coalesce(
+                mend._builtin_rule(message, error_type, null, http_status), 'unknown'), ' ', 1
+            ) as class
+            from causes
+        ),
+        plans as materialized (
+            select class, case when $2 is not null then mend._plan_for(class, $2) end as plan from classed group by 1
+        )
+        select coalesce(jsonb_agg(jsonb_build_object(
+            'fingerprint', fingerprint, 'kind', kind, 'class', class, 'rows', n, 'first_at', first_at,
+            'last_at', last_at, 'example', message, 'error_type', error_type, 'http_status', http_status, 'plan', plan,
+            'headline', headline,
+            'age', case when isfinite(first_at) and isfinite(last_at) then concat_ws(' to ',
+                nullif(mend._in_words($3 - last_at), mend._in_words($3 - first_at)), mend._in_words($3 - first_at)) end
+        ) order by n desc, last_at desc nulls last, kind, message), '[]')
+        from classed join plans using (class)
+        $sql$,
+        t.relation, t.is_failed, mend._expression(failed_at, 'timestamptz'), mend._expression(w.error_from, 'text'),
+        mend._expression(w.error_type_from, 'text'), mend._expression(w.http_status_from, 'text'),
+        mend._name_from(w.kind_from))
+    into causes using max_rows, w.retry, mend.now();
+    return causes;
+end;
+$$;
+
+-- What a newly watched table's queue does about a failure of this class, in words.
+create or replace function mend._plan_for(class text, retry boolean) returns text
+language plpgsql stable as $$
+declare
+    p constant mend.policy := mend._policy_for(
+        jsonb_populate_record(null::mend._queue, '{"door": "table"}'), null, class, null, null);
+    waits constant text[] := array(
+        select mend._in_words(mend._wait(p, n)) from generate_series(1, p.max_attempts - 1) n);
+begin
+    return case
+        when not retry or p.max_attempts = 1 then 'straight to an incident'
+        when class in ('auth', 'quota') then format('an incident, and a retry every %s', waits[1])
+        when not p.spends_attempt then format('back off and retry for up to %s', mend._in_words(p.max_age))
+        else format('retry in %s, then incident', array_to_string(waits, ', '))
+    end;
+end;
+$$;
+
+-- A name for a table's queue that is easy to type and is not among those `taken`.
+create or replace function mend._free_queue_name(schema_name text, table_name text, taken text[]) returns text
+language plpgsql immutable as $$
+declare
+    stem constant text := coalesce(nullif(btrim(regexp_replace(
+        concat_ws('_', nullif(schema_name, 'public'), table_name) collate "C",
+        '[[:punct:][:space:][:cntrl:]]+', '_', 'g'), '_'), ''), 'jobs');
+    name text := stem;
+    n integer := 1;
+begin
+    while name = any (taken) loop
+        n := n + 1;
+        name := stem || '_' || n;
+    end loop;
+    return name;
+end;
+$$;

@@ -1,0 +1,43 @@
+-- Takes the turn at a queue's table until the transaction ends, and returns what is stored of it.
+-- Null if another poller has the turn.
+create or replace function mend._turn_at(queue text) returns mend._table
+language plpgsql strict
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    q constant mend._queue := mend._table_queue(queue, mend._scopes('worker'));
+    t mend._table;
+    l mend._look;
+begin
+    select * into l from mend._look x where x.queue_id = q.queue_id for no key update skip locked;
+    if not found then
+        return null;
+    end if;
+    t.queue := queue;
+    t.look := l;
+    t.source := (select s from mend._source s where s.queue_id = q.queue_id);
+    t.watch := (select w from mend._watch w where w.queue_id = q.queue_id);
+    return t;
+end;
+$$;
+
+-- A table's queue, for its own login or for an admin who could become that.
+create or replace function mend._table_queue(queue text, scopes text[]) returns mend._queue
+language plpgsql as $$
+declare
+    q constant mend._queue := mend._queue_within(queue, 'worker', scopes);
+begin
+    if q.run_as is distinct from session_user or mend._caller() <> session_user then
+        perform mend._served_queue(queue, scopes)
+        where not coalesce(
+            mend._covers(mend._scopes('admin'), q.org, q.site)
+                and pg_has_role(mend._caller(), to_regrole(quote_ident(q.run_as)), 'member'),
+            false);
+    end if;
+    if q.door <> 'table' then
+        perform mend._require_door(q, 'table');
+    end if;
+    return q;
+end;
+$$;

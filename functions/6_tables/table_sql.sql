@@ -1,0 +1,190 @@
+-- Works out the pieces of SQL for a table whose source, and watch if it has one, are filled in.
+create or replace function mend._table_of(t mend._table) returns mend._table
+language plpgsql as $$
+declare
+    w constant mend._watch := case when (t.watch).key_from is null then mend._as_watch(t.source) else t.watch end;
+    relation constant regclass := mend._relation(t.source);
+    columns constant text[] := mend._key_columns(relation, w.key_from);
+    -- A row that is done or cancelled is that, whatever else it says.
+    -- postgres_fdw sends IS DISTINCT FROM to a shard, but not IS NOT TRUE.
+    is_ours constant text := format(
+        '%s and %s is distinct from true and %s is distinct from true',
+        mend._expression(w.only_when, 'boolean', 'true'),
+        mend._expression(w.done_when, 'boolean'), mend._expression(w.cancelled_when, 'boolean'));
+    failed constant text := mend._expression(w.failed_when, 'boolean');
+    running_since constant text := mend._expression(
+        case when w.stuck_after is not null then w.running_since end, 'timestamptz');
+begin
+    t.watch := w;
+    t.relation := relation;
+    t.is_unique := mend._is_unique(relation, columns);
+    if columns is null then
+        t.key_parts := array[mend._expression(w.key_from, 'text')];
+        t.key_types := '{text}'::text[];
+    else
+        -- There is no array of arrays to look keys up in, so an array is compared as text.
+        select
+            array_agg(quote_ident(c.name) || case when y.typcategory = 'A' then '::text' else '' end order by c.n),
+            array_agg(case when y.typcategory = 'A' then 'text' else format_type(y.oid, -1) end order by c.n)
+        into t.key_parts, t.key_types
+        from unnest(columns) with ordinality c (name, n)
+        join pg_catalog.pg_attribute a on a.attrelid = relation and a.attname = c.name::name
+        join pg_catalog.pg_type y on y.oid = a.atttypid;
+    end if;
+
+    -- A key of several columns is written as a JSON array. With a null in it, it is no key.
+    t.key := case
+        when cardinality(t.key_parts) = 1 then format($sql$nullif(concat(%s), '')$sql$, t.key_parts[1])
+        else format(
+            'case when num_nulls(%s) = 0 then to_jsonb(array[concat(%s)])::text end',
+            array_to_string(t.key_parts, ', '), array_to_string(t.key_parts, '), concat('))
+    end;
+    t.org := mend._name_from(w.org_from);
+    t.is_failed := format('(%s and %s)', failed, is_ours);
+    t.is_stuck := format(
+        '(%s < %L and %s is distinct from true and %s)',
+        running_since, case when w.stuck_after is not null then mend.now() - w.stuck_after end, failed, is_ours);
+    t.mark := format(
+        'case when %s then %s else %s end', failed, mend._expression(w.failed_since, 'timestamptz'), running_since);
+    return t;
+end;
+$$;
+
+-- An expression as an org, a site or a kind of job: made fit to store, since a row cannot be refused for it.
+create or replace function mend._name_from(given text) returns text
+language sql stable as $$
+    select format($sql$nullif(left(replace(%s, chr(31), ' '), 200), '')$sql$, mend._expression(given, 'text'));
+$$;
+
+-- One of a registrant's expressions, fit to stand inside a statement. The line break ends a comment.
+create or replace function mend._expression(given text, type_name text, otherwise text default 'null') returns text
+language sql immutable as $$
+    select '(' || coalesce(given, otherwise) || e'\n)::' || type_name;
+$$;
+
+-- What joins rows of the table, `r`, to the tasks asked about, `d`, whose ids, keys and orgs are $1, $2 and $3:
+-- the columns that `r` must select, and the FROM clause.
+--
+-- Keys are compared in their own types. The join is a full one because that cannot be planned as a nested loop.
+create or replace function mend._row_join(t mend._table, out columns text, out joined text)
+language sql stable as $$
+    select
+        string_agg(format('%s as k%s', p.part, p.n), ', ') || format(', %s as org', t.org),
+        'unnest($1, $2, $3) d (id, key, org) full join r on ' || string_agg(
+            format(
+                'r.k%s = (%s)::%s', p.n,
+                case when cardinality(t.key_parts) = 1 then 'd.key' else 'd.key::jsonb ->> ' || p.n - 1 end, p.type
+            ),
+            ' and '
+        ) || case
+            when t.is_unique or (t.watch).org_from is null then ''
+            else $sql$ and coalesce(r.org, '') = coalesce(d.org, '')$sql$
+        end
+    from unnest(t.key_parts, t.key_types) with ordinality as p (part, type, n);
+$$;
+
+-- A condition that picks the rows with these keys and, if given, orgs.
+--
+-- It names the values outright. An index can then serve it whatever the statistics say, and postgres_fdw and
+-- Citus can send it to their shards, which they could not do with a join.
+create or replace function mend._rows_with(t mend._table, keys text[], orgs text[]) returns text
+language plpgsql stable as $$
+declare
+    last constant integer := cardinality(t.key_parts);
+    any_of constant text := '%s = any (%L::%s[])';
+begin
+    if (t.watch).org_from is null then
+        orgs := null;
+    end if;
+    if last = 1 and orgs is null then
+        return format(any_of, t.key_parts[1], keys, t.key_types[1]);
+    end if;
+
+    -- One arm for each value of the leading columns.
+    return (
+        select '(' || string_agg(arm.condition, ' or ') || ')'
+        from (
+            select k.prefix || format(any_of, t.key_parts[last], array_agg(k.value), t.key_types[last])
+            from (
+                select
+                    case when last = 1 then u.key else u.key::jsonb ->> (last - 1) end,
+                    concat(
+                        (
+                            select string_agg(format(
+                                '%s = %L::%s and ', t.key_parts[n], u.key::jsonb ->> (n - 1), t.key_types[n]), '')
+                            from generate_series(1, last - 1) n
+                        ),
+                        case when orgs is not null then format('%s is not distinct from %L and ', t.org, u.org) end)
+                from unnest(keys, orgs) u (key, org)
+            ) k (value, prefix)
+            group by k.prefix
+        ) arm (condition)
+    );
+end;
+$$;
+
+-- Whether a relation's rows are all in tables of this server: not behind a view, a foreign table or Citus.
+create or replace function mend._is_local(relation regclass) returns boolean
+language plpgsql stable as $$
+begin
+    return not exists (
+            select from pg_catalog.pg_class c
+            where c.oid = any (relation || array(select p.relid from pg_partition_tree(relation) p))
+                and c.relkind not in ('r', 'p'))
+        -- Citus gives each of its tables this trigger.
+        and not exists (
+            select from pg_catalog.pg_trigger g
+            where g.tgrelid = relation and g.tgfoid = to_regproc('pg_catalog.citus_truncate_trigger'));
+end;
+$$;
+
+-- A digest of what makes a row one of a queue's failures. Two looks can be compared only if they agree in it.
+create or replace function mend._definition(t mend._table) returns text
+language sql stable as $$
+    select hashtextextended(row(
+        (t.source).schema_name, (t.source).table_name, (t.source).capture, (t.source).status_column,
+        (t.source).failed_statuses, (t.watch).key_from, (t.watch).org_from, (t.watch).only_when,
+        case when (t.source).key_column is null then (t.watch).failed_when end,
+        case when (t.source).key_column is null then (t.watch).done_when end,
+        case when (t.source).key_column is null then (t.watch).cancelled_when end, (t.watch).failed_since
+    )::text, 0)::text;
+$$;
+
+-- The statements that make a look read only the rows that it is after.
+create or replace function mend._index_for(t mend._table) returns text
+language plpgsql stable as $$
+declare
+    w constant mend._watch := t.watch;
+    create_index constant text := format(
+        'create index %son %I.%I',
+        (select 'concurrently ' from pg_catalog.pg_class c where c.oid = t.relation and c.relkind <> 'p'),
+        (t.source).schema_name, (t.source).table_name);
+    -- With the time in it, the index also finds the newest failures.
+    ordered_by constant text := coalesce(
+        quote_ident((mend._key_columns(t.relation, w.failed_since))[1]), format('(%s)', t.key_parts[1]));
+begin
+    return format('%s (%s) where %s;', create_index, ordered_by, w.failed_when) || case
+        -- An index cannot hold a subquery.
+        when w.stuck_after is null or w.running_since ~* e'\\mselect\\M' then ''
+        else format(' %1$s ((%2$s)) where (%2$s) is not null;', create_index, w.running_since)
+    end;
+end;
+$$;
+
+-- The columns that `key_from` lists, or null if it is an expression.
+create or replace function mend._key_columns(relation regclass, key_from text) returns text[]
+language plpgsql stable as $$
+declare
+    identifier constant text := $re$"(?:[^"]|"")+"|[^\s",(){}]+$re$;
+begin
+    if key_from !~ format($re$^[\s({]*(%1$s)(\s*,\s*(%1$s))*[\s)}]*\Z$re$, identifier) then
+        return null;
+    end if;
+    return (
+        select case when count(a.attname) = count(*) then array_agg(a.attname::text order by m.place) end
+        from regexp_matches(key_from, identifier, 'g') with ordinality m (typed, place)
+        left join pg_catalog.pg_attribute a on a.attrelid = relation and a.attnum > 0 and not a.attisdropped
+            and (lower(m.typed[1]) = a.attname or m.typed[1] = '"' || replace(a.attname, '"', '""') || '"')
+    );
+end;
+$$;

@@ -1,0 +1,236 @@
+-- Makes the capture triggers of a queue match its source: on that table, or nowhere.
+--
+-- They are row triggers with WHEN, which cost an unrelated UPDATE almost nothing and, unlike statement
+-- triggers, see writes made straight to a partition. There is none on DELETE, because a row that moves
+-- between partitions would look deleted; the poller finds deleted rows itself.
+--
+-- Every writer of the table queues up behind a request for its lock, so this soon gives up.
+-- Not for gateways: it changes the triggers of the table that it is given.
+create or replace function mend._place_triggers(s mend._source) returns void
+language plpgsql set lock_timeout = '400ms' as $$
+declare
+    names constant text[] := mend._trigger_names(s);
+    relation constant regclass := case when s.capture then mend._relation(s) end;
+    has_changed constant text := format('old.%1$s is distinct from new.%1$s and ', quote_ident(s.status_column));
+    former record;
+    wanted record;
+begin
+    for former in
+        select t.tgname, t.tgrelid::regclass as relation from pg_catalog.pg_trigger t
+        where t.tgname = any (names) and t.tgfoid = 'mend._capture'::regproc and t.tgparentid = 0
+            and t.tgrelid is distinct from relation
+            and (
+                select pg_has_role(c.relowner, 'usage') or c.oid = s.last_oid
+                from pg_catalog.pg_class c
+                where c.oid = t.tgrelid
+            )
+    loop
+        execute format('drop trigger %I on %s', former.tgname, former.relation);
+    end loop;
+
+    for wanted in
+        select * from (values
+            (names[1], 'insert', '', s.failed_statuses || s.done_statuses, 'any'),
+            (names[2], 'update', has_changed, s.failed_statuses, 'failed'),
+            (names[3], 'update', has_changed, s.done_statuses, 'done')
+        ) v (name, event, condition, statuses, kind)
+        where relation is not null
+    loop
+        -- Every row's WHEN is tested before any trigger runs, so the setting ends up naming the last.
+        perform 'pragma:disable:security_warnings';
+        execute format(
+            'create or replace trigger %I after %s on %s for each row '
+            'when (%s%s and set_config(%L, new.ctid::text, true) is not null) execute function mend._capture(%L, %L)',
+            wanted.name, wanted.event, relation, wanted.condition, mend._has_status(s, 'new', wanted.statuses),
+            'mend.last_row_' || s.queue_id, s.queue_id, wanted.kind);
+    end loop;
+exception when lock_not_available then
+    raise exception 'table %.% is in use by a transaction that is still open', s.schema_name, s.table_name
+        using errcode = 'lock_not_available',
+            hint = 'Nothing was changed. Try again when that has ended. mend.watch needs no such lock.';
+end;
+$$;
+
+-- The trigger on an attached table. It runs as pg_mend's owner, so the application needs no grant.
+--
+-- It is called for every job that succeeds, so it sets up as little as it can. Once 32 rows in a row have succeeded
+-- with no task to close, the rest of the statement's are only counted; the poller closes any task among them.
+create or replace function mend._capture() returns trigger
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+as $$
+declare
+    -- Which row is the statement's last is not known to the triggers of release 0.1, which have one argument, or
+    -- when it moved between partitions. Then each is taken for it.
+    is_last constant boolean := tg_nargs = 1
+        or current_setting('mend.last_row_' || tg_argv[0], true) in (new.ctid::text, '(4294967295,0)');
+    quiet text;
+begin
+    if tg_argv[1] = 'done' and not is_last then
+        quiet := nullif(current_setting('mend.quiet_rows_' || tg_argv[0], true), '');
+        if quiet::integer >= 32 then
+            quiet := set_config('mend.quiet_rows_' || tg_argv[0], (quiet::integer + 1)::text, true);
+            return null;
+        end if;
+    end if;
+    perform mend._capture_row(tg_argv[0]::bigint, tg_relid, old, new, is_last);
+    return null;
+end;
+$$;
+
+-- Notes a failed row as a sighting, which cannot fail or wait, and then tries to do at once what the next poll would.
+-- The failures of one statement are taken in together. Whatever has become of the queue or the columns, the
+-- application's write goes through.
+-- Not for gateways: it reads the columns that its arguments lead to.
+create or replace function mend._capture_row(
+    queue bigint, fired_on regclass, old anyelement, new anyelement, is_last boolean
+)
+returns void
+language plpgsql
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set bytea_output = 'hex' set extra_float_digits = 1
+set datestyle = 'ISO' set intervalstyle = 'postgres' set timezone = 'UTC' as $$
+declare
+    quiet integer := coalesce(nullif(current_setting('mend.quiet_rows_' || queue, true), ''), '0')::integer;
+    first_sighting bigint := nullif(current_setting('mend.first_sighting_' || queue, true), '')::bigint;
+    s mend._source;
+    q mend._queue;
+    captured mend._row[];
+    r mend._row;
+    has_failed boolean;
+    said mend._details;
+    id bigint;
+begin
+    select * into s from mend._source x where x.queue_id = queue and x.capture;
+    if not found or not (
+        coalesce(mend._relation(s), s.last_oid) in (
+            select fired_on union all select pg_partition_ancestors(fired_on))
+    ) then
+        return;
+    end if;
+
+    perform 'pragma:disable:security_warnings';
+    execute format('select array[%s, %s]', mend._row_reader(s, fired_on, '($1)'), mend._row_reader(s, fired_on, '($2)'))
+    into captured using new, old;
+    r := captured[1];
+    if r.key is null or r.status is null then
+        raise warning 'pg_mend cannot follow a row of %: its key or status is missing', fired_on
+            using hint = 'See mend.health().';
+        return;
+    end if;
+    q := mend._as_row(mend._queue_by_id(queue), r);
+    has_failed := mend._fold(r.status) = any (lower(s.failed_statuses::text)::text[]);
+
+    -- A breaker must hear of successes and failures in the order of their rows.
+    if quiet > 32 or (first_sighting is not null and not has_failed) then
+        perform mend._short_cut(q, s, skipped => quiet - 32, first_sighting => first_sighting);
+        first_sighting := null;
+        quiet := 0;
+    end if;
+
+    if has_failed then
+        quiet := 0;
+        if (mend._fold((captured[2]).status) = any (lower(s.failed_statuses::text)::text[])) is not true then
+            said.message := mend._clean_message(r.message);
+            said.title := left(r.title, 1000);
+            said.owner := left(r.owner, 200);
+            insert into mend._sighting (queue_id, org, site, key, origin, xact, since, details)
+            values (queue, q.org, q.site, r.key, 'capture', pg_current_xact_id(), mend.now(), said)
+            returning sighting_id into id;
+            first_sighting := coalesce(first_sighting, id);
+        end if;
+    elsif mend._fold(r.status) is distinct from mend._fold((captured[2]).status)
+        and mend._fold(r.status) = any (lower(s.done_statuses::text)::text[])
+    then
+        quiet := case when mend._short_cut(q, s, done_key => r.key) then 0 else quiet + 1 end;
+    end if;
+
+    if is_last and first_sighting is not null then
+        perform mend._short_cut(q, s, first_sighting => first_sighting);
+    end if;
+    perform
+        set_config('mend.quiet_rows_' || queue, case when is_last then '' else quiet::text end, true),
+        set_config('mend.first_sighting_' || queue, case when is_last then '' else concat(first_sighting) end, true);
+end;
+$$;
+
+-- An expression that reads a mend._row from `alias`, a row of `relation`. Capture runs it with the owner's
+-- rights, so it must call nothing of a user's. concat() goes through each type's output function, where a
+-- cast or to_jsonb() might not. A column that is gone reads as null, because `r.name` would call name(r).
+create or replace function mend._row_reader(s mend._source, relation regclass, alias text) returns text
+language plpgsql stable as $$
+declare
+    wanted constant text[] := array[
+        s.key_column, s.status_column, s.error_column, s.title_column, s.owner_column, s.org_column, s.site_column];
+    present constant text[] := array(
+        select a.attname::text from pg_catalog.pg_attribute a
+        where a.attrelid = relation and a.attname = any (wanted::name[]) and not a.attisdropped);
+    c text;
+    fields text[];
+begin
+    foreach c in array wanted loop
+        fields := fields || case
+            when c = any (present) then format('nullif(concat(%s.%I), %L)', alias, c, '')
+            else 'null'
+        end;
+    end loop;
+    return format('row(%s)::mend._row', array_to_string(fields, ', '));
+end;
+$$;
+
+-- The queue with `org` and `site` set to those of a source row, made fit to store.
+create or replace function mend._as_row(q mend._queue, r mend._row) returns mend._queue
+language plpgsql immutable as $$
+begin
+    q.org := coalesce(q.org, left(replace(r.org, chr(31), ' '), 200));
+    q.site := coalesce(q.site, left(replace(r.site, chr(31), ' '), 200));
+    return q;
+end;
+$$;
+
+-- Does inside the application's transaction what the next poll would do: counts the failures that this transaction
+-- has sighted, or successes. Returns whether it closed a task.
+--
+-- Where that would wait or fail, it steps aside. Under SERIALIZABLE it always does, since even reading what other
+-- transactions write could make the application's fail later.
+create or replace function mend._short_cut(
+    q mend._queue, s mend._source, first_sighting bigint default null, done_key text default null,
+    skipped integer default 0
+)
+returns boolean
+language plpgsql set lock_timeout = '5ms' as $$
+begin
+    if current_setting('transaction_isolation') = 'serializable'
+        or current_setting('mend.is_putting_back', true) = 'yes'
+    then
+        return false;
+    end if;
+
+    begin
+        if skipped > 0 and (q.has_breakers or q.has_retry_budgets) then
+            perform mend._count_call(q, q.org, q.site, n => skipped);
+        end if;
+        if first_sighting is not null or mend._task_of_key(q.queue_id, q.org, done_key) is not null then
+            perform mend._notice_truncation(q, coalesce(mend._relation(s), s.last_oid));
+        end if;
+        if first_sighting is not null then
+            perform mend._take_in(q, array(
+                select x.sighting_id from mend._sighting x
+                where x.queue_id = q.queue_id and (x.origin = 'capture') = true and x.sighting_id >= first_sighting
+                    and x.xact = pg_current_xact_id()
+            ), null, is_at_once => true);
+        end if;
+        if done_key is not null then
+            perform from mend._known(q.queue_id, q.org, done_key) k where k.is_gone;
+            return not found and mend._succeed_by_key(q, done_key, is_capture => true);
+        end if;
+    exception
+        when lock_not_available or transaction_rollback or sqlstate 'MN003' then
+            null;
+        when others then
+            raise warning 'pg_mend leaves a row of %.% to the next poll: %', s.schema_name, s.table_name,
+                mend._clean(sqlerrm, 1000);
+    end;
+    return false;
+end;
+$$;

@@ -1,0 +1,103 @@
+create or replace function mend.claim(
+    queue text,
+    max_tasks integer default 1,
+    worker text default null,
+    lease interval default null
+) returns setof mend.claimed
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    moment constant timestamptz := mend.now();
+    plain record;
+    low_water timestamptz := timestamptz '-infinity';
+    leased integer;
+    scopes text[];
+    q mend._queue;
+begin
+    if lease is not null or (max_tasks between 0 and 10000) is not true then
+        lease := mend._span(lease, 'lease', '1 ms');
+        perform mend._batch_size(max_tasks, 'max_tasks');
+    end if;
+
+    -- The everyday case; see "The hot path" in docs/architecture.md.
+    select s.queue_id, coalesce(claim.lease, s.lease) as lease, case when s.has_gates then s end as gated into plain
+    from mend._queue s
+    where s.name = queue and s.door = 'tasks' and mend._surely_may_work(s.org, s.site)
+        and not exists (select from mend._suspect x where x.queue_id = s.queue_id);
+    if found then
+        q := plain.gated;
+        if (case when q.has_gates then not mend._is_clear(q) end) then
+            return query select * from mend._lease_apart(q, max_tasks, '{""}', left(worker, 200), plain.lease, true);
+            leased := max_tasks;
+        else
+            if mend._low_water_note(plain.queue_id) is not null then
+                low_water := mend._advance_low_water(plain.queue_id, is_last_look => false);
+            end if;
+            return query
+            select * from mend._lease_due(plain.queue_id, max_tasks, low_water, moment, left(worker, 200), plain.lease);
+            get diagnostics leased = row_count;
+        end if;
+    end if;
+
+    if leased is distinct from max_tasks then
+        scopes := mend._scopes('worker');
+        q := mend._queue_within(queue, 'worker', scopes);
+        perform mend._require_door(q, 'tasks');
+        return query
+        select * from mend._lease_apart(
+            q, max_tasks - coalesce(leased, 0), scopes, left(worker, 200), coalesce(lease, q.lease),
+            may_take_suspect => coalesce(leased, 0) = 0);
+    end if;
+
+    -- That was slow, perhaps for a reason that mend._low_water_setting explains.
+    if mend.now() >= moment + interval '1 ms' then
+        perform mend._measure_low_water(id) from coalesce(q.queue_id, plain.queue_id) id
+        where mend._low_water_note(id) is null;
+    end if;
+end;
+$$;
+
+comment on function mend.claim is
+'Leases up to `max_tasks` due tasks, longest due first. Commit before you start on them. A lease that has '
+'run out counts as a failed attempt, whether or not a poller runs. That task''s retry then comes alone, and not while '
+'`worker` holds another such. Role: worker.';
+
+create or replace function mend.heartbeat(task_id bigint, token bigint, lease interval default null) returns timestamptz
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    t constant mend._task := mend._lock_lease(task_id, token);
+begin
+    perform mend._linger(array[task_id]);
+    return mend._renew_lease(task_id, coalesce(mend._span(lease, 'lease', '1 ms'), t.lease));
+end;
+$$;
+
+comment on function mend.heartbeat is
+'Renews a lease, for `lease` or as long as before, and returns when it now ends. Role: worker.';
+
+create or replace function mend.release(task_ids bigint[], tokens bigint[]) returns integer
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    batch record;
+    released integer := 0;
+begin
+    for batch in select * from mend._lock_leases(task_ids, tokens) loop
+        perform mend._put_off(mend._queue_by_id(batch.queue_id), batch.task_ids, mend.now());
+        perform mend._linger(batch.task_ids);
+        released := released + cardinality(batch.task_ids);
+    end loop;
+    return released;
+end;
+$$;
+
+comment on function mend.release is
+'Gives back leased tasks or items that were not started, due at once and with no attempt or budget spent. '
+'Returns how many were still the caller''s. Role: worker.';

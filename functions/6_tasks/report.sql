@@ -1,0 +1,256 @@
+create or replace function mend.complete(
+    task_id bigint, token bigint, result jsonb default null, cost numeric default null
+)
+returns void
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    done record;
+    t mend._task;
+begin
+    -- The everyday case; see "The hot path" in docs/architecture.md.
+    if cost is null then
+        done := mend._complete_one(task_id, token, mend._document(result, 'result'));
+        if done.is_counted then
+            perform mend._count_call(mend._queue_by_id(done.queue), done.org, done.site, done.step);
+        end if;
+        if done.queue is not null then
+            return;
+        end if;
+    end if;
+
+    t := mend._lock_lease(task_id, token);
+    perform mend._succeed(
+        mend._queue_by_id(t.queue_id), array[task_id], array[mend._document(result, 'result')],
+        case when cost is not null then array[mend._amount(cost, 'cost')] end);
+end;
+$$;
+
+comment on function mend.complete is
+'Closes a leased task as `succeeded`. In a run, `cost` settles the item''s reservation; left out, it is '
+'the run''s `item_cost`. Role: worker.';
+
+create or replace function mend.fail(
+    task_id bigint,
+    token bigint,
+    message text,
+    error_type text default null,
+    code text default null,
+    http_status integer default null,
+    retry_after interval default null,
+    class text default null,
+    step text default null,
+    traceback text default null,
+    cost numeric default null
+) returns mend.outcome
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    t constant mend._task := mend._lock_lease(task_id, token);
+    q constant mend._queue := mend._queue_by_id(t.queue_id);
+begin
+    return mend._fail_one(q, t, mend._error(
+        q, task_id, message, error_type, code, http_status, retry_after, class, step, traceback, cost));
+end;
+$$;
+
+comment on function mend.fail is
+'Records that a leased attempt failed, and decides what happens next. `class` overrides the classifier, '
+'`retry_after` is a lower bound on the wait, and `step` defaults to the step begun. In a run, `cost` is '
+'what the failed work cost; left out, nothing. Role: worker.';
+
+create or replace function mend.defer(task_id bigint, token bigint, delay interval, cost numeric default null)
+returns void
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    t constant mend._task := mend._lock_lease(task_id, token);
+begin
+    perform mend._require(delay is not null, 'delay', delay, 'an interval');
+    if cost is not null then
+        perform mend._charge(array[task_id], array[mend._amount(cost, 'cost')], is_success => null);
+    end if;
+    perform mend._put_off(
+        mend._queue_by_id(t.queue_id), array[task_id], mend.now() + mend._span(delay, 'delay'), has_tried => true);
+    perform mend._linger(array[task_id]);
+end;
+$$;
+
+comment on function mend.defer is
+'Gives a leased task back, to be due after `delay`. It is not a failure and spends no attempt. `cost` is '
+'what the attempt cost; left out, nothing. Role: worker.';
+
+create or replace function mend.decline(task_id bigint, token bigint, reason text default null) returns void
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    t constant mend._task := mend._lock_lease(task_id, token);
+begin
+    perform mend._step_failed(t, token, t.begun_step, null, 'permanent') where t.step is not null;
+    perform mend._cancel(t, reason);
+end;
+$$;
+
+comment on function mend.decline is
+'Ends a leased task with a "no" that is not a fault, such as a refused loan. Its steps are undone, it closes as '
+'`cancelled`, and nobody is alerted. Role: worker.';
+
+create or replace function mend.complete_many(
+    task_ids bigint[],
+    tokens bigint[],
+    results jsonb[] default null,
+    costs numeric[] default null
+) returns table (task_id bigint, state text)
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    batch record;
+    done boolean[] := array_fill(false, array[least(coalesce(cardinality(task_ids), 0), 10000)]);
+    place integer;
+begin
+    for batch in
+        select * from mend._lock_leases(
+            task_ids, tokens, array[mend._count(results, 'results'), mend._count(costs, 'costs')])
+    loop
+        perform mend._check_documents(results, 'a result');
+        perform mend._succeed(
+            mend._queue_by_id(batch.queue_id), batch.task_ids,
+            case when results is not null then mend._at(results, batch.places) end,
+            case when costs is not null
+                then array(select mend._amount(c, 'a cost') from unnest(mend._at(costs, batch.places)) c)
+            end);
+        foreach place in array batch.places loop
+            done[place] := true;
+        end loop;
+    end loop;
+
+    return query
+    select u.id, case when u.is_done then 'succeeded' else 'lease_lost' end from unnest(task_ids, done) u (id, is_done);
+end;
+$$;
+
+comment on function mend.complete_many is
+'`complete` for up to 10,000 tasks. Returns a row for each, in order: `succeeded`, or `lease_lost` for '
+'one whose token is old, which does not stop the others. Role: worker.';
+
+create or replace function mend.fail_many(
+    task_ids bigint[],
+    tokens bigint[],
+    messages text[],
+    error_type text default null,
+    code text default null,
+    http_status integer default null,
+    retry_after interval default null,
+    class text default null,
+    step text default null,
+    costs numeric[] default null
+) returns setof mend.outcome
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    batch record;
+    q mend._queue;
+    outcomes mend.outcome[];
+    places integer[];
+begin
+    for batch in
+        select * from mend._lock_leases(
+            task_ids, tokens, array[mend._count(messages, 'messages'), mend._count(costs, 'costs')])
+    loop
+        q := mend._queue_by_id(batch.queue_id);
+        places := places || batch.places;
+        outcomes := outcomes || mend._fail(q, array(
+            select mend._error(
+                q, u.task_id, u.message, error_type, code, http_status, retry_after, class, step, null, u.cost)
+            from unnest(task_ids, messages, costs) with ordinality u (task_id, message, cost, place)
+            where u.place in (select unnest(batch.places))
+        ));
+    end loop;
+
+    return query
+    select u.task_id, coalesce(o.state, 'lease_lost'), o.class, o.attempt, o.retry_at, o.escalation_level
+    from unnest(task_ids) with ordinality u (task_id, place)
+    left join unnest(outcomes) o on o.task_id = u.task_id and u.place in (select unnest(places))
+    order by u.place;
+end;
+$$;
+
+comment on function mend.fail_many is
+'`fail` for up to 10,000 tasks; the other details of the error apply to all. Returns an outcome for each, '
+'in order. One whose token is old has the state `lease_lost`, and does not stop the others. Role: worker.';
+
+create or replace function mend.report_failure(
+    queue text,
+    key text,
+    message text,
+    error_type text default null,
+    code text default null,
+    http_status integer default null,
+    retry_after interval default null,
+    class text default null,
+    step text default null,
+    traceback text default null,
+    payload jsonb default null,
+    title text default null,
+    owner text default null,
+    org text default null,
+    site text default null
+) returns mend.outcome
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'worker', org, site);
+begin
+    if key is null then
+        perform mend._require(false, 'key', key, 'text that names the work, such as its id');
+    end if;
+    return mend._report_by_key(
+        q, mend._key(key),
+        mend._error(q, null, message, error_type, code, http_status, retry_after, class, step, traceback,
+            origin => case when not (mend._door(q)).leases then 'report' end),
+        mend._document(payload, 'payload'), title, owner);
+end;
+$$;
+
+comment on function mend.report_failure is
+'Records one failed attempt of the work that `key` names, and decides what happens next. `class` '
+'overrides the classifier, and `retry_after` is a lower bound on the wait. The retry is put back by '
+'`poll` if a table is attached, and otherwise comes from `claim`. Role: worker.';
+
+create or replace function mend.report_success(
+    queue text,
+    key text,
+    org text default null,
+    site text default null
+) returns boolean
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'worker', org, site);
+begin
+    if key is null then
+        perform mend._require(false, 'key', key, 'text that names the work, such as its id');
+    end if;
+    return mend._succeed_by_key(q, mend._key(key), is_capture => false);
+end;
+$$;
+
+comment on function mend.report_success is
+'Closes the key''s open task as `succeeded`, and returns whether there was one. Either way it counts '
+'toward the queue''s breaker and retry budget. Role: worker.';

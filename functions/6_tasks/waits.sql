@@ -1,0 +1,147 @@
+create or replace function mend.sleep(
+    task_id bigint, token bigint, step text, duration interval, out action text, out result jsonb
+)
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    t constant mend._task := mend._lock_lease(task_id, token);
+begin
+    perform mend._require(duration is not null, 'duration', duration, 'an interval');
+    -- A time that has been worked out from the clock may just have passed.
+    select * into action, result
+    from mend._await(t, mend._name(coalesce(step, ''), 'step'), false, mend._span(greatest(duration, '0'), 'duration'));
+end;
+$$;
+
+comment on function mend.sleep is
+'A step that takes `duration`, from the first call. `wait`: the task has been put back until then, with no attempt '
+'spent, so stop. `skip`: the time is over, so go on. Role: worker.';
+
+create or replace function mend.wait_for(
+    task_id bigint, token bigint, step text, timeout interval default null, out action text, out result jsonb
+)
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    t constant mend._task := mend._lock_lease(task_id, token);
+begin
+    if t.key is null then
+        perform mend._wrong_state(
+            format('task %s has no key, so no signal could reach it', task_id), 'Enqueue it with a key.');
+    end if;
+    select * into action, result
+    from mend._await(
+        t, mend._name(coalesce(step, ''), 'step'), true,
+        mend._span(case when timeout < '0' then '0' else timeout end, 'timeout'));
+end;
+$$;
+
+comment on function mend.wait_for is
+'A step that ends when the `signal` of its name comes. `wait`: the task has been put back until then, with no attempt '
+'spent, so stop. `skip`: it has come, and `result` is its payload. `timeout`: it did not come within `timeout` of the '
+'first call. Role: worker.';
+
+create or replace function mend.signal(
+    queue text,
+    key text,
+    name text,
+    payload jsonb default null,
+    org text default null,
+    site text default null
+) returns bigint
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'worker', org, site);
+    t mend._task;
+begin
+    perform
+        mend._require_door(q, 'tasks'),
+        mend._require(key is not null, 'key', key, 'the key that the task was enqueued with'),
+        mend._name(coalesce(name, ''), 'name'),
+        mend._document(payload, 'payload');
+
+    t := mend._lock_key(q, mend._key(key), or_create => false);
+    if t.task_id is null then
+        select * into t from mend._task s where s.task_id = (select mend._task_of_key(q.queue_id, q.org, signal.key));
+    end if;
+    if t.task_id is null then
+        raise exception 'queue % has no task with the key %', quote_literal(q.name), quote_literal(key)
+            using errcode = 'MN002', hint = 'Enqueue the task before you signal it. If it has an org, pass that too.';
+    elsif t.site is distinct from q.site then
+        perform mend._scope_for('worker', t.org, t.site);
+    end if;
+    if t.closed_at is not null then
+        perform mend._wrong_state(
+            format('task %s, with the key %L, has closed as %s', t.task_id, key, t.state),
+            'Only an open task can be signalled.');
+    end if;
+
+    insert into mend._signal (task_id, name, payload, sent_at) values (t.task_id, name, payload, mend.now());
+    perform mend._touch(t.task_id);
+    -- One that has failed since it began to wait keeps to its backoff.
+    if t.failing_since is null and exists (
+        select from mend._wait w
+        where w.task_id = t.task_id and w.is_for_signal and name in (w.step, mend._first_of_its_name(w.step)))
+    then
+        perform mend._hasten(q, array[t.task_id]);
+    end if;
+    return t.task_id;
+end;
+$$;
+
+comment on function mend.signal is
+'Ends the `wait_for` called `name` in the open task of a key, and returns the task''s id. A signal that comes early is '
+'kept, and each wait takes the oldest of its name. Role: worker.';
+
+-- What sleep and wait_for share. The task is put back until the wait can end, and then the step is checkpointed.
+-- Both this and `signal` hold the task's lock, so a signal comes either before the wait or after it has begun.
+create or replace function mend._await(
+    t mend._task, name text, for_signal boolean, longest interval, out action text, out result jsonb
+)
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    q constant mend._queue := mend._queue_by_id(t.queue_id);
+    ends_at timestamptz;
+    is_signalled boolean;
+begin
+    perform mend._require_door(q, 'tasks');
+    select case when c.has_timed_out then 'timeout' else 'skip' end, c.result into action, result
+    from mend._checkpoint c where c.task_id = t.task_id and c.step = name;
+    if found then
+        return;
+    end if;
+
+    insert into mend._wait as w (task_id, step, is_for_signal, since, until)
+    values (t.task_id, name, for_signal, moment, moment + longest)
+    on conflict (task_id, step) do update set is_for_signal = for_signal
+    returning w.until into ends_at;
+
+    delete from mend._signal s
+    where s.ctid = (
+        select x.ctid from mend._signal x
+        where for_signal and x.task_id = t.task_id and x.name in (_await.name, mend._first_of_its_name(_await.name))
+        order by x.signal_id limit 1)
+    returning s.payload into result;
+    is_signalled := found;
+
+    perform mend._advance(t);
+    if is_signalled or ends_at <= moment then
+        action := case when for_signal and not is_signalled then 'timeout' else 'skip' end;
+        delete from mend._wait w where w.task_id = t.task_id and w.step = name;
+        perform mend._save_step(t, name, result, action = 'timeout'), mend._end_doubt(t, name, null);
+    else
+        action := 'wait';
+        perform mend._put_off(q, array[t.task_id], coalesce(ends_at, moment + interval '100 years'));
+        -- Nothing else would ever tell of a signal that does not come.
+        perform mend._linger(array[t.task_id]) where ends_at is null;
+    end if;
+end;
+$$;

@@ -1,0 +1,248 @@
+create or replace function mend.claim_alerts(
+    max_alerts integer default 1000, digest_above integer default 5, worker text default null
+)
+returns table (task_ids bigint[], tokens bigint[], target text, owner text, org text, kind text, title text, body text)
+language plpgsql as $$
+declare
+    claimed mend.claimed[];
+begin
+    perform mend._require(coalesce(digest_above >= 1, false), 'digest_above', digest_above, 'at least 1');
+    claimed := mend._claim_news(max_alerts, worker);
+
+    return query
+    with alerts as (
+        select
+            c.task_id, c.token, c.org, c.payload, mend._reader_of_alert(c.payload) as reader, i.incident_id,
+            -- What the alerts of one cause have in common, unless they are for an org's own readers.
+            case when i.org is not null and not (mend._ladder_for(i.queue_id, i.org, i.site)).is_orgs_own
+                then array[i.queue_id::text, i.fingerprint, i.step] end as cause
+        from unnest(claimed) c
+        left join mend._incident i on i.incident_id = any (array[mend._incident_of_alert(c.payload)])
+    ),
+    pages as (
+        select
+            jsonb_agg(jsonb_build_array(a.task_id, a.token) order by a.task_id) as leases, a.reader,
+            min(a.task_id) as first_id, (array_agg(a.payload order by a.task_id))[1] as payload,
+            (array_agg(a.incident_id order by a.task_id))[1] as incident_id, a.cause is not null as all_orgs,
+            case when a.cause is null or (select count(*) from mend._same_cause(min(a.incident_id))) = 1
+                then min(a.org) end as org
+        from alerts a
+        group by a.reader, a.cause, case when a.cause is null then a.task_id end
+    ),
+    addressed as (
+        select
+            p.*, tone, count(*) over readers > digest_above as is_flood,
+            row_number() over (readers order by p.first_id) as n
+        from pages p
+        -- Good news and reminders are kept out of a digest, which wakes people.
+        cross join lateral (
+            select case when p.payload ->> 'kind' in ('breaker_closed', 'stall_cleared', 'pause_reminder')
+                then p.payload ->> 'kind' else 'digest' end
+        ) t (tone)
+        window readers as (partition by p.org, p.reader, tone)
+    ),
+    messages as (
+        select
+            jsonb_path_query_array(jsonb_agg(a.leases order by a.n), '$[*][*]') as leases, a.reader, a.org, a.is_flood,
+            case when count(distinct a.payload ->> 'owner') = 1 then min(a.payload ->> 'owner') end as owner,
+            case when a.is_flood then a.tone else min(a.payload ->> 'kind') end as kind,
+            count(*) as pages, min(a.first_id) as first_id, min(a.payload ->> 'queue') as queue,
+            min(a.incident_id) as incident_id, bool_or(a.all_orgs) as all_orgs, min(a.payload ->> 'task_id') as task_id,
+            string_agg(coalesce(a.payload ->> 'summary', ''), e'\n' order by a.n) filter (where a.n <= 20) as summary
+        from addressed a
+        group by a.org, a.reader, a.tone, a.is_flood, case when not a.is_flood then a.first_id end
+    )
+    select
+        array(select (l ->> 0)::bigint from jsonb_array_elements(m.leases) l),
+        array(select (l ->> 1)::bigint from jsonb_array_elements(m.leases) l),
+        m.reader[1], m.owner, m.org, m.kind,
+        'pg_mend: ' || case
+            when m.is_flood then m.pages || ' alerts'
+            else concat_ws(' in ', replace(m.kind, '_', ' '), nullif(m.queue, 'mend.alerts'))
+        end,
+        concat_ws(e'\n', m.summary, case when m.pages > 20 then format('... and %s more.', m.pages - 20) end, case
+            when m.kind in ('breaker_closed', 'stall_cleared') then null
+            when m.is_flood then 'pg-mend status'
+            when m.incident_id is not null then mend._page(m.incident_id, m.all_orgs)
+            when m.task_id similar to '[0-9]+' then 'pg-mend explain ' || m.task_id
+            when m.kind in ('stalled', 'pause_reminder', 'breaker_opened') then 'pg-mend status'
+        end)
+    from messages m
+    order by m.first_id;
+end;
+$$;
+
+comment on function mend.claim_alerts is
+'Claims due alerts and returns them as plain-text messages. One cause is one message, however many orgs it touches, '
+'and more than `digest_above` for one reader are folded into a digest. Report each delivery with `complete_many` or '
+'`fail_many`. Role: worker.';
+
+-- Claims due alerts, and at once completes those that are no news: of an incident that has closed, or of a cause that
+-- their reader has been paged about. Returns the rest.
+create or replace function mend._claim_news(max_alerts integer, worker text) returns mend.claimed[]
+language plpgsql as $$
+declare
+    claimed mend.claimed[];
+    stale bigint[];
+begin
+    loop
+        claimed := array(select c from mend.claim('mend.alerts', max_alerts, worker) c);
+        stale := array(
+            select c.task_id from unnest(claimed) c
+            where mend._incident_of_alert(c.payload) is not null and not exists (
+                select from mend._incident i
+                where i.incident_id = mend._incident_of_alert(c.payload) and (i.closed_at is null) is true offset 0));
+        stale := stale || mend._told_already(
+            array(select c.task_id from unnest(claimed) c where c.task_id <> all (stale)));
+        if stale = '{}' then
+            return claimed;
+        end if;
+
+        perform mend.complete_many(array_agg(c.task_id), array_agg(c.token))
+        from unnest(claimed) c where c.task_id = any (stale);
+        claimed := array(select c from unnest(claimed) c where c.task_id <> all (stale));
+        exit when cardinality(claimed) > 0;
+    end loop;
+    return claimed;
+end;
+$$;
+
+-- Of the alerts that a worker of all orgs has claimed, those whose reader has had a page about the same cause in
+-- another org, when it had over a tenth of its size. Each incident remembers its pages, for the next org to be hit.
+create or replace function mend._told_already(alert_ids bigint[]) returns bigint[]
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    a record;
+    cover mend._incident;
+    told bigint[] := array[]::bigint[];
+begin
+    if '' <> all (mend._require_scopes('worker')) then
+        return told;
+    end if;
+
+    for a in
+        with alerts as materialized (
+            select t.task_id, t.payload, i.incident_id, array[i.queue_id::text, i.fingerprint, i.step] as cause
+            from mend._task t
+            join mend._incident i on i.incident_id = any (array[mend._incident_of_alert(t.payload)])
+            -- A reminder has no key, and is always news.
+            where t.task_id = any (alert_ids) and t.queue_id = 0 and t.key is not null and i.org is not null
+                and not (mend._ladder_for(i.queue_id, i.org, i.site)).is_orgs_own
+            for no key update of i skip locked
+        ),
+        causes as materialized (
+            select c.cause, (
+                select count(*) from mend._same_cause(c.id) s
+                join mend._incident_task m on m.incident_id = any (array[s.incident_id])
+            ) as tasks
+            from (select s.cause, min(s.incident_id) as id from alerts s group by 1) c
+        )
+        select * from alerts join causes using (cause)
+    loop
+        select s.* into cover
+        from mend._same_cause(a.incident_id) s
+        join mend._task p on p.task_id = any (s.page_ids)
+        where s.incident_id <> a.incident_id and a.tasks < 10 * s.paged_tasks and p.state = 'succeeded'
+            and mend._reader_of_alert(p.payload) = mend._reader_of_alert(a.payload)
+        limit 1;
+        if found then
+            told := told || a.task_id;
+            -- Whoever acknowledged that page is on this too.
+            update mend._incident i
+            set folded_into = cover.incident_id, acknowledged_tasks = coalesce(i.acknowledged_tasks, a.tasks),
+                acknowledged_at = coalesce(i.acknowledged_at, cover.acknowledged_at),
+                acknowledged_by = coalesce(i.acknowledged_by, cover.acknowledged_by)
+            where i.incident_id = a.incident_id;
+            perform mend._look_again(array[a.incident_id]);
+        else
+            update mend._incident i
+            set page_ids = array_remove(i.page_ids, a.task_id) || a.task_id, paged_tasks = a.tasks, folded_into = null
+            where i.incident_id = a.incident_id;
+        end if;
+    end loop;
+    return told;
+end;
+$$;
+
+-- Anyone who works the alerts can enqueue one, so its payload is not taken on trust.
+create or replace function mend._incident_of_alert(payload jsonb) returns bigint
+language sql immutable as $$
+    select case
+        when payload ->> 'kind' = 'incident' and payload ->> 'incident_id' similar to '[0-9]{1,18}'
+            then (payload ->> 'incident_id')::bigint
+    end;
+$$;
+
+-- Equal for alerts that go to the same people.
+create or replace function mend._reader_of_alert(payload jsonb) returns text[]
+language sql immutable as $$
+    select case
+        when coalesce(payload ->> 'target', 'owner') = 'owner' then array['owner', payload ->> 'owner']
+        else array[payload ->> 'target']
+    end;
+$$;
+
+-- What a page says of an incident below its first line, as things stand and as far as the caller can see.
+-- With `all_orgs` it counts the same cause in other orgs too.
+create or replace function mend._page(id bigint, all_orgs boolean) returns text
+language plpgsql set enable_seqscan = off set jit = off as $$
+declare
+    moment constant timestamptz := mend.now();
+    i mend._incident;
+    t mend._task;
+    whole record;
+    ladder record;
+    retried_every interval;
+    doubts record;
+begin
+    select * into i from mend._incident s where s.incident_id = id;
+    -- Of its first few tasks, one that is not out as a canary.
+    select * into t from mend._task s
+    where s.task_id = any (array(
+        select m.task_id from mend._incident_task m where m.incident_id = id order by m.task_id limit 20))
+    order by s.verdict is null, s.task_id limit 1;
+    select
+        sum((select count(*) from mend._incident_task m where m.incident_id = s.incident_id))::bigint as tasks,
+        count(s.org) as orgs, min(s.org) as org,
+        min(least(s.opened_at, (select min(f.failed_at) from mend._failure f where f.task_id = s.task_id))) as since
+    into whole
+    from mend._same_cause(id) s
+    where s.incident_id = id or all_orgs and (i.target <> 'owner' or s.owner is not distinct from i.owner);
+    ladder := mend._ladder_for(i.queue_id, i.org, i.site);
+    select min(a.every) into retried_every from unnest(mend._enclosing(i.org, i.site)) o (scope)
+    cross join lateral (
+        select * from mend._auto_redrive x where x.queue_id = i.queue_id and x.scope = o.scope offset 0
+    ) a
+    where mend._is_revivable(t, a.within);
+
+    select count(distinct d.task_id) as tasks, min(d.task_id) as task_id into doubts from mend._doubts_in(id) d;
+
+    return concat_ws(e'\n',
+        concat(
+            mend._counted(whole.tasks, 'task', 'tasks'),
+            case when whole.orgs > 1 then format(' in %s orgs', whole.orgs) else ' in org ' || whole.org end,
+            ', failing since ', to_char(whole.since at time zone 'UTC', 'YYYY-MM-DD HH24:MI'), ' UTC.'),
+        mend._doubts_in_words(doubts.task_id) || case when doubts.tasks > 1
+            then format(' So are steps of %s.', mend._counted(doubts.tasks - 1, 'more task', 'more tasks')) else '' end,
+        case when t.verdict is distinct from 'in_doubt' then 'Tried: ' end || concat_ws(', ',
+            mend._counted(t.failures, 'attempt', 'attempts') || coalesce(' (' || t.class || ')', ''),
+            case when t.on_recovery is not null then 'a recovery' end,
+            (select 'undoing its steps' from mend._checkpoint c
+                where c.task_id = t.task_id and c.undo = 'undone' limit 1)
+        ) || '.',
+        concat(
+            'Next: ', case
+                when t.state <> 'dead'
+                    then concat('another try', ' in ' || mend._in_words(greatest(mend._due_at(t) - moment, '0')))
+                when t.verdict = 'in_doubt' then 'nothing, until someone checks it and resolves'
+                when retried_every is not null then 'a canary is redriven every ' || mend._in_words(retried_every)
+                else 'no more tries until someone redrives'
+            end, '.',
+            ' Unless acknowledged, it goes to ' || ladder.targets[mend._next_rung(i, ladder.targets)] || ' in '
+                || mend._in_words(greatest(i.escalated_at + ladder.after - moment, '0')) || '.'),
+        'pg-mend incident ' || id);
+end;
+$$;

@@ -1,0 +1,119 @@
+create or replace function mend.set_auto_redrive(
+    queue text,
+    every interval default null,
+    canary integer default null,
+    within interval default null,
+    org text default null,
+    site text default null,
+    reset text[] default null,
+    reason text default null
+) returns void
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+begin
+    perform mend._require(canary >= 1, 'canary', canary, 'at least 1'), mend._require_redrivable(q, false);
+    perform mend._set('set_auto_redrive', 'mend._auto_redrive', q, '{}',
+        jsonb_build_object(
+            'every', mend._span(every, 'every', '1 second'),
+            'canary', canary,
+            'within', mend._span(within, 'within', '1 second')
+        ),
+        reset, reason);
+end;
+$$;
+
+comment on function mend.set_auto_redrive is
+'Has `poll` redrive `canary` (1) dead letters of each open incident every `every` (1 hour), and the rest if those '
+'succeed. It never revives a task that first failed more than `within` (3 days) ago, went stale, was compensated or '
+'has a deadline. Role: admin.';
+
+create or replace function mend.unset_auto_redrive(
+    queue text,
+    org text default null,
+    site text default null,
+    reason text default null
+) returns boolean
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+begin
+    perform mend._end_redrive(r, 'cancelled') from mend._redrive r
+    where r.queue_id = q.queue_id and r.state = 'releasing' and r.within is not null
+        and mend._covers(array[mend._scope(q.org, q.site)], r.org, r.site)
+    for update;
+    return mend._unset('unset_auto_redrive', 'mend._auto_redrive', q, '{}', reason);
+end;
+$$;
+
+comment on function mend.unset_auto_redrive is
+'Starts no more automatic redrives for exactly this org and site, and stops those under way. Role: admin.';
+
+-- Starts a canary redrive for each open incident whose turn has come. Returns for how many.
+create or replace function mend._auto_redrive_due(scopes text[], most integer, only_queue bigint) returns integer
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    due record;
+    ids bigint[];
+    total integer := 0;
+begin
+    for due in
+        select i.incident_id, a.scope, a.canary, a.within, q
+        from (select s.queue_id, min(s.every) as every from mend._auto_redrive s group by 1) soonest
+        join mend._queue q on q.queue_id = any (array[soonest.queue_id])
+        cross join mend._rested_incidents(q.queue_id, moment - soonest.every) rested (incident_id)
+        join mend._incident i on i.incident_id = any (array[rested.incident_id])
+        cross join lateral (
+            select s.* from unnest(mend._enclosing(i.org, i.site)) o (scope)
+            cross join lateral (
+                select * from mend._auto_redrive x where x.queue_id = i.queue_id and x.scope = o.scope offset 0
+            ) s
+            order by s.site nulls last, s.org nulls last limit 1
+        ) a
+        where coalesce(q.queue_id = only_queue, true) and mend._covers(scopes, i.org, null)
+            and coalesce(i.auto_redriven_at, i.opened_at) + a.every <= moment
+            and not exists (select from mend._watch w where w.queue_id = q.queue_id and not w.retry)
+        limit most
+        for no key update of i skip locked
+    loop
+        update mend._incident i set auto_redriven_at = moment where i.incident_id = due.incident_id;
+        -- Another redrive, or a canary that is still being tried, has the floor.
+        continue when exists (
+            select from mend._tasks_in(due.incident_id) t
+            where t.state <> 'dead' and t.verdict is null
+                or exists (select from mend._redriven d where d.task_id = t.task_id and d.released_at is null));
+
+        ids := array(
+            select t.task_id from mend._task t
+            where t.task_id = any (array(select m.task_id from mend._tasks_in(due.incident_id) m))
+                and mend._covers(array[due.scope], t.org, t.site)
+                and not mend._is_paused(due.q, t.org, t.site)
+                and mend._is_revivable(t, due.within)
+            for update skip locked);
+        continue when ids = '{}';
+        perform mend._log_tasks('auto_redrive', ids, null, jsonb_build_object('canary', due.canary));
+        perform mend._start_redrives(ids, due.canary, null, due.within);
+        total := total + 1;
+    end loop;
+    return total;
+end;
+$$;
+
+-- The open incidents of a queue that have had no automatic redrive since `before`, longest rested first.
+-- With a sort allowed, the planner may read all of the queue's incidents through another index.
+create or replace function mend._rested_incidents(queue bigint, before timestamptz) returns setof bigint
+language plpgsql stable set enable_sort = off as $$
+begin
+    return query
+    select s.incident_id from mend._incident s
+    where s.queue_id = queue and s.closed_at is null and coalesce(s.auto_redriven_at, s.opened_at) <= before
+    order by coalesce(s.auto_redriven_at, s.opened_at);
+end;
+$$;

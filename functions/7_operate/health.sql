@@ -1,0 +1,274 @@
+create or replace function mend.health() returns table (name text, ok boolean, detail text)
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    scopes constant text[] := mend._require_scopes('viewer');
+begin
+    return query
+    select f.name, f.problem is null, coalesce(f.problem || '. ' || f.advice, f.all_is_well)
+    from (
+        select * from mend._check_work(scopes)
+        union all
+        -- The server's own state is the business of those who see all of it.
+        select * from mend._check_storage() where '' = any (scopes)
+        union all
+        select * from mend._check_privileges() where '' = any (scopes)
+    ) f;
+end;
+$$;
+
+comment on function mend.health is
+'Checks `poller`, `overdue`, `stalled`, `retention`, `sources`, `looks`, `alerts`, `snapshot`, `bloat` and '
+'`privileges`, the last three only for those who see every org. A check that fails says what to do. Role: viewer.';
+
+create or replace function mend._check_work(scopes text[])
+returns table (name text, problem text, advice text, all_is_well text)
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    -- When a poller that serves any of the caller's scopes last ran.
+    last_poll constant timestamptz := (
+        select max(p.seen_at) from mend._poller p, unnest(_check_work.scopes) s
+        where p.job = 'poll'
+            and mend._covers(p.scopes, nullif(split_part(s, chr(31), 1), ''), nullif(split_part(s, chr(31), 2), '')));
+begin
+    name := 'poller';
+    problem := nullif(concat_ws('; ',
+        case
+            when last_poll is null then 'mend.poll has never run'
+            when last_poll <= moment - interval '5 minutes'
+                then format('mend.poll last ran %s ago', date_trunc('second', moment - last_poll))
+        end,
+        (
+            select string_agg(
+                format('role %I has due work in %s and is not calling mend.%s', u.login, u.queue, u.job), '; '
+            )
+            from mend._unserved() u
+        )), '');
+    advice :=
+        'Call mend.schedule_cron() or run "pg-mend poll --every 30s", logged in as the role named if there is one.';
+    all_is_well := format('mend.poll ran %s ago.', date_trunc('second', moment - last_poll));
+    return next;
+
+    name := 'overdue';
+    with late as (
+        select
+            q.queue_id, t.state, t.state = 'running' and t.token is null as is_silent, t.org, t.site,
+            t.step, mend._is_parked(t) as is_parked, count(*) as tasks
+        from mend._queue q
+        join mend._task t on t.queue_id = q.queue_id
+        left join mend._watch w on w.queue_id = q.queue_id
+        where not (mend._door(q)).has_runs and q.queue_id <> 0 and t.closed_at is null
+            and (t.failures > 0 or t.parent_id is not null)
+            -- A task in a line has no time, and a row that was put back is next due at its max_age.
+            and t.run_at <= case
+                when (mend._door(q)).leases and not q.has_gates then moment - interval '15 minutes' else 'infinity'
+            end
+            and (mend._due_at(t) <= moment - interval '15 minutes'
+                or t.state = 'running' and t.awaited_since <= moment - greatest(w.stuck_after, '1 hour'))
+            and mend._covers(scopes, t.org, t.site) and not mend._is_paused(q, t.org, t.site)
+        group by 1, 2, 3, 4, 5, 6, 7
+    ),
+    -- A task that begin_step put in a line has no step of its own.
+    stops as materialized (
+        select s.queue_id, array_agg(distinct (s.gate).step) as steps from mend._line s group by 1
+    )
+    select string_agg(format(
+        case when o.is_silent then '%s has %s rows that were put back over an hour ago, with no outcome yet'
+            else '%s has %s retries, undos or recoveries more than 15 minutes overdue' end,
+        o.queue, o.tasks), '; ')
+    into problem
+    from (
+        select q.name as queue, l.is_silent, sum(l.tasks) as tasks
+        from late l
+        join mend._queue q on q.queue_id = l.queue_id
+        left join stops s on s.queue_id = l.queue_id and l.is_parked and l.step is null
+        where l.state <> 'waiting' or not q.has_limits
+            or not mend._waits_for_limit(q, l.org, l.site, array['', l.step] || s.steps, moment - interval '15 minutes')
+        group by 1, 2
+    ) o;
+    advice := 'Check that its workers or poller run; mend.explain on one of them says what holds it.';
+    all_is_well := 'No retry is overdue.';
+    return next;
+
+    name := 'stalled';
+    select string_agg(
+        concat(nullif(q.name, 'mend.alerts') || ': ', mend._in_a_sentence(s)), '; ' order by q.name, s.since)
+    into problem
+    from mend._queue q
+    cross join mend._stalls(q, scopes) s
+    where mend._reaches(scopes, q.org, q.site) and s.cause not in ('pause', 'poller');
+    advice := 'See "pg-mend status", and "pg-mend explain" for one of the tasks.';
+    all_is_well := 'No work has stopped moving.';
+    return next;
+
+    name := 'retention';
+    select string_agg(distinct q.name, ', ') || ' should have had closed tasks pruned over an hour ago' into problem
+    from mend._retentions() r
+    join mend._queue q on q.queue_id = r.queue_id
+    where r.kind = 'closed_tasks' and mend._reaches(scopes, q.org, q.site)
+        and mend._prunable(q.queue_id, moment - r.keep - interval '1 hour', (scopes, r.keep::text, r.keeps), 1) <> '{}';
+    advice := 'Poll more often, or give mend.poll a longer time_limit and no max_tasks.';
+    all_is_well := 'Pruning is keeping up.';
+    return next;
+
+    name := 'sources';
+    select string_agg(q.name || ': ' || coalesce(
+        mend._drift_of(q), 'failed rows with an empty or null key are not followed: ' || nullif(l.keyless_rows, 0)
+    ), '; ') into problem
+    from mend._queue q
+    left join mend._look l on l.queue_id = q.queue_id
+    where mend._reaches(scopes, q.org, q.site);
+    advice := 'Put it right. If it has changed for good, register it again or call mend.detach.';
+    all_is_well := 'Every table and sweep is as it was registered.';
+    return next;
+
+    name := 'looks';
+    select string_agg(format('%s: a look reads %s rows. Run: %s', q.name, l.rows_read, l.advice), ' ') into problem
+    from mend._queue q
+    join mend._watch w on w.queue_id = q.queue_id
+    join mend._look l on l.queue_id = q.queue_id
+    where l.advice is not null and mend._reaches(scopes, q.org, q.site);
+    problem := rtrim(problem, ';');
+    advice := 'Until then, every poll reads the whole table.';
+    all_is_well := 'No look at a watched table reads too much.';
+    return next;
+
+    name := 'alerts';
+    select format('%s alerts have gone undelivered for over 15 minutes', count(*)) into problem
+    from mend._task t
+    where t.queue_id = 0 and t.closed_at is null
+        and (t.state = 'dead' or t.created_at <= moment - interval '15 minutes') and mend._covers(scopes, t.org, t.site)
+    having count(*) > 0;
+    if problem is null then
+        -- An alert that nobody claims is cancelled in the end, but its incident is still unheard of.
+        select format('nobody was told of %s', mend._counted(count(*), 'open incident', 'open incidents')) into problem
+        from mend._incident i
+        where i.closed_at is null and i.acknowledged_at is null and mend._covers(scopes, i.org, null) and (
+            select t.state = 'cancelled' from mend._task t
+            where t.task_id = (
+                select mend._task_of_key(0, i.org, format('incident %s level %s', i.incident_id, i.level))))
+        having count(*) > 0;
+    end if;
+    advice := 'Run "pg-mend notify", and see mend.failures for queue mend.alerts.';
+    all_is_well := 'No alert is stuck.';
+    return next;
+end;
+$$;
+
+create or replace function mend._check_storage() returns table (name text, problem text, advice text, all_is_well text)
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+begin
+    -- Other roles' start times are hidden without pg_read_all_stats, but the age of their snapshots is not.
+    name := 'snapshot';
+    select format('%s holds a snapshot %s transactions old, so vacuum cannot remove finished work', h.holder, h.age)
+    into problem
+    from (
+        select format('Backend %s', a.pid) as holder,
+            greatest(age(a.backend_xmin), age(a.backend_xid)) as age, a.xact_start as since
+        from pg_stat_activity a
+        where a.pid <> pg_backend_pid() and (a.datname = current_database() or a.datname is null)
+            and a.backend_type is distinct from 'autovacuum worker'
+        union all
+        select format('Prepared transaction %L', p.gid), age(p.transaction), p.prepared
+        from pg_prepared_xacts p where p.database = current_database()
+        union all
+        select format('Replication slot %I', s.slot_name), age(s.xmin), null from pg_replication_slots s
+    ) h
+    where h.age > 500000 or (h.age is not null and h.since <= moment - interval '15 minutes')
+    order by h.age desc
+    limit 1;
+    advice := 'End it, and consider idle_in_transaction_session_timeout.';
+    all_is_well := 'No old snapshot holds back vacuum.';
+    return next;
+
+    name := 'bloat';
+    select string_agg(format('%s has %s dead rows for %s live', s.relid::regclass, s.n_dead_tup, s.n_live_tup), '; ')
+    into problem
+    from pg_stat_all_tables s
+    where s.schemaname = 'mend' and s.n_dead_tup > 100000 + s.n_live_tup * 2;
+    advice := 'Run VACUUM on it, and let autovacuum run more often.';
+    all_is_well := 'Vacuum is keeping up.';
+    return next;
+end;
+$$;
+
+create or replace function mend._check_privileges()
+returns table (name text, problem text, advice text, all_is_well text)
+language sql as $$
+    select
+        'privileges',
+        string_agg(
+            format(
+                '%s %s %s%s', f.grantee, case when f.is_stray then 'should not have' else 'lacks' end,
+                array_to_string(f.privileges[1:3], ', '),
+                ' and ' || nullif(greatest(cardinality(f.privileges) - 3, 0), 0) || ' more'),
+            '; ' order by f.is_stray desc, f.grantee),
+        'Call mend.repair_privileges().',
+        'Each role has the privileges that its access needs, and none that it should not have.'
+    from (
+        select p.is_stray, p.grantee, array_agg(p.privilege order by p.privilege) as privileges
+        from mend._privilege_faults(null) as p
+        group by p.is_stray, p.grantee
+    ) as f;
+$$;
+
+-- How long each queue's due work has waited for no good reason: a pause, a limit and a sweep's next run are good ones.
+-- A retry is what the health check `overdue` takes for one, so an undo or a recovery counts as a retry.
+create or replace function mend._longest_waits()
+returns table (queue_id bigint, is_retry boolean, due_since timestamptz)
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    scopes constant text[] := mend._require_scopes('viewer');
+    moment constant timestamptz := mend.now();
+begin
+    return query
+    with due as materialized (
+        select
+            t.queue_id, t.failures > 0 or t.parent_id is not null as is_retry, t.state, t.org, t.site, t.step,
+            mend._is_parked(t) as is_parked, min(mend._due_at(t)) as since
+        from mend._queue q
+        join mend._task t on t.queue_id = q.queue_id
+        where not (mend._door(q)).has_runs and q.queue_id <> 0 and t.closed_at is null and mend._due_at(t) <= moment
+        group by 1, 2, 3, 4, 5, 6, 7
+    ),
+    -- A task that begin_step put in a line has no step of its own.
+    stops as materialized (
+        select s.queue_id, array_agg(distinct (s.gate).step) as steps from mend._line s group by 1
+    )
+    select d.queue_id, d.is_retry, min(d.since)
+    from due d
+    join mend._queue q on q.queue_id = d.queue_id
+    left join stops s on s.queue_id = d.queue_id and d.is_parked and d.step is null
+    where mend._covers(scopes, d.org, d.site) and not mend._is_paused(q, d.org, d.site)
+        and (d.state <> 'waiting' or not q.has_limits
+            or not mend._waits_for_limit(
+                q, d.org, d.site, array['', d.step] || s.steps, moment - interval '15 minutes'))
+    group by 1, 2;
+end;
+$$;
+
+-- Whether a limit explains why tasks of this org, site and step have not started: it has no room, or it ran out of
+-- starts after `since`. Starts come back before a worker or a poll does, and that gap is nobody's fault.
+create or replace function mend._waits_for_limit(
+    q mend._queue, for_org text, for_site text, steps text[], since timestamptz
+)
+returns boolean
+language plpgsql as $$
+begin
+    return q.has_limits and exists (
+        select from unnest(mend._gates(q, for_org, for_site, steps, false)) g
+        where g.kind = 'limit' and ((mend._limit_room(g.id, g.part, 1, '{}')).slots = 0 or exists (
+            select from mend._limit l
+            join mend._meter m on m.limit_id = l.limit_id and m.part = g.part
+            join mend._start s on s.limit_id = m.limit_id and s.part = m.part
+            where l.limit_id = g.id and s.place <= m.started - l.rate and s.started_at + l.period > since)));
+end;
+$$;

@@ -1,0 +1,210 @@
+create or replace function mend.pause(
+    queue text,
+    reason text default null,
+    org text default null,
+    site text default null
+) returns void
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'operator', org, site);
+begin
+    perform mend._set(
+        'pause', 'mend._pause', q, '{}',
+        jsonb_build_object('paused_at', mend.now(), 'reason', mend._clean(reason, 8192)), null, reason);
+    if not (mend._door(q)).leases then
+        raise notice 'the retries of queue % are paused, but its new rows still run', quote_literal(queue)
+            using hint = 'pg_mend does not stand between the table and its workers. To stop those, stop the workers.';
+    end if;
+end;
+$$;
+
+comment on function mend.pause is
+'Stops claims, hand-outs and requeues in a queue, or in one org or site of it. Failures are still '
+'recorded, and the new rows of a watched or attached table still run. Role: operator.';
+
+create or replace function mend.resume(
+    queue text,
+    org text default null,
+    site text default null,
+    reason text default null
+) returns void
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'operator', org, site);
+begin
+    perform from mend._queue s where s.queue_id = q.queue_id for no key update;
+    perform mend._lift_holds(q.queue_id, q.org, q.site);
+
+    update mend._pause p
+    set paused_at = null, reason = null, resumed_at = mend.now()
+    where p.queue_id = q.queue_id and p.scope = mend._scope(q.org, q.site) and p.paused_at is not null;
+
+    perform mend._call_lines(q.queue_id, mend._scope(q.org, q.site), 'pause');
+    perform mend._refresh_queue(q, moves_gates => false);
+    perform mend._log('resume', q, reason);
+end;
+$$;
+
+comment on function mend.resume is
+'Ends the pause of the same org and site, and starts `max_age` afresh. Also lifts the hold that an `auth` '
+'or `quota` failure put on a sweep. Role: operator.';
+
+create or replace function mend.drop_queue(queue text, force boolean default false, reason text default null)
+returns boolean
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    scopes constant text[] := mend._require_scopes('admin');
+    q mend._queue;
+    breakers bigint[];
+    limits bigint[];
+begin
+    if not exists (select from mend._queue s where s.name = queue and mend._reaches(scopes, s.org, s.site)) then
+        return false;
+    end if;
+    q := mend._own_queue(queue, null, null);
+    perform mend._require(q.queue_id <> 0, 'queue', queue, 'a queue of your own making');
+
+    if not (mend._door(q)).leases then
+        perform mend._wrong_state(format('queue %L is attached to a table', queue), 'Call mend.detach first.');
+    elsif exists (select from mend._compensation s where s.undo_queue_id = q.queue_id)
+        or exists (select from mend._recovery s where s.recovery_queue_id = q.queue_id)
+        or exists (select from mend._checkpoint c where c.undo_queue_id = q.queue_id and c.undo = 'pending')
+        or exists (
+            select from mend._task t where t.queue_id = q.queue_id and t.parent_id is not null and t.closed_at is null
+        )
+    then
+        perform mend._wrong_state(
+            format('queue %L runs undo or recovery tasks for another queue', queue),
+            'Call mend.unset_compensation or mend.unset_recovery, and let those tasks close.');
+    elsif force is not true
+        and exists (select from mend._task t where t.queue_id = q.queue_id and t.closed_at is null)
+    then
+        perform mend._wrong_state(format('queue %L has open tasks', queue), 'Pass force => true to delete them too.');
+    end if;
+
+    perform mend._delete_work(q.queue_id);
+    delete from mend._parked p
+    where p.line_id = any (array(select l.line_id from mend._line l where l.queue_id = q.queue_id));
+    perform mend._drop_counts(array(select b.meter_id from mend._retry_budget b where b.queue_id = q.queue_id));
+    breakers := array(select g.breaker_id from mend._guard g where g.queue_id = q.queue_id);
+    limits := array(select g.limit_id from mend._limited g where g.queue_id = q.queue_id);
+    delete from mend._queue s where s.queue_id = q.queue_id;
+    perform mend._drop_unused_breakers(breakers), mend._drop_unused_limits(limits);
+    perform mend._log('drop_queue', q, reason, jsonb_build_object('force', force));
+    return true;
+end;
+$$;
+
+comment on function mend.drop_queue is
+'Deletes a queue with its settings and history, and returns whether it existed. Open tasks need `force`. '
+'A task that commits afterwards is deleted by the next poll. Role: admin.';
+
+-- Runs with the caller's rights: only the owner can drop the schema.
+--
+-- Not for gateways: it locks the tables that are attached.
+create or replace function mend.uninstall(force boolean default false) returns void
+language plpgsql set lock_timeout = '400ms' as $$
+declare
+    is_superuser constant boolean := current_setting('is_superuser') = 'on';
+    dependents text;
+    other_logins text;
+    relation regclass;
+begin
+    if not pg_has_role(
+        (select p.proowner from pg_catalog.pg_proc p where p.oid = 'mend.version'::regproc), 'usage'
+    ) then
+        raise exception 'permission denied: only the owner of pg_mend can uninstall it'
+            using errcode = '42501', hint = 'Connect as the role that installed it.';
+    end if;
+
+    with ours (classid, objid) as (
+        select 'pg_class'::regclass, c.oid from pg_catalog.pg_class c where c.relnamespace = 'mend'::regnamespace
+        union all
+        select 'pg_type'::regclass, t.oid from pg_catalog.pg_type t where t.typnamespace = 'mend'::regnamespace
+        union all
+        select 'pg_proc'::regclass, p.oid from pg_catalog.pg_proc p
+        where p.pronamespace = 'mend'::regnamespace and p.proname <> '_capture'
+    )
+    select string_agg(distinct pg_describe_object(d.classid, d.objid, d.objsubid), ', ') into dependents
+    from ours o
+    join pg_catalog.pg_depend d on d.refclassid = o.classid and d.refobjid = o.objid and d.deptype = 'n'
+    where (pg_identify_object_as_address(d.classid, d.objid, 0)).object_names[1] !~ e'^mend($|\\.)';
+
+    if force is not true
+        and (dependents is not null or exists (select from mend._task t where t.closed_at is null and t.queue_id <> 0))
+    then
+        perform mend._wrong_state(
+            coalesce('these depend on pg_mend: ' || dependents, 'pg_mend still has open tasks'),
+            'Deal with them first, or pass force => true to drop them too.');
+    end if;
+
+    perform mend._unschedule(for_everyone => is_superuser);
+    select string_agg(quote_ident(latest.login), ', ') into other_logins
+    from (
+        select distinct on (a.login) a.login, a.action from mend._audit a
+        where a.action in ('schedule_cron', 'unschedule_cron') and a.login <> current_user
+        order by a.login, a.audit_id desc
+    ) latest
+    where latest.action = 'schedule_cron' and not is_superuser;
+    if other_logins is not null then
+        raise warning 'pg_cron jobs scheduled by % remain', other_logins
+            using hint =
+                'As that role or a superuser, call cron.unschedule on each job whose name starts with pg_mend.';
+    end if;
+
+    -- Autovacuum yields only to a request that has waited for deadlock_timeout. This one holds up no reader or writer.
+    perform set_config(
+        'lock_timeout', (2000 * date_part('epoch', current_setting('deadlock_timeout')::interval))::text, true);
+    for relation in
+        select c.oid::regclass from pg_catalog.pg_class c
+        where c.relkind in ('r', 'p') and pg_has_role(c.relowner, 'usage') and (
+            c.relnamespace = 'mend'::regnamespace
+            or c.oid in (select t.tgrelid from pg_catalog.pg_trigger t where t.tgfoid = 'mend._capture'::regproc))
+    loop
+        execute format('lock only %s in share update exclusive mode', relation);
+    end loop;
+
+    -- Writers of an attached table queue up behind the request for its lock, so this soon gives up.
+    perform set_config('lock_timeout', '400ms', true);
+    if exists (select from pg_catalog.pg_extension e where e.extname = 'pg_mend') then
+        drop extension pg_mend cascade;
+    end if;
+    drop schema mend cascade;
+end;
+$$;
+
+comment on function mend.uninstall is
+'Removes pg_mend with its data, its triggers on your tables and its pg_cron jobs; other roles'' jobs only '
+'if a superuser calls it. Refuses while tasks are open or your own objects depend on it, unless `force`. '
+'For the owner alone.';
+
+-- Deletes all that a queue has done. Its settings go with its row.
+create or replace function mend._delete_work(queue bigint) returns void
+language plpgsql as $$
+declare
+    ids constant bigint[] := array(
+        select t.task_id from mend._task t where t.queue_id = queue and t.closed_at is null
+        union all
+        select t.task_id from mend._task t where t.queue_id = queue and t.closed_at is not null);
+begin
+    perform mend._delete_tasks(ids) where ids <> '{}';
+    delete from mend._sighting s where s.queue_id = queue;
+    delete from mend._known_row k where k.queue_id = queue;
+    delete from mend._lingering l where l.queue_id = queue;
+    delete from mend._stall s where s.queue_id = queue;
+    delete from mend._incident i where i.queue_id = queue;
+    delete from mend._redriven d where d.queue_id = queue;
+    delete from mend._redrive r where r.queue_id = queue;
+    delete from mend._spend s where s.queue_id = queue;
+    delete from mend._run r where r.queue_id = queue;
+end;
+$$;

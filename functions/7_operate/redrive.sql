@@ -1,0 +1,408 @@
+create or replace function mend.redrive(
+    task_ids bigint[] default null,
+    incident_id bigint default null,
+    queue text default null,
+    canary integer default null,
+    per_minute integer default null,
+    dry_run boolean default false,
+    class text default null,
+    failed_after timestamptz default null,
+    failed_before timestamptz default null,
+    containing text default null,
+    payload jsonb default null,
+    reason text default null,
+    all_orgs boolean default false
+) returns integer
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+as $$
+begin
+    return (
+        select cardinality(r.tasks) from mend.redrive_tasks(
+            task_ids, incident_id, queue, canary, per_minute, dry_run, class, failed_after, failed_before, containing,
+            payload, reason, all_orgs) r);
+end;
+$$;
+
+comment on function mend.redrive is
+'Runs dead letters again, and tasks waiting on `auth` or `quota` now, with their attempts, deadline, '
+'recovery and cooldown afresh. Returns how many. Select by ids, incident or queue, and filter by the last '
+'failure''s `class`, time or text. With `canary` n, the rest follow once n have succeeded, and stay dead '
+'if one fails. `per_minute` paces them. `payload` replaces that of a single task. `all_orgs` takes in the '
+'incident''s cause in your other orgs. Role: operator.';
+
+create or replace function mend.redrive_tasks(
+    task_ids bigint[] default null,
+    incident_id bigint default null,
+    queue text default null,
+    canary integer default null,
+    per_minute integer default null,
+    dry_run boolean default false,
+    class text default null,
+    failed_after timestamptz default null,
+    failed_before timestamptz default null,
+    containing text default null,
+    payload jsonb default null,
+    reason text default null,
+    all_orgs boolean default false,
+    among bigint[] default null
+) returns table (tasks bigint[], redrives bigint[])
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    ids bigint[] := mend._select_tasks(task_ids, incident_id, queue, all_orgs);
+begin
+    perform
+        mend._require(canary >= 1, 'canary', canary, 'at least 1'),
+        mend._require(per_minute >= 1, 'per_minute', per_minute, 'at least 1'),
+        mend._require(payload is null or coalesce(cardinality(task_ids), 0) = 1, 'task_ids', task_ids::text,
+            'exactly one task when a payload is given');
+    if class is not null then
+        -- A class whose rule is gone is still that of the tasks which it classed.
+        perform mend._word(class, 'class', array(
+            select unnest('{transient,timeout,unknown,rate_limited,auth,quota,permanent}'::text[])
+            union
+            select t.class from mend._task t where t.task_id = any (ids) and t.class is not null
+            union
+            select r.class from mend._rule r
+            where mend._reaches((select mend._scopes('operator')), r.org, r.site)
+            order by 1));
+    end if;
+    if among is not null then
+        ids := array(select unnest(ids) intersect select unnest(among));
+    end if;
+    if not coalesce(dry_run, false) then
+        perform mend._lock_tasks(ids);
+    end if;
+
+    ids := array(
+        select t.task_id
+        from mend._task t
+        left join lateral (
+            select * from mend._failure s where s.task_id = t.task_id and s.seq = t.failures limit 1
+        ) f on true
+        where t.task_id = any (ids) and mend._needs_a_person(t.state, t.verdict) and t.verdict <> 'in_doubt'
+            and not exists (select from mend._redriven r where r.task_id = t.task_id and r.released_at is null)
+            and (redrive_tasks.class is null or f.class = mend._fold(redrive_tasks.class))
+            and (failed_after is null or f.failed_at >= failed_after)
+            and (failed_before is null or f.failed_at < failed_before)
+            and (containing is null or strpos(lower(f.message), lower(containing)) > 0)
+    );
+    perform mend._require_redrivable(q, payload is not null) from mend._queue q
+    where q.queue_id = any (array(select distinct t.queue_id from mend._task t where t.task_id = any (ids)));
+    if dry_run or ids = '{}' then
+        return query select ids, array[]::bigint[];
+        return;
+    end if;
+
+    perform mend._log_tasks('redrive', ids, reason, jsonb_build_object(
+        'canary', canary, 'per_minute', per_minute,
+        'former_payload', (
+            select t.payload from mend._task t where redrive_tasks.payload is not null and t.task_id = ids[1]
+        )));
+    perform mend._describe(ids[1], mend._document(payload, 'payload'));
+    return query select ids, mend._start_redrives(ids, canary, per_minute);
+end;
+$$;
+
+comment on function mend.redrive_tasks is
+'Does what `redrive` does, and returns one row with the ids of the `tasks` and of the `redrives` that it started. To '
+'ask a person first, make a `dry_run` and then pass its tasks as `among`: none that has died since is taken. '
+'Role: operator.';
+
+create or replace function mend.cancel_redrive(redrive_id bigint, reason text default null) returns integer
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    r mend._redrive;
+    q mend._queue;
+begin
+    select * into r from mend._redrive s where s.redrive_id = cancel_redrive.redrive_id;
+    perform mend._authorize('operator', 'redrive ' || coalesce(redrive_id::text, 'NULL'), found, r.org, r.site);
+
+    select * into r from mend._redrive s where s.redrive_id = r.redrive_id and s.state = 'releasing' for update;
+    if not found then
+        return 0;
+    end if;
+
+    q := mend._queue_by_id(r.queue_id);
+    q.org := r.org;
+    q.site := r.site;
+    perform mend._log('cancel_redrive', q, reason, jsonb_build_object('redrive_id', redrive_id));
+    return mend._end_redrive(r, 'cancelled');
+end;
+$$;
+
+comment on function mend.cancel_redrive is
+'Stops a redrive from releasing more, and returns how many tasks it leaves dead. Role: operator.';
+
+create or replace view mend.redrives with (security_invoker = true) as
+select
+    r.redrive_id,
+    q.name as queue,
+    r.org,
+    r.site,
+    r.state,
+    r.canary,
+    r.per_minute,
+    progress.tasks + r.withheld as tasks,
+    progress.released,
+    progress.succeeded,
+    progress.failed,
+    r.started_at,
+    r.started_by
+from mend._redrive as r
+inner join mend._queue as q on r.queue_id = q.queue_id
+cross join lateral (
+    select
+        count(*) as tasks,
+        count(d.released_at) as released,
+        count(*) filter (where d.released_at is not null and t.state = 'succeeded') as succeeded,
+        count(*) filter (where t.failures > d.failures and t.state <> 'succeeded') as failed
+    from mend._redriven as d
+    left join mend._task as t on d.task_id = t.task_id
+    where d.redrive_id = r.redrive_id
+) as progress;
+
+comment on view mend.redrives is 'The progress of each redrive.';
+comment on column mend.redrives.redrive_id is 'The redrive.';
+comment on column mend.redrives.queue is 'The name of the queue.';
+comment on column mend.redrives.org is 'The organization, if any.';
+comment on column mend.redrives.site is 'The site, if any.';
+comment on column mend.redrives.state is
+'`releasing`, then `released`, `halted` (a canary failed) or `cancelled`.';
+comment on column mend.redrives.canary is 'How many must succeed before the rest follow.';
+comment on column mend.redrives.per_minute is 'How many it releases a minute.';
+comment on column mend.redrives.tasks is 'How many it took on.';
+comment on column mend.redrives.released is 'How many it has made due.';
+comment on column mend.redrives.succeeded is 'How many of those have succeeded.';
+comment on column mend.redrives.failed is 'How many have failed again and not succeeded since.';
+comment on column mend.redrives.started_at is 'When it started.';
+comment on column mend.redrives.started_by is 'Who started it.';
+
+create or replace function mend._require_redrivable(q mend._queue, has_payload boolean) returns void
+language plpgsql stable as $$
+begin
+    if exists (select from mend._watch w where w.queue_id = q.queue_id and not w.retry) then
+        perform mend._wrong_state(
+            format('queue %L only observes its table, and never writes to it', q.name),
+            'Run those jobs again with your job system''s own tools, or close them with mend.resolve.');
+    elsif has_payload and exists (select from mend._source s where s.queue_id = q.queue_id) then
+        perform mend._wrong_state(
+            format('the work of queue %L is in the rows of a table, so a payload would change nothing', q.name),
+            'Correct the row itself, and then redrive without a payload.');
+    end if;
+end;
+$$;
+
+-- One redrive for each queue among these locked tasks, with its first release made at once. Returns their ids.
+create or replace function mend._start_redrives(
+    ids bigint[], canaries integer, rate integer, only_within interval default null
+) returns bigint[]
+language plpgsql as $$
+declare
+    part record;
+    r mend._redrive;
+    started bigint[] := array[]::bigint[];
+begin
+    for part in
+        select
+            t.queue_id, array_agg(t.task_id) as task_ids,
+            case when count(distinct coalesce(t.org, '')) = 1 then min(t.org) end as org,
+            case when count(distinct mend._scope(t.org, t.site)) = 1 then min(t.site) end as site
+        from mend._task t
+        where t.task_id = any (ids)
+        group by t.queue_id
+    loop
+        insert into mend._redrive (queue_id, org, site, canary, per_minute, started_at, started_by, within)
+        values (part.queue_id, part.org, part.site, canaries, rate, mend.now(), mend._actor(), only_within)
+        returning * into r;
+
+        insert into mend._redriven (redrive_id, task_id, queue_id, org, site)
+        select r.redrive_id, t.task_id, t.queue_id, t.org, t.site
+        from mend._task t
+        where t.task_id = any (part.task_ids)
+        on conflict do nothing;
+
+        perform mend._advance_redrive(r, null);
+        started := started || r.redrive_id;
+    end loop;
+    return started;
+end;
+$$;
+
+create or replace function mend._advance_redrives(scopes text[], most integer, only_queue bigint) returns integer
+language plpgsql as $$
+declare
+    r mend._redrive;
+    total integer := 0;
+begin
+    for r in
+        select * from mend._redrive s
+        where s.state = 'releasing' and coalesce(s.queue_id = only_queue, true) and mend._covers(scopes, s.org, s.site)
+        order by s.redrive_id
+        for update skip locked
+    loop
+        total := total + mend._advance_redrive(r, most - total);
+    end loop;
+    return total;
+end;
+$$;
+
+-- Releases as many of a locked redrive's tasks as its canary and its rate now allow. Returns how many.
+create or replace function mend._advance_redrive(r mend._redrive, most integer) returns integer
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    q constant mend._queue := mend._queue_by_id(r.queue_id);
+    canaries record;
+    is_trial boolean := r.canary is not null and not r.has_passed;
+    allowed bigint := most::bigint;
+    ids bigint[];
+begin
+    if is_trial then
+        select
+            count(*) filter (where t.state = 'succeeded' and t.failures = d.failures) as succeeded,
+            count(*) filter (where t.failures > d.failures or t.state = 'dead') as failed,
+            count(*) filter (where t.closed_at is null) as under_way
+        into canaries
+        from mend._redriven d
+        join mend._task t on t.task_id = any (array[d.task_id])
+        where d.redrive_id = r.redrive_id and d.released_at is not null;
+
+        is_trial := canaries.succeeded < r.canary;
+        if not is_trial then
+            update mend._redrive s set has_passed = true where s.redrive_id = r.redrive_id;
+        elsif canaries.failed > 0 then
+            perform mend._end_redrive(r, 'halted');
+            return 0;
+        else
+            allowed := least(allowed, r.canary - canaries.succeeded - canaries.under_way);
+        end if;
+    end if;
+    if r.per_minute is not null then
+        -- Minutes count from the start, so a poll that comes a little early still gets a whole minute's share.
+        allowed := least(allowed, r.per_minute - (
+            select count(*) from mend._redriven d
+            where d.redrive_id = r.redrive_id and d.released_at >= date_bin('1 minute', moment, r.started_at)));
+    end if;
+
+    ids := mend._next_to_release(r, allowed, takes_turns => is_trial and r.within is not null);
+    if ids <> '{}' then
+        update mend._redriven d
+        set released_at = moment, failures = (select t.failures from mend._task t where t.task_id = d.task_id)
+        -- A join could be planned to search the ids once for each row, if the table was small at its last analysis.
+        where d.ctid = any (array(
+            select (
+                select s.ctid from mend._redriven s
+                where s.redrive_id = r.redrive_id and s.task_id = u.id and s.released_at is null)
+            from unnest(ids) u (id)));
+        update mend._incident i set is_on_trial = not i.is_on_trial
+        where i.is_on_trial <> (r.within is not null and is_trial) and i.incident_id = any (array(
+            select distinct t.incident_id from mend._task t where t.task_id = any (ids)));
+        perform mend._start_afresh(q, ids, is_redrive => r.within is null);
+        perform mend._lift_holds(q.queue_id, r.org, r.site) where r.within is null;
+    end if;
+
+    if not exists (select from mend._redriven d where d.redrive_id = r.redrive_id and d.released_at is null) then
+        perform mend._end_redrive(r, 'released');
+    end if;
+    return cardinality(ids);
+end;
+$$;
+
+-- Tasks that it has not released stay dead, and are free for another redrive. Returns how many.
+create or replace function mend._end_redrive(r mend._redrive, final_state text) returns integer
+language plpgsql as $$
+declare
+    left_dead integer;
+    incidents bigint[];
+begin
+    if final_state <> 'released' then
+        incidents := array(
+            select distinct t.incident_id from mend._redriven d
+            join mend._task t on t.task_id = any (array[d.task_id])
+            where d.redrive_id = r.redrive_id);
+        -- Whoever acknowledged the incident believed in a fix. The poller tells them otherwise.
+        update mend._incident i set has_halted = true
+        where i.acknowledged_at is not null and i.incident_id = any (incidents)
+            and final_state = 'halted' and r.within is null;
+        perform mend._look_again(incidents);
+    end if;
+
+    delete from mend._redriven d where d.redrive_id = r.redrive_id and d.released_at is null;
+    get diagnostics left_dead = row_count;
+
+    update mend._redrive s set state = final_state, withheld = left_dead where s.redrive_id = r.redrive_id;
+    return left_dead;
+end;
+$$;
+
+-- Locks up to `most` of the tasks that a redrive has yet to release. Any that it meets which no longer need a person,
+-- or have grown obsolete, leave the redrive.
+--
+-- Automatic canaries take turns, or one task with a fault of its own would keep the rest dead.
+create or replace function mend._next_to_release(r mend._redrive, most bigint, takes_turns boolean) returns bigint[]
+language plpgsql as $$
+declare
+    next record;
+    ids bigint[] := array[]::bigint[];
+    dropped tid[];
+begin
+    for next in
+        select d.place, d.task_id, (
+            select mend._needs_a_person(t.state, t.verdict) and (r.within is null or mend._is_revivable(t, r.within))
+            from mend._task t where t.task_id = d.task_id) as is_wanted
+        from (
+            (select s.ctid as place, s.task_id from mend._redriven s
+            where not takes_turns and s.redrive_id = r.redrive_id and s.released_at is null
+            order by s.released_at, s.task_id)
+            union all
+            (select s.ctid, s.task_id from mend._redriven s
+            where takes_turns and most > 0 and s.redrive_id = r.redrive_id and s.released_at is null
+            order by (select t.failures from mend._task t where t.task_id = s.task_id), s.task_id)
+        ) d
+    loop
+        if next.is_wanted is not true then
+            dropped := dropped || next.place;
+            continue;
+        end if;
+        exit when cardinality(ids) >= most;
+        perform from mend._task t where t.task_id = next.task_id and mend._needs_a_person(t.state, t.verdict)
+        for update skip locked;
+        if found then
+            ids := ids || next.task_id;
+        end if;
+    end loop;
+
+    delete from mend._redriven d where d.ctid = any (dropped);
+    return ids;
+end;
+$$;
+
+-- Whether a task may be run again with nobody asking: it died of its errors alone, none of it has been undone, it has
+-- no deadline, and its very first failure is recent.
+create or replace function mend._is_revivable(t mend._task, within interval) returns boolean
+language plpgsql as $$
+declare
+    q mend._queue;
+    max_age interval;
+    failed_since timestamptz;
+begin
+    -- Not the whole row: a page is worded with the caller's rights, which leave out the queue's channel.
+    select s.queue_id, s.door, s.policy, s.has_narrow_policies into q.queue_id, q.door, q.policy, q.has_narrow_policies
+    from mend._queue s where s.queue_id = t.queue_id;
+    max_age := (mend._policy_of_task(q, t)).max_age;
+    -- A max_age that was shortened says when the work is obsolete. The default says nothing.
+    failed_since := mend.now() - least(within, case when max_age < '72 hours' then max_age end);
+    return t.state = 'dead' and t.verdict in ('exhausted', 'permanent') and t.deadline is null
+        and exists (
+            select from mend._failure f where f.task_id = t.task_id and f.seq = 1 and f.failed_at >= failed_since)
+        and not exists (
+            select from mend._checkpoint c where c.task_id = t.task_id and c.undo in ('pending', 'undone', 'resolved'));
+end;
+$$;

@@ -1,0 +1,300 @@
+create or replace function mend.set_retention(
+    queue text,
+    closed_tasks interval default null,
+    failures interval default null,
+    runs interval default null,
+    dead_letters interval default null,
+    org text default null,
+    site text default null,
+    reset text[] default null,
+    reason text default null
+) returns void
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+begin
+    perform mend._set('set_retention', 'mend._retention', mend._queue_for(queue, 'admin', org, site), '{}',
+        jsonb_build_object(
+            'closed_tasks', mend._span(closed_tasks, 'closed_tasks'),
+            'failures', mend._span(failures, 'failures'),
+            'runs', mend._span(runs, 'runs'),
+            'dead_letters', mend._span(dead_letters, 'dead_letters', '1 second')
+        ),
+        reset, reason);
+    if dead_letters < '1 hour' then
+        raise warning 'dead letters of queue % will close as wontfix after only %', quote_literal(queue), dead_letters
+            using hint = 'A number with no unit is seconds. For days, write ''30 days''.';
+    end if;
+end;
+$$;
+
+comment on function mend.set_retention is
+'Sets how long `poll` keeps closed tasks (30 days), their failures (as long as the task) and runs (400 '
+'days). Nothing of an open task is pruned. With `dead_letters`, one whose last failure is that old closes '
+'as `wontfix`, which is audited; by default none does. Role: admin.';
+
+create or replace function mend.unset_retention(
+    queue text,
+    org text default null,
+    site text default null,
+    reason text default null
+) returns boolean
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+begin
+    return mend._unset('unset_retention', 'mend._retention', mend._queue_for(queue, 'admin', org, site), '{}', reason);
+end;
+$$;
+
+comment on function mend.unset_retention is
+'Removes the retention of exactly this org and site. Role: admin.';
+
+-- Deletes up to `most` rows that have outlived their retention, and returns how many. The queues share that number.
+create or replace function mend._prune(scopes text[], most integer, only_queue bigint) returns integer
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    rule record;
+    reach mend._reach;
+    -- The rules that may have more to delete, or null for all.
+    busy text[];
+    still_busy text[];
+    to_share integer;
+    share integer;
+    total integer := 0;
+    deleted integer;
+begin
+    loop
+        still_busy := null;
+        to_share := most - total;
+        for rule in
+            select r.*, n.name, count(*) over () as rules from mend._retentions() r
+            cross join concat_ws(' ', r.queue_id, r.kind, r.keep) n (name)
+            where coalesce(r.queue_id = only_queue, true) and (busy is null or n.name in (select unnest(busy)))
+            order by random()
+        loop
+            share := least(most - total, ceil(to_share::numeric / rule.rules))::integer;
+            exit when share <= 0;
+            reach := row(scopes, rule.keep::text, rule.keeps)::mend._reach;
+            deleted := case rule.kind
+                when 'closed_tasks' then mend._prune_tasks(rule.queue_id, moment - rule.keep, reach, share)
+                when 'failures' then mend._delete_failures(rule.queue_id, moment - rule.keep, reach, share)
+                when 'runs' then mend._prune_runs(rule.queue_id, moment - rule.keep, reach, share)
+                else mend._expire_dead_letters(rule.queue_id, moment - rule.keep, reach, share)
+            end;
+            total := total + deleted;
+            if deleted = share then
+                still_busy := still_busy || rule.name;
+            end if;
+        end loop;
+        busy := still_busy;
+        exit when busy is null or total >= most;
+    end loop;
+
+    -- These are only a short cut, so nobody is told how many went.
+    delete from mend._familiar_error f
+    where f.ctid = any (array(
+        select s.ctid from mend._familiar_error s where s.forget_at <= moment limit most for update skip locked));
+
+    -- Runs logged by a job that has no queue.
+    delete from mend._run r
+    where r.run_id = any (array(
+        select s.run_id from mend._run s
+        where s.queue_id is null and s.finished_at <= moment - interval '9600 hours'
+            and mend._covers(scopes, s.org, s.site)
+        limit greatest(most - total, 0)
+        for update skip locked));
+    get diagnostics deleted = row_count;
+    return total + deleted;
+end;
+$$;
+
+-- For each queue and kind of row, each length of time for which some scope keeps it. However many orgs have chosen one
+-- length, it is one rule, and one pass over the rows. `keeps` is what mend._is_under tells their rows by.
+create or replace function mend._retentions() returns table (queue_id bigint, kind text, keep interval, keeps jsonb)
+language sql stable as $$
+    with given as (
+        select r.queue_id, k.kind, k.keep, r.scope
+        from mend._retention as r
+        cross join lateral (values
+            ('closed_tasks', r.closed_tasks),
+            ('failures', r.failures),
+            ('runs', r.runs),
+            ('dead_letters', r.dead_letters)
+        ) as k (kind, keep)
+        where k.keep is not null
+    ),
+
+    rules as (
+        select distinct on (r.queue_id, r.kind, r.scope) r.queue_id, r.kind, r.scope, r.keep
+        from (
+            select g.queue_id, g.kind, g.keep, g.scope, false as is_default from given as g
+            union all
+            select q.queue_id, d.kind, d.keep, '' as scope, true as is_default
+            from mend._queue as q
+            cross join (values
+                ('closed_tasks', interval '720 hours'), ('runs', interval '9600 hours')
+            ) as d (kind, keep)
+            where d.kind <> 'runs' or (select true from mend._run as x where x.queue_id = q.queue_id limit 1)
+        ) as r
+        order by r.queue_id, r.kind, r.scope, r.is_default
+    )
+
+    select
+        r.queue_id, r.kind, unnest(array_agg(distinct r.keep::text)::interval[]),
+        jsonb_object_agg(r.scope, r.keep::text)
+    from rules as r
+    group by r.queue_id, r.kind;
+$$;
+
+-- Closed tasks with all that hangs from them, and the incidents and redrives that ended as long ago.
+create or replace function mend._prune_tasks(queue bigint, before timestamptz, reach mend._reach, most integer)
+returns integer
+-- With a sort allowed, a small table is read whole through its primary key, once for each queue.
+language plpgsql set enable_sort = off as $$
+declare
+    ids bigint[] := mend._prunable(queue, before, reach, most);
+begin
+    if ids <> '{}' then
+        ids := array(select t.task_id from mend._task t where t.task_id = any (ids) for update skip locked);
+        perform mend._delete_tasks(ids);
+    end if;
+
+    delete from mend._incident i
+    where i.incident_id = any (array(
+        select s.incident_id from mend._incident s
+        where s.queue_id = queue and s.closed_at > '-infinity' and s.closed_at <= before
+            and mend._is_under(reach, s.org, null)
+        order by s.closed_at
+        limit most for update skip locked));
+
+    with ended as (
+        delete from mend._redrive r
+        where r.redrive_id = any (array(
+            select s.redrive_id from mend._redrive s
+            where s.queue_id = queue and s.state = any ('{released,halted,cancelled}')
+                and s.started_at <= least(before, mend.now() - interval '24 hours')
+                and mend._is_under(reach, s.org, s.site)
+            limit 1 + most / 100 for update skip locked))
+        returning r.redrive_id
+    )
+    delete from mend._redriven d where d.redrive_id = any (array(select e.redrive_id from ended e));
+
+    return cardinality(ids);
+end;
+$$;
+
+-- The closed tasks that have outlived a retention, oldest first. A sweep's closed task is what keeps its row resting,
+-- and a canary's success is the evidence that its redrive goes by.
+create or replace function mend._prunable(queue bigint, before timestamptz, reach mend._reach, most integer)
+returns bigint[]
+language plpgsql stable as $$
+declare
+    q mend._queue;
+begin
+    perform from mend._task t where t.queue_id = queue and t.closed_at <= before order by t.closed_at limit 1;
+    if not found then
+        return array[]::bigint[];
+    end if;
+    q := mend._queue_by_id(queue);
+    if (mend._door(q)).has_runs then
+        before := least(before, mend.now() - (mend._policy_for(q, null, null, q.org, q.site)).delay);
+    end if;
+
+    return array(
+        select t.task_id from mend._task t
+        where t.queue_id = queue and t.closed_at <= before and mend._is_under(reach, t.org, t.site)
+            and not exists (select from mend._doubt d where d.task_id = t.task_id offset 0)
+            and t.task_id <> all (array(
+                select d.task_id from mend._redrive r
+                join mend._redriven d on d.redrive_id = any (array[r.redrive_id]) and d.released_at is not null
+                where r.state = 'releasing' and r.queue_id = queue and r.canary is not null and not r.has_passed))
+        order by t.closed_at
+        limit most);
+end;
+$$;
+
+-- Runs, and the spending that is older than they are and than every budget's period.
+create or replace function mend._prune_runs(queue bigint, before timestamptz, reach mend._reach, most integer)
+returns integer
+language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
+    spent_before constant timestamptz := least(
+        before, (select moment - max(b.per) from mend._budget b where b.queue_id = queue));
+    deleted integer;
+begin
+    delete from mend._spend s
+    where s.ctid = any (array(
+        select x.ctid from mend._spend x
+        where x.queue_id = queue and x.minute < spent_before - interval '1 minute'
+            and mend._is_under(reach, x.org, x.site)
+        limit most for update skip locked));
+
+    delete from mend._run r
+    where r.run_id = any (array(
+        select s.run_id from mend._run s
+        where s.queue_id = queue and s.finished_at <= before and mend._is_under(reach, s.org, s.site)
+            and not coalesce(greatest(s.holds_until, s.waits_until) > moment, false)
+        limit most for update skip locked));
+    get diagnostics deleted = row_count;
+    return deleted;
+end;
+$$;
+
+create or replace function mend._expire_dead_letters(queue bigint, before timestamptz, reach mend._reach, most integer)
+returns integer
+language plpgsql as $$
+declare
+    why constant text := 'It outlived the retention set for dead letters.';
+    -- No task that is newer than this one can have failed so long ago, so the scan ends there.
+    too_new constant bigint := (
+        select t.task_id from mend._task t
+        where t.queue_id = queue and t.closed_at is null and t.run_at is null and t.created_at > before
+        order by t.run_at, t.task_id limit 1);
+    ids constant bigint[] := array(
+        select t.task_id from mend._task t
+        where t.queue_id = queue and t.closed_at is null and t.run_at is null and t.state = 'dead'
+            and t.task_id < coalesce(too_new, 9223372036854775807) and mend._is_under(reach, t.org, t.site)
+            -- Only a person can say whether to go without an undo, or to let a task go on without its recovery.
+            and not exists (
+                select from mend._checkpoint c where c.task_id = t.parent_id and c.undo_task_id = t.task_id offset 0)
+            and not exists (select from mend._task p where p.task_id = t.parent_id and p.child_id = t.task_id offset 0)
+            and mend._doubts_in_words(t.task_id) is null
+            and not exists (select from mend._redriven r where r.task_id = t.task_id and r.released_at is null offset 0)
+            and (select f.failed_at <= before from mend._failure f where f.task_id = t.task_id and f.seq = t.failures)
+        limit most
+        for update skip locked);
+begin
+    if ids <> '{}' then
+        perform mend._log_tasks('expire_dead_letters', ids, why), mend._close(ids, 'wontfix', why);
+    end if;
+    return cardinality(ids);
+end;
+$$;
+
+-- Deletes work that committed after its queue was dropped, and returns for how many queues.
+-- A foreign key would prevent that, at more than the cost of the insert that it guards.
+create or replace function mend._prune_orphans() returns integer
+language plpgsql as $$
+declare
+    id bigint := 9223372036854775807;
+    total integer := 0;
+begin
+    -- Hops from each queue that has any to the next. It goes down, since finished work lies at the other end.
+    loop
+        id := greatest(
+            (select max(t.queue_id) from mend._task t where t.queue_id < id and t.closed_at is null),
+            (select max(t.queue_id) from mend._task t where t.queue_id < id and t.closed_at is not null),
+            (select max(r.queue_id) from mend._run r where r.queue_id < id));
+        exit when id is null;
+        continue when exists (select from mend._queue q where q.queue_id = id);
+        perform mend._delete_work(id);
+        total := total + 1;
+    end loop;
+    return total;
+end;
+$$;
