@@ -1,4 +1,10 @@
-"""Failure recovery inside PostgreSQL."""
+"""Failure recovery inside PostgreSQL.
+
+The package has three parts, and each imports only those before it: `client` calls the SQL functions, `worker`
+runs handlers and sweeps, and `cli` is the command pg-mend. All three use the exceptions in `errors` and
+`report` and the dataclasses in `rows`. A failure is stored with its exception's module and name, which users'
+rules may match, so those exceptions must stay in their modules.
+"""
 
 from .client import AsyncClient, Client
 from .errors import (
@@ -13,9 +19,7 @@ from .errors import (
 )
 from .report import Cancel, Failure
 from .rows import Claimed, Outcome, RunStats, Summary, Unreadable
-from .runs import Item, Run
-from .task import Task
-from .worker import Worker
+from .worker import Item, Run, Task, Worker
 
 __all__ = [
     "AsyncClient", "BadArgument", "Cancel", "Claimed", "Client", "Failure", "Item", "LeaseLost",

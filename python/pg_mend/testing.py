@@ -8,7 +8,7 @@ import pytest
 
 from ._cluster import Cluster
 from ._schema import script
-from .client import Client, Interval
+from .client._client import Client, Interval
 from .worker import Worker
 
 _STOP_CLOCK = """

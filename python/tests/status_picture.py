@@ -6,8 +6,8 @@ from rich.terminal_theme import MONOKAI
 
 import harness
 from pg_mend import Client
-from pg_mend._display import console
 from pg_mend.cli import app
+from pg_mend.cli._display import console
 
 SETUP = """
 select mend.create_queue(name) from unnest('{emails,invoices,orders,summaries}'::text[]) name;

@@ -7,8 +7,8 @@ import pytest
 
 import harness
 from pg_mend import Client
-from pg_mend._display import console
 from pg_mend.cli import main
+from pg_mend.cli._display import console
 
 HOSTILE = "[red]x[/blue] :smile: \x1b]0;title\x07\x1b[2J\x9b2J\u202e"
 LONG = "customer_notification_webhooks_eu"

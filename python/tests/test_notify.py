@@ -5,7 +5,7 @@ import requests
 from apprise import Apprise
 
 from pg_mend import Client
-from pg_mend.notify import deliver, load_routes
+from pg_mend.cli._notify import deliver, load_routes
 from programs import http_server, pg_mend
 
 

@@ -10,8 +10,8 @@ from contextlib import ExitStack
 from typer.testing import CliRunner
 
 from manual import DOCS
-from pg_mend._display import console
 from pg_mend.cli import app
+from pg_mend.cli._display import console
 from programs import EXAMPLES, PG_MEND, environment, running
 
 PAGE = (DOCS / "on-call.md").read_text(encoding="utf-8")

@@ -8,7 +8,7 @@ from psycopg import sql
 
 from harness import SUPERUSER
 from installations import installer
-from pg_mend._scan import read_scan
+from pg_mend.cli._scan import read_scan
 from programs import pg_mend
 from releases import RELEASES
 

@@ -9,7 +9,7 @@ from bench.lab import WORKER, Lab, require, value
 from bench.report import Row
 from harness import Database
 from pg_mend import Client
-from pg_mend._display import read_status
+from pg_mend.cli._display import read_status
 
 POLL = "select * from mend.poll()"
 

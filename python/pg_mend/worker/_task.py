@@ -7,15 +7,15 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
+from ..client._client import AsyncClient, Client, Interval
+from ..client._sync import enter, maybe, now
+from ..client._values import step_json
+from ..errors import LeaseLost, is_passing
+from ..report import Cancel, Failure, describe
+from ..rows import Claimed, Row, Unreadable
 from ._attempt import Attempt
-from ._either import enter, maybe, now
 from ._process import log
 from ._step_names import StepNames, snapshot
-from ._values import step_json
-from .client import AsyncClient, Client, Interval
-from .errors import LeaseLost, is_passing
-from .report import Cancel, Failure, describe
-from .rows import Claimed, Row, Unreadable
 
 _BEGIN = """select b.*, mend.idempotency_key(%(task_id)s, %(step)s) as key
     from mend.{}(%(task_id)s, %(token)s, %(step)s) b"""

@@ -10,9 +10,9 @@ from rich.console import Group
 from rich.progress import MofNCompleteColumn, Progress
 from typer import Option
 
+from ..client import Client
 from ._display import UNCLOSED, console, plain, show, table
 from ._options import AllOrgs, Dsn, Incident, Json, Note, Org, Queue, Site, Tasks, span
-from .client import Client
 
 app = typer.Typer()
 

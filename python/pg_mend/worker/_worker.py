@@ -10,11 +10,11 @@ from threading import Thread
 from time import monotonic
 from typing import Any, TypeVar
 
-from ._connections import Pool
-from ._either import is_async
+from ..client._connections import Pool
+from ..client._sync import is_async
+from ._loop import Shift
 from ._process import log, on_signals, own_client
-from ._shift import Shift
-from .task import Task
+from ._task import Task
 
 Handler = TypeVar("Handler", bound=Callable[[Task], Any])
 _TIME_TO_GIVE_BACK = 3

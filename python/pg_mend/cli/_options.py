@@ -12,8 +12,8 @@ import typer
 from pytimeparse.timeparse import timeparse
 from typer import Argument, Option
 
-from ._process import log_outage, on_signals
-from .errors import is_passing
+from ..errors import is_passing
+from ..worker._process import log_outage, on_signals
 
 
 def _duration(text: str) -> timedelta:

@@ -16,8 +16,8 @@ from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
-from .client import Client
-from .rows import Row, Summary
+from ..client import Client
+from ..rows import Row, Summary
 
 console = Console(highlight=False)
 UNCLOSED = ["open", "acknowledged", "retrying"]

@@ -12,12 +12,12 @@ import psycopg
 from packaging.version import Version
 from psycopg.rows import dict_row
 
+from ..errors import INSTALL, SchemaError, translate
+from ..report import describe
+from ..rows import Claimed, Outcome, Row, Summary, load
 from ._connections import AsyncOnDemand, OnDemand, Pool, driver_of, is_joined, time_limit
-from ._either import blocking, enter, maybe, now
+from ._sync import blocking, enter, maybe, now
 from ._values import JsonLoader, encodable, given, step_json
-from .errors import INSTALL, SchemaError, translate
-from .report import describe
-from .rows import Claimed, Outcome, Row, Summary, load
 
 Amount = Decimal | float
 Interval = timedelta | str | float

@@ -11,7 +11,7 @@ from psycopg import ConnectionInfo
 from psycopg.adapt import Loader
 from psycopg.pq import Format
 
-from .rows import Row, Unreadable
+from ..rows import Row, Unreadable
 
 # Arguments that describe something, and so may be stored with escapes rather than be refused.
 _PROSE = {"message", "error_type", "code", "traceback", "error", "unstorable", "reason"}

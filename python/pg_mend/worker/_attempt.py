@@ -6,12 +6,12 @@ from functools import partial
 from time import monotonic, sleep
 from typing import Any
 
-from ._either import first_leaf, maybe
+from ..client._client import Amount, AsyncClient, Client
+from ..client._sync import first_leaf, maybe
+from ..errors import LeaseLost, is_passing
+from ..report import Cancel, Failure, describe
+from ..rows import Claimed, Row, Unreadable
 from ._process import log
-from .client import Amount, AsyncClient, Client
-from .errors import LeaseLost, is_passing
-from .report import Cancel, Failure, describe
-from .rows import Claimed, Row, Unreadable
 
 
 class Attempt:

@@ -7,12 +7,12 @@ import typer
 from rich.live import Live
 from typer import Option
 
+from ..client import Client
+from ..client._sync import now
+from ..rows import Unreadable
 from . import _display
 from ._display import INCIDENT, UNCLOSED, console, printable, show, show_list, table
-from ._either import now
 from ._options import Dsn, Incident, Json, Limit, Org, Queue, _repeat, span
-from .client import Client
-from .rows import Unreadable
 
 app = typer.Typer()
 

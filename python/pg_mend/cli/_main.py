@@ -1,7 +1,4 @@
-"""The command pg-mend, and the verbs that set it up and keep it running.
-
-Each verb is a few lines over a SQL function or view. The others are in _diagnose and _operate.
-"""
+"""The entry point, and the subcommands that install pg_mend and keep it running."""
 
 import logging
 import os
@@ -19,16 +16,16 @@ import psycopg
 import typer
 from typer import Argument, Option
 
+from .._cluster import ClusterError
+from .._schema import script
+from ..client import Client
+from ..errors import MendError
+from ..worker import Worker
+from ..worker._process import log, own_client
 from . import _diagnose, _operate
-from ._cluster import ClusterError
 from ._display import plain, printable, show, table
 from ._options import Dsn, Every, Json, _repeat
-from ._process import log, own_client
 from ._scan import print_scan, read_scan
-from ._schema import script
-from .client import Client
-from .errors import MendError
-from .worker import Worker
 
 app = typer.Typer(
     help="Failure recovery inside PostgreSQL.", no_args_is_help=True, pretty_exceptions_enable=False
@@ -113,7 +110,7 @@ def notify(
 ) -> None:
     """Deliver alerts through Apprise, to the URLs in PG_MEND_NOTIFY_<TARGET> or a file."""
     try:
-        from .notify import deliver, load_routes
+        from ._notify import deliver, load_routes
     except ImportError:
         raise ValueError("notify needs Apprise: pip install 'pg_mend[notify]'") from None
     client, routes = Client(dsn, timeout=_SILENCE), load_routes(config)

@@ -8,9 +8,9 @@ from queue import SimpleQueue
 from threading import Semaphore, Thread
 from typing import Any
 
-from ._connections import OnDemand
-from ._either import now
-from .client import AsyncClient, Client
+from ..client import AsyncClient, Client
+from ..client._connections import OnDemand
+from ..client._sync import now
 
 Work = Coroutine[Any, Any, Any]
 

@@ -10,12 +10,12 @@ from typing import Any
 
 from psycopg import OperationalError
 
-from ._connections import Pool
-from ._either import now
+from ..client._client import Amount, Interval
+from ..client._connections import Pool
+from ..client._sync import now
+from ..rows import Claimed, RunStats, load
 from ._process import Heartbeat, in_background, log, on_signals, own_client
-from .client import Amount, Interval
-from .rows import Claimed, RunStats, load
-from .task import PutBack, Task
+from ._task import PutBack, Task
 
 
 class Item(Task):

@@ -9,8 +9,8 @@ from pathlib import Path
 from apprise import Apprise, AppriseConfig, LogCapture, NotifyBase, NotifyFormat, NotifyType, logger
 from apprise.conversion import convert_between
 
-from .client import Client
-from .rows import Row
+from ..client import Client
+from ..rows import Row
 
 _PREFIX = "PG_MEND_NOTIFY_"
 # Any other kind is trouble.

@@ -14,17 +14,17 @@ from typing import TYPE_CHECKING, Any
 
 from psycopg import sql
 
+from ..client._client import leases_of, to_json
+from ..client._connections import time_limit
+from ..client._sync import enter, first_leaf, is_async, now
+from ..errors import is_passing
 from ._attempt import Attempt
-from ._connections import time_limit
-from ._either import enter, first_leaf, is_async, now
 from ._process import Heartbeat, in_background, log, log_outage
 from ._runners import EventLoop, Threads
-from .client import leases_of, to_json
-from .errors import is_passing
-from .task import PutBack, Task
+from ._task import PutBack, Task
 
 if TYPE_CHECKING:
-    from .worker import Worker
+    from ._worker import Worker
 
 _SETTLED = object()  # in place of a result, when there is nothing left to complete
 _MOST_HUNG = 100

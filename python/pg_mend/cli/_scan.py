@@ -12,9 +12,9 @@ from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
+from .._schema import script
+from ..rows import Row
 from ._display import Verbatim, console, plain
-from ._schema import script
-from .rows import Row
 
 _INSTALLED = """
 select count(*) > 0, coalesce(bool_or(proname = 'scan'), false), coalesce(bool_or(proname = 'scan'

@@ -15,7 +15,7 @@ from psycopg import AsyncConnection, Connection, OperationalError, ProgrammingEr
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
-from ._either import maybe, now
+from ._sync import maybe, now
 
 # With these, libpq notices within about 30 seconds that the server's machine has gone.
 _TIMEOUTS = {"keepalives_idle": 15, "keepalives_interval": 5, "tcp_user_timeout": 30000}

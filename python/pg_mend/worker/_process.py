@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import Any
 
-from ._connections import Pool, is_joined
-from .client import Client
-from .errors import LeaseLost, is_passing
-from .rows import Claimed
+from ..client import Client
+from ..client._connections import Pool, is_joined
+from ..errors import LeaseLost, is_passing
+from ..rows import Claimed
 
 log = logging.getLogger("pg_mend")
 

@@ -9,11 +9,11 @@ from rich.live import Live
 from rich.padding import Padding
 from rich.text import Text
 
-from ._cluster import Cluster
+from .._cluster import Cluster
+from .._schema import script
+from ..client import Client
 from ._display import Verbatim, console, plain, read_status, render_status, table
 from ._scan import print_table, read_scan
-from ._schema import script
-from .client import Client
 
 _TABLE = """
 create table jobs (
