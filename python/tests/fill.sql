@@ -1,5 +1,6 @@
 -- Puts rows in every table of pg_mend through its public calls, for the tests of upgrades and backups, and
--- leaves work in every state. It runs on every release: put the calls of a later one under psql's \if.
+-- leaves work in every state. It runs on every release and on the working tree, so it names nothing private,
+-- and the calls of a later release go in a file of their own, which psql's \if skips on earlier ones.
 -- The clock is the real one, so whatever is meant to stay as it is waits an hour or more.
 
 create table jobs (id integer primary key, status text not null, error text);
@@ -179,55 +180,21 @@ select mend.resolve(array[task_id], status => 'wontfix') from leases where name 
 select mend.add_count(run_id, 'words', 40) from mend.run_stats where job = 'pages';
 select mend.log_run_stats('feeds', mend.now() - interval '1 hour', mend.now(), 'success', counters => '{"feeds": 3}');
 
--- A run that is part of the way through its rested rows.
-create table feeds_to_read as select n as id, mend.now() - interval '2 days' as read_at from generate_series(1, 2) as n;
-select to_regproc('mend.run_wait') is not null as lists_rested_rows \gset
-\if :lists_rested_rows
-select mend.create_sweep('reading', 'feeds_to_read', attempted_at_column => 'read_at');
-select mend.complete(task_id, token) from mend.next_items(mend.start_run('reading'));
-\endif
-
 select mend.grant_access('acme_viewer', 'viewer', org => 'acme');
 select mend.trust_gateway('gateway');
 create view our_dead_letters as select task_id, queue, message from mend.dead_letters;
 create view our_health as select * from mend.health();
 
-select * from mend.poll();
-update jobs set status = 'failed', error = 'connection reset' where id < 3;
-
-create table outbox (id integer primary key, gave_up_at timestamptz, sent_at timestamptz);
-select to_regproc('mend.watch') is not null as can_watch \gset
-\if :can_watch
--- A stall that has been told of, and redrives that start by themselves.
-select mend.create_queue('unserved'), mend.set_auto_redrive('unserved');
-select mend.enqueue('unserved', run_at => now() - interval '2 days');
-update mend._poller set stalls_sought_at = null;
-select * from mend.poll();
-
--- A task that waits for one signal and has had another, and one that has lost its lease.
-select mend.create_queue('waits'), mend.enqueue('waits', key => 'k'), mend.signal('waits', 'k', 'early');
-select mend.wait_for(task_id, token, 'approval') from mend.claim('waits');
-select mend.enqueue('waits'), mend.claim('waits', lease => '1 ms'), pg_sleep(0.01), mend.claim('waits');
-
--- A watched table, and a failure that the trigger has left to the poller.
-select mend.watch(
-    'outbox', 'outbox', failed_when => 'gave_up_at is not null', done_when => 'sent_at is not null',
-    retry_set => 'gave_up_at = null'
-);
-begin;
-set local transaction_isolation = 'serializable';
-insert into exports (id, name, status, error, org) values ('sighted', 'sighted', 'failed', 'timed out', 'acme');
-commit;
-
--- A limit with a slot taken and a task in line, and a circuit with news that it has yet to hear.
-select mend.create_queue('limited'), mend.set_breaker('limited', failures => 1, open_for => '1 ms');
-select mend.set_limit('limited', per => 'org', concurrency => 1, rate => 10, period => '1 day');
-select mend.enqueue('limited', org => 'acme') from generate_series(1, 2);
-select mend.heartbeat(task_id, token, '1 day') from mend.claim('limited', 2);
-select mend.report_failure('limited', n::text, 'HTTP 503', org => 'globex') from generate_series(1, 2) as n;
-select pg_sleep(0.01);
-select mend.report_success('limited', n::text, org => 'globex') from generate_series(1, 2) as n;
-
--- An error that has come often enough to be remembered.
-select count(mend._recall_error('HTTP 503', null, null, null)) from generate_series(1, 1000);
+-- Polls look for stalls only once a minute, so this backlog has to be there before the first.
+\if :since_0_2
+select mend.create_queue('unserved');
+select mend.enqueue('unserved', key => 'forgotten', run_at => mend.now() - interval '2 days');
 \endif
+
+select * from mend.poll();
+
+\if :since_0_2
+\ir fill_0_2.sql
+\endif
+
+update jobs set status = 'failed', error = 'connection reset' where id < 3;

@@ -183,10 +183,15 @@ def ensure_roles(db: Database, *roles: str) -> None:
             db.make_role(role)
 
 
+def use_as_release(db: Database, version: str) -> None:
+    """Make those calls of fill.sql that the release with this version has."""
+    ensure_roles(db, "acme_viewer", "gateway")
+    psql(db, f"\\set since_0_2 {version != '0.1.0'}\n\\include '{Path(__file__).with_name('fill.sql')}'")
+
+
 def fill(db: Database) -> None:
     """Use every part of pg_mend, until no table is empty and no sequence unused."""
-    ensure_roles(db, "acme_viewer", "gateway")
-    psql(db, Path(__file__).with_name("fill.sql").read_text(encoding="utf-8"))
+    use_as_release(db, value(db, "select mend.version()"))
     assert [name for name, held in contents(db).items() if held in ([], (1, False))] == []
 
 

@@ -8,17 +8,29 @@ import psycopg
 from psycopg.rows import dict_row
 
 from harness import OWNER, Database
-from installations import contents, rows
+from installations import contents, rows, value
+
+# Private names that a migration has changed. A key is a release's name, and its value is today's:
+#     "mend._old_table": "mend._new_table"            a table or a sequence
+#     "mend._old_table.old_column": "new_column"      a column
+#     "mend._old_table.old_column.old_field": "new"   a field of a column whose type is composite
+RENAMED: dict[str, str] = {}
 
 # Private columns that are stored elsewhere now, or are only a cache. test_upgraded_work.py shows that what
-# they meant still holds. Any other column must keep its place and its values, or be added here.
+# they meant still holds. Any other column must keep its place and its values, or be added here,
+# under the names that the release had.
 MOVED = {
     "mend._task": {"long_key", "version", "unpaired"},
-    "mend._queue": {"policy"},
+    "mend._failure": {"fingerprint"},
+    "mend._line": {"look_at"},
+    "mend._queue": {"policy", "waits"},
     "mend._tally": {"reserved", "generation"},
 }
-# An upgrade works these out afresh. test_upgraded_work.py shows that an incident still knows its cause.
-DERIVED = {"fingerprint"}
+# The same for whole tables and sequences, which an upgrade may empty or drop.
+NOT_KEPT = {"mend._familiar_error"}
+# The columns that an upgrade from a release works out afresh, in any table or view. test_upgraded_work.py
+# shows that an incident still knows its cause.
+DERIVED = {"0.1.0": {"fingerprint"}}
 
 VIEWS = """
     select 'select * from ' || oid::regclass from pg_class
@@ -36,6 +48,13 @@ READINGS = [
     "select org, mend.has_org_access(org) from unnest('{acme,globex}'::text[]) org",
     "select queue, mend.has_queue_access(queue) from mend.queues",
 ]
+READINGS_SINCE_0_2 = [
+    "select * from mend.summaries()",
+    "select * from mend.causes()",
+    "select * from mend.find_tasks(max_tasks => 1000)",
+    "select queue, org, site, step, kind, name, tasks, opens_at from mend.holds()",
+    "select task_id, mend.idempotency_key(task_id, 'charge') from mend.tasks where queue = 'payments'",
+]
 # To these a release may add rows.
 GROWING_READINGS = [
     "select t.task_id, f.at, f.event from mend.tasks t, mend.explain(t.task_id) f",
@@ -45,35 +64,55 @@ GROWING_READINGS = [
 ]
 
 
-def losses(before: Database, after: Database) -> list[str]:
+def losses(before: Database, after: Database, renamed: dict[str, str] = RENAMED) -> list[str]:
     """Both clocks must be stopped at the same moment."""
-    return [*_public_losses(before, after), *_private_losses(before, after)]
+    return [*_public_losses(before, after), *private_losses(before, after, renamed)]
 
 
 def _public_losses(before: Database, after: Database) -> Iterator[str]:
+    release = value(before, "select mend.version()")
     queries = [query for (query,) in rows(before, VIEWS)] + READINGS + GROWING_READINGS
+    if release != "0.1.0":
+        queries += READINGS_SINCE_0_2
     for login in OWNER, "acme_viewer":
         with before.connect(login) as old, after.connect(login) as new:
             for query in queries:
                 was, now = _read(old, query), _read(new, query)
                 assert was or login != OWNER, f"fill.sql leaves nothing for: {query}"
-                yield from _differences(f"{login}: {query}", was, now, may_grow=query in GROWING_READINGS)
+                yield from _differences(f"{login}: {query}", was, now, release, query in GROWING_READINGS)
 
 
 def _read(conn: psycopg.Connection, query: str) -> list[dict]:
     return conn.cursor(row_factory=dict_row).execute(query).fetchall()
 
 
-def _private_losses(before: Database, after: Database) -> Iterator[str]:
-    kept = contents(after)
+def private_losses(before: Database, after: Database, renamed: dict[str, str]) -> Iterator[str]:
+    release, today = value(before, "select mend.version()"), contents(after)
     for name, held in contents(before).items():
-        if name not in kept:
+        if name in NOT_KEPT:
+            continue
+        kept = today.get(renamed.get(name, name))
+        if kept is None:
             yield f"{name} is gone"
         elif isinstance(held, list):
-            was, now = ([_without_layout(name, row) for row in table] for table in (held, kept[name]))
-            yield from _differences(name, was, now)
-        elif kept[name] < held:
-            yield f"{name} went back from {held} to {kept[name]}"
+            kept = [_with_old_names(name, row, renamed) for row in kept]
+            was, now = ([_without_layout(name, row) for row in table] for table in (held, kept))
+            yield from _differences(name, was, now, release)
+        elif kept < held:
+            yield f"{name} went back from {held} to {kept}"
+
+
+def _with_old_names(path: str, row: object, renamed: dict[str, str]) -> object:
+    """A row of today's, or a composite value in one, under the names that the release had below `path`."""
+    if not isinstance(row, dict):
+        return row
+    old_names = {
+        new: old.rpartition(".")[2] for old, new in renamed.items() if old.rpartition(".")[0] == path
+    }
+    row = {name: held for name, held in row.items() if name not in old_names} | {
+        old: row[new] for new, old in old_names.items() if new in row
+    }
+    return {name: _with_old_names(f"{path}.{name}", held, renamed) for name, held in row.items()}
 
 
 def _without_layout(table: str, row: dict) -> dict:
@@ -84,15 +123,19 @@ def _without_layout(table: str, row: dict) -> dict:
     return {column: held for column, held in row.items() if column not in MOVED.get(table, ())}
 
 
-def _differences(name: str, was: list[dict], now: list[dict], may_grow: bool = False) -> Iterator[str]:
+def _differences(
+    name: str, was: list[dict], now: list[dict], release: str, may_grow: bool = False
+) -> Iterator[str]:
     """Compares the rows in any order, on the columns that there were."""
     columns = list((was or now or [{}])[0])
     if gone := [column for column in columns if now and column not in now[0]]:
         yield f"{name} lost columns {gone}"
         return
-    columns = [column for column in columns if column not in DERIVED]
+    columns = [column for column in columns if column not in DERIVED.get(release, ())]
     old, new = (
-        Counter(json.dumps({column: row[column] for column in columns}, default=str) for row in table)
+        Counter(
+            json.dumps({name: row[name] for name in columns}, default=str, sort_keys=True) for row in table
+        )
         for table in (was, now)
     )
     yield from (f"{name} lost {row}" for row in old - new)

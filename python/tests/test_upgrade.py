@@ -11,16 +11,16 @@ from installations import (
     FORMS,
     copy_of,
     ensure_roles,
-    fill,
     new_database,
     psql,
     rows,
     schema,
+    use_as_release,
     value,
     version_of,
 )
 from releases import RELEASES
-from stored_data import losses
+from stored_data import losses, private_losses
 from upgrades import Upgrade, upgraded, upgrades_from
 
 EXTENSION = """
@@ -92,7 +92,7 @@ def test_every_row_is_whole(upgrade: Upgrade) -> None:
 
 def test_the_schema_equals_a_fresh_one_whoever_upgrades(upgrade: Upgrade) -> None:
     fresh = new_database(upgrade.after.cluster, upgrade.form)
-    fill(fresh)
+    use_as_release(fresh, value(upgrade.before, "select mend.version()"))
     expected = definitions(fresh)
     hint = "an extension is updated only once default_version in sql/pg_mend.control has been raised"
     assert differences(expected, upgrade.after) == "", hint
@@ -124,7 +124,7 @@ class TestDamage:
         }
         with upgrade.frozen(upgrade.before) as whole, upgrade.frozen(upgrade.before) as damaged:
             damaged.execute(";".join(damage))
-            found = "\n".join(losses(whole, damaged))
+            found = "\n".join(losses(whole, damaged, renamed={}))
         assert [statement for statement, named in damage.items() if named not in found] == []
 
     def test_to_the_schema_is_named(self, upgrade: Upgrade) -> None:
@@ -153,3 +153,26 @@ class TestDamage:
             before = own_objects(db)
             db.execute(damage)
             assert own_objects(db) != before, damage
+
+
+@pytest.mark.parametrize("upgrades", RELEASES[1:2], ids=str, indirect=True, scope="module")
+@pytest.mark.parametrize("upgrade", ["plain"], indirect=True)
+def test_data_is_followed_to_its_new_names_and_still_compared(upgrade: Upgrade) -> None:
+    renamed = {
+        "mend._rested": "mend._cooled_down",
+        "mend._rested.place": "rank",
+        "mend._tick": "mend._tock",
+        "mend._sighting.details.mark": "failed_at",
+    }
+    with upgrade.frozen(upgrade.before) as before, upgrade.frozen(upgrade.before) as after:
+        after.execute("""
+            alter table mend._rested rename place to rank;
+            alter table mend._rested rename to _cooled_down;
+            alter sequence mend._tick rename to _tock;
+            alter type mend._details rename attribute mark to failed_at;
+        """)
+        assert list(private_losses(before, after, renamed)) == []
+        for name in renamed:
+            assert list(private_losses(before, after, {old: renamed[old] for old in renamed if old != name}))
+        after.execute("update mend._cooled_down set rank = rank || 7::bigint")
+        assert any(loss.startswith("mend._rested lost") for loss in private_losses(before, after, renamed))

@@ -1,13 +1,16 @@
 """The work that fill.sql leaves under way in a release goes on to its end after the upgrade."""
 
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import cache
+from typing import NamedTuple
 
 import psycopg
 import pytest
 
 from harness import Database
-from installations import FORMS, assert_in_working_order
-from releases import RELEASES
+from installations import assert_in_working_order
+from releases import RELEASES, Release
 from upgrades import Upgrade, upgrades_from
 
 
@@ -48,13 +51,23 @@ class Work:
 
 
 Story = Callable[[Work], None]
-# Each story, and a way to damage the oldest release that it must notice.
-STORIES: dict[Story, str] = {}
 
 
-def notices(damage: str) -> Callable[[Story], Story]:
+class Case(NamedTuple):
+    """A story, the releases whose data has its work, and damage to the first of them that it must notice."""
+
+    story: Story
+    releases: list[Release]
+    damage: str
+
+
+CASES: list[Case] = []
+
+
+def notices(damage: str, since: str = "0.1.0") -> Callable[[Story], Story]:
     def register(story: Story) -> Story:
-        STORIES[story] = damage
+        first = [release.version for release in RELEASES].index(since)
+        CASES.append(Case(story, RELEASES[first:], damage))
         return story
 
     return register
@@ -74,7 +87,7 @@ def a_lease_holds_and_its_task_resumes_at_the_begun_step(work: Work) -> None:
 @notices("update mend._task set begun_step = null; delete from leases")
 def a_step_that_was_under_way_is_in_doubt_until_it_is_reported(work: Work) -> None:
     assert work.rows("select mend.cancel(task_id) from leases where name = 'begun'")
-    assert work.rows("select key, step from mend.doubts") == [("begun", "hotel")]
+    assert work.rows("select key, step from mend.doubts where queue = 'trips'") == [("begun", "hotel")]
     work.do("""select mend.report_step(task_id, token, 'hotel', '"H-1"') from leases where name = 'begun'""")
     assert "F-1" in work.drain("trips.undo", "payload ->> 'result'")
     assert "H-1" in work.drain("trips.undo", "payload ->> 'result'")
@@ -177,7 +190,7 @@ def breakers_hold_until_a_probe_succeeds(work: Work) -> None:
     assert work.drain("api") == []
     work.wait("1 hour")
     assert sum(len(work.drain("api")) for _ in range(2)) == 2
-    assert work.column("select distinct state from mend.breakers") == ["closed"]
+    assert work.column("select state from mend.breakers where name in ('api', 'texts')") == ["closed"] * 2
 
 
 @notices("update mend._task set warn_at = null")
@@ -258,6 +271,164 @@ def swept_rows_rest_until_their_cooldown_or_a_new_version(work: Work) -> None:
     )
 
 
+@notices("delete from mend._known_row", since="0.2.0")
+def watched_rows_are_put_back_but_an_old_failure_is_left_alone(work: Work) -> None:
+    put_back = "select name from outbox where gave_up_at is null order by 1"
+    work.wait("0")
+    assert work.by_key("outbox") == {
+        "waiting": "waiting",
+        "put back": "running",
+        "dead": "dead",
+        "unseen": "waiting",
+    }
+    assert work.column(put_back) == ["put back"]
+    work.do("select mend.redrive(queue => 'outbox')")
+    work.wait("1 hour")
+    assert work.column(put_back) == ["dead", "put back", "unseen", "waiting"]
+    work.do("update outbox set sent_at = mend.now() where gave_up_at is null")
+    work.wait("0")
+    tasks = "select state, failures from mend.tasks where queue = 'outbox'"
+    assert work.rows(tasks) == [("succeeded", 1)] * 4
+
+
+@notices("update mend._sighting set details.message = 'HTTP 404'", since="0.2.0")
+def a_failure_that_was_left_to_the_poller_counts_once(work: Work) -> None:
+    assert work.by_key("uploads") == {}
+    work.wait("0")
+    work.wait("2 min")
+    assert work.rows("select class, message from mend.failures where queue = 'uploads'") == [
+        ("timeout", "timed out")
+    ]
+    assert work.column("select status from uploads") == ["pending"]
+
+
+@notices("update mend._meter set task_ids = '{}', steps = '{}'", since="0.2.0")
+def a_slot_is_in_use_until_its_task_ends(work: Work) -> None:
+    work.do("select mend.enqueue('renders', key => 'of another org', org => 'globex')")
+    work.wait("1 min")
+    assert work.drain("renders") == ["of another org"]
+    work.complete("render")
+    for waiting in "render-2", "render-3":
+        work.wait("1 min")
+        assert work.drain("renders") == [waiting]
+
+
+@notices("update mend._start set started_at = started_at - interval '1 hour'", since="0.2.0")
+def a_rate_counts_the_starts_before_the_upgrade(work: Work) -> None:
+    work.do("select mend.enqueue('lookups', key => 'new')")
+    work.wait("5 hours 59 min")
+    assert work.drain("lookups") == []
+    work.wait("1 min")
+    assert work.drain("lookups") == ["lookup-3", "new"]
+
+
+@notices("delete from mend._echo", since="0.2.0")
+def successes_from_before_the_upgrade_count_in_a_slow_start(work: Work) -> None:
+    # Each of the last round's three successes lets two tasks start.
+    assert [len(work.drain("pushes")) for _ in range(2)] == [6, 5]
+    assert set(work.by_key("pushes").values()) == {"succeeded"}
+
+
+@notices("delete from mend._signal", since="0.2.0")
+def a_signal_reaches_its_wait_whichever_came_first(work: Work) -> None:
+    work.do("""select mend.signal('approvals', 'approved', 'approval', '"by bob"')""")
+    waits = """
+        select c.key, w.action, w.result
+        from mend.claim('approvals', 9) c, mend.wait_for(c.task_id, c.token, 'approval') w order by 1
+    """
+    assert work.rows(waits) == [("approved", "skip", "by bob"), ("early", "skip", "by ann")]
+
+
+@notices("delete from mend._wait", since="0.2.0")
+def a_sleep_and_a_timeout_end_on_time(work: Work) -> None:
+    answers = (
+        "select c.key, w.action from mend.claim('approvals', 9, lease => '1 day') c, mend.{} w order by 1"
+    )
+    sleeps = answers.format("sleep(c.task_id, c.token, 'cool off', '3 hours')")
+    waits = answers.format("wait_for(c.task_id, c.token, 'approval', '5 hours')")
+    work.wait("2 hours 59 min")
+    assert work.drain("approvals") == ["early"]
+    work.wait("1 min")
+    assert work.rows(sleeps) == [("asleep", "skip")]
+    work.wait("1 hour 59 min")
+    assert work.rows(waits) == []
+    work.wait("1 min")
+    assert work.rows(waits) == [("approved", "timeout"), ("ignored", "timeout")]
+
+
+@notices("update mend._doubt set stand_in_id = null", since="0.2.0")
+def steps_in_doubt_end_by_a_report_a_person_or_a_redrive(work: Work) -> None:
+    doubts = "select key from mend.doubts where queue = 'payments' order by 1"
+    assert work.column(doubts) == ["reported late", "unanswered", "unreported"]
+    work.do("""
+        select mend.report_step(task_id, token, 'charge', '"C-2"') from leases where name = 'reported late'
+    """)
+    assert work.drain("refunds", "payload ->> 'result'") == ["C-2"]
+
+    work.wait("1 hour")
+    placeholders = "select task_id from mend.dead_letters where reason = 'in_doubt'"
+    assert work.column(f"select mend.resolve(array({placeholders}))") == [1]
+    assert work.column(doubts) == ["unanswered"]
+
+    [(task, key)] = work.rows("select task_id, idempotency_key from mend.doubts where key = 'unanswered'")
+    work.do(f"select mend.redrive('{{{task}}}')")
+    again = """
+        select mend.idempotency_key(task_id, 'charge'), mend.checkpoint(task_id, token, 'charge')
+        from mend.claim('payments')
+    """
+    assert [sent for sent, _ in work.rows(again)] == [key]
+    assert work.column(doubts) == []
+
+
+@notices("update mend._task set undos = null", since="0.2.0")
+def a_step_that_was_undone_runs_again_under_a_new_key(work: Work) -> None:
+    work.do("select mend.redrive(array[task_id]) from leases where name = 'refunded'")
+    step = """
+        select s.action, mend.idempotency_key(c.task_id, 'charge') = k.key
+        from keys_sent k, mend.claim('payments') c, mend.begin_step(c.task_id, c.token, 'charge') s
+    """
+    assert work.rows(step) == [("run", False)]
+
+
+@notices("delete from mend._suspect", since="0.2.0")
+def tasks_whose_worker_died_are_retried_one_at_a_time(work: Work) -> None:
+    assert [work.drain("thumbnails") for _ in range(3)] == [["image-1"], ["image-2"], ["image-3"]]
+
+
+@notices("delete from mend._stall", since="0.2.0")
+def a_stall_is_alerted_once_and_then_cleared(work: Work) -> None:
+    alerts = (
+        "select payload ->> 'kind' from mend.tasks where payload ->> 'queue' = 'unserved' order by task_id"
+    )
+    work.wait("2 min")
+    assert work.drain("unserved") == ["forgotten"]
+    work.wait("2 min")
+    assert work.column(alerts) == ["stalled", "stall_cleared"]
+
+
+@notices("delete from mend._lingering", since="0.2.0")
+def heartbeats_from_before_the_upgrade_count_towards_a_stall(work: Work) -> None:
+    causes = "select payload ->> 'cause' from mend.tasks where payload ->> 'queue' = 'videos'"
+    for _ in range(3):
+        assert work.column(causes) == []
+        work.wait("1 day")
+        work.do("select mend.heartbeat(task_id, token, '25 hours') from leases where name = 'endless'")
+    assert work.column(causes) == ["running"]
+
+
+@notices("update mend._auto_redrive set every = '1 hour'", since="0.2.0")
+def an_automatic_redrive_sends_a_canary_and_then_the_rest(work: Work) -> None:
+    for span, released in ("119 min", 0), ("1 min", 1), ("1 min", 2):
+        work.wait(span)
+        assert len(work.drain("labels")) == released
+
+
+@notices("delete from mend._rested where key = '2'", since="0.2.0")
+def a_run_goes_on_through_the_rows_whose_cooldown_is_over(work: Work) -> None:
+    [run] = work.column("select run_id from mend.run_stats where job = 'reading'")
+    assert work.column(f"select key from mend.next_items({run}, 9)") == ["2", "1"]
+
+
 @notices("update mend._source set retry_status = 'queued'")
 def capture_handlers_and_access_work(work: Work) -> None:
     assert_in_working_order(work.db)
@@ -272,6 +443,7 @@ def all_of_it_can_finish(work: Work) -> None:
         where state = 'running'
     """)
     queues = work.column("select queue from mend.queues where door = 'tasks' and handler is null")
+    tables = work.column("select queue from mend.queues where door = 'table'")
     unfinished = "select queue, key, state from mend.tasks where closed_at is null"
     for _ in range(10):
         work.do(
@@ -280,6 +452,10 @@ def all_of_it_can_finish(work: Work) -> None:
         work.wait("7 hours")
         work.do("update jobs set status = 'completed' where status = 'pending'")
         work.do("update exports set status = 'completed' where status = 'pending'")
+        if "outbox" in tables:
+            work.do("update outbox set sent_at = mend.now() where gave_up_at is null")
+            work.do("update uploads set status = 'completed' where status = 'pending'")
+            work.do("select mend.resolve(array[task_id]) from mend.dead_letters where reason = 'in_doubt'")
         work.sweep()
         for queue in queues:
             work.drain(queue)
@@ -296,23 +472,37 @@ def play(story: Story, upgrade: Upgrade, db: Database, damage: str = "") -> None
         story(Work(copy, conn))
 
 
-@pytest.fixture(scope="module", params=RELEASES, ids=str)
-def upgrades(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[dict]:
-    with upgrades_from(request.param, tmp_path_factory.mktemp("release")) as by_form:
-        yield by_form
+Upgrades = Callable[[Release, str], Upgrade]
 
 
-@pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("story", STORIES)
-def test_after_an_upgrade(upgrades: dict[str, Upgrade], story: Story, form: str) -> None:
-    upgrade = upgrades[form]
+@pytest.fixture(scope="module")
+def upgrades(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Upgrades]:
+    """Each release is filled and upgraded once in each form that a test asks for."""
+    with ExitStack() as servers:
+
+        @cache
+        def upgrade(release: Release, form: str) -> Upgrade:
+            folder = tmp_path_factory.mktemp("release")
+            return servers.enter_context(upgrades_from(release, folder, [form]))[form]
+
+        yield upgrade
+
+
+# test_upgrade.py always compares the rows of both forms.
+@pytest.mark.parametrize("form", ["plain", pytest.param("extension", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("story", "release"),
+    [(case.story, release) for case in CASES for release in case.releases],
+    ids=lambda held: getattr(held, "__name__", str(held)),
+)
+def test_after_an_upgrade(upgrades: Upgrades, story: Story, release: Release, form: str) -> None:
+    upgrade = upgrades(release, form)
     play(story, upgrade, upgrade.after)
 
 
-@pytest.mark.parametrize("upgrades", RELEASES[:1], ids=str, indirect=True, scope="module")
-@pytest.mark.parametrize("story", STORIES)
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.story.__name__)
 @pytest.mark.slow
-def test_a_story_fails_on_a_damaged_database(upgrades: dict[str, Upgrade], story: Story) -> None:
-    upgrade = upgrades["plain"]
+def test_a_story_fails_on_a_damaged_database(upgrades: Upgrades, case: Case) -> None:
+    upgrade = upgrades(case.releases[0], "plain")
     with pytest.raises(AssertionError):
-        play(story, upgrade, upgrade.before, STORIES[story])
+        play(case.story, upgrade, upgrade.before, case.damage)

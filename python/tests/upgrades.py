@@ -33,13 +33,13 @@ def upgraded(db: Database, form: str, login: str = OWNER) -> Database:
 
 
 @contextmanager
-def upgrades_from(release: Release, folder: Path) -> Iterator[dict[str, Upgrade]]:
-    """An upgrade in each form, on a server that is left with the working tree's extension files."""
+def upgrades_from(release: Release, folder: Path, forms: list[str] = FORMS) -> Iterator[dict[str, Upgrade]]:
+    """An upgrade in each of the forms, on a server that is left with the working tree's extension files."""
     tree = release.unpack(folder)
     with private_postgres() as postgres, harness.server(bindir=postgres.bindir) as server:
         postgres.make_install(tree)
         filled = []
-        for form in FORMS:
+        for form in forms:
             db = new_database(server, form, tree)
             fill(db)
             filled.append((form, db, value(db, "select mend.now()")))
