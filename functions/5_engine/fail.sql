@@ -93,7 +93,7 @@ begin
     perform mend._record_one(t, r);
     if q.has_breakers then
         perform mend._count_call(
-            q, t.org, t.site, r.step, r.class, t.probing,
+            q, t.org, t.site, case when r.step is not null then mend._gated_step(q, r.step) end, r.class, t.probing,
             retry_after => case when r.class = 'rate_limited' then e.retry_after end,
             was_suspect => t.class = 'unknown');
     end if;
