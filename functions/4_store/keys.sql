@@ -8,9 +8,6 @@ begin
     where k.key = mend._indexable(for_key) and k.org = coalesce(for_org, '') and k.queue_id = queue
     order by k.place desc
     limit 1;
-    if not found then
-        perform mend._require_recent_snapshot();
-    end if;
     return id;
 end;
 $$;
@@ -20,13 +17,6 @@ create or replace function mend._take_keys(q mend._queue, keys text[], versions 
 returns table (task_id bigint, key text, place bigint)
 language plpgsql as $$
 begin
-    -- A call of release 0.1 that waited for the upgrade can have closed a task without freeing its key.
-    update mend._task_key k
-    set place = k.task_id
-    where k.key = any (array(select mend._indexable(u) from unnest(keys) u))
-        and k.org = coalesce(q.org, '') and k.queue_id = q.queue_id and k.place = 9223372036854775807
-        and coalesce((select t.closed_at is not null from mend._task t where t.task_id = k.task_id), true);
-
     return query
     with wanted as materialized (
         select nextval('mend._task_task_id_seq') as task_id, u.key, u.version, u.place
@@ -97,16 +87,4 @@ language sql stable as $$
         when octet_length(key) <= 1024 then key
         else left(key, 100) || '...' || encode(sha256(convert_to(key, 'UTF8')), 'hex')
     end;
-$$;
-
--- A snapshot that is older than the upgrade which made the side tables finds them empty, and must not believe that.
-create or replace function mend._require_recent_snapshot() returns void
-language plpgsql stable as $$
-begin
-    if current_setting('transaction_isolation') in ('repeatable read', 'serializable') then
-        if not exists (select from pg_catalog.pg_class c where c.oid = 'mend._task_key'::regclass) then
-            raise serialization_failure using message = 'pg_mend was upgraded after this transaction began';
-        end if;
-    end if;
-end;
 $$;

@@ -41,8 +41,7 @@ comment on column mend.failures.fingerprint is 'Equal for failures with one caus
 comment on column mend.failures.failed_at is 'When it was recorded.';
 comment on column mend.failures.retry_at is 'When the retry was due, if there was one.';
 
--- A failure that names its task by key. Only release 0.1's trigger, in a call that waited for the upgrade, passes one
--- whose origin is `capture`.
+-- A failure that names its task by key.
 create or replace function mend._report_by_key(
     q mend._queue,
     for_key text,
@@ -56,7 +55,7 @@ declare
     t constant mend._task := mend._lock_key(q, for_key, or_create => true);
     last mend._failure;
 begin
-    if e.origin is distinct from 'capture' and t.site is distinct from q.site then
+    if t.site is distinct from q.site then
         perform mend._scope_for('worker', t.org, t.site);
     end if;
     perform mend._describe(t.task_id, new_payload, new_title, new_owner);

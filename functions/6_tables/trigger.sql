@@ -60,10 +60,9 @@ language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 as $$
 declare
-    -- Which row is the statement's last is not known to the triggers of release 0.1, which have one argument, or
-    -- when it moved between partitions. Then each is taken for it.
-    is_last constant boolean := tg_nargs = 1
-        or current_setting('mend.last_row_' || tg_argv[0], true) in (new.ctid::text, '(4294967295,0)');
+    -- A row that has moved between partitions has no valid ctid, and is taken for the statement's last.
+    is_last constant boolean :=
+        current_setting('mend.last_row_' || tg_argv[0], true) in (new.ctid::text, '(4294967295,0)');
     quiet text;
 begin
     if tg_argv[1] = 'done' and not is_last then

@@ -235,7 +235,7 @@ def test_the_users_views_policies_and_grants_survive(releases: Releases, form: s
     assert rows(db, "select * from ours") == [(2, 42)]
     assert value(db, "select reloptions from pg_class where relname = 'ours'") == ["security_barrier=true"]
     assert rows(db, "select n from notes", "analyst") == [(42,)]
-    assert rows(db, "select n from mend.shades", "analyst") == [(2,)]
+    assert value(db, "select has_function_privilege('mend._retyped'::regproc, 'execute')", "analyst")
     assert rows(
         db,
         "select has_function_privilege('mend.answer'::regproc, 'execute with grant option'),"
@@ -353,6 +353,31 @@ def test_an_attached_table_that_the_login_may_not_lock_stops_nothing(releases: R
     db = releases.database()
     db.execute("alter table work owner to analyst", SUPERUSER)
     db.execute(releases.upgrade())
+    assert version(db) == NEXT_VERSION
+
+
+def test_the_installer_gives_way_to_a_write_that_it_could_not_keep_out_of_a_trigger(
+    releases: Releases,
+) -> None:
+    db = releases.database()
+    db.execute("alter table work owner to analyst", SUPERUSER)
+    # Each attempt waits inside its last migration, until another backend has written or is waiting for it.
+    stalling = releases.upgrade().replace(
+        "create table mend._unread",
+        """while not exists (select from pg_locks where not granted) and not exists (select from mend._failure)
+        loop perform pg_sleep(0.01); end loop;
+        create table mend._unread""",
+    )
+    with db.connect() as installing, db.connect("worker") as writer, ThreadPoolExecutor() as pool:
+        pid = installing.info.backend_pid
+        upgrade = pool.submit(installing.execute, stalling)
+        wait_until(
+            lambda: rows(db, f"select from pg_stat_activity where pid = {pid} and wait_event = 'PgSleep'")
+        )
+        writer.execute(flip(1))
+        upgrade.result()
+    # The task was made by the former release, since the new one would have allowed it four attempts.
+    assert rows(db, "select key, max_attempts from mend.dashboard") == [("1", 3)]
     assert version(db) == NEXT_VERSION
 
 
