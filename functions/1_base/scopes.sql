@@ -1,6 +1,12 @@
-create or replace function mend._scope(org text, site text) returns text
+create or replace function mend._scope_key(org text, site text) returns text
 language sql immutable as $$
     select coalesce(org, '') || coalesce(pg_catalog.chr(31) || site, '');
+$$;
+
+-- The scope of a call on a queue: the queue's own org and site where it has them, and otherwise those of the call.
+create or replace function mend._scope_in(q mend._queue, org text, site text) returns mend._scope
+language sql immutable as $$
+    select row(coalesce(q.org, org), coalesce(q.site, site))::mend._scope;
 $$;
 
 -- Every scope that holds something of this org and site, widest first. Those that do not apply are null.

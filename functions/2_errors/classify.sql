@@ -55,17 +55,17 @@ comment on function mend.parse_retry_after(text) is
 'The wait that a Retry-After header asks for, given as seconds or as an HTTP date. '
 'A date in the past gives zero, anything unreadable gives null, and the most it returns is 100 years.';
 
--- '<class> <rule name>' for the built-in rule that decides an error, or null.
+-- The built-in rule that decides an error, or null.
 create or replace function mend._builtin_rule(message text, error_type text, code text, http_status integer)
-returns text
+returns mend._classification
 language plpgsql immutable
 as $$
 declare
     r mend._reading;
     wording text := message;
     passed text;
-    best text collate "C";
-    other text collate "C";
+    best mend._ranked_rule;
+    other mend._ranked_rule;
 begin
     -- The arguments are read as a client library would have printed them. A bar keeps a phrase from spanning two.
     if num_nonnulls(code, http_status) > 0 then
@@ -80,28 +80,29 @@ begin
         -- A root cause that is more than a hint outweighs whatever was wrapped around it.
         if r.root_wording is not null then
             best := mend._best_rule(concat(r.root_wording, passed));
-            best := case when best < '40' and best not like '__ unknown %' then best end;
+            best := case when best.rank < 40 and best.class <> 'unknown' then best end;
         end if;
     end if;
     best := coalesce(best, mend._best_rule(concat_ws(' | ', wording, error_type, passed)));
     -- A plain retry needs no second thought.
-    if best like '__ t%' then
-        return substr(best, 4);
+    if best.class in ('transient', 'timeout') then
+        return row(best.class, best.rule)::mend._classification;
     end if;
 
     -- No list has every vendor's codes, so before giving up, read KMSThrottlingException as three words.
-    if coalesce(best like '4_ permanent %', true) then
+    if coalesce(best.class = 'permanent' and best.rank > 40, true) then
         wording := concat_ws(' | ', wording, error_type, passed);
         if wording collate "C" ~ '[a-z][EF]|[Cc]ode[ :=]|occurred [(]' then
             other := mend._best_rule(mend._codes_as_words(wording));
-            if other not like '__ permanent %' and (best is not null or other not similar to '__ (auth|quota) %') then
+            if other.class <> 'permanent' and (best.rank is not null or other.class not in ('auth', 'quota')) then
                 best := other;
             end if;
         end if;
     end if;
 
     -- What the caller passed comes first, unless it is what matched, or a status that every fault is sent under.
-    if passed is not null and best not like '% ' || coalesce(code, http_status::text)
+    if passed is not null
+        and not starts_with(reverse(' ' || best.rule), reverse(' ' || coalesce(code, http_status::text)))
         and (code is not null or http_status not in (400, 403, 500))
     then
         other := mend._best_rule(passed);
@@ -109,13 +110,13 @@ begin
             best := other;
         end if;
     end if;
-    return case when best not like '__ unknown %' then substr(best, 4) end;
+    return case when best.class <> 'unknown' then row(best.class, best.rule)::mend._classification end;
 end
 $$;
 
--- '<rank> <class> <rule name>' for the best built-in rule that matches some wording, or null.
+-- The best built-in rule that matches some wording, or null.
 -- See mend._index_rules for the ranks.
-create or replace function mend._best_rule(wording text) returns text
+create or replace function mend._best_rule(wording text) returns mend._ranked_rule
 language plpgsql immutable
 as $$
 declare
@@ -124,11 +125,12 @@ declare
     word text collate "C";
     words text[] collate "C";
     candidates jsonb;
-    answer text collate "C";
+    candidate mend._ranked_rule;
+    -- The numbers in the text that some rule takes for a code, and those rules.
     codes text[] collate "C";
-    best text collate "C";
-    -- An answer starts with its rank, so it sorts before this only if it is better.
-    best_rank text collate "C" := '99';
+    code_rules mend._ranked_rule[];
+    best mend._ranked_rule;
+    best_rank integer := 99;
 begin
     -- The words in a URL name a resource and not a fault.
     if said like '%://%' then
@@ -144,16 +146,18 @@ begin
 
     foreach word in array coalesce(words, '{}') loop
         candidates := mend._rule_index() -> word;
-        continue when (candidates ->> 1 < best_rank) is not true;
-        for i in 1 .. jsonb_array_length(candidates) by 2 loop
-            continue when line not like (candidates ->> i - 1);
-            answer := candidates ->> i;
-            exit when answer >= best_rank;
-            if candidates ->> i - 1 = '%' then
-                codes := codes || array[word, answer];
+        continue when ((candidates -> 1)::integer < best_rank) is not true;
+        for i in 0 .. jsonb_array_length(candidates) - 1 by 4 loop
+            continue when line not like (candidates ->> i);
+            candidate := row(
+                (candidates -> i + 1)::integer, candidates ->> i + 2, candidates ->> i + 3)::mend._ranked_rule;
+            exit when candidate.rank >= best_rank;
+            if candidates ->> i = '%' then
+                codes := codes || word;
+                code_rules := code_rules || candidate;
             else
-                best := answer;
-                best_rank := left(answer, 2);
+                best := candidate;
+                best_rank := best.rank;
                 exit;
             end if;
         end loop;
@@ -161,17 +165,17 @@ begin
 
     -- Telling a code from an id is costly, so that waits until no phrase has beaten it.
     if codes is not null then
-        for i in 2 .. cardinality(codes) by 2 loop
-            if codes[i] < best_rank and mend._is_code(codes[i - 1], line, said) then
-                best := codes[i];
-                best_rank := left(best, 2);
+        for i in 1 .. cardinality(codes) loop
+            if (code_rules[i]).rank < best_rank and mend._is_code(codes[i], line, said) then
+                best := code_rules[i];
+                best_rank := best.rank;
             end if;
         end loop;
     end if;
 
     -- Every library has a timeout class of its own, and they all end alike.
-    if best_rank > '34' and line like any (array['%timeouterror %', '%timeoutexception %']) then
-        return '34 timeout exception type';
+    if best_rank > 34 and line like any (array['%timeouterror %', '%timeoutexception %']) then
+        return row(34, 'timeout', 'exception type')::mend._ranked_rule;
     end if;
     return best;
 end
@@ -183,8 +187,8 @@ language sql immutable parallel safe as $$
     select mend._index_rules();
 $$;
 
--- The built-in rules, filed under the rarest word of each: {word: [pattern, answer, ...]}, best first.
--- An answer is '<rank> <class> <rule name>', and a code's pattern is '%'.
+-- The built-in rules, filed under the rarest word of each: {word: [pattern, rank, class, rule, ...]}, with
+-- four elements for each rule and the best first. The pattern of a code is '%'.
 -- The installer keeps the result as mend._rule_index(). A message then costs a binary search per word,
 -- however many rules there are.
 --
@@ -221,7 +225,8 @@ as $$
             ) as rank,
             mend._words(ltrim(phrase, '#')) collate "C" as words,
             phrase like '#%' as is_code,
-            (class || ' ' || coalesce(source || ' ', '') || ltrim(phrase, '#')) collate "C" as answer
+            class,
+            (coalesce(source || ' ', '') || ltrim(phrase, '#')) collate "C" as rule
         from lists, unnest(phrases) as phrase
     ),
 
@@ -232,21 +237,23 @@ as $$
     ),
 
     filed as (
-        select distinct on (answer, rank)
-            word, rank, answer, is_code,
+        select distinct on (rule, rank)
+            word, rank, class, rule, is_code,
             case when is_code then '%' else '%' || translate(replace(words, ' * ', '* '), '*', '%') || '%' end
                 as pattern
         from uses
         -- Short words are rare in rules but common in messages.
         order by
-            answer, rank, length(word) < 4 and word not between '400' and '599',
+            rule, rank, length(word) < 4 and word not between '400' and '599',
             times, length(word) desc, word
     )
 
     select jsonb_object_agg(word, candidates)
     from (
-        select word, jsonb_agg(field order by rank, is_code, answer, place) as candidates
-        from filed, unnest(array[pattern, rank || ' ' || answer]) with ordinality as fields (field, place)
+        select word, jsonb_agg(field order by rank, is_code, rule, place) as candidates
+        from filed
+        cross join jsonb_array_elements(jsonb_build_array(pattern, rank, class, rule))
+            with ordinality as fields (field, place)
         group by word
     ) as by_word
 $$;
@@ -296,20 +303,23 @@ end
 $$;
 
 -- Whether the rule that an error's words `said` may replace the one for the status or code that was `passed`.
--- Both are answers of mend._best_rule.
-create or replace function mend._may_refine(passed text, said text, http_status integer) returns boolean
+-- The tens of a rank are the rule's weight; see mend._index_rules.
+create or replace function mend._may_refine(passed mend._ranked_rule, said mend._ranked_rule, http_status integer)
+returns boolean
 language sql immutable
 as $$
     select case
-        when passed is null or said = passed then true
+        when passed.rank is null or said.rank = passed.rank and said.rule = passed.rule then true
         -- What names its fault yields only to a correction, or to a limit that is sent under another's status.
-        when passed collate "C" < '30' then
-            said like '1%' and (said not like '__ unknown %' or passed like '__ permanent %')
-            or said like '2_ t%' and passed like any (array['__ t%', '__ permanent %'])
-            or said like '__ quota %' and passed like any (array['__ rate_limited %', '__ auth %'])
-            or said like '__ rate_limited %' and (passed like '__ auth %' or http_status = 503)
+        when passed.rank < 30 then
+            said.rank < 20 and (said.class <> 'unknown' or passed.class = 'permanent')
+            or said.rank / 10 = 2 and said.class in ('transient', 'timeout')
+                and passed.class in ('transient', 'timeout', 'permanent')
+            or said.class = 'quota' and passed.class in ('rate_limited', 'auth')
+            or said.class = 'rate_limited' and (passed.class = 'auth' or http_status = 503)
         -- A 400 says little. A 404 or a 422 says more than a stray word does, unless that word raises a doubt.
-        when passed like '4_ permanent %' and http_status <> 400 then said collate "C" not between '41' and '44'
+        when passed.rank > 40 and passed.class = 'permanent' and http_status <> 400
+            then said.rank < 40 or said.class not in ('quota', 'rate_limited', 'auth')
         else true
     end
 $$;

@@ -32,7 +32,8 @@ comment on column mend.audit.detail is 'The other arguments.';
 
 create or replace function mend._log(
     action text,
-    q mend._queue,
+    queue text,
+    scope mend._scope,
     reason text,
     detail jsonb default null,
     task_ids bigint[] default null,
@@ -41,7 +42,7 @@ create or replace function mend._log(
 language sql as $$
     insert into mend._audit (acted_at, actor, login, action, queue, org, site, task_ids, incident_id, reason, detail)
     values (
-        mend.now(), mend._actor(), session_user, action, q.name, q.org, q.site, task_ids, incident_id,
+        mend.now(), mend._actor(), session_user, action, queue, scope.org, scope.site, task_ids, incident_id,
         mend._clean(reason, 8192), jsonb_strip_nulls(detail)
     );
 $$;

@@ -1,19 +1,19 @@
--- A queue, for a call that acts as one org and site. The row comes back with `org` and `site` set to
--- those of the call: the queue's own where it has them, and otherwise the ones given.
+-- The queue for a call that acts as one org and site, which mend._scope_in gives. Refuses a caller who lacks the role
+-- there, and an org or site that is not the queue's own.
 create or replace function mend._queue_for(queue text, role text, org text, site text) returns mend._queue
 language plpgsql as $$
 declare
     scopes constant text[] := mend._scopes(role);
-    q mend._queue := mend._queue_within(queue, role, scopes);
+    q constant mend._queue := mend._queue_within(queue, role, scopes);
 begin
     if org is not null or site is not null then
         perform
             mend._require(org = q.org, 'org', org, format('left out, or %L as on the queue', q.org)),
-            mend._require(site = q.site, 'site', site, format('left out, or %L as on the queue', q.site));
-        q.org := coalesce(q.org, mend._name(org, 'org'));
-        q.site := coalesce(q.site, mend._name(site, 'site'));
+            mend._require(site = q.site, 'site', site, format('left out, or %L as on the queue', q.site)),
+            mend._name(org, 'org'),
+            mend._name(site, 'site');
     end if;
-    if not mend._covers(scopes, q.org, q.site) then
+    if not mend._covers(scopes, coalesce(q.org, org), coalesce(q.site, site)) then
         perform mend._forbid(role, 'queue ' || quote_literal(queue));
     end if;
     return q;
@@ -70,18 +70,14 @@ begin
 end;
 $$;
 
--- Checks a call that belongs to no queue, and returns its org and site in the form that mend._log takes.
-create or replace function mend._scope_for(role text, org text, site text) returns mend._queue
+-- Checks a call that belongs to no queue, and returns its scope.
+create or replace function mend._scope_for(role text, org text, site text) returns mend._scope
 language plpgsql as $$
-declare
-    q mend._queue;
 begin
     if not mend._covers(mend._scopes(role), org, site) then
         perform mend._forbid(role, coalesce('org ' || quote_literal(org), 'all organizations'));
     end if;
-    q.org := mend._name(org, 'org');
-    q.site := mend._name(site, 'site');
-    return q;
+    return row(mend._name(org, 'org'), mend._name(site, 'site'))::mend._scope;
 end;
 $$;
 

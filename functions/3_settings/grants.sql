@@ -12,7 +12,7 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 #variable_conflict use_column
 declare
-    scoped constant mend._queue := mend._scope_for('admin', org, site);
+    scope constant mend._scope := mend._scope_for('admin', org, site);
     names_a_role constant boolean := exists (select from pg_roles r where r.rolname::text = principal);
     own_expiry timestamptz;
 begin
@@ -22,7 +22,7 @@ begin
 
     select max(coalesce(g.expires_at, 'infinity')) into own_expiry
     from mend._grants_of(mend._caller(), mend._subject(), 'admin') g
-    where g.scope = any (mend._enclosing(scoped.org, scoped.site));
+    where g.scope = any (mend._enclosing(scope.org, scope.site));
     if coalesce(expires_at, 'infinity') > own_expiry then
         raise exception 'permission denied: your own access ends at %', own_expiry
             using errcode = '42501', hint = 'Pass an expires_at no later than that.';
@@ -45,7 +45,7 @@ begin
     if expires_at is null and exists (
         select from mend._grant g
         where (g.principal, g.is_role, g.scope, g.rank)
-            = (grant_access.principal, names_a_role, mend._scope(grant_access.org, grant_access.site), mend._rank(role))
+            = (grant_access.principal, names_a_role, mend._scope_key(grant_access.org, grant_access.site), mend._rank(role))
             and g.expires_at is not null
     ) then
         raise warning 'the % access of % was temporary, and is now permanent', role, quote_literal(principal)
@@ -53,11 +53,11 @@ begin
     end if;
 
     insert into mend._grant (principal, is_role, rank, org, site, scope, expires_at)
-    values (principal, names_a_role, mend._rank(role), org, site, mend._scope(org, site), expires_at)
+    values (principal, names_a_role, mend._rank(role), org, site, mend._scope_key(org, site), expires_at)
     on conflict (principal, is_role, scope, rank) do update set expires_at = excluded.expires_at;
 
     perform mend._sync_privileges(array[principal]);
-    perform mend._log('grant_access', scoped, reason,
+    perform mend._log('grant_access', null, scope, reason,
         jsonb_build_object('principal', principal, 'role', role, 'expires_at', expires_at));
 end;
 $$;
@@ -79,19 +79,19 @@ security definer set search_path = pg_catalog, pg_temp
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    scoped constant mend._queue := mend._scope_for('admin', org, site);
+    scope constant mend._scope := mend._scope_for('admin', org, site);
     only_rank constant integer := case when role is not null then mend._rank(mend._role(role)) end;
     revoked integer;
 begin
     delete from mend._grant g
     where g.principal = revoke_access.principal
         and (only_rank is null or g.rank = only_rank)
-        and mend._covers(array[mend._scope(scoped.org, scoped.site)], g.org, g.site);
+        and mend._covers(array[mend._scope_key(scope.org, scope.site)], g.org, g.site);
     get diagnostics revoked = row_count;
 
     if revoked > 0 then
         perform mend._sync_privileges(array[principal]);
-        perform mend._log('revoke_access', scoped, reason, jsonb_build_object('principal', principal, 'role', role));
+        perform mend._log('revoke_access', null, scope, reason, jsonb_build_object('principal', principal, 'role', role));
     end if;
     return revoked;
 end;
@@ -164,7 +164,7 @@ security definer set search_path = pg_catalog, pg_temp
 as $$
 #variable_conflict use_column
 declare
-    scoped constant mend._queue := mend._scope_for('admin', null, null);
+    scope constant mend._scope := mend._scope_for('admin', null, null);
     former constant text[] := (select g.roles from mend._gateway g where g.login = trust_gateway.login);
     role text;
 begin
@@ -185,7 +185,7 @@ begin
     insert into mend._gateway (login, roles) values (login, roles)
     on conflict (login) do update set roles = excluded.roles;
     perform mend._sync_privileges(roles || former);
-    perform mend._log('trust_gateway', scoped, reason, jsonb_build_object('login', login, 'roles', roles));
+    perform mend._log('trust_gateway', null, scope, reason, jsonb_build_object('login', login, 'roles', roles));
 end;
 $$;
 
@@ -199,7 +199,7 @@ language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 as $$
 declare
-    scoped constant mend._queue := mend._scope_for('admin', null, null);
+    scope constant mend._scope := mend._scope_for('admin', null, null);
     former text[];
 begin
     delete from mend._gateway g where g.login = distrust_gateway.login returning g.roles into former;
@@ -207,7 +207,7 @@ begin
         return false;
     end if;
     perform mend._sync_privileges(former);
-    perform mend._log('distrust_gateway', scoped, reason, jsonb_build_object('login', login));
+    perform mend._log('distrust_gateway', null, scope, reason, jsonb_build_object('login', login));
     return true;
 end;
 $$;

@@ -21,6 +21,7 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
     p mend.policy;
     schedule interval;
 begin
@@ -30,8 +31,8 @@ begin
         mend._require(jitter between 0 and 1, 'jitter', jitter, 'from 0 to 1');
 
     perform mend._set(
-        'set_policy', 'mend._policy', q,
-        jsonb_build_object('step', mend._name(step, 'step'), 'class', mend._class(q, class)),
+        'set_policy', 'mend._policy', q, scope,
+        jsonb_build_object('step', mend._name(step, 'step'), 'class', mend._class(q, scope, class)),
         jsonb_build_object(
             'max_attempts', max_attempts,
             'backoff', mend._word(backoff, 'backoff', '{exponential,linear,fixed}'),
@@ -76,8 +77,11 @@ language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
 begin
-    return mend._unset('unset_policy', 'mend._policy', mend._queue_for(queue, 'admin', org, site),
+    return mend._unset('unset_policy', 'mend._policy', q, scope,
         jsonb_build_object('step', step, 'class', mend._fold(class)), reason);
 end;
 $$;
@@ -97,8 +101,9 @@ security definer set search_path = pg_catalog, pg_temp
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'viewer', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
 begin
-    return mend._policy_for(q, step, mend._class(q, class), q.org, q.site);
+    return mend._policy_for(q, step, mend._class(q, scope, class), scope.org, scope.site);
 end;
 $$;
 

@@ -3,10 +3,10 @@ language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 as $$
 declare
-    scoped constant mend._queue := mend._scope_for('admin', null, null);
+    scope constant mend._scope := mend._scope_for('admin', null, null);
     repaired constant integer := mend._repair_privileges(null);
 begin
-    perform mend._log('repair_privileges', scoped, reason, jsonb_build_object('repaired', repaired));
+    perform mend._log('repair_privileges', null, scope, reason, jsonb_build_object('repaired', repaired));
     return repaired;
 end;
 $$;

@@ -124,7 +124,7 @@ begin
     end if;
     perform mend._upsert('mend._queue', jsonb_build_object('queue_id', q.queue_id), changes, reset);
     perform mend._refresh_queue(q, moves_gates => false);
-    perform mend._log('create_queue', q, reason, changes || jsonb_build_object('run_as', run_as, 'reset', reset));
+    perform mend._log('create_queue', q.name, (q.org, q.site), reason, changes || jsonb_build_object('run_as', run_as, 'reset', reset));
 end;
 $$;
 

@@ -19,8 +19,9 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
     others constant text[] := array(
-        select r.name from mend._rule r where r.queue_id = q.queue_id and r.scope = mend._scope(q.org, q.site));
+        select r.name from mend._rule r where r.queue_id = q.queue_id and r.scope = mend._scope_key(scope.org, scope.site));
 begin
     perform mend._at_most('the number of rules', cardinality(array_remove(others, name)) + 1, 100);
     perform
@@ -32,7 +33,7 @@ begin
         mend._check_pattern(pattern);
 
     perform mend._set(
-        'set_rule', 'mend._rule', q, jsonb_build_object('name', mend._name(coalesce(name, ''), 'name')),
+        'set_rule', 'mend._rule', q, scope, jsonb_build_object('name', mend._name(coalesce(name, ''), 'name')),
         jsonb_build_object(
             'class', mend._fold(class),
             'pattern', pattern,
@@ -64,8 +65,11 @@ language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
 begin
-    return mend._unset('unset_rule', 'mend._rule', mend._queue_for(queue, 'admin', org, site),
+    return mend._unset('unset_rule', 'mend._rule', q, scope,
         jsonb_build_object('name', name), reason);
 end;
 $$;
@@ -82,7 +86,7 @@ create or replace function mend.classify(
     site text default null
 ) returns text
 language sql as $$
-    select pg_catalog.split_part(mend._try_rules(message, error_type, code, http_status, queue, org, site), ' ', 1);
+    select (mend._try_rules(message, error_type, code, http_status, queue, org, site)).class;
 $$;
 
 comment on function mend.classify is
@@ -99,8 +103,7 @@ create or replace function mend.matching_rule(
     site text default null
 ) returns table (class text, rule text)
 language sql set search_path = pg_catalog, pg_temp as $$
-    select split_part(answer, ' ', 1), substring(answer from ' (.+)')
-    from mend._try_rules(message, error_type, code, http_status, queue, org, site) as answer;
+    select c.class, c.rule from mend._try_rules(message, error_type, code, http_status, queue, org, site) as c;
 $$;
 
 comment on function mend.matching_rule is
@@ -148,7 +151,7 @@ $$;
 -- mend._classify for a caller who only asks.
 create or replace function mend._try_rules(
     message text, error_type text, code text, http_status integer, queue text, org text, site text
-) returns text
+) returns mend._classification
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 as $$
@@ -166,28 +169,30 @@ begin
     e.error_type := error_type::varchar(200);
     e.code := code::varchar(200);
     e.http_status := http_status;
-    return mend._classify(q, e, q.org, q.site);
+    return mend._classify(q, e, coalesce(q.org, org), coalesce(q.site, site));
 end;
 $$;
 
--- '<class> <rule>' for an error, or just 'unknown'.
-create or replace function mend._classify(q mend._queue, e mend._report, for_org text, for_site text) returns text
+-- The class of an error, and the rule that gave it. The caller's word comes first, then the queue's own rules.
+create or replace function mend._classify(q mend._queue, e mend._report, for_org text, for_site text)
+returns mend._classification
 language sql stable as $$
     select coalesce(
-        e.class || ' given by the caller',
+        case when e.class is not null then row(e.class, 'given by the caller')::mend._classification end,
         case when q.has_rules then mend._users_rule(q, e, for_org, for_site) end,
-        e.matched,
+        e.cached,
         mend._builtin_rule(e.message, e.error_type, e.code, e.http_status),
-        'unknown'
+        row('unknown', null)::mend._classification
     );
 $$;
 
--- The first of a queue's own rules to match, as '<class> <rule>', or null.
-create or replace function mend._users_rule(q mend._queue, e mend._report, for_org text, for_site text) returns text
+-- The first of a queue's own rules to match, or null.
+create or replace function mend._users_rule(q mend._queue, e mend._report, for_org text, for_site text)
+returns mend._classification
 language plpgsql stable as $$
 begin
     return (
-        select r.class || ' ' || r.name
+        select row(r.class, r.name)::mend._classification
         from unnest(mend._enclosing(for_org, for_site)) o (scope)
         cross join lateral (select * from mend._rule x where x.queue_id = q.queue_id and x.scope = o.scope offset 0) r
         where num_nonnulls(r.pattern, r.error_type, r.code, r.http_status, r.fingerprint) > 0
@@ -208,7 +213,7 @@ end;
 $$;
 
 -- A class that a caller named: a built-in one, or one that a rule of the queue gives.
-create or replace function mend._class(q mend._queue, given text) returns text
+create or replace function mend._class(q mend._queue, scope mend._scope, given text) returns text
 language plpgsql stable as $$
 declare
     built_in constant text[] := array['transient', 'timeout', 'unknown', 'rate_limited', 'auth', 'quota', 'permanent'];
@@ -217,7 +222,7 @@ begin
         return given;
     end if;
     return mend._word(given, 'class', built_in || array(
-        select distinct r.class from unnest(mend._enclosing(q.org, q.site)) o (scope)
+        select distinct r.class from unnest(mend._enclosing(scope.org, scope.site)) o (scope)
         cross join lateral (select * from mend._rule x where x.queue_id = q.queue_id and x.scope = o.scope offset 0) r
         where r.class <> all (built_in)
     ));

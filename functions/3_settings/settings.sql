@@ -54,11 +54,12 @@ comment on column mend.settings.kind is
 '`recovery`, `auto_redrive`, `step`, `source` or `pause`.';
 comment on column mend.settings.fields is 'The fields set.';
 
--- What every set_* function ends in: one row for the queue, org and site of `q`, and an audit entry.
+-- What every set_* function ends in: one row for this queue and scope, and an audit entry.
 create or replace function mend._set(
     action text,
     settings regclass,
     q mend._queue,
+    scope mend._scope,
     identity jsonb,
     changes jsonb,
     reset text[],
@@ -68,9 +69,9 @@ language plpgsql as $$
 begin
     perform from mend._queue where queue_id = q.queue_id for no key update;
     perform mend._upsert(
-        settings, identity || jsonb_build_object('queue_id', q.queue_id, 'org', q.org, 'site', q.site), changes, reset);
+        settings, identity || jsonb_build_object('queue_id', q.queue_id, 'org', scope.org, 'site', scope.site), changes, reset);
     perform mend._refresh_queue(q, moves_gates => settings = 'mend._retry_budget'::regclass);
-    perform mend._log(action, q, reason, identity || changes || jsonb_build_object('reset', reset));
+    perform mend._log(action, q.name, scope, reason, identity || changes || jsonb_build_object('reset', reset));
 end;
 $$;
 
@@ -100,7 +101,7 @@ begin
     execute format('select exists (select from %s s where %s)', settings, is_the_row) into is_there using identity;
     if not is_there then
         if identity ? 'org' then
-            identity := identity || jsonb_build_object('scope', mend._scope(identity ->> 'org', identity ->> 'site'));
+            identity := identity || jsonb_build_object('scope', mend._scope_key(identity ->> 'org', identity ->> 'site'));
         end if;
         select string_agg(quote_ident(k), ', ') into columns from jsonb_object_keys(identity || named) k;
         execute format(
@@ -126,11 +127,11 @@ $$;
 
 -- What every unset_* function ends in. Returns whether there was such a row.
 -- Not for gateways: it deletes from the table that it is given.
-create or replace function mend._unset(action text, settings regclass, q mend._queue, identity jsonb, reason text)
+create or replace function mend._unset(action text, settings regclass, q mend._queue, scope mend._scope, identity jsonb, reason text)
 returns boolean
 language plpgsql as $$
 declare
-    whole constant jsonb := identity || jsonb_build_object('queue_id', q.queue_id, 'org', q.org, 'site', q.site);
+    whole constant jsonb := identity || jsonb_build_object('queue_id', q.queue_id, 'org', scope.org, 'site', scope.site);
     removed bigint;
 begin
     perform from mend._queue where queue_id = q.queue_id for no key update;
@@ -140,7 +141,7 @@ begin
     if removed > 0 then
         perform mend._refresh_queue(
             q, moves_gates => settings = any ('{mend._guard,mend._limited,mend._retry_budget}'::regclass[]));
-        perform mend._log(action, q, reason, identity);
+        perform mend._log(action, q.name, scope, reason, identity);
     end if;
     return removed > 0;
 end;
@@ -156,7 +157,7 @@ language sql stable as $$
             from unnest('{queue_id,breaker_id,limit_id}'::text[]) as k (name)
             where identity ? k.name
         ),
-        case when identity ? 'org' then $sql$s.scope = mend._scope($1 ->> 'org', $1 ->> 'site') and $sql$ end,
+        case when identity ? 'org' then $sql$s.scope = mend._scope_key($1 ->> 'org', $1 ->> 'site') and $sql$ end,
         'to_jsonb(s) @> $1'
     );
 $$;

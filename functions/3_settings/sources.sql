@@ -121,7 +121,7 @@ begin
             'Call mend.detach on that one first.');
     end if;
 
-    perform mend._log(case door when 'table' then 'attach' else 'create_sweep' end, q, reason,
+    perform mend._log(case door when 'table' then 'attach' else 'create_sweep' end, q.name, (q.org, q.site), reason,
         to_jsonb(s) - 'queue_id' - 'last_oid' || jsonb_build_object('run_as', run_as));
 end;
 $$;
@@ -324,7 +324,7 @@ declare
     s mend._source;
 begin
     if is_new then
-        perform mend._log('create_queue', q, null);
+        perform mend._log('create_queue', q.name, (q.org, q.site), null);
     end if;
 
     select * into s from mend._source where queue_id = q.queue_id;

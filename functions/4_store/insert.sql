@@ -11,14 +11,14 @@ end;
 $$;
 
 -- New tasks, waiting, for rows of a table. The ids run parallel to `keys`, with null for a key that has an open task.
-create or replace function mend._insert_rows(q mend._queue, keys text[], details mend._details[]) returns bigint[]
+create or replace function mend._insert_rows(q mend._queue, scope mend._scope, keys text[], details mend._details[]) returns bigint[]
 language plpgsql as $$
 declare
     moment constant timestamptz := mend.now();
     ids bigint[] := array_fill(null::bigint, array[cardinality(keys)]);
     taken record;
 begin
-    for taken in select k.task_id, k.place from mend._take_keys(q, keys) k loop
+    for taken in select k.task_id, k.place from mend._take_keys(q, scope, keys) k loop
         ids[taken.place] := taken.task_id;
     end loop;
 
@@ -26,7 +26,7 @@ begin
         task_id, queue_id, org, site, key, title, owner, step, created_at, run_at, deadline, deadline_at, warn_at)
     overriding system value
     select
-        u.task_id, q.queue_id, q.org, q.site, u.key, left(u.title, 1000), left(u.owner, 200), u.kind, moment, moment,
+        u.task_id, q.queue_id, scope.org, scope.site, u.key, left(u.title, 1000), left(u.owner, 200), u.kind, moment, moment,
         q.deadline, moment + q.deadline, moment + q.deadline * 0.8
     from rows from (unnest(ids), unnest(keys), unnest(details)) u (task_id, key)
     where u.task_id is not null;
@@ -36,7 +36,7 @@ $$;
 
 -- New tasks, already leased to a run: inserting and then leasing would write each row twice.
 -- A key that has an open task is left out.
-create or replace function mend._insert_leased(q mend._queue, run bigint, keys text[], versions text[])
+create or replace function mend._insert_leased(q mend._queue, scope mend._scope, run bigint, keys text[], versions text[])
 returns setof mend.claimed
 language plpgsql as $$
 declare
@@ -48,15 +48,15 @@ begin
         deadline, deadline_at, warn_at)
     overriding system value
     select
-        k.task_id, q.queue_id, q.org, q.site, k.key, run, 'running', nextval('mend._token'), q.lease, moment + q.lease,
+        k.task_id, q.queue_id, scope.org, scope.site, k.key, run, 'running', nextval('mend._token'), q.lease, moment + q.lease,
         moment, q.deadline, moment + q.deadline, moment + q.deadline * 0.8
-    from mend._take_keys(q, keys, versions) k
+    from mend._take_keys(q, scope, keys, versions) k
     returning t.task_id, t.token, t.key, t.payload, 1, '{}'::jsonb, t.org, t.site, t.lease;
 end;
 $$;
 
--- The open task of a key in the org of `q`, locked. With `or_create`, a missing one is made.
-create or replace function mend._lock_key(q mend._queue, for_key text, or_create boolean) returns mend._task
+-- The open task of a key in the org of `scope`, locked. With `or_create`, a missing one is made.
+create or replace function mend._lock_key(q mend._queue, scope mend._scope, for_key text, or_create boolean) returns mend._task
 language plpgsql as $$
 declare
     id bigint;
@@ -64,12 +64,12 @@ declare
 begin
     -- Another transaction can make the task, or close it, between any two of these statements.
     loop
-        id := mend._task_of_key(q.queue_id, q.org, for_key);
+        id := mend._task_of_key(q.queue_id, scope.org, for_key);
         if id is not null then
             select * into t from mend._task s where s.task_id = id and mend._is_open(s.state) for update;
         end if;
         exit when t.task_id is not null or not or_create;
-        perform mend._insert_tasks(q, '{null}', for_key);
+        perform mend._insert_tasks(q, scope, '{null}', for_key);
     end loop;
     return t;
 end;
@@ -89,7 +89,7 @@ create or replace function mend._alert(
 ) returns void
 language plpgsql as $$
 declare
-    alerts mend._queue := mend._alerts_queue();
+    alerts constant mend._queue := mend._alerts_queue();
     owner constant text := coalesce(task_owner, q.owner);
     targets constant text[] := (mend._ladder_for(q.queue_id, for_org, for_site)).targets;
 begin
@@ -97,9 +97,7 @@ begin
         return;
     end if;
 
-    alerts.org := for_org;
-    alerts.site := for_site;
-    perform mend._insert_tasks(alerts, array[
+    perform mend._insert_tasks(alerts, (for_org, for_site), array[
         jsonb_build_object(
             'kind', kind, 'queue', q.name, 'org', for_org, 'site', for_site, 'owner', owner, 'target', 'owner',
             'summary', format('%s: %s', case when q.queue_id = 0 then 'pg_mend' else q.name end, summary)
@@ -110,10 +108,11 @@ begin
 end;
 $$;
 
--- New tasks, waiting, in the queue, org and site of `q`. Returns their ids.
+-- New tasks, waiting, in this queue and scope. Returns their ids.
 -- With a key there is one payload, and no task is made if the key has an open one.
 create or replace function mend._insert_tasks(
     q mend._queue,
+    scope mend._scope,
     payloads jsonb[],
     for_key text default null,
     due_at timestamptz default null,
@@ -132,14 +131,14 @@ declare
     ids bigint[];
 begin
     if for_key is not null then
-        select k.task_id into id from mend._take_keys(q, array[for_key]) k;
+        select k.task_id into id from mend._take_keys(q, scope, array[for_key]) k;
         if not found then
             return array[]::bigint[];
         end if;
     end if;
     -- An alert goes stale even if it never fails.
     if q.queue_id = 0 then
-        unwanted_at := due + (mend._policy_for(q, null, null, q.org, q.site)).max_age;
+        unwanted_at := due + (mend._policy_for(q, null, null, scope.org, scope.site)).max_age;
     end if;
 
     with made as (
@@ -148,7 +147,7 @@ begin
             created_at, run_at, deadline, deadline_at, warn_at, stale_at)
         overriding system value
         select
-            coalesce(id, nextval('mend._task_task_id_seq')), q.queue_id, q.org, q.site, for_key, u.payload, task_owner,
+            coalesce(id, nextval('mend._task_task_id_seq')), q.queue_id, scope.org, scope.site, for_key, u.payload, task_owner,
             parent, moment, due, allowed, starts_at + allowed, starts_at + allowed * 0.8, unwanted_at
         from unnest(payloads) u (payload)
         returning task_id

@@ -13,7 +13,7 @@ end;
 $$;
 
 -- Gives each key that has no open task the id of a new one, which the caller then inserts.
-create or replace function mend._take_keys(q mend._queue, keys text[], versions text[] default null)
+create or replace function mend._take_keys(q mend._queue, scope mend._scope, keys text[], versions text[] default null)
 returns table (task_id bigint, key text, place bigint)
 language plpgsql as $$
 begin
@@ -25,7 +25,7 @@ begin
     ),
     taken as (
         insert into mend._task_key as k (queue_id, org, key, task_id, version)
-        select q.queue_id, coalesce(q.org, ''), mend._indexable(w.key), w.task_id, w.version from wanted w
+        select q.queue_id, coalesce(scope.org, ''), mend._indexable(w.key), w.task_id, w.version from wanted w
         on conflict do nothing
         returning k.task_id
     )

@@ -71,7 +71,7 @@ begin
     -- Picking would hand late tasks to the watchdog, and a claim leaves a paused queue alone.
     if q.is_paused and exists (
         select from mend._pause p
-        where p.queue_id = q.queue_id and p.scope = mend._scope(q.org, q.site) and p.paused_at is not null)
+        where p.queue_id = q.queue_id and p.scope = mend._scope_key(q.org, q.site) and p.paused_at is not null)
     then
         return admitted;
     end if;

@@ -20,6 +20,7 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
     changes constant jsonb := jsonb_build_object(
         'failures', failures,
         'failure_rate', failure_rate::numeric,
@@ -43,22 +44,22 @@ begin
         mend._require_step(q, step);
 
     perform from mend._queue s where s.queue_id = q.queue_id for no key update;
-    former_id := mend._breaker_at(q, step);
+    former_id := mend._breaker_at(q, scope, step);
     if name is null then
         select s.* into b from mend._breaker s where s.breaker_id = former_id;
     end if;
     if b.breaker_id is null then
         b.name := coalesce(mend._name(name, 'name'), concat_ws('/', queue, step));
-        b.org := case when not is_shared then q.org end;
-        b.site := case when not is_shared then q.site end;
+        b.org := case when not is_shared then scope.org end;
+        b.site := case when not is_shared then scope.site end;
         insert into mend._breaker (name, org, site) values (b.name, b.org, b.site) on conflict do nothing;
-        select s.* into strict b from mend._breaker s where s.name = b.name and s.scope = mend._scope(b.org, b.site);
+        select s.* into strict b from mend._breaker s where s.name = b.name and s.scope = mend._scope_key(b.org, b.site);
     end if;
 
     perform mend._scope_for('admin', b.org, b.site);
     perform mend._upsert('mend._breaker', jsonb_build_object('breaker_id', b.breaker_id), changes, reset);
     perform mend._upsert('mend._guard',
-        jsonb_build_object('queue_id', q.queue_id, 'org', q.org, 'site', q.site, 'step', mend._name(step, 'step')),
+        jsonb_build_object('queue_id', q.queue_id, 'org', scope.org, 'site', scope.site, 'step', mend._name(step, 'step')),
         jsonb_build_object('breaker_id', b.breaker_id), null);
 
     perform mend._drop_unused_breakers(array[former_id]);
@@ -68,7 +69,7 @@ begin
         where g.breaker_id = b.breaker_id
             and b.per is distinct from (select x.per from mend._breaker x where x.breaker_id = b.breaker_id)));
     perform mend._log(
-        'set_breaker', q, reason, changes || jsonb_build_object('step', step, 'name', b.name, 'reset', reset));
+        'set_breaker', q.name, scope, reason, changes || jsonb_build_object('step', step, 'name', b.name, 'reset', reset));
 end;
 $$;
 
@@ -93,12 +94,13 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
     former_id bigint;
     was_set boolean;
 begin
     perform from mend._queue s where s.queue_id = q.queue_id for no key update;
-    former_id := mend._breaker_at(q, step);
-    was_set := mend._unset('unset_breaker', 'mend._guard', q, jsonb_build_object('step', step), reason);
+    former_id := mend._breaker_at(q, scope, step);
+    was_set := mend._unset('unset_breaker', 'mend._guard', q, scope, jsonb_build_object('step', step), reason);
     perform mend._drop_unused_breakers(array[former_id]);
     return was_set;
 end;
@@ -133,7 +135,7 @@ begin
     join mend._guard g on g.breaker_id = s.breaker_id
     where s.name = force_breaker.name and mend._reaches(scopes, g.org, g.site)
         and coalesce(s.org = force_breaker.org, true) and coalesce(s.site = force_breaker.site, true)
-    order by s.scope = mend._scope(force_breaker.org, force_breaker.site) desc, s.scope desc
+    order by s.scope = mend._scope_key(force_breaker.org, force_breaker.site) desc, s.scope desc
     limit 1;
     if not found then
         perform mend._refuse('operator', 'breaker ' || quote_nullable(name), false);
@@ -144,8 +146,6 @@ begin
 
     q := mend._queue_by_id((
         select min(g.queue_id) from mend._guard g where g.breaker_id = b.breaker_id and coalesce(g.org = lane, true)));
-    q.org := lane;
-    q.site := b.site;
 
     -- Forcing or freeing a breaker covers its narrower circuits, unless they have been forced themselves.
     for c in
@@ -173,7 +173,7 @@ begin
         returning * into c;
         perform mend._announce(q, b, c, is_open => wanted = 'open');
     end if;
-    perform mend._log('force_breaker', q, reason, jsonb_build_object('name', name, 'state', wanted));
+    perform mend._log('force_breaker', q.name, (lane, b.site), reason, jsonb_build_object('name', name, 'state', wanted));
 end;
 $$;
 
@@ -231,10 +231,10 @@ comment on column mend.breakers.step is 'The step or kind of job that this row i
 comment on column mend.breakers.admits is 'Until an outage is over, how many starts its successes have earned.';
 
 -- The breaker that has been set for exactly this queue, org, site and step, if any.
-create or replace function mend._breaker_at(q mend._queue, for_step text) returns bigint
+create or replace function mend._breaker_at(q mend._queue, scope mend._scope, for_step text) returns bigint
 language sql stable as $$
     select g.breaker_id from mend._guard as g
-    where g.queue_id = q.queue_id and g.scope = mend._scope(q.org, q.site) and g.step is not distinct from for_step;
+    where g.queue_id = q.queue_id and g.scope = mend._scope_key(scope.org, scope.site) and g.step is not distinct from for_step;
 $$;
 
 -- Drops those of these breakers that have nothing behind them, with their counts.

@@ -261,7 +261,7 @@ begin
             select t.org, t.site, t.step from mend._task t
             where t.queue_id = g.queue_id and t.closed_at is null and t.run_at = 'infinity' and t.state = 'waiting'
         ) t
-        where g.breaker_id = c.breaker_id and mend._covers(array[mend._scope(c.org, c.site)], t.org, t.site)
+        where g.breaker_id = c.breaker_id and mend._covers(array[mend._scope_key(c.org, c.site)], t.org, t.site)
             and coalesce(t.step = c.step, true)
         offset c.credit);
 end;

@@ -1,17 +1,17 @@
 -- A success that names its task by key. Most have no task, since most work never fails.
-create or replace function mend._succeed_by_key(q mend._queue, for_key text, is_capture boolean) returns boolean
+create or replace function mend._succeed_by_key(q mend._queue, scope mend._scope, for_key text, is_capture boolean) returns boolean
 language plpgsql as $$
 declare
-    t constant mend._task := mend._lock_key(q, for_key, or_create => false);
+    t constant mend._task := mend._lock_key(q, scope, for_key, or_create => false);
 begin
     if t.task_id is null then
         if q.has_breakers or q.has_retry_budgets then
-            perform mend._count_call(q, q.org, q.site);
+            perform mend._count_call(q, scope.org, scope.site);
         end if;
         return false;
     end if;
 
-    if not is_capture and t.site is distinct from q.site then
+    if not is_capture and t.site is distinct from scope.site then
         perform mend._scope_for('worker', t.org, t.site);
     end if;
     if t.state = 'compensating' then

@@ -12,10 +12,11 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
 begin
-    perform mend._set('set_compensation', 'mend._compensation', q,
+    perform mend._set('set_compensation', 'mend._compensation', q, scope,
         jsonb_build_object('step', mend._name(coalesce(step, ''), 'step')),
-        jsonb_build_object('undo_queue_id', mend._child_queue(q, undo_queue, 'undo_queue')), null, reason);
+        jsonb_build_object('undo_queue_id', mend._child_queue(q, scope, undo_queue, 'undo_queue')), null, reason);
 end;
 $$;
 
@@ -35,8 +36,11 @@ language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
 begin
-    return mend._unset('unset_compensation', 'mend._compensation', mend._queue_for(queue, 'admin', org, site),
+    return mend._unset('unset_compensation', 'mend._compensation', q, scope,
         jsonb_build_object('step', step), reason);
 end;
 $$;
@@ -61,11 +65,12 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
 begin
-    perform mend._set('set_recovery', 'mend._recovery', q,
-        jsonb_build_object('step', mend._name(step, 'step'), 'class', mend._class(q, class)),
+    perform mend._set('set_recovery', 'mend._recovery', q, scope,
+        jsonb_build_object('step', mend._name(step, 'step'), 'class', mend._class(q, scope, class)),
         jsonb_build_object(
-            'recovery_queue_id', mend._child_queue(q, recovery_queue, 'recovery_queue'),
+            'recovery_queue_id', mend._child_queue(q, scope, recovery_queue, 'recovery_queue'),
             'on_success', mend._word(on_success, 'on_success', '{retry,resolve}')
         ),
         reset, reason);
@@ -89,8 +94,11 @@ language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
 begin
-    return mend._unset('unset_recovery', 'mend._recovery', mend._queue_for(queue, 'admin', org, site),
+    return mend._unset('unset_recovery', 'mend._recovery', q, scope,
         jsonb_build_object('step', step, 'class', mend._fold(class)), reason);
 end;
 $$;
@@ -134,7 +142,7 @@ comment on column mend.compensations.undo_task_id is 'The task that undoes it.';
 comment on column mend.compensations.ended_at is 'When that task closed.';
 
 -- The queue that will take the undo or recovery tasks of `q`, checked, for a caller about to link the two.
-create or replace function mend._child_queue(q mend._queue, child_queue text, argument text) returns bigint
+create or replace function mend._child_queue(q mend._queue, scope mend._scope, child_queue text, argument text) returns bigint
 language plpgsql as $$
 declare
     child constant mend._queue := mend._queue_for(child_queue, 'admin', null, null);
@@ -143,7 +151,7 @@ begin
         mend._require_door(child, 'tasks'),
         mend._require(0 not in (q.queue_id, child.queue_id), argument, child_queue, 'linked to no built-in queue'),
         mend._require(
-            mend._covers(array[mend._scope(child.org, child.site)], q.org, q.site), argument, child_queue,
+            mend._covers(array[mend._scope_key(child.org, child.site)], scope.org, scope.site), argument, child_queue,
             'a queue that can hold these tasks: a shared one, or one of the same org and site');
 
     -- Two transactions could each add half of a loop. Writing the built-in queue's row makes them take turns.
@@ -321,12 +329,11 @@ create or replace function mend._spawn(
 returns bigint
 language plpgsql as $$
 declare
-    q mend._queue := mend._queue_by_id(child_queue_id);
+    q constant mend._queue := mend._queue_by_id(child_queue_id);
     child bigint;
 begin
-    q.org := t.org;
-    q.site := t.site;
-    child := (mend._insert_tasks(q, array[child_payload], task_owner => t.owner, parent => t.task_id))[1];
+    child := (mend._insert_tasks(
+        q, (t.org, t.site), array[child_payload], task_owner => t.owner, parent => t.task_id))[1];
     perform mend._await_child(t.task_id, new_state, child, on_success) where t.closed_at is null;
     perform mend._wake(q);
     return child;

@@ -3,9 +3,7 @@ create or replace function mend._judge(q mend._queue, t mend._task, e mend._repo
 returns mend._ruling
 language plpgsql as $$
 declare
-    matched constant text := mend._classify(q, e, t.org, t.site);
-    class constant text := split_part(matched, ' ', 1);
-    rule constant text := nullif(substr(matched, length(class) + 2), '');
+    c constant mend._classification := mend._classify(q, e, t.org, t.site);
     moment constant timestamptz := mend.now();
     stale_at constant timestamptz := coalesce(t.failing_since, moment) + (q.policy).max_age;
     guess record;
@@ -16,20 +14,20 @@ declare
     patience integer := 1;
 begin
     -- The everyday failure spends an attempt, and is retried after a wait that the queue's row has ready.
-    if t.attempt < cardinality(q.waits) and class <> all ('{permanent,rate_limited,auth,quota}')
+    if t.attempt < cardinality(q.waits) and c.class <> all ('{permanent,rate_limited,auth,quota}')
         and num_nonnulls(e.origin, e.retry_after, e.step, t.step, t.probing, t.deadline_at) + t.free_failures = 0
         and t.run_at is not null and (stale_at <= moment) is not true
     then
         return row(
-            e, moment, t.attempt + 1, (q.policy).max_attempts, true, class, rule, null, null, 'waiting', null,
+            e, moment, t.attempt + 1, (q.policy).max_attempts, true, c.class, c.rule, null, null, 'waiting', null,
             moment + q.waits[t.attempt + 1] * (1 - (q.policy).jitter::float8 * random()),
             t.attempt + 1, 0, coalesce(t.failing_since, moment), stale_at, null, null)::mend._ruling;
     end if;
 
     r.report := e;
     r.failed_at := least(e.failed_at, moment);
-    r.class := class;
-    r.rule := rule;
+    r.class := c.class;
+    r.rule := c.rule;
     r.failing_since := coalesce(t.failing_since, r.failed_at);
     -- These two hold up other tasks, so what only the built-in rules say of them is a guess, to be weighed.
     if r.class = any ('{auth,quota}') then

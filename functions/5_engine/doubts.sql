@@ -89,9 +89,7 @@ begin
     loop
         select * into t from mend._task s where s.task_id = d.task_id;
         q := mend._queue_by_id(d.queue_id);
-        q.org := d.org;
-        q.site := d.site;
-        stand_in := (mend._insert_tasks(q, array[jsonb_build_object(
+        stand_in := (mend._insert_tasks(q, (d.org, d.site), array[jsonb_build_object(
             'task_id', t.task_id, 'key', t.key, 'payload', coalesce(d.payload, t.payload), 'step', d.step,
             'idempotency_key', d.idempotency_key)], task_owner => t.owner, parent => t.task_id))[1];
         update mend._doubt s set stand_in_id = stand_in where s.task_id = d.task_id and s.step = d.step;

@@ -15,12 +15,13 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
 begin
     perform mend._require(
         cardinality(targets) <= 20 and coalesce(array_ndims(targets), 1) = 1, 'targets', targets::text,
         'a list of up to 20 names') where targets is not null;
     perform mend._name(coalesce(t, ''), 'a target') from unnest(targets) t;
-    perform mend._set('set_escalation', 'mend._ladder', q, '{}',
+    perform mend._set('set_escalation', 'mend._ladder', q, scope, '{}',
         jsonb_build_object(
             'targets', targets,
             'after', mend._span(after, 'after', '1 ms'),
@@ -28,7 +29,7 @@ begin
             'stalled_after', mend._span(stalled_after, 'stalled_after', '1 minute')
         ),
         reset, reason);
-    perform mend._look_again_in(q);
+    perform mend._look_again_in(q, scope);
 end;
 $$;
 
@@ -49,24 +50,25 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
 begin
-    perform mend._look_again_in(q);
-    return mend._unset('unset_escalation', 'mend._ladder', q, '{}', reason);
+    perform mend._look_again_in(q, scope);
+    return mend._unset('unset_escalation', 'mend._ladder', q, scope, '{}', reason);
 end;
 $$;
 
 comment on function mend.unset_escalation is 'Removes the ladder of exactly this org and site. Role: admin.';
 
 -- For a change of ladder, which may bring any incident of its queue and org forward.
-create or replace function mend._look_again_in(q mend._queue) returns void
+create or replace function mend._look_again_in(q mend._queue, scope mend._scope) returns void
 language plpgsql as $$
 begin
     perform mend._look_again(array(
         select i.incident_id from mend._incident i
-        where q.org is null and i.queue_id = q.queue_id and i.closed_at is null
+        where scope.org is null and i.queue_id = q.queue_id and i.closed_at is null
         union all
         select i.incident_id from mend._incident i
-        where i.org = q.org and i.closed_at is null and (i.queue_id = q.queue_id) is true));
+        where i.org = scope.org and i.closed_at is null and (i.queue_id = q.queue_id) is true));
 end;
 $$;
 

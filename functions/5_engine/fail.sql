@@ -44,6 +44,7 @@ comment on column mend.failures.retry_at is 'When the retry was due, if there wa
 -- A failure that names its task by key.
 create or replace function mend._report_by_key(
     q mend._queue,
+    scope mend._scope,
     for_key text,
     e mend._report,
     new_payload jsonb,
@@ -52,10 +53,10 @@ create or replace function mend._report_by_key(
 ) returns mend.outcome
 language plpgsql as $$
 declare
-    t constant mend._task := mend._lock_key(q, for_key, or_create => true);
+    t constant mend._task := mend._lock_key(q, scope, for_key, or_create => true);
     last mend._failure;
 begin
-    if t.site is distinct from q.site then
+    if t.site is distinct from scope.site then
         perform mend._scope_for('worker', t.org, t.site);
     end if;
     perform mend._describe(t.task_id, new_payload, new_title, new_owner);
@@ -244,7 +245,7 @@ $$;
 -- Makes a caller's error safe to store. Its text is cut and masked, never refused.
 create or replace function mend._error(
     q mend._queue,
-    task_id bigint,
+    id bigint,
     message text,
     error_type text default null,
     code text default null,
@@ -260,16 +261,14 @@ create or replace function mend._error(
 language plpgsql as $$
 declare
     frames text;
-    matched text;
+    cached mend._classification;
 begin
     if num_nonnulls(error_type, code, retry_after, class, step, traceback, cost) > 0 then
         error_type := mend._clean(error_type, 200);
         code := mend._clean(code, 200);
         if class is not null then
             -- An org's own rules can add classes for its tasks.
-            select coalesce(max(t.org), q.org), coalesce(max(t.site), q.site) into q.org, q.site
-            from mend._task t where t.task_id = _error.task_id;
-            class := mend._class(q, class);
+            class := mend._class(q, (select (t.org, t.site)::mend._scope from mend._task t where t.task_id = id), class);
         end if;
         step := left(step, 200);
         traceback := mend._clean(traceback, 65536);
@@ -286,38 +285,39 @@ begin
         end if;
         message := mend._clean_message(message);
     elsif message is not null then
-        matched := mend._recall_error(message, error_type, code, http_status);
-        if matched is null then
+        cached := mend._recall_error(message, error_type, code, http_status);
+        if cached.class is null then
             message := mend._mask(message);
         end if;
     end if;
     return row(
-        task_id, message, error_type, code, http_status, retry_after, class, step,
-        coalesce(traceback, frames), cost, origin, failed_at, matched)::mend._report;
+        id, message, error_type, code, http_status, retry_after, class, step,
+        coalesce(traceback, frames), cost, origin, failed_at, cached)::mend._report;
 end;
 $$;
 
--- '<class> <rule>' for an error like one that was lately found to hold no secret, or null.
+-- What the built-in rules make of an error like one that was lately found to hold no secret, or null.
 --
 -- Masking and classifying are half the cost of a failure, and failures come in crowds that differ only by an id.
 -- Only a sample is remembered, so that messages which never repeat cost little.
 create or replace function mend._recall_error(
-    message text, error_type text, code text, http_status integer, out matched text
+    message text, error_type text, code text, http_status integer, out cached mend._classification
 )
 language plpgsql as $$
 declare
     sought constant text := format('%L %L %s %s', error_type, code, http_status, mend._with_long_ids(message));
 begin
-    select f.matched into matched from mend._familiar_error f where f.likeness = sought collate "C";
+    select f.class, f.rule into cached from mend._familiar_error f where f.likeness = sought collate "C";
     if not found then
+        cached := null;
         -- A serializable transaction that wrote here would conflict with each one that reads.
         if random() < 1 / 32::float8 and current_setting('transaction_isolation') <> 'serializable' then
-            insert into mend._familiar_error (likeness, matched, forget_at)
-            select sought, min(r.matched), mend.now() + interval '10 minutes'
+            insert into mend._familiar_error (likeness, class, rule, forget_at)
+            select sought, coalesce(min(r.class), 'unknown'), min(r.rule), mend.now() + interval '10 minutes'
             from unnest(array[message, mend._with_long_ids(message)]) m,
-                coalesce(mend._builtin_rule(m, error_type, code, http_status), 'unknown') r (matched)
+                mend._builtin_rule(m, error_type, code, http_status) r
             where octet_length(sought) <= 2000
-            having bool_and(mend._mask(m) = m) and count(distinct r.matched) = 1;
+            having bool_and(mend._mask(m) = m) and count(distinct (r.class, r.rule)) = 1;
         end if;
     end if;
 end;

@@ -53,8 +53,8 @@ begin
             select distinct on (l.limit_id) row(
                 'limit', l.limit_id,
                 case l.per
-                    when 'org' then mend._scope(for_org, null)
-                    when 'site' then mend._scope(for_org, for_site)
+                    when 'org' then mend._scope_key(for_org, null)
+                    when 'site' then mend._scope_key(for_org, for_site)
                     when 'step' then place.step
                     else ''
                 end,
@@ -75,7 +75,7 @@ begin
 
     if is_retry and q.has_retry_budgets and steps[1] = '' then
         if not q.has_narrow_guards then
-            return gates || row('budget', q.queue_id, mend._scope(q.org, q.site), null, false)::mend._gate;
+            return gates || row('budget', q.queue_id, mend._scope_key(q.org, q.site), null, false)::mend._gate;
         end if;
         gates := gates || array(
             select row('budget', b.queue_id, b.scope, null, false)::mend._gate from unnest(enclosing) o (scope)

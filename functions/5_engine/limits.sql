@@ -17,6 +17,7 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
     changes constant jsonb := jsonb_build_object(
         'per', mend._word(per, 'per', '{org,site,step}'),
         'concurrency', concurrency,
@@ -40,23 +41,23 @@ begin
         -- Left out, it is the one that is there, unless others share that.
         select case when count(*) = 1 then min(s.name) end
         from mend._limited g join mend._limit s on s.limit_id = any (array[g.limit_id])
-        where g.queue_id = q.queue_id and g.scope = mend._scope(q.org, q.site)
+        where g.queue_id = q.queue_id and g.scope = mend._scope_key(scope.org, scope.site)
             and g.step is not distinct from set_limit.step and s.scope = g.scope
             and not exists (
                 select from mend._limited o where o.limit_id = g.limit_id and o.queue_id <> g.queue_id offset 0)
     ), concat_ws('/', queue, step));
-    l.org := case when not is_shared then q.org end;
-    l.site := case when not is_shared then q.site end;
-    insert into mend._limit (name, org, site, scope) values (l.name, l.org, l.site, mend._scope(l.org, l.site))
+    l.org := case when not is_shared then scope.org end;
+    l.site := case when not is_shared then scope.site end;
+    insert into mend._limit (name, org, site, scope) values (l.name, l.org, l.site, mend._scope_key(l.org, l.site))
     on conflict do nothing;
-    select s.* into strict l from mend._limit s where s.name = l.name and s.scope = mend._scope(l.org, l.site);
+    select s.* into strict l from mend._limit s where s.name = l.name and s.scope = mend._scope_key(l.org, l.site);
 
     perform mend._upsert('mend._limit', jsonb_build_object('limit_id', l.limit_id), changes, reset);
     perform mend._require(
         num_nonnulls(s.concurrency, s.rate) > 0, 'concurrency', null::text, 'given, or rate, or both')
     from mend._limit s where s.limit_id = l.limit_id;
     perform mend._upsert('mend._limited', jsonb_build_object(
-        'queue_id', q.queue_id, 'org', q.org, 'site', q.site, 'step', step, 'limit_id', l.limit_id), '{}', null);
+        'queue_id', q.queue_id, 'org', scope.org, 'site', scope.site, 'step', step, 'limit_id', l.limit_id), '{}', null);
     -- The other queues that share it are concerned only if it has changed.
     concerned := q.queue_id || array(
         select distinct g.queue_id from mend._limited g
@@ -78,7 +79,7 @@ begin
 
     perform mend._refresh_queue(s) from mend._queue s where s.queue_id = any (concerned);
     perform mend._log(
-        'set_limit', q, reason, changes || jsonb_build_object('step', step, 'name', l.name, 'reset', reset));
+        'set_limit', q.name, scope, reason, changes || jsonb_build_object('step', step, 'name', l.name, 'reset', reset));
 end;
 $$;
 
@@ -102,17 +103,21 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
     ids constant bigint[] := array(
-        select g.limit_id from mend._limited g where g.queue_id = q.queue_id and g.scope = mend._scope(q.org, q.site));
-    was_set boolean;
+        select g.limit_id from mend._limited g where g.queue_id = q.queue_id and g.scope = mend._scope_key(scope.org, scope.site));
+    id bigint;
+    was_set boolean := false;
 begin
-    select bool_or(mend._unset(
-        'unset_limit', 'mend._limited', q, jsonb_build_object('step', step, 'limit_id', l.limit_id), reason))
-    into was_set
-    from mend._limit l
-    where coalesce(l.name = unset_limit.name, true) and l.limit_id = any (ids);
+    for id in
+        select l.limit_id from mend._limit l where coalesce(l.name = unset_limit.name, true) and l.limit_id = any (ids)
+    loop
+        was_set := mend._unset(
+            'unset_limit', 'mend._limited', q, scope, jsonb_build_object('step', step, 'limit_id', id), reason
+        ) or was_set;
+    end loop;
     perform mend._drop_unused_limits(ids);
-    return was_set is true;
+    return was_set;
 end;
 $$;
 

@@ -13,11 +13,12 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
 begin
     perform
         mend._require(ratio between 0 and 1000, 'ratio', ratio, 'from 0 to 1000'),
         mend._require(min_per_minute >= 0, 'min_per_minute', min_per_minute, 'at least 0');
-    perform mend._set('set_retry_budget', 'mend._retry_budget', q, '{}',
+    perform mend._set('set_retry_budget', 'mend._retry_budget', q, scope, '{}',
         jsonb_build_object('ratio', ratio::numeric, 'min_per_minute', min_per_minute), reset, reason);
 end;
 $$;
@@ -38,10 +39,11 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
     meter constant bigint := (
         select b.meter_id from mend._retry_budget b
-        where b.queue_id = q.queue_id and b.scope = mend._scope(q.org, q.site));
-    was_set constant boolean := mend._unset('unset_retry_budget', 'mend._retry_budget', q, '{}', reason);
+        where b.queue_id = q.queue_id and b.scope = mend._scope_key(scope.org, scope.site));
+    was_set constant boolean := mend._unset('unset_retry_budget', 'mend._retry_budget', q, scope, '{}', reason);
 begin
     perform mend._drop_counts(array[meter]);
     return was_set;

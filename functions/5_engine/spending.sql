@@ -12,9 +12,10 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
 begin
     perform mend._require_door(q, 'sweep'), mend._require(amount is not null, 'amount', amount, 'a number');
-    perform mend._set('set_budget', 'mend._budget', q,
+    perform mend._set('set_budget', 'mend._budget', q, scope,
         jsonb_build_object('per', mend._span(coalesce(per, '0'), 'per', '1 second')),
         jsonb_build_object('amount', mend._amount(amount, 'amount')), null, reason);
 end;
@@ -35,8 +36,11 @@ language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
 begin
-    return mend._unset('unset_budget', 'mend._budget', mend._queue_for(queue, 'admin', org, site),
+    return mend._unset('unset_budget', 'mend._budget', q, scope,
         jsonb_strip_nulls(jsonb_build_object('per', mend._span(per, 'per'))), reason);
 end;
 $$;
@@ -178,7 +182,7 @@ language sql as $$
     where r.run_id in (
         select s.run_id from mend._run as s
         where s.queue_id = queue and (s.holds_until > mend.now() or s.waits_until > mend.now())
-            and mend._covers(array[mend._scope(for_org, for_site)], s.org, s.site)
+            and mend._covers(array[mend._scope_key(for_org, for_site)], s.org, s.site)
         for no key update skip locked
     );
 $$;

@@ -146,7 +146,7 @@ declare
     ids constant bigint[] := array(
         select t.task_id from mend._task t
         where t.queue_id = q.queue_id and mend._alarm_at(t) <= moment and t.token is not null and t.run_at <= moment
-            and mend._covers(array[mend._scope(r.org, r.site)], t.org, t.site)
+            and mend._covers(array[mend._scope_key(r.org, r.site)], t.org, t.site)
         limit 10000
         for update skip locked);
 begin
@@ -176,7 +176,7 @@ as $$
 declare
     r constant mend._run := mend._run_for(run, must_be_running => true);
     q constant mend._queue := mend._queue_by_id(r.queue_id);
-    scopes constant text[] := array[mend._scope(r.org, r.site)];
+    scopes constant text[] := array[mend._scope_key(r.org, r.site)];
     -- Asked first, since a gate may open at any moment.
     room mend._room := mend._room(mend._gates(q, r.org, r.site, '{""}', false), wanted);
     ids constant bigint[] := mend._admit(q, wanted, scopes);
@@ -236,7 +236,7 @@ declare
             select s.task_id from mend._task s
             where s.task_id = u.task_id and s.queue_id = r.queue_id
                 and (s.state = 'waiting' or (s.state = 'dead' and s.task_id = any (gone)))
-                and mend._covers(array[mend._scope(r.org, r.site)], s.org, s.site)
+                and mend._covers(array[mend._scope_key(r.org, r.site)], s.org, s.site)
             for update skip locked
         ) t);
     to_lease constant bigint[] := mend._without(ours, gone);
@@ -284,7 +284,7 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     r constant mend._run := mend._run_for(run, must_be_running => true);
-    q mend._queue := mend._queue_by_id(r.queue_id);
+    q constant mend._queue := mend._queue_by_id(r.queue_id);
     gates mend._gate[];
     room mend._room;
     eligible record;
@@ -292,8 +292,6 @@ declare
     taken integer := 0;
     last_seen mend._item;
 begin
-    q.org := r.org;
-    q.site := r.site;
     pass := r.pass;
     bookmark := r.bookmark;
 
@@ -309,7 +307,7 @@ begin
 
     -- The gates are asked only for rows that want to go, so a run with nothing left is not held.
     if eligible.total > 0 then
-        gates := mend._gates(mend._queue_by_id(r.queue_id), r.org, r.site, '{""}', false);
+        gates := mend._gates(q, r.org, r.site, '{""}', false);
         room := mend._room(gates, eligible.total);
         taken := room.slots;
     end if;
@@ -321,12 +319,12 @@ begin
             perform mend._close(array(
                 select t.task_id from mend._task t
                 where t.task_id = any (outdated) and t.state in ('waiting', 'dead')
-                    and mend._covers(array[mend._scope(r.org, r.site)], t.org, t.site)
+                    and mend._covers(array[mend._scope_key(r.org, r.site)], t.org, t.site)
                 for update skip locked
             ), 'cancelled', 'Its row changed.');
         end if;
         handed := array(
-            select l from mend._insert_leased(q, run, eligible.keys[1:taken], eligible.versions[1:taken]) l);
+            select l from mend._insert_leased(q, (r.org, r.site), run, eligible.keys[1:taken], eligible.versions[1:taken]) l);
         perform mend._pass(gates, array(select h.task_id from unnest(handed) h));
     end if;
 

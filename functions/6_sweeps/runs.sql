@@ -71,19 +71,20 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'worker', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
     moment constant timestamptz := mend.now();
     id bigint;
 begin
     perform mend._require_door(q, 'sweep');
     perform mend._require(
-        s.org_column is null or q.org is not null, 'org', org, 'given, since this sweep has an org_column')
+        s.org_column is null or scope.org is not null, 'org', org, 'given, since this sweep has an org_column')
     from mend._source s
     where s.queue_id = q.queue_id;
 
-    perform mend._abandon_runs(array[mend._scope(q.org, q.site)], q.queue_id);
+    perform mend._abandon_runs(array[mend._scope_key(scope.org, scope.site)], q.queue_id);
     insert into mend._run (queue_id, org, site, job, environment, started_at, active_at, ends_at, budget, item_cost)
     values (
-        q.queue_id, q.org, q.site, queue, mend._name(environment, 'environment'), moment, moment,
+        q.queue_id, scope.org, scope.site, queue, mend._name(environment, 'environment'), moment, moment,
         moment + mend._span(time_limit, 'time_limit'), mend._amount(budget, 'budget'),
         coalesce(mend._amount(item_cost, 'item_cost'), 0))
     returning run_id into id;
@@ -202,7 +203,7 @@ language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 as $$
 declare
-    scoped constant mend._queue := mend._scope_for('worker', org, site);
+    scope constant mend._scope := mend._scope_for('worker', org, site);
     counts constant jsonb := jsonb_strip_nulls(coalesce(mend._document(counters, 'counters'), '{}'));
     id bigint;
 begin
@@ -224,9 +225,9 @@ begin
         -- A job named after a queue is kept as long as that queue's runs are.
         (
             select q.queue_id from mend._queue q
-            where q.name = job and mend._covers(array[mend._scope(q.org, q.site)], scoped.org, scoped.site)
+            where q.name = job and mend._covers(array[mend._scope_key(q.org, q.site)], scope.org, scope.site)
         ),
-        scoped.org, scoped.site, mend._name(coalesce(job, ''), 'job'), mend._name(environment, 'environment'),
+        scope.org, scope.site, mend._name(coalesce(job, ''), 'job'), mend._name(environment, 'environment'),
         mend._word(coalesce(status, ''), 'status', '{success,partial_success,failed,abandoned}'),
         started_at, finished_at, finished_at,
         coalesce((counts -> 'succeeded')::bigint, 0), coalesce((counts -> 'failed')::bigint, 0),

@@ -184,7 +184,7 @@ begin
         raise warning '% of the tasks of queue % still wait for a retry or its outcome', stranded, quote_literal(queue)
             using hint = 'Nothing follows their rows until you call mend.watch or mend.attach again.';
     end if;
-    perform mend._refresh_queue(q), mend._log('detach', q, reason);
+    perform mend._refresh_queue(q), mend._log('detach', q.name, (q.org, q.site), reason);
     return s;
 end;
 $$;

@@ -274,9 +274,8 @@ begin
             order by fingerprint, kind, stored.last_at desc nulls last, message
         ),
         classed as materialized (
-            select *, mend._headline(message, error_type) as headline, split_part(coalesce(
-                mend._builtin_rule(message, error_type, null, http_status), 'unknown'), ' ', 1
-            ) as class
+            select *, mend._headline(message, error_type) as headline,
+                coalesce((mend._builtin_rule(message, error_type, null, http_status)).class, 'unknown') as class
             from causes
         ),
         plans as materialized (

@@ -86,7 +86,6 @@ language plpgsql as $$
 declare
     w constant mend._watch := (select x from mend._watch x where x.queue_id = q.queue_id);
     part record;
-    scoped mend._queue := q;
     has_moved boolean;
     task_ids bigint[];
     total integer := 0;
@@ -115,9 +114,7 @@ begin
                 perform mend._mark_paired(task_ids);
             elsif part.fate = 'counts' then
                 if part.is_new then
-                    scoped.org := part.org;
-                    scoped.site := part.site;
-                    task_ids := mend._insert_rows(scoped, part.keys, part.details);
+                    task_ids := mend._insert_rows(q, (part.org, part.site), part.keys, part.details);
                     -- Another transaction has just made a task for one of them.
                     if array_position(task_ids, null) is not null then
                         raise lock_not_available using message = 'a failed row is being reported elsewhere';

@@ -94,6 +94,7 @@ declare
     first_sighting bigint := nullif(current_setting('mend.first_sighting_' || queue, true), '')::bigint;
     s mend._source;
     q mend._queue;
+    scope mend._scope;
     captured mend._row[];
     r mend._row;
     has_failed boolean;
@@ -117,12 +118,13 @@ begin
             using hint = 'See mend.health().';
         return;
     end if;
-    q := mend._as_row(mend._queue_by_id(queue), r);
+    q := mend._queue_by_id(queue);
+    scope := mend._scope_in(q, left(replace(r.org, chr(31), ' '), 200), left(replace(r.site, chr(31), ' '), 200));
     has_failed := mend._fold(r.status) = any (lower(s.failed_statuses::text)::text[]);
 
     -- A breaker must hear of successes and failures in the order of their rows.
     if quiet > 32 or (first_sighting is not null and not has_failed) then
-        perform mend._short_cut(q, s, skipped => quiet - 32, first_sighting => first_sighting);
+        perform mend._short_cut(q, scope, s, skipped => quiet - 32, first_sighting => first_sighting);
         first_sighting := null;
         quiet := 0;
     end if;
@@ -134,18 +136,18 @@ begin
             said.title := left(r.title, 1000);
             said.owner := left(r.owner, 200);
             insert into mend._sighting (queue_id, org, site, key, origin, xact, since, details)
-            values (queue, q.org, q.site, r.key, 'capture', pg_current_xact_id(), mend.now(), said)
+            values (queue, scope.org, scope.site, r.key, 'capture', pg_current_xact_id(), mend.now(), said)
             returning sighting_id into id;
             first_sighting := coalesce(first_sighting, id);
         end if;
     elsif mend._fold(r.status) is distinct from mend._fold((captured[2]).status)
         and mend._fold(r.status) = any (lower(s.done_statuses::text)::text[])
     then
-        quiet := case when mend._short_cut(q, s, done_key => r.key) then 0 else quiet + 1 end;
+        quiet := case when mend._short_cut(q, scope, s, done_key => r.key) then 0 else quiet + 1 end;
     end if;
 
     if is_last and first_sighting is not null then
-        perform mend._short_cut(q, s, first_sighting => first_sighting);
+        perform mend._short_cut(q, scope, s, first_sighting => first_sighting);
     end if;
     perform
         set_config('mend.quiet_rows_' || queue, case when is_last then '' else quiet::text end, true),
@@ -177,23 +179,13 @@ begin
 end;
 $$;
 
--- The queue with `org` and `site` set to those of a source row, made fit to store.
-create or replace function mend._as_row(q mend._queue, r mend._row) returns mend._queue
-language plpgsql immutable as $$
-begin
-    q.org := coalesce(q.org, left(replace(r.org, chr(31), ' '), 200));
-    q.site := coalesce(q.site, left(replace(r.site, chr(31), ' '), 200));
-    return q;
-end;
-$$;
-
 -- Does inside the application's transaction what the next poll would do: counts the failures that this transaction
 -- has sighted, or successes. Returns whether it closed a task.
 --
 -- Where that would wait or fail, it steps aside. Under SERIALIZABLE it always does, since even reading what other
 -- transactions write could make the application's fail later.
 create or replace function mend._short_cut(
-    q mend._queue, s mend._source, first_sighting bigint default null, done_key text default null,
+    q mend._queue, scope mend._scope, s mend._source, first_sighting bigint default null, done_key text default null,
     skipped integer default 0
 )
 returns boolean
@@ -207,9 +199,9 @@ begin
 
     begin
         if skipped > 0 and (q.has_breakers or q.has_retry_budgets) then
-            perform mend._count_call(q, q.org, q.site, n => skipped);
+            perform mend._count_call(q, scope.org, scope.site, n => skipped);
         end if;
-        if first_sighting is not null or mend._task_of_key(q.queue_id, q.org, done_key) is not null then
+        if first_sighting is not null or mend._task_of_key(q.queue_id, scope.org, done_key) is not null then
             perform mend._notice_truncation(q, coalesce(mend._relation(s), s.last_oid));
         end if;
         if first_sighting is not null then
@@ -220,8 +212,8 @@ begin
             ), null, is_at_once => true);
         end if;
         if done_key is not null then
-            perform from mend._known(q.queue_id, q.org, done_key) k where k.is_gone;
-            return not found and mend._succeed_by_key(q, done_key, is_capture => true);
+            perform from mend._known(q.queue_id, scope.org, done_key) k where k.is_gone;
+            return not found and mend._succeed_by_key(q, scope, done_key, is_capture => true);
         end if;
     exception
         when lock_not_available or transaction_rollback or sqlstate 'MN003' then

@@ -263,7 +263,7 @@ begin
     w.queue_id := q.queue_id;
     delete from mend._watch x where x.queue_id = q.queue_id;
     insert into mend._watch select (w).*;
-    perform mend._log('watch', q, reason, to_jsonb(w) - '{queue_id,given}'::text[]
+    perform mend._log('watch', q.name, (q.org, q.site), reason, to_jsonb(w) - '{queue_id,given}'::text[]
         || jsonb_build_object('schema_name', s.schema_name, 'table_name', s.table_name, 'run_as', run_as));
 end;
 $$;

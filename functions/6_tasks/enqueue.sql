@@ -14,27 +14,29 @@ security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    q record;
+    plain record;
+    q mend._queue;
     id bigint;
 begin
     -- The everyday case; see "The hot path" in docs/architecture.md.
     if num_nonnulls(key, run_at, deadline, owner, org, site, once_within) = 0 then
-        select s.queue_id, s.org, s.site, case when s.notify then s.channel end as channel into q
+        select s.queue_id, s.org, s.site, case when s.notify then s.channel end as channel into plain
         from mend._queue s
         where s.name = queue and s.door = 'tasks' and s.deadline is null and s.queue_id <> 0
             and mend._surely_may_work(s.org, s.site);
 
         if found then
-            id := mend._insert_one(q.queue_id, q.org, q.site, mend._document(payload, 'payload'));
-            if q.channel is not null then
-                perform pg_notify(q.channel, '');
+            id := mend._insert_one(plain.queue_id, plain.org, plain.site, mend._document(payload, 'payload'));
+            if plain.channel is not null then
+                perform pg_notify(plain.channel, '');
             end if;
             return id;
         end if;
     end if;
 
+    q := mend._queue_for(queue, 'worker', org, site);
     return (mend._add_tasks(
-        mend._queue_for(queue, 'worker', org, site), array[mend._document(payload, 'payload')],
+        q, mend._scope_in(q, org, site), array[mend._document(payload, 'payload')],
         case when key is not null then array[key] end, run_at, deadline, owner, once_within))[1];
 end;
 $$;
@@ -61,13 +63,14 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'worker', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
     size constant integer := mend._batch_size(mend._count(payloads, 'payloads'), 'the number of payloads');
 begin
     perform
         mend._require(
             mend._count(keys, 'keys') = size, 'keys', cardinality(keys) || ' of them', 'as many as the payloads'),
         mend._check_documents(payloads, 'a payload');
-    return query select unnest(mend._add_tasks(q, payloads, keys, run_at, deadline, owner, once_within));
+    return query select unnest(mend._add_tasks(q, scope, payloads, keys, run_at, deadline, owner, once_within));
 end;
 $$;
 
@@ -134,6 +137,7 @@ comment on column mend.tasks.step is 'The step that it is running or, in a watch
 -- What enqueue and enqueue_many share once the arguments are checked. Returns an id for each payload.
 create or replace function mend._add_tasks(
     q mend._queue,
+    scope mend._scope,
     payloads jsonb[],
     keys text[],
     due_at timestamptz,
@@ -156,32 +160,32 @@ begin
     end if;
 
     if once_within is not null then
-        once_within := mend._once_within(q, once_within, keys is not null and array_position(keys, null) is null);
+        once_within := mend._once_within(q, scope, once_within, keys is not null and array_position(keys, null) is null);
     end if;
 
     if keys is null then
-        ids := mend._insert_tasks(q, payloads, null, due_at, time_allowed, task_owner);
+        ids := mend._insert_tasks(q, scope, payloads, null, due_at, time_allowed, task_owner);
     else
         -- In the order of their keys, so that two batches cannot wait for each other.
         ids := array_fill(null::bigint, array[cardinality(payloads)]);
         for item in select * from unnest(payloads, keys) with ordinality u (payload, key, n) order by u.key, u.n loop
             loop
                 ids[item.n] := (mend._insert_tasks(
-                    q, array[item.payload], mend._key(item.key), due_at, time_allowed, task_owner))[1];
+                    q, scope, array[item.payload], mend._key(item.key), due_at, time_allowed, task_owner))[1];
                 if ids[item.n] is null then
                     select * into t from mend._task s
-                    where s.task_id = (select mend._task_of_key(q.queue_id, q.org, item.key))
+                    where s.task_id = (select mend._task_of_key(q.queue_id, scope.org, item.key))
                         and mend._is_open(s.state);
                     continue when not found;
                 else
                     exit when once_within is null;
                     -- Only now, since taking the key may have waited for that very success to commit.
-                    t := mend._recent_success(q, item.key, once_within);
+                    t := mend._recent_success(q, scope, item.key, once_within);
                     exit when t.task_id is null;
                     perform mend._delete_tasks(array[ids[item.n]]);
                 end if;
 
-                if t.site is distinct from q.site then
+                if t.site is distinct from scope.site then
                     perform mend._scope_for('worker', t.org, t.site);
                 end if;
                 if t.state = 'dead' then
@@ -203,12 +207,12 @@ end;
 $$;
 
 -- Checks the argument of that name. A success is remembered only for as long as its task is kept.
-create or replace function mend._once_within(q mend._queue, within interval, has_keys boolean) returns interval
+create or replace function mend._once_within(q mend._queue, scope mend._scope, within interval, has_keys boolean) returns interval
 language plpgsql stable as $$
 declare
     span constant interval := mend._span(within, 'once_within');
     kept_for constant interval := coalesce((
-        select r.closed_tasks from unnest(mend._enclosing(q.org, q.site)) with ordinality o (scope, n)
+        select r.closed_tasks from unnest(mend._enclosing(scope.org, scope.site)) with ordinality o (scope, n)
         cross join lateral (
             select * from mend._retention x where x.queue_id = q.queue_id and x.scope = o.scope offset 0
         ) r
@@ -224,7 +228,7 @@ end;
 $$;
 
 -- The latest task of a key that has succeeded within a time, if any.
-create or replace function mend._recent_success(q mend._queue, for_key text, within interval) returns mend._task
+create or replace function mend._recent_success(q mend._queue, scope mend._scope, for_key text, within interval) returns mend._task
 language plpgsql as $$
 declare
     since constant timestamptz := mend.now() - within;
@@ -233,7 +237,7 @@ begin
     for t in
         select s.* from mend._task_key k
         cross join lateral (select * from mend._task x where x.task_id = k.task_id offset 0) s
-        where k.key = for_key and k.org = coalesce(q.org, '') and k.queue_id = q.queue_id
+        where k.key = for_key and k.org = coalesce(scope.org, '') and k.queue_id = q.queue_id
         order by k.place desc
     loop
         exit when t.closed_at <= since;

@@ -134,7 +134,7 @@ begin
     from unnest(steps, handlers) with ordinality u (step, handler, position);
 
     perform mend._log(
-        'set_steps', q, reason, jsonb_build_object('steps', steps, 'handlers', handlers, 'run_as', run_as));
+        'set_steps', q.name, (q.org, q.site), reason, jsonb_build_object('steps', steps, 'handlers', handlers, 'run_as', run_as));
 end;
 $$;
 

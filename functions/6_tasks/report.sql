@@ -214,15 +214,17 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'worker', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
+    e mend._report;
 begin
     if key is null then
         perform mend._require(false, 'key', key, 'text that names the work, such as its id');
     end if;
-    return mend._report_by_key(
-        q, mend._key(key),
-        mend._error(q, null, message, error_type, code, http_status, retry_after, class, step, traceback,
-            origin => case when not (mend._door(q)).leases then 'report' end),
-        mend._document(payload, 'payload'), title, owner);
+    e := mend._error(
+        q, null, message, error_type, code, http_status, retry_after, null, step, traceback,
+        origin => case when not (mend._door(q)).leases then 'report' end);
+    e.class := mend._class(q, scope, class);
+    return mend._report_by_key(q, scope, mend._key(key), e, mend._document(payload, 'payload'), title, owner);
 end;
 $$;
 
@@ -243,11 +245,12 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'worker', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
 begin
     if key is null then
         perform mend._require(false, 'key', key, 'text that names the work, such as its id');
     end if;
-    return mend._succeed_by_key(q, mend._key(key), is_capture => false);
+    return mend._succeed_by_key(q, scope, mend._key(key), is_capture => false);
 end;
 $$;
 

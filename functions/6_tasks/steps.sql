@@ -74,7 +74,7 @@ begin
 
     if error is not null then
         e := mend._error(q, task_id, error);
-        perform mend._step_failed(t, token, name, e, split_part(mend._classify(q, e, t.org, t.site), ' ', 1));
+        perform mend._step_failed(t, token, name, e, (mend._classify(q, e, t.org, t.site)).class);
         -- Of steps that run side by side, this is the one that a `fail` would now be about.
         perform mend._enter_step(task_id, name, mend._gated_step(q, name))
         where is_holder and t.begun_step is distinct from name;

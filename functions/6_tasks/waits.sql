@@ -59,6 +59,7 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'worker', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
     t mend._task;
 begin
     perform
@@ -67,14 +68,14 @@ begin
         mend._name(coalesce(name, ''), 'name'),
         mend._document(payload, 'payload');
 
-    t := mend._lock_key(q, mend._key(key), or_create => false);
+    t := mend._lock_key(q, scope, mend._key(key), or_create => false);
     if t.task_id is null then
-        select * into t from mend._task s where s.task_id = (select mend._task_of_key(q.queue_id, q.org, signal.key));
+        select * into t from mend._task s where s.task_id = (select mend._task_of_key(q.queue_id, scope.org, signal.key));
     end if;
     if t.task_id is null then
         raise exception 'queue % has no task with the key %', quote_literal(q.name), quote_literal(key)
             using errcode = 'MN002', hint = 'Enqueue the task before you signal it. If it has an org, pass that too.';
-    elsif t.site is distinct from q.site then
+    elsif t.site is distinct from scope.site then
         perform mend._scope_for('worker', t.org, t.site);
     end if;
     if t.closed_at is not null then

@@ -8,12 +8,12 @@ declare
     scopes constant text[] := mend._require_scopes('viewer');
     since constant timestamptz := mend.now() - interval '720 hours';
     q mend._queue;
-    part record;
+    scope mend._scope;
 begin
     perform mend._check_fingerprint(fingerprint);
     for q in select * from mend._queues_to_read(queue, scopes) loop
         -- Each of the caller's widest scopes is advised from its own history, with statements for that scope.
-        for part in
+        for scope in
             with parts as (
                 select distinct
                     coalesce(q.org, nullif(split_part(s, chr(31), 1), '')) as org,
@@ -25,23 +25,21 @@ begin
             where not exists (
                 select from parts wider
                 where wider is distinct from p
-                    and mend._covers(array[mend._scope(wider.org, wider.site)], p.org, p.site))
+                    and mend._covers(array[mend._scope_key(wider.org, wider.site)], p.org, p.site))
             order by p.org, p.site
         loop
-            q.org := part.org;
-            q.site := part.site;
             return query
             select q.name, a.finding, a.evidence, a.statement
             from (
-                select * from mend._advise_on_causes(q, since, fingerprint)
+                select * from mend._advise_on_causes(q, scope, since, fingerprint)
                 union all
-                select * from mend._advise_breaker(q, since)
+                select * from mend._advise_breaker(q, scope, since)
                 union all
-                select * from mend._advise_limit(q, since)
+                select * from mend._advise_limit(q, scope, since)
                 union all
-                select * from mend._advise_lease(q, since)
+                select * from mend._advise_lease(q, scope, since)
                 union all
-                select * from mend._advise_on_spending(q, since)
+                select * from mend._advise_on_spending(q, scope, since)
             ) a
             where fingerprint is null or fingerprint = any (a.fingerprints);
         end loop;
@@ -56,7 +54,7 @@ comment on function mend.advise is
 
 -- Advice to set a breaker, if most failures that none guards come in bursts which outlast a retry.
 -- A burst is five minutes in which ten tasks or more failed, and no more of their orgs' tasks succeeded.
-create or replace function mend._advise_breaker(q mend._queue, since timestamptz) returns setof mend._advice
+create or replace function mend._advise_breaker(q mend._queue, scope mend._scope, since timestamptz) returns setof mend._advice
 language plpgsql stable as $$
 declare
     seen record;
@@ -65,7 +63,7 @@ begin
     with unguarded as materialized (
         select f.task_id, f.seq, f.org, f.step, f.class, f.attempt, f.failed_at, f.retry_at,
             date_bin('5 minutes', f.failed_at, timestamptz 'epoch') as period
-        from mend._recent_failures(q, since) f
+        from mend._recent_failures(q, scope, since) f
         where f.class not in ('permanent', 'rate_limited', 'auth', 'quota') and not mend._is_lost_lease(f.message)
             and not exists (
                 select from mend._guard g
@@ -85,7 +83,7 @@ begin
         cross join lateral (
             select count(*) filter (where coalesce(t.org, '') = any (b.orgs)) as own,
                 count(*) filter (where coalesce(t.org, '') <> all (b.orgs)) as others
-            from mend._successes(q, b.first_at, b.last_at, (b.failures * 3)::integer) t
+            from mend._successes(q, scope, b.first_at, b.last_at, (b.failures * 3)::integer) t
         ) s
         where s.own <= b.failures
     )
@@ -125,7 +123,7 @@ begin
         to_char(seen.retries, 'FM999,990'), to_char(seen.given_up, 'FM999,990'),
         case when seen.spares_others then ' Other orgs'' tasks succeeded meanwhile.' end);
     a.statement := mend._statement(
-        'set_breaker', q, mend._argument('step', seen.step),
+        'set_breaker', q, scope, mend._argument('step', seen.step),
         mend._argument('per', case when seen.spares_others then 'org' end));
     a.fingerprints := mend._causes_among(seen.task_ids, seen.seqs);
     return next a;
@@ -134,7 +132,7 @@ $$;
 
 -- Advice to set a rate limit a tenth below what the provider accepted while it was refusing calls.
 -- A table gets none: its worker makes each first call without asking, and those that succeed are not seen.
-create or replace function mend._advise_limit(q mend._queue, since timestamptz) returns setof mend._advice
+create or replace function mend._advise_limit(q mend._queue, scope mend._scope, since timestamptz) returns setof mend._advice
 language plpgsql stable as $$
 declare
     refused record;
@@ -151,12 +149,12 @@ begin
         case when count(f.step) = count(*) and min(f.step) = max(f.step) then min(f.step) end as step,
         case when count(f.org) = count(*) and min(f.org) = max(f.org) then min(f.org) end as org
     into refused
-    from mend._recent_failures(q, since) f
+    from mend._recent_failures(q, scope, since) f
     where f.class = 'rate_limited';
     if refused.calls < 20 or refused.tasks < 10 or not (mend._door(q)).leases then
         return;
     end if;
-    q.org := coalesce(q.org, refused.org);
+    scope.org := coalesce(scope.org, refused.org);
 
     foreach unit in array '{second,minute}'::text[] loop
         length := ('1 ' || unit)::interval;
@@ -170,7 +168,7 @@ begin
             from unnest(refused.times) moment group by 1 order by 1 desc limit 60
         ) r
         cross join lateral (
-            select count(*) as calls from mend._successes(q, r.period, r.period + length - interval '1 us', 100000)
+            select count(*) as calls from mend._successes(q, scope, r.period, r.period + length - interval '1 us', 100000)
         ) s;
         -- A provider that counts by the second accepts some calls and refuses others in second after second.
         exit when accepted.mixed_periods >= greatest(accepted.periods * 0.8, accepted.minutes * 5);
@@ -182,11 +180,11 @@ begin
     advised := greatest(accepted.usual * 9 / 10, 1)::integer;
     limits := array(
         select l from mend._limited g join mend._limit l on l.limit_id = g.limit_id
-        where g.queue_id = q.queue_id and g.scope = any (mend._enclosing(q.org, q.site))
+        where g.queue_id = q.queue_id and g.scope = any (mend._enclosing(scope.org, scope.site))
             and (g.step is null or g.step = refused.step));
     if exists (
         select from unnest(limits) l
-        where l.rate is not null and (l.per is null or l.per = 'org' and q.org is not null)
+        where l.rate is not null and (l.per is null or l.per = 'org' and scope.org is not null)
             and l.period / l.rate >= length / accepted.usual
     ) then
         return;
@@ -198,7 +196,7 @@ begin
         mend._counted(refused.calls, 'call', 'calls'), mend._counted(refused.tasks, 'task', 'tasks'),
         accepted.usual, unit);
     a.statement := mend._statement(
-        'set_limit', q, mend._argument('step', refused.step),
+        'set_limit', q, scope, mend._argument('step', refused.step),
         -- A name of its own leaves the limits that are there as they are.
         mend._argument('name', mend._fit(concat_ws('/', q.name, refused.step), 190) || '/429'),
         'rate => ' || advised, mend._argument('period', '1 ' || unit));
@@ -209,16 +207,15 @@ $$;
 
 -- Advice to lengthen the lease. A worker that is killed loses leases too, so that alone is no sign: tasks that do
 -- succeed must come close to the end of theirs, or the same tasks must lose theirs again and again.
-create or replace function mend._advise_lease(q mend._queue, since timestamptz) returns setof mend._advice
+create or replace function mend._advise_lease(q mend._queue, scope mend._scope, since timestamptz) returns setof mend._advice
 language plpgsql stable as $$
 declare
     lost record;
     done record;
-    whole constant mend._queue := mend._queue_by_id(q.queue_id);
     advised text;
     a mend._advice;
 begin
-    if not exists (select from mend._recent_failures(q, since) f where mend._is_lost_lease(f.message)) then
+    if not exists (select from mend._recent_failures(q, scope, since) f where mend._is_lost_lease(f.message)) then
         return;
     end if;
     -- What happened under another lease says nothing of this one.
@@ -236,7 +233,7 @@ begin
         array_agg(s.task_id) as task_ids, array_agg(s.seq) as seqs
     into lost
     from (
-        select f.task_id, count(*) as times, max(f.seq) as seq from mend._recent_failures(q, since) f
+        select f.task_id, count(*) as times, max(f.seq) as seq from mend._recent_failures(q, scope, since) f
         where mend._is_lost_lease(f.message) group by f.task_id
     ) s
     join mend._task t on t.task_id = any (array[s.task_id]);
@@ -246,7 +243,7 @@ begin
 
     -- A task that succeeds keeps, in run_at, when its lease would have ended.
     select count(*) filter (where used >= lost.lease * 0.75) as close_calls, max(used) as longest into done
-    from mend._successes(q, since, 'infinity', 5000) t, greatest(t.closed_at - (t.run_at - t.lease), '0') used
+    from mend._successes(q, scope, since, 'infinity', 5000) t, greatest(t.closed_at - (t.run_at - t.lease), '0') used
     where t.lease = lost.lease and (t.failures = 0 or t.class = 'timeout');
     if done.close_calls < 5 and (lost.repeaters < 10 or lost.repeaters * 2 < lost.tasks) then
         return;
@@ -264,10 +261,10 @@ begin
     end;
     if lost.lease <> q.lease then
         a.evidence := a.evidence || ' The workers ask for that lease themselves, so change it there.';
-    elsif (whole.org, whole.site) is distinct from (q.org, q.site) then
+    elsif (q.org, q.site) is distinct from (scope.org, scope.site) then
         a.evidence := a.evidence || ' The queue is shared, so have your workers pass the lease to claim or heartbeat.';
     else
-        a.statement := mend._statement('create_queue', q, mend._argument('lease', advised));
+        a.statement := mend._statement('create_queue', q, scope, mend._argument('lease', advised));
     end if;
     a.fingerprints := mend._causes_among(lost.task_ids, lost.seqs);
     return next a;
@@ -275,10 +272,10 @@ end;
 $$;
 
 -- Advice to give a sweep's rows fewer attempts, if most of its money goes on rows that use them all in vain.
-create or replace function mend._advise_on_spending(q mend._queue, since timestamptz) returns setof mend._advice
+create or replace function mend._advise_on_spending(q mend._queue, scope mend._scope, since timestamptz) returns setof mend._advice
 language plpgsql stable as $$
 declare
-    p constant mend.policy := mend._policy_for(q, null, null, q.org, q.site);
+    p constant mend.policy := mend._policy_for(q, null, null, scope.org, scope.site);
     seen record;
     advised integer;
     a mend._advice;
@@ -295,11 +292,11 @@ begin
     into seen
     from (
         select s.task_id, s.state, s.cost, s.attempt, s.failures from mend._task s
-        where s.queue_id = q.queue_id and s.closed_at >= since and mend._is_within(q, s.org, s.site)
+        where s.queue_id = q.queue_id and s.closed_at >= since and mend._is_within(scope, s.org, s.site)
         union all
         select s.task_id, s.state, s.cost, s.attempt, s.failures from mend._task s
         where s.queue_id = q.queue_id and s.closed_at is null and s.created_at >= since
-            and mend._is_within(q, s.org, s.site)
+            and mend._is_within(scope, s.org, s.site)
     ) t, coalesce(t.state in ('dead', 'wontfix') and t.attempt > 1, false) is_lost;
 
     -- One retry is always kept, or a short outage would end every row that it met.
@@ -319,7 +316,7 @@ begin
         trim_scale(round(seen.wasted, 4)), trim_scale(round(seen.spent, 4)), round(seen.wasted * 100 / seen.spent),
         mend._counted(seen.lost, 'row', 'rows'), mend._counted(seen.succeeded, 'row', 'rows'),
         mend._counted(seen.enough, 'attempt', 'attempts'));
-    a.statement := mend._statement('set_policy', q, 'max_attempts => ' || advised);
+    a.statement := mend._statement('set_policy', q, scope, 'max_attempts => ' || advised);
     a.fingerprints := mend._causes_among(seen.task_ids, seen.seqs);
     return next a;
 end;

@@ -1,6 +1,6 @@
 -- Advice on how long to retry each of the 50 commonest causes, or the one given.
 -- A cause with over 1,000 failures is judged by an even sample of its tasks.
-create or replace function mend._advise_on_causes(q mend._queue, since timestamptz, only_cause text)
+create or replace function mend._advise_on_causes(q mend._queue, scope mend._scope, since timestamptz, only_cause text)
 returns setof mend._advice
 language plpgsql stable as $$
 declare
@@ -20,10 +20,10 @@ begin
             from (
                 select s.task_id, s.fingerprint from mend._failure s
                 where s.queue_id = q.queue_id and s.fingerprint is not null and s.failed_at >= since
-                    and mend._is_within(q, s.org, s.site)
+                    and mend._is_within(scope, s.org, s.site)
                 union all
                 select u.task_id, u.fingerprint
-                from mend._unread_failures(q.queue_id, array[mend._scope(q.org, q.site)], since) u
+                from mend._unread_failures(q.queue_id, array[mend._scope_key(scope.org, scope.site)], since) u
             ) h
             where only_cause is null or h.fingerprint = only_cause
             group by h.fingerprint
@@ -42,13 +42,13 @@ begin
         e.code := f.code;
         e.http_status := f.http_status;
         e.class := case when f.rule = 'given by the caller' then f.class end;
-        f.class := split_part(mend._classify(q, e, q.org, q.site), ' ', 1);
+        f.class := (mend._classify(q, e, scope.org, scope.site)).class;
         f.fingerprint := cause.fingerprint;
-        p := mend._policy_for(q, f.step, f.class, q.org, q.site);
+        p := mend._policy_for(q, f.step, f.class, scope.org, scope.site);
         continue when not p.spends_attempt;
 
-        cases := mend._cases(q, cause.task_ids, cause.fingerprint);
-        a := coalesce(mend._advise_waiting(q, f, p, cases), mend._advise_stopping(q, f, p, cases));
+        cases := mend._cases(q, scope, cause.task_ids, cause.fingerprint);
+        a := coalesce(mend._advise_waiting(q, scope, f, p, cases), mend._advise_stopping(q, scope, f, p, cases));
         continue when a.finding is null;
 
         a.fingerprints := array[cause.fingerprint];
@@ -68,7 +68,7 @@ $$;
 
 -- How each of these tasks fared with a cause. Those of an org or site that has its own rule for it are left out,
 -- since advice for `q` would not reach them.
-create or replace function mend._cases(q mend._queue, ids bigint[], cause text) returns mend._case[]
+create or replace function mend._cases(q mend._queue, scope mend._scope, ids bigint[], cause text) returns mend._case[]
 language plpgsql stable set enable_seqscan = off as $$
 begin
     return array(
@@ -92,19 +92,19 @@ begin
             select from mend._rule r
             where r.queue_id = q.queue_id and (r.fingerprint = cause or r.name = m.rule)
                 and r.scope = any (mend._enclosing(t.org, t.site))
-                and not mend._covers(array[r.scope], q.org, q.site)));
+                and not mend._covers(array[r.scope], scope.org, scope.site)));
 end;
 $$;
 
 -- Advice to retry a cause for longer, or null. `f` is an example of it, and `p` the policy that it has today.
-create or replace function mend._advise_waiting(q mend._queue, f mend._failure, p mend.policy, cases mend._case[])
+create or replace function mend._advise_waiting(q mend._queue, scope mend._scope, f mend._failure, p mend.policy, cases mend._case[])
 returns mend._advice
 language plpgsql stable as $$
 declare
     patience constant interval := mend._patience(p);
     seen record;
     needed interval;
-    better mend.policy := mend._policy_for(q, f.step, 'cause_' || f.fingerprint, q.org, q.site);
+    better mend.policy := mend._policy_for(q, f.step, 'cause_' || f.fingerprint, scope.org, scope.site);
     a mend._advice;
 begin
     select
@@ -168,7 +168,7 @@ begin
         else format(' The policy gives up after %s.', mend._rounded_up(patience))
     end;
     a.statement := mend._policy_for_cause(
-        q, f, 'max_attempts => ' || better.max_attempts, mend._argument('backoff', better.backoff), 'factor => 2',
+        q, scope, f, 'max_attempts => ' || better.max_attempts, mend._argument('backoff', better.backoff), 'factor => 2',
         mend._argument('delay', mend._rounded_up(better.delay)),
         mend._argument('max_delay', mend._rounded_up(better.max_delay)),
         'jitter => ' || better.jitter,
@@ -187,7 +187,7 @@ language sql immutable as $$
 $$;
 
 -- Advice to stop retrying a cause, or null. `f` is an example of it, and `p` the policy that it has today.
-create or replace function mend._advise_stopping(q mend._queue, f mend._failure, p mend.policy, cases mend._case[])
+create or replace function mend._advise_stopping(q mend._queue, scope mend._scope, f mend._failure, p mend.policy, cases mend._case[])
 returns mend._advice
 language plpgsql stable as $$
 declare
@@ -207,7 +207,7 @@ begin
 
     -- Nothing recovers during an outage either. What reads like one needs both signs that it is not.
     has_lasted := seen.last_at - seen.first_at >= '24 hours';
-    others_succeed := (select count(*) = 5 from mend._successes(q, seen.first_at, seen.last_at, 5));
+    others_succeed := (select count(*) = 5 from mend._successes(q, scope, seen.first_at, seen.last_at, 5));
     if has_lasted::integer + others_succeed::integer < 1 + (f.class in ('transient', 'timeout'))::integer then
         return null;
     end if;
@@ -221,41 +221,41 @@ begin
         -- A permanent failure also undoes a task's steps, which is more than this advice means.
         when exists (
             select from mend._compensation c
-            where c.queue_id = q.queue_id and mend._reaches(array[mend._scope(q.org, q.site)], c.org, c.site)
-        ) or (mend._policy_for(q, f.step, 'permanent', q.org, q.site)).max_attempts > 1
-            then mend._policy_for_cause(q, f, 'max_attempts => 1')
-        else mend._rule_for_cause(q, f, 'permanent')
+            where c.queue_id = q.queue_id and mend._reaches(array[mend._scope_key(scope.org, scope.site)], c.org, c.site)
+        ) or (mend._policy_for(q, f.step, 'permanent', scope.org, scope.site)).max_attempts > 1
+            then mend._policy_for_cause(q, scope, f, 'max_attempts => 1')
+        else mend._rule_for_cause(q, scope, f, 'permanent')
     end;
     return a;
 end;
 $$;
 
 -- Statements that give the cause of `f` a class of its own, and that class a policy.
-create or replace function mend._policy_for_cause(q mend._queue, f mend._failure, variadic fields text[]) returns text
+create or replace function mend._policy_for_cause(q mend._queue, scope mend._scope, f mend._failure, variadic fields text[]) returns text
 language plpgsql stable as $$
 declare
     own_class constant text := 'cause_' || f.fingerprint;
 begin
-    return mend._rule_for_cause(q, f, own_class) || (
+    return mend._rule_for_cause(q, scope, f, own_class) || (
         -- A step's policy outranks a class's, so the class is named again under each step that has one.
         select string_agg(
             e'\n' || mend._statement(
-                'set_policy', q,
+                'set_policy', q, scope,
                 variadic array[mend._argument('step', s.step), mend._argument('class', own_class)] || fields),
             '' order by s.step nulls first)
         from (
             select null::text as step
             union
             select l.step from mend._policy l
-            where l.queue_id = q.queue_id and l.scope = any (mend._enclosing(q.org, q.site)) and l.class is null
+            where l.queue_id = q.queue_id and l.scope = any (mend._enclosing(scope.org, scope.site)) and l.class is null
         ) s);
 end;
 $$;
 
 -- A statement that gives a class to the cause of `f` and to no other. None of the error's text is in it.
-create or replace function mend._rule_for_cause(q mend._queue, f mend._failure, class text) returns text
+create or replace function mend._rule_for_cause(q mend._queue, scope mend._scope, f mend._failure, class text) returns text
 language sql stable as $$
     select mend._statement(
-        'set_rule', q, mend._literal('cause ' || f.fingerprint, null), mend._argument('class', class),
+        'set_rule', q, scope, mend._literal('cause ' || f.fingerprint, null), mend._argument('class', class),
         mend._argument('fingerprint', f.fingerprint));
 $$;

@@ -14,9 +14,10 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
 begin
     perform mend._require(canary >= 1, 'canary', canary, 'at least 1'), mend._require_redrivable(q, false);
-    perform mend._set('set_auto_redrive', 'mend._auto_redrive', q, '{}',
+    perform mend._set('set_auto_redrive', 'mend._auto_redrive', q, scope, '{}',
         jsonb_build_object(
             'every', mend._span(every, 'every', '1 second'),
             'canary', canary,
@@ -43,12 +44,13 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
 begin
     perform mend._end_redrive(r, 'cancelled') from mend._redrive r
     where r.queue_id = q.queue_id and r.state = 'releasing' and r.within is not null
-        and mend._covers(array[mend._scope(q.org, q.site)], r.org, r.site)
+        and mend._covers(array[mend._scope_key(scope.org, scope.site)], r.org, r.site)
     for update;
-    return mend._unset('unset_auto_redrive', 'mend._auto_redrive', q, '{}', reason);
+    return mend._unset('unset_auto_redrive', 'mend._auto_redrive', q, scope, '{}', reason);
 end;
 $$;
 

@@ -103,10 +103,10 @@ language sql immutable as $$
 $$;
 
 -- The latest 20,000 failures, which is as far back as advice on the whole queue looks.
-create or replace function mend._recent_failures(q mend._queue, since timestamptz) returns setof mend._failure
+create or replace function mend._recent_failures(q mend._queue, scope mend._scope, since timestamptz) returns setof mend._failure
 language sql stable as $$
     select f.* from mend._failure as f
-    where f.queue_id = q.queue_id and f.failed_at >= since and mend._is_within(q, f.org, f.site)
+    where f.queue_id = q.queue_id and f.failed_at >= since and mend._is_within(scope, f.org, f.site)
     order by f.failed_at desc
     limit 20000;
 $$;
@@ -122,9 +122,9 @@ language sql immutable as $$
     limit 1;
 $$;
 
--- A call of a set_* function for the queue, org and site of `q`, in lines that fit a terminal.
+-- A call of a set_* function for this queue and scope, in lines that fit a terminal.
 -- Each of `arguments` is SQL already, and null ones are left out.
-create or replace function mend._statement(routine text, q mend._queue, variadic arguments text[]) returns text
+create or replace function mend._statement(routine text, q mend._queue, scope mend._scope, variadic arguments text[]) returns text
 language plpgsql stable as $$
 declare
     line text := format('select mend.%s(%s', routine, mend._literal(q.name, null));
@@ -132,7 +132,7 @@ declare
     argument text;
 begin
     foreach argument in array array_remove(
-        arguments || mend._argument('org', q.org) || mend._argument('site', q.site), null)
+        arguments || mend._argument('org', scope.org) || mend._argument('site', scope.site), null)
     loop
         if length(line || argument) > 70 then
             lines := lines || line || e',\n';
@@ -152,18 +152,18 @@ language sql stable as $$
 $$;
 
 -- Up to `most` tasks that succeeded between two times, latest first.
-create or replace function mend._successes(q mend._queue, since timestamptz, until timestamptz, most integer)
+create or replace function mend._successes(q mend._queue, scope mend._scope, since timestamptz, until timestamptz, most integer)
 returns setof mend._task
 language sql stable as $$
     select t.* from mend._task as t
     where t.queue_id = q.queue_id and t.closed_at between since and until and t.state = 'succeeded'
-        and mend._is_within(q, t.org, t.site)
+        and mend._is_within(scope, t.org, t.site)
     order by t.closed_at desc
     limit most;
 $$;
 
--- Whether work of this org and site is among that which is being advised on: the org and site of `q`.
-create or replace function mend._is_within(q mend._queue, org text, site text) returns boolean
+-- Whether work of this org and site is among that which is being advised on.
+create or replace function mend._is_within(scope mend._scope, org text, site text) returns boolean
 language sql immutable as $$
-    select (q.org is null or org = q.org) and (q.site is null or site = q.site);
+    select (scope.org is null or org = scope.org) and (scope.site is null or site = scope.site);
 $$;

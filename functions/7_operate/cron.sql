@@ -66,7 +66,7 @@ declare
     scope constant text := (select min(s) from unnest(mend._require_scopes('worker')) s);
 begin
     perform mend._log(
-        mend._word(action, 'action', '{schedule_cron,unschedule_cron}'),
+        mend._word(action, 'action', '{schedule_cron,unschedule_cron}'), null,
         mend._scope_for('worker', nullif(split_part(scope, chr(31), 1), ''), nullif(split_part(scope, chr(31), 2), '')),
         null, jsonb_build_object('schedule', left(schedule, 200)));
 end;

@@ -10,9 +10,10 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'operator', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
 begin
     perform mend._set(
-        'pause', 'mend._pause', q, '{}',
+        'pause', 'mend._pause', q, scope, '{}',
         jsonb_build_object('paused_at', mend.now(), 'reason', mend._clean(reason, 8192)), null, reason);
     if not (mend._door(q)).leases then
         raise notice 'the retries of queue % are paused, but its new rows still run', quote_literal(queue)
@@ -37,17 +38,18 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'operator', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
 begin
     perform from mend._queue s where s.queue_id = q.queue_id for no key update;
-    perform mend._lift_holds(q.queue_id, q.org, q.site);
+    perform mend._lift_holds(q.queue_id, scope.org, scope.site);
 
     update mend._pause p
     set paused_at = null, reason = null, resumed_at = mend.now()
-    where p.queue_id = q.queue_id and p.scope = mend._scope(q.org, q.site) and p.paused_at is not null;
+    where p.queue_id = q.queue_id and p.scope = mend._scope_key(scope.org, scope.site) and p.paused_at is not null;
 
-    perform mend._call_lines(q.queue_id, mend._scope(q.org, q.site), 'pause');
+    perform mend._call_lines(q.queue_id, mend._scope_key(scope.org, scope.site), 'pause');
     perform mend._refresh_queue(q, moves_gates => false);
-    perform mend._log('resume', q, reason);
+    perform mend._log('resume', q.name, scope, reason);
 end;
 $$;
 
@@ -99,7 +101,7 @@ begin
     limits := array(select g.limit_id from mend._limited g where g.queue_id = q.queue_id);
     delete from mend._queue s where s.queue_id = q.queue_id;
     perform mend._drop_unused_breakers(breakers), mend._drop_unused_limits(limits);
-    perform mend._log('drop_queue', q, reason, jsonb_build_object('force', force));
+    perform mend._log('drop_queue', q.name, (q.org, q.site), reason, jsonb_build_object('force', force));
     return true;
 end;
 $$;

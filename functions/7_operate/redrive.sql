@@ -119,7 +119,6 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     r mend._redrive;
-    q mend._queue;
 begin
     select * into r from mend._redrive s where s.redrive_id = cancel_redrive.redrive_id;
     perform mend._authorize('operator', 'redrive ' || coalesce(redrive_id::text, 'NULL'), found, r.org, r.site);
@@ -129,10 +128,9 @@ begin
         return 0;
     end if;
 
-    q := mend._queue_by_id(r.queue_id);
-    q.org := r.org;
-    q.site := r.site;
-    perform mend._log('cancel_redrive', q, reason, jsonb_build_object('redrive_id', redrive_id));
+    perform mend._log(
+        'cancel_redrive', (mend._queue_by_id(r.queue_id)).name, (r.org, r.site), reason,
+        jsonb_build_object('redrive_id', redrive_id));
     return mend._end_redrive(r, 'cancelled');
 end;
 $$;
@@ -213,7 +211,7 @@ begin
         select
             t.queue_id, array_agg(t.task_id) as task_ids,
             case when count(distinct coalesce(t.org, '')) = 1 then min(t.org) end as org,
-            case when count(distinct mend._scope(t.org, t.site)) = 1 then min(t.site) end as site
+            case when count(distinct mend._scope_key(t.org, t.site)) = 1 then min(t.site) end as site
         from mend._task t
         where t.task_id = any (ids)
         group by t.queue_id

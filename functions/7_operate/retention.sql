@@ -13,8 +13,11 @@ language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
 begin
-    perform mend._set('set_retention', 'mend._retention', mend._queue_for(queue, 'admin', org, site), '{}',
+    perform mend._set('set_retention', 'mend._retention', q, scope, '{}',
         jsonb_build_object(
             'closed_tasks', mend._span(closed_tasks, 'closed_tasks'),
             'failures', mend._span(failures, 'failures'),
@@ -44,8 +47,11 @@ language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
+declare
+    q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
+    scope constant mend._scope := mend._scope_in(q, org, site);
 begin
-    return mend._unset('unset_retention', 'mend._retention', mend._queue_for(queue, 'admin', org, site), '{}', reason);
+    return mend._unset('unset_retention', 'mend._retention', q, scope, '{}', reason);
 end;
 $$;
 

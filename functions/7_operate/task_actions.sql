@@ -214,12 +214,9 @@ comment on function mend.extend_deadline is
 
 create or replace function mend._log_incident(action text, i mend._incident, note text) returns void
 language plpgsql as $$
-declare
-    q mend._queue := mend._queue_by_id(i.queue_id);
 begin
-    q.org := i.org;
-    q.site := i.site;
-    perform mend._log(action, q, note, incident_id => i.incident_id);
+    perform mend._log(
+        action, (mend._queue_by_id(i.queue_id)).name, (i.org, i.site), note, incident_id => i.incident_id);
 end;
 $$;
 
@@ -334,7 +331,6 @@ returns void
 language plpgsql as $$
 declare
     part record;
-    q mend._queue;
 begin
     for part in
         select t.queue_id, t.org, t.site, t.incident_id, array_agg(t.task_id order by t.task_id) as task_ids
@@ -342,10 +338,9 @@ begin
         where t.task_id = any (ids)
         group by t.queue_id, t.org, t.site, t.incident_id
     loop
-        q := mend._queue_by_id(part.queue_id);
-        q.org := part.org;
-        q.site := part.site;
-        perform mend._log(action, q, reason, detail, part.task_ids, part.incident_id);
+        perform mend._log(
+            action, (mend._queue_by_id(part.queue_id)).name, (part.org, part.site), reason, detail,
+            part.task_ids, part.incident_id);
     end loop;
 end;
 $$;

@@ -364,7 +364,7 @@ def test_the_installer_gives_way_to_a_write_that_it_could_not_keep_out_of_a_trig
     # Each attempt waits inside its last migration, until another backend has written or is waiting for it.
     stalling = releases.upgrade().replace(
         "create table mend._unread",
-        """while not exists (select from pg_locks where not granted) and not exists (select from mend._failure)
+        """while not exists (select from pg_locks where not granted union all select from mend._failure)
         loop perform pg_sleep(0.01); end loop;
         create table mend._unread""",
     )

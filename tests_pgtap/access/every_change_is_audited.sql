@@ -54,7 +54,7 @@ cross join unnest(
     array['update mend._audit set reason = null', 'delete from mend._audit', 'truncate mend._audit']
 ) as statement;
 select is(
-    test.code('root', $$select mend._log('forged', null, null)$$), '42501',
+    test.code('root', $$select mend._log('forged', null, null, null)$$), '42501',
     'an admin cannot add an entry directly'
 );
 

@@ -61,7 +61,7 @@ insert into sample values
 ('permanent', 'Error code: 400 - Invalid value for ''timeout'': expected a number'),
 ('permanent', '''utf-8'' codec can''t decode byte 0xff in position 429: invalid start byte');
 
-select is(coalesce(split_part(rule, ' ', 1), 'unknown'), class, message)
+select is(coalesce(rule.class, 'unknown'), sample.class, message)
 from sample, mend._builtin_rule(message, null, null, null) as rule;
 
 select * from finish();

@@ -17,7 +17,7 @@ insert into sample values
 ('unknown', 'invalid state'),
 ('unknown', '');
 
-select is(coalesce(split_part(rule, ' ', 1), 'unknown'), class, message)
+select is(coalesce(rule.class, 'unknown'), sample.class, message)
 from sample, mend._builtin_rule(message, null, null, null) as rule;
 
 select * from finish();

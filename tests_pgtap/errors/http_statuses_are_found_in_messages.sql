@@ -35,7 +35,7 @@ insert into sample values
 ('unknown', 'HTTP 409'),
 ('unknown', 'HTTP 400: another operation is in progress');
 
-select is(coalesce(split_part(rule, ' ', 1), 'unknown'), class, message)
+select is(coalesce(rule.class, 'unknown'), sample.class, message)
 from sample, mend._builtin_rule(message, null, null, null) as rule;
 
 select * from finish();

@@ -101,7 +101,7 @@ insert into sample values
 ('permanent', 'string is too long for tsvector (1048580 bytes, max 1048575 bytes)'),
 ('permanent', 'Your card does not support this type of purchase.');
 
-select is(coalesce(split_part(rule, ' ', 1), 'unknown'), class, message)
+select is(coalesce(rule.class, 'unknown'), sample.class, message)
 from sample, mend._builtin_rule(message, null, null, null) as rule;
 
 select * from finish();

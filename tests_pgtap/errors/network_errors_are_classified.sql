@@ -53,7 +53,7 @@ insert into sample values
 ('permanent', 'rpc error: code = NotFound desc = no order 503'),
 ('unknown', 'x509: certificate signed by unknown authority');
 
-select is(coalesce(split_part(rule, ' ', 1), 'unknown'), class, message)
+select is(coalesce(rule.class, 'unknown'), sample.class, message)
 from sample, mend._builtin_rule(message, null, null, null) as rule;
 
 select * from finish();

@@ -28,7 +28,7 @@ insert into sample values
 ('permanent', 'E11000 duplicate key error collection: shop.carts index: _id_ dup key: { _id: 429 }'),
 ('permanent', 'Data too long for column ''title'' at row 500');
 
-select is(coalesce(split_part(rule, ' ', 1), 'unknown'), class, message)
+select is(coalesce(rule.class, 'unknown'), sample.class, message)
 from sample, mend._builtin_rule(message, null, null, null) as rule;
 
 select * from finish();

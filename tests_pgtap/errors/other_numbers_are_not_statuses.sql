@@ -19,7 +19,7 @@ insert into sample values
 ('unknown', 'KeyError: 503'),
 ('unknown', 'GET /orders/404 gave an odd answer');
 
-select is(coalesce(split_part(rule, ' ', 1), 'unknown'), class, message)
+select is(coalesce(rule.class, 'unknown'), sample.class, message)
 from sample, mend._builtin_rule(message, null, null, null) as rule;
 
 select * from finish();

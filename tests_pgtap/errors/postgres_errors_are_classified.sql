@@ -33,7 +33,7 @@ insert into sample values
 ('unknown', 'prepared statement "s1" does not exist'),
 ('unknown', 'current transaction is aborted, commands ignored until end of transaction block');
 
-select is(coalesce(split_part(rule, ' ', 1), 'unknown'), class, message)
+select is(coalesce(rule.class, 'unknown'), sample.class, message)
 from sample, mend._builtin_rule(message, null, null, null) as rule;
 
 select * from finish();

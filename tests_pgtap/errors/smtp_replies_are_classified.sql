@@ -24,7 +24,7 @@ insert into sample values
 ('permanent', '552 5.3.4 Message size exceeds fixed maximum message size'),
 ('permanent', '550 5.1.1 <timeout@shop.test>: Recipient address rejected: User unknown');
 
-select is(coalesce(split_part(rule, ' ', 1), 'unknown'), class, message)
+select is(coalesce(rule.class, 'unknown'), sample.class, message)
 from sample, mend._builtin_rule(message, null, null, null) as rule;
 
 select * from finish();

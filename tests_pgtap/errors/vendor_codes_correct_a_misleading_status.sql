@@ -39,7 +39,7 @@ insert into sample values
 ('permanent', 'HTTP 403: fileNotDownloadable'),
 ('permanent', 'messages: roles must alternate between user and assistant');
 
-select is(coalesce(split_part(rule, ' ', 1), 'unknown'), class, message)
+select is(coalesce(rule.class, 'unknown'), sample.class, message)
 from sample, mend._builtin_rule(message, null, null, null) as rule;
 
 select * from finish();

@@ -43,7 +43,7 @@ insert into sample values
 ('permanent', 'syntax error at or near "form"', '42601', null),
 ('permanent', null, 'ValidationException', 400);
 
-select is(coalesce(split_part(rule, ' ', 1), 'unknown'), class, concat_ws(' ', message, code, http_status))
+select is(coalesce(rule.class, 'unknown'), sample.class, concat_ws(' ', message, code, http_status))
 from sample, mend._builtin_rule(message, null, code, http_status) as rule;
 
 select * from finish();
