@@ -110,14 +110,6 @@ begin
 end;
 $$;
 
--- Makes locked, waiting tasks due no earlier than a time.
-create or replace function mend._postpone(ids bigint[], until timestamptz) returns void
-language plpgsql as $$
-begin
-    update mend._task t set run_at = greatest(t.run_at, until) where t.task_id = any (ids);
-end;
-$$;
-
 -- Takes locked, waiting tasks out of the way of claims, and into a line.
 create or replace function mend._park(ids bigint[], line bigint) returns void
 language plpgsql as $$
@@ -162,13 +154,6 @@ begin
     delete from mend._parked p where p.ctid = any (places);
     update mend._task t set run_at = least(t.due_since, moment), due_since = null where t.task_id = any (ids);
     return cardinality(ids);
-end;
-$$;
-
-create or replace function mend._mark_probes(ids bigint[], circuit bigint) returns void
-language plpgsql as $$
-begin
-    update mend._task t set probing = circuit where t.task_id = any (ids);
 end;
 $$;
 

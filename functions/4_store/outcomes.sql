@@ -139,14 +139,6 @@ begin
 end;
 $$;
 
--- Notes that a locked task is to close as cancelled, which may have to wait for its undos.
-create or replace function mend._mark_cancelled(id bigint, why text) returns void
-language plpgsql as $$
-begin
-    update mend._task t set verdict = 'cancelled', note = why where t.task_id = id;
-end;
-$$;
-
 -- To recovering or compensating: a locked task waits for its recovery, or for its next undo.
 -- `on_success` is what a recovery's success will mean.
 create or replace function mend._await_child(id bigint, new_state text, child bigint, on_success text) returns void
@@ -234,14 +226,6 @@ begin
 end;
 $$;
 
--- The last failure of each of these locked tasks has now been told twice, so another report is another attempt.
-create or replace function mend._mark_paired(ids bigint[]) returns void
-language plpgsql as $$
-begin
-    update mend._failure f set pairing = null where f.task_id = any (ids) and f.pairing is distinct from null;
-end;
-$$;
-
 -- Takes the last failure of a locked task back, with the recovery that it started, so that the task waits again.
 -- Only for a failure that this transaction recorded, which nobody has seen.
 create or replace function mend._unrecord(t mend._task, f mend._failure) returns void
@@ -288,17 +272,6 @@ begin
     )
     select array_agg(distinct g.incident_id) into left_behind from moving g where g.incident_id is not null;
     return left_behind;
-end;
-$$;
-
--- Adds to what locked tasks have cost. `amounts` runs parallel to `ids`.
-create or replace function mend._add_costs(ids bigint[], amounts numeric[]) returns void
-language plpgsql as $$
-begin
-    update mend._task t
-    set cost = coalesce(t.cost, 0) + u.amount
-    from unnest(ids, amounts) u (task_id, amount)
-    where t.task_id = any (array[u.task_id]);
 end;
 $$;
 

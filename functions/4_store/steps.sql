@@ -61,27 +61,6 @@ language sql stable as $$
         placing '4' from 13) placing '8' from 17)::uuid::text;
 $$;
 
--- A leased task has got further: its lease, attempts and max_age start afresh, and whatever held it is over.
-create or replace function mend._note_progress(id bigint) returns void
-language plpgsql as $$
-declare
-    moment constant timestamptz := mend.now();
-begin
-    update mend._task s
-    set run_at = moment + s.lease, attempt = 0, free_failures = 0, failing_since = null, stale_at = null, verdict = null
-    where s.task_id = id;
-end;
-$$;
-
-create or replace function mend._count_undo(id bigint, name text) returns void
-language plpgsql as $$
-begin
-    update mend._task t
-    set undos = coalesce(t.undos, '{}') || jsonb_build_object(name, coalesce((t.undos -> name)::integer, 0) + 1)
-    where t.task_id = id;
-end;
-$$;
-
 -- What a dead letter's note says of the steps that it left unfinished.
 create or replace function mend._note_on_steps(id bigint, begun_step text) returns text
 language sql stable as $$

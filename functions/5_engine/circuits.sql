@@ -56,7 +56,7 @@ begin
     set credit = s.credit - earned, cycle_starts = s.cycle_starts + cardinality(ids),
         probe_ids = c.probe_ids, probed_at = c.probed_at, probes_sent = c.probes_sent
     where s.circuit_id = id;
-    perform mend._mark_probes(ids, id);
+    update mend._task t set probing = id where t.task_id = any (ids);
 end;
 $$;
 

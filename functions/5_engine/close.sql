@@ -53,7 +53,7 @@ begin
     if t.run_id is not null and t.token is not null then
         perform mend._charge(array[t.task_id], null, is_success => null);
     end if;
-    perform mend._mark_cancelled(t.task_id, why);
+    update mend._task s set verdict = 'cancelled', note = why where s.task_id = t.task_id;
     if t.state = 'compensating' then
         return;
     end if;

@@ -260,7 +260,10 @@ begin
             jsonb_build_object(
                 'task_id', t.task_id, 'undo_task_id', id, 'message', (mend._last_failure(child)).message));
     else
-        perform mend._count_undo(t.task_id, undone) where undone is not null;
+        -- The count is part of the step's idempotency key, so a step that is done again gets a new key.
+        update mend._task s
+        set undos = coalesce(s.undos, '{}') || jsonb_build_object(undone, coalesce((s.undos -> undone)::integer, 0) + 1)
+        where s.task_id = t.task_id and undone is not null;
         if not mend._undo_next(t) then
             if t.verdict = 'cancelled' then
                 perform mend._forget_child(t.task_id);

@@ -136,7 +136,10 @@ begin
         group by c.run_id
         order by c.run_id
     loop
-        perform mend._add_costs(bill.task_ids, bill.amounts);
+        update mend._task t
+        set cost = coalesce(t.cost, 0) + u.amount
+        from unnest(bill.task_ids, bill.amounts) u (task_id, amount)
+        where t.task_id = any (array[u.task_id]);
         update mend._run s
         set succeeded = s.succeeded + case when is_success then bill.items else 0 end,
             failed = s.failed + case when not is_success then bill.items else 0 end,

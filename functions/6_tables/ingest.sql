@@ -111,7 +111,9 @@ begin
                 -- The next round takes them as new.
                 continue;
             elsif part.fate = 'twin' then
-                perform mend._mark_paired(task_ids);
+                -- It has now been reported both ways, so a further report is another attempt.
+                update mend._failure f set pairing = null
+                where f.task_id = any (task_ids) and f.pairing is distinct from null;
             elsif part.fate = 'counts' then
                 if part.is_new then
                     task_ids := mend._insert_rows(q, (part.org, part.site), part.keys, part.details);

@@ -198,7 +198,7 @@ begin
         when 'locked' then
             -- It goes to the back, to hold up no other.
             action := 'still_failed';
-            perform mend._postpone(active, mend.now());
+            update mend._task t set run_at = greatest(t.run_at, (select mend.now())) where t.task_id = any (active);
     end case;
     return next;
 end;

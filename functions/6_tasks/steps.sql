@@ -261,12 +261,17 @@ begin
 end;
 $$;
 
--- A leased task has got further. If it was held, it no longer needs a person. A dead letter that was redriven stays
--- in its incident to the end.
+-- A leased task has made progress, so its lease, attempts and max_age start afresh. If it had asked for help, it
+-- leaves its incident. A dead letter that was redriven stays in its incident to the end.
 create or replace function mend._advance(t mend._task) returns void
 language plpgsql as $$
+declare
+    moment constant timestamptz := mend.now();
 begin
-    perform mend._note_progress(t.task_id);
+    update mend._task s
+    set run_at = moment + s.lease, attempt = 0, free_failures = 0, failing_since = null, stale_at = null, verdict = null
+    where s.task_id = t.task_id;
+
     if t.incident_id is not null and (
         t.verdict = 'held'
         or not exists (select from mend._failure f where f.task_id = t.task_id and f.retry_at is null)

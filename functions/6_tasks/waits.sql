@@ -85,7 +85,8 @@ begin
     end if;
 
     insert into mend._signal (task_id, name, payload, sent_at) values (t.task_id, name, payload, mend.now());
-    perform mend._touch(t.task_id);
+    -- This write changes nothing, but a transaction with an older snapshot then cannot lock the task and miss the signal.
+    update mend._task s set note = s.note where s.task_id = t.task_id;
     -- One that has failed since it began to wait keeps to its backoff.
     if t.failing_since is null and exists (
         select from mend._wait w
