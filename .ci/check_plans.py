@@ -71,7 +71,7 @@ LOOKUPS = {
     "_incident_task_pkey": r"incident_id [=>]",
     "_failure_pkey": r"task_id =",
     "_failure_time": r"failed_at",
-    "_failure_unread": r"",
+    "_failure_no_fingerprint": r"",
     "_failure_after_success": r"after_success =",
     "_checkpoint_pkey": r"task_id =",
     "_checkpoint_to_undo": r"task_id =",
@@ -84,7 +84,7 @@ MEANT = {
     "_task_alarm": {"_abandon_runs", "_affordable", "_finish_run", "_stalled_workers"},
     "_task_due": {"_check_in", "_prune_orphans", "_rows_to_review", "_save_steps", "_select_tasks"},
     # The last two read a bounded number of those closed of late.
-    "_task_closed": {"_adopt", "_prune_orphans", "_last_success", "_ran_beside"},
+    "_task_closed": {"_adopt", "_prune_orphans", "_last_success", "_count_concurrent_tasks"},
 }
 SELDOM = {
     *(found.name for found in definitions() if found.file.stem in ("advise", "advise_retries", "causes")),
@@ -95,8 +95,8 @@ SELDOM = {
     "_free_slots",
     "_idle_items",
     "_longest_waits",
-    "_near",
-    "_open_door",
+    "_did_you_mean",
+    "_set_source",
     "_require_same_rows",
     "_save_source",
     "_save_watch",

@@ -2,7 +2,7 @@
 -- written afresh by each install. A scalar subquery makes PostgreSQL ask for the caller's scopes
 -- once per query, not once per row.
 --
--- They spell out mend._covers and mend._reaches. The body of such a function is parsed on the reader's
+-- They spell out mend._covers and mend._overlaps. The body of such a function is parsed on the reader's
 -- search path, where an operator of the reader's own could answer for it; a policy is parsed here, once.
 do $$
 declare
@@ -42,15 +42,15 @@ begin
             when c.relname = '_audit' then format('case when queue is null then %s else %s end', administered, covered)
             when c.relname = '_grant' then administered
             when c.relname = '_queue' then applicable
-            when c.relname in ('_source', '_watch', '_look', '_step') then of_a_visible_queue
-            when c.relname = '_breaker' then applicable || ' and breaker_id in (select g.breaker_id from mend._guard g)'
-            when c.relname = '_limit' then applicable || ' and limit_id in (select g.limit_id from mend._limited g)'
+            when c.relname in ('_source', '_watch', '_read_state', '_step') then of_a_visible_queue
+            when c.relname = '_breaker' then applicable || ' and breaker_id in (select g.breaker_id from mend._breaker_binding g)'
+            when c.relname = '_limit' then applicable || ' and limit_id in (select g.limit_id from mend._limit_binding g)'
             when c.relname = '_circuit' then format(
                 '(%s or org is null or org = any (%s)) and breaker_id in (select b.breaker_id from mend._breaker b)',
                 everywhere, orgs)
             when c.relname in (
-                '_policy', '_rule', '_pause', '_ladder', '_compensation', '_recovery', '_guard', '_retry_budget',
-                '_budget', '_retention', '_limited', '_auto_redrive'
+                '_policy', '_rule', '_pause', '_escalation', '_compensation', '_recovery', '_breaker_binding', '_retry_budget',
+                '_budget', '_retention', '_limit_binding', '_auto_redrive'
             ) then applicable || ' and ' || of_a_visible_queue
             else 'false'
         end as visible, exists (select from pg_catalog.pg_policy p where p.polrelid = c.oid) as has_policy

@@ -13,11 +13,11 @@ begin
 end;
 $$;
 
-create or replace function mend._at_most(what text, size bigint, most bigint) returns void
+create or replace function mend._at_most(what text, size bigint, maximum bigint) returns void
 language plpgsql immutable as $$
 begin
-    if size > most then
-        raise exception '% is %, past the limit of %', what, size, most
+    if size > maximum then
+        raise exception '% is %, past the limit of %', what, size, maximum
             using errcode = 'MN004', hint = 'Send less at a time, or store the data elsewhere and refer to it.';
     end if;
 end;
@@ -67,7 +67,7 @@ end;
 $$;
 
 -- A duration, checked and turned into seconds, so that a day is 24 hours in every time zone.
-create or replace function mend._span(span interval, argument text, shortest interval default '0')
+create or replace function mend._duration(span interval, argument text, shortest interval default '0')
 returns interval
 language plpgsql stable as $$
 begin
@@ -101,7 +101,7 @@ $$;
 
 -- The number of elements in an array argument. PostgREST makes [[1,2],[3,4]] an array of two dimensions, in
 -- which PostgreSQL counts four, so that is refused.
-create or replace function mend._count(elements anyarray, argument text) returns integer
+create or replace function mend._array_length(elements anyarray, argument text) returns integer
 language plpgsql stable as $$
 begin
     if array_ndims(elements) > 1 then

@@ -23,7 +23,7 @@ language sql immutable as $$
 $$;
 
 -- Whether any part of this org and site lies within one of the scopes.
-create or replace function mend._reaches(scopes text[], org text, site text) returns boolean
+create or replace function mend._overlaps(scopes text[], org text, site text) returns boolean
 language sql immutable as $$
     select exists (
         select from pg_catalog.unnest(scopes) as s
@@ -36,7 +36,7 @@ $$;
 
 -- Whether a row is the caller's to prune, and this rule is the one that decides how long it is kept. The narrowest of
 -- its scopes that has a retention decides.
-create or replace function mend._is_under(reach mend._reach, org text, site text) returns boolean
+create or replace function mend._is_governed_by(reach mend._retention_rule, org text, site text) returns boolean
 language sql immutable as $$
     select mend._covers(reach.callers_scopes, org, site) and coalesce(
         reach.keeps ->> (org || pg_catalog.chr(31) || site), reach.keeps ->> (pg_catalog.chr(31) || site),

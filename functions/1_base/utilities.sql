@@ -1,5 +1,5 @@
 -- "1 task is", "2,000 tasks are".
-create or replace function mend._counted(n bigint, one text, many text) returns text
+create or replace function mend._pluralize(n bigint, one text, many text) returns text
 language sql stable as $$
     select pg_catalog.to_char(n, 'FM999,999,999,990') || ' ' || case when n = 1 then one else many end;
 $$;
@@ -53,13 +53,13 @@ end;
 $$;
 
 -- A step that is repeated in one attempt is `send`, `send#2` and so on. This is `send` for all of them.
-create or replace function mend._first_of_its_name(step text) returns text
+create or replace function mend._step_base_name(step text) returns text
 language sql immutable as $$
     select case when strpos(step, '#') > 1 then regexp_replace(step, '#[0-9]+$', '') else step end;
 $$;
 
 -- The elements at these places, counted from 1 whatever the array's bounds.
-create or replace function mend._at(elements anyarray, places integer[]) returns anyarray
+create or replace function mend._elements_at(elements anyarray, places integer[]) returns anyarray
 language sql immutable as $$
     select array(
         select e.element

@@ -8,7 +8,7 @@ declare
     months constant text[] := '{jan,feb,mar,apr,may,jun,jul,aug,sep,oct,nov,dec}'::text[];
     value text collate "C" := lower(btrim(mend._head(header, 200), e' \t\r\n') collate "C");
     parts text[];
-    moment timestamptz;
+    now timestamptz;
     this_year integer;
     year integer;
     seconds numeric;
@@ -27,18 +27,18 @@ begin
             parts := array[parts[8], parts[7], parts[12]] || parts[9:11];
         end if;
 
-        moment := mend.now();
+        now := mend.now();
         year := parts[3]::integer;
         if length(parts[3]) = 2 then
             -- The latest year with these digits that is at most 50 years ahead.
-            this_year := extract(year from moment at time zone 'UTC')::integer;
+            this_year := extract(year from now at time zone 'UTC')::integer;
             year := this_year + 50 - (this_year + 50 - year) % 100;
         end if;
         begin
             seconds := extract(epoch from make_timestamp(
                 year, array_position(months, parts[2]), parts[1]::integer,
                 parts[4]::integer, parts[5]::integer, parts[6]::float8
-            )) - extract(epoch from moment);
+            )) - extract(epoch from now);
         exception when datetime_field_overflow then
             return null;
         end;
@@ -61,7 +61,7 @@ returns mend._classification
 language plpgsql immutable
 as $$
 declare
-    r mend._reading;
+    r mend._parsed_error;
     wording text := message;
     passed text;
     best mend._ranked_rule;
@@ -75,7 +75,7 @@ begin
     if octet_length(message) > 1500 or message collate "C" ~ $re$["'`\n\x1b\x80\u2018\u201C\u201E]|---> |[.]php$re$
         or mend._has_bare_values(message)
     then
-        r := mend._read_error(message, error_type);
+        r := mend._parse_error(message, error_type);
         wording := r.wording;
         -- A root cause that is more than a hint outweighs whatever was wrapped around it.
         if r.root_wording is not null then

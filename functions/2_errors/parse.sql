@@ -9,7 +9,7 @@ language plpgsql immutable security definer
 set search_path = pg_catalog, pg_temp
 as $$
 declare
-    r constant mend._reading := mend._read_error(message, error_type);
+    r constant mend._parsed_error := mend._parse_error(message, error_type);
     -- A chain is known by its two ends, since how many wrappers lie between them is an accident.
     fault constant text := concat(
         mend._template(coalesce(r.outer_wording || ' | ' || r.root_wording, r.wording, '')), e'\n', r.names, e'\n',
@@ -29,7 +29,7 @@ create or replace function mend._headline(message text, error_type text default 
 language plpgsql immutable
 as $$
 declare
-    r constant mend._reading := mend._read_error(message);
+    r constant mend._parsed_error := mend._parse_error(message);
     said constant text :=
         nullif(mend._fit(btrim(regexp_replace(mend._head(r.message, 600) collate "C", e'\\s+', ' ', 'g')), 300), '');
     root constant text := btrim(regexp_replace(mend._head(r.root_cause, 400) collate "C", e'\\s+', ' ', 'g'));
@@ -42,11 +42,11 @@ end
 $$;
 
 -- The one reading of an error: first which error matters, then which of its words are its own.
-create or replace function mend._read_error(message text, error_type text default null) returns mend._reading
+create or replace function mend._parse_error(message text, error_type text default null) returns mend._parsed_error
 language plpgsql immutable
 as $$
 declare
-    r mend._reading := row(message, null, message, null, null, null);
+    r mend._parsed_error := row(message, null, message, null, null, null);
     chain text[];
     said text;
     part record;

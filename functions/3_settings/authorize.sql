@@ -28,7 +28,7 @@ begin
         return next mend._queue_within(queue, 'viewer', scopes);
     else
         return query
-        select * from mend._queue q where q.queue_id <> 0 and mend._reaches(scopes, q.org, q.site) order by q.name;
+        select * from mend._queue q where q.queue_id <> 0 and mend._overlaps(scopes, q.org, q.site) order by q.name;
     end if;
 end;
 $$;
@@ -47,9 +47,9 @@ begin
     if not found and queue = 'mend.alerts' and scopes <> '{}' then
         return mend._alerts_queue();
     end if;
-    if q.queue_id is null or not mend._reaches(scopes, q.org, q.site) then
+    if q.queue_id is null or not mend._overlaps(scopes, q.org, q.site) then
         perform mend._refuse(role, 'queue ' || quote_nullable(queue),
-            q.queue_id is not null and mend._reaches(mend._scopes('viewer'), q.org, q.site));
+            q.queue_id is not null and mend._overlaps(mend._scopes('viewer'), q.org, q.site));
     end if;
     return q;
 end;
@@ -101,14 +101,14 @@ begin
     end if;
     raise exception '% does not exist', what
         using errcode = 'MN002',
-            hint = coalesce(mend._near(what),
+            hint = coalesce(mend._did_you_mean(what),
                 'The views queues, tasks, incidents, breakers, redrives and run_stats list what there is.');
 end;
 $$;
 
 -- A sentence that names what the caller may have meant by `what`, such as "task 12" or "queue 'male'", or null.
 -- It goes only by what the caller can see, so it reads the same whether or not `what` is another's.
-create or replace function mend._near(what text) returns text
+create or replace function mend._did_you_mean(what text) returns text
 language plpgsql stable as $$
 declare
     scopes constant text[] := mend._scopes('viewer');
@@ -122,7 +122,7 @@ begin
         names := array(
             select quote_literal(n.name) from (
                 select q.name from mend._queue q
-                where q.queue_id <> 0 and mend._reaches(scopes, q.org, q.site)
+                where q.queue_id <> 0 and mend._overlaps(scopes, q.org, q.site)
                 order by (
                     select count(*) from generate_series(1, length(q.name) + 1) p
                     where strpos(given, substr('''' || lower(q.name) || '''', p, 2)) > 0
@@ -195,7 +195,7 @@ begin
     if mend._covers(scopes, i.org, i.site) then
         return true;
     end if;
-    return mend._reaches(scopes, i.org, null) and exists (
+    return mend._overlaps(scopes, i.org, null) and exists (
         select from mend._incident_task m
         cross join lateral (select s.org, s.site from mend._task s where s.task_id = m.task_id offset 0) t
         where m.incident_id = i.incident_id and mend._covers(scopes, t.org, t.site));

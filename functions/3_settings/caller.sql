@@ -6,7 +6,7 @@ security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off
 as $$
 begin
-    if mend._serves_everyone(mend._rank(role)) then
+    if mend._has_global_rank(mend._rank(role)) then
         return array[''];
     end if;
     return array(select g.scope from mend._grants_of(mend._caller(), mend._subject(), role) g);
@@ -17,7 +17,7 @@ $$;
 create or replace function mend._grants_of(member name, subject text, role text) returns setof mend._grant
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     member_id constant regrole := to_regrole(quote_ident(member));
     roles text[] := array[member::text];
 begin
@@ -43,7 +43,7 @@ begin
     -- `member` has lent its collation to every variable here, and the index has another.
     where g.principal = any ((roles || subject) collate "default")
         and case when g.is_role then g.principal = any (roles) else g.principal = subject end
-        and g.rank >= mend._rank(role) and (g.expires_at is null or g.expires_at > moment);
+        and g.rank >= mend._rank(role) and (g.expires_at is null or g.expires_at > now);
 end;
 $$;
 
@@ -64,12 +64,12 @@ $$;
 -- mend._scopes, since the caller may be a gateway's user.
 create or replace function mend._surely_may_work(org text, site text) returns boolean
 language sql stable as $$
-    select mend._serves_everyone(mend._rank('worker')) or mend._role_may_work(org, site);
+    select mend._has_global_rank(mend._rank('worker')) or mend._role_may_work(org, site);
 $$;
 
 -- Whether this is one of the two usual callers, who need no check on each task: a role that was itself
 -- granted this rank everywhere and for good, or the owner.
-create or replace function mend._serves_everyone(least_rank integer) returns boolean
+create or replace function mend._has_global_rank(least_rank integer) returns boolean
 language plpgsql stable as $$
 begin
     perform from mend._grant g

@@ -38,7 +38,7 @@ begin
     p := case
         -- An alert is worth more tries than a task, and is wanted sooner.
         when q.queue_id = 0 then row(20, 'exponential', '00:00:30', 2, '01:00', 0.1, '72:00', true)::mend.policy
-        else (mend._door(q)).policy
+        else (mend._kind(q)).policy
     end;
     if for_class = 'permanent' then
         p.max_attempts := 1;
@@ -51,7 +51,7 @@ begin
     for layer in
         select s.* from unnest(mend._enclosing(for_org, for_site)) o (scope)
         cross join lateral (select * from mend._policy x where x.queue_id = q.queue_id and x.scope = o.scope offset 0) s
-        where (s.step is null or s.step in (for_step, mend._first_of_its_name(for_step)))
+        where (s.step is null or s.step in (for_step, mend._step_base_name(for_step)))
             and (s.class is null or s.class = for_class)
         order by s.step nulls first, s.class nulls first, s.site nulls first, s.org nulls first
     loop
@@ -90,7 +90,7 @@ $$;
 
 -- The policy for a swept row that was rate-limited. The cooldown is for rows at fault, so this one waits only as long
 -- as it was told, doubling once that has not helped three times. A policy that names the class decides instead.
-create or replace function mend._when_told_to_wait(t mend._task, p mend.policy, retry_after interval)
+create or replace function mend._rate_limited_policy(t mend._task, p mend.policy, retry_after interval)
 returns mend.policy
 language plpgsql stable as $$
 begin
@@ -109,14 +109,14 @@ end;
 $$;
 
 -- Who hears of trouble in a queue, org and site, and how soon. Field by field the narrowest setting wins.
-create or replace function mend._ladder_for(
+create or replace function mend._escalation_for(
     queue bigint, for_org text, for_site text,
     out targets text[], out is_orgs_own boolean, out after interval, out acknowledged_for interval,
     out stalled_after interval
 )
 language plpgsql stable as $$
 declare
-    l mend._ladder;
+    l mend._escalation;
 begin
     targets := array['owner'];
     is_orgs_own := false;
@@ -125,7 +125,7 @@ begin
     stalled_after := '23 hours';
     for l in
         select s.* from unnest(mend._enclosing(for_org, for_site)) o (scope)
-        cross join lateral (select * from mend._ladder x where x.queue_id = queue and x.scope = o.scope offset 0) s
+        cross join lateral (select * from mend._escalation x where x.queue_id = queue and x.scope = o.scope offset 0) s
         order by s.site nulls first, s.org nulls first
     loop
         targets := coalesce(l.targets, targets);
@@ -146,7 +146,7 @@ begin
         cross join lateral (
             select * from mend._compensation x where x.queue_id = t.queue_id and x.scope = o.scope offset 0
         ) s
-        where s.step in (name, mend._first_of_its_name(name))
+        where s.step in (name, mend._step_base_name(name))
         order by s.step = name desc, s.site nulls last, s.org nulls last
         limit 1
     );

@@ -143,7 +143,7 @@ begin
     select * into q from mend._queue where name = queue;
 
     -- A queue that the caller cannot see gets the same answer as one that does not exist.
-    if not found or not mend._reaches(mend._scopes('viewer'), q.org, q.site) then
+    if not found or not mend._overlaps(mend._scopes('viewer'), q.org, q.site) then
         perform mend._role(role);
         if principal <> mend._actor() then
             perform mend._require_scopes('admin');

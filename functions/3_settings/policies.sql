@@ -36,11 +36,11 @@ begin
         jsonb_build_object(
             'max_attempts', max_attempts,
             'backoff', mend._word(backoff, 'backoff', '{exponential,linear,fixed}'),
-            'delay', mend._span(delay, 'delay'),
+            'delay', mend._duration(delay, 'delay'),
             'factor', factor::numeric,
-            'max_delay', mend._span(max_delay, 'max_delay'),
+            'max_delay', mend._duration(max_delay, 'max_delay'),
             'jitter', jitter::numeric,
-            'max_age', mend._span(max_age, 'max_age', '1 ms'),
+            'max_age', mend._duration(max_age, 'max_age', '1 ms'),
             'spends_attempt', spends_attempt
         ),
         reset, reason);

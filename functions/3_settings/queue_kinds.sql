@@ -1,10 +1,10 @@
-create or replace function mend._require_door(q mend._queue, door text) returns void
+create or replace function mend._require_kind(q mend._queue, kind text) returns void
 language plpgsql stable as $$
 begin
-    if q.door <> door then
+    if q.kind <> kind then
         perform mend._wrong_state(
-            format('queue %L is %s', q.name, (mend._door(q)).described_as),
-            format('Its work comes from %s.', (mend._door(q)).work_comes_from));
+            format('queue %L is %s', q.name, (mend._kind(q)).described_as),
+            format('Its work comes from %s.', (mend._kind(q)).work_comes_from));
     end if;
 end;
 $$;
@@ -15,14 +15,14 @@ language plpgsql stable as $$
 begin
     step := mend._name(step, 'step');
     perform mend._require(
-        step is null or (mend._door(q)).leases
+        step is null or (mend._kind(q)).leases
             or exists (select from mend._watch w where w.queue_id = q.queue_id and w.kind_from is not null),
         'step', step, 'left out, since this table has no kinds of job; see kind_from of mend.watch');
 end;
 $$;
 
 -- Whether a queue's `run_as` login has called `poll` or `work`, whichever serves it, in five minutes.
-create or replace function mend._is_attended(q mend._queue) returns boolean
+create or replace function mend._has_live_poller(q mend._queue) returns boolean
 language sql as $$
     select exists (
         select from mend._poller as p
@@ -34,7 +34,7 @@ $$;
 create or replace function mend._served_by(q mend._queue) returns text
 language plpgsql stable as $$
 begin
-    if not (mend._door(q)).leases then
+    if not (mend._kind(q)).leases then
         return 'poll';
     elsif q.handler is not null or exists (select from mend._step s where s.queue_id = q.queue_id) then
         return 'work';
@@ -49,21 +49,21 @@ $$;
 --   has_runs   Work goes out only during a run, which is charged for it.
 --   policy     The default policy.
 --   the rest   Words for messages.
-create or replace function mend._door(q mend._queue) returns mend._traits
+create or replace function mend._kind(q mend._queue) returns mend._queue_kind
 language sql immutable as $$
-    select case q.door
+    select case q.kind
         when 'table' then row(
             false, false, row(3, 'exponential', '00:02', 2, '01:00', 0.1, '72:00', true),
             'attached to a table', 'that table, and mend.poll puts failed rows back', 'A poll puts its row back'
-        )::mend._traits
+        )::mend._queue_kind
         when 'sweep' then row(
             true, true, row(5, 'fixed', '12:00', 2, null, 0, null, true),
             'a sweep', 'mend.start_run and mend.next_items', 'A run picks its row'
-        )::mend._traits
+        )::mend._queue_kind
         else row(
             true, false, row(3, 'exponential', '00:02', 2, '01:00', 0.1, '72:00', true),
             'neither attached to a table nor a sweep', 'mend.enqueue and mend.claim', 'A worker claims it'
-        )::mend._traits
+        )::mend._queue_kind
     end;
 $$;
 
@@ -82,13 +82,13 @@ $$;
 create or replace function mend._gated_step(q mend._queue, name text) returns text
 language plpgsql stable as $$
 begin
-    if name is not distinct from mend._first_of_its_name(name)
-        or exists (select from mend._guard g where g.queue_id = q.queue_id and g.step = name)
-        or exists (select from mend._limited g where g.queue_id = q.queue_id and g.step = name)
+    if name is not distinct from mend._step_base_name(name)
+        or exists (select from mend._breaker_binding g where g.queue_id = q.queue_id and g.step = name)
+        or exists (select from mend._limit_binding g where g.queue_id = q.queue_id and g.step = name)
     then
         return name;
     end if;
-    return mend._first_of_its_name(name);
+    return mend._step_base_name(name);
 end;
 $$;
 

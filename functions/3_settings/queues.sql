@@ -58,7 +58,7 @@ select
     q.name as queue,
     q.org,
     q.site,
-    q.door,
+    q.kind as door,
     q.owner,
     q.lease,
     q.deadline,
@@ -110,14 +110,14 @@ declare
     q constant mend._queue := mend._own_queue(queue, org, site);
     changes constant jsonb := jsonb_build_object(
         'owner', mend._name(owner, 'owner'),
-        'lease', mend._span(lease, 'lease', '1 ms'),
-        'deadline', mend._span(deadline, 'deadline', '1 ms'),
+        'lease', mend._duration(lease, 'lease', '1 ms'),
+        'deadline', mend._duration(deadline, 'deadline', '1 ms'),
         'handler', handler,
         'notify', notify
     );
 begin
     if handler is not null then
-        perform mend._require_door(q, 'tasks');
+        perform mend._require_kind(q, 'tasks');
     end if;
     if handler is not null or run_as is not null then
         update mend._queue s set run_as = mend._run_as(q, _save_queue.run_as) where s.queue_id = q.queue_id;

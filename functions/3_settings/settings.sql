@@ -4,7 +4,7 @@ with setting (queue_id, kind, fields) as (
     union all
     select s.queue_id, 'rule', to_jsonb(s) from mend._rule as s
     union all
-    select s.queue_id, 'escalation', to_jsonb(s) from mend._ladder as s
+    select s.queue_id, 'escalation', to_jsonb(s) from mend._escalation as s
     union all
     select s.queue_id, 'auto_redrive', to_jsonb(s) from mend._auto_redrive as s
     union all
@@ -22,10 +22,10 @@ with setting (queue_id, kind, fields) as (
     select s.queue_id, 'pause', to_jsonb(s) from mend._pause as s where s.paused_at is not null
     union all
     select s.queue_id, 'breaker', to_jsonb(b) || to_jsonb(s)
-    from mend._guard as s inner join mend._breaker as b on s.breaker_id = b.breaker_id
+    from mend._breaker_binding as s inner join mend._breaker as b on s.breaker_id = b.breaker_id
     union all
     select s.queue_id, 'limit', to_jsonb(l) || to_jsonb(s)
-    from mend._limited as s inner join mend._limit as l on s.limit_id = l.limit_id
+    from mend._limit_binding as s inner join mend._limit as l on s.limit_id = l.limit_id
     union all
     select s.queue_id, 'compensation', to_jsonb(s) || jsonb_build_object('undo_queue', q.name)
     from mend._compensation as s left join mend._queue as q on s.undo_queue_id = q.queue_id
@@ -40,7 +40,7 @@ select
     s.fields ->> 'site' as site,
     s.kind,
     jsonb_strip_nulls(s.fields)
-    - '{queue_id,org,site,scope,meter_id,breaker_id,undo_queue_id,recovery_queue_id,last_oid}'::text[]
+    - '{queue_id,org,site,scope,counter_id,breaker_id,undo_queue_id,recovery_queue_id,last_oid}'::text[]
     - '{generation,limit_id}'::text[] as fields
 from setting as s
 inner join mend._queue as q on s.queue_id = q.queue_id;
@@ -140,7 +140,7 @@ begin
 
     if removed > 0 then
         perform mend._refresh_queue(
-            q, moves_gates => settings = any ('{mend._guard,mend._limited,mend._retry_budget}'::regclass[]));
+            q, moves_gates => settings = any ('{mend._breaker_binding,mend._limit_binding,mend._retry_budget}'::regclass[]));
         perform mend._log(action, q.name, scope, reason, identity);
     end if;
     return removed > 0;
@@ -177,9 +177,9 @@ begin
     q.has_rules := exists (select from mend._rule s where s.queue_id = q.queue_id);
     q.has_pauses := exists (select from mend._pause s where s.queue_id = q.queue_id);
     q.is_paused := exists (select from mend._pause s where s.queue_id = q.queue_id and s.paused_at is not null);
-    q.has_limits := exists (select from mend._limited s where s.queue_id = q.queue_id);
-    q.has_narrow_guards := exists (
-        select from mend._guard s
+    q.has_limits := exists (select from mend._limit_binding s where s.queue_id = q.queue_id);
+    q.has_narrow_bindings := exists (
+        select from mend._breaker_binding s
         where s.queue_id = q.queue_id
             and (s.step, s.org, s.site, (select b.per from mend._breaker b where b.breaker_id = s.breaker_id))
                 is distinct from (null, q.org, q.site, null)
@@ -190,35 +190,35 @@ begin
         array(select mend._wait(q.policy, n) from generate_series(1, least((q.policy).max_attempts - 1, 20)) n)
     end;
     -- Where there are several they are narrow, and these only say that there is one.
-    q.breaker_id := (select s.breaker_id from mend._guard s where s.queue_id = q.queue_id order by s.scope limit 1);
-    q.budget_id := (select s.meter_id from mend._retry_budget s where s.queue_id = q.queue_id order by s.scope limit 1);
+    q.breaker_id := (select s.breaker_id from mend._breaker_binding s where s.queue_id = q.queue_id order by s.scope limit 1);
+    q.budget_id := (select s.counter_id from mend._retry_budget s where s.queue_id = q.queue_id order by s.scope limit 1);
 
     -- The row is written even if it stays the same, so that a transaction with an older snapshot cannot refresh it
     -- from settings that are out of date. Once is enough: each version lengthens every later read in this transaction.
     update mend._queue x
     set policy = q.policy, has_narrow_policies = q.has_narrow_policies, has_rules = q.has_rules,
         has_pauses = q.has_pauses, is_paused = q.is_paused, has_limits = q.has_limits,
-        has_narrow_guards = q.has_narrow_guards, breaker_id = q.breaker_id, budget_id = q.budget_id, waits = q.waits
+        has_narrow_bindings = q.has_narrow_bindings, breaker_id = q.breaker_id, budget_id = q.budget_id, waits = q.waits
     where x.queue_id = q.queue_id and (x::text <> q::text or x.xmin <> pg_current_xact_id()::xid);
 
     update mend._queue x
     set has_gates = not x.has_gates
     where x.queue_id = q.queue_id and x.has_gates
-        <> (x.is_gated or x.has_limits or exists (select from mend._line s where s.queue_id = q.queue_id));
+        <> (x.is_gated or x.has_limits or exists (select from mend._wait_list s where s.queue_id = q.queue_id));
 
     -- Only `resume` can change anything for those who wait at a pause, and there can be a line for each org.
-    update mend._line s set look_at = '-infinity'
-    where moves_gates and s.queue_id = q.queue_id and s.look_at > '-infinity' and (s.gate).kind <> 'pause';
+    update mend._wait_list s set check_at = '-infinity'
+    where moves_gates and s.queue_id = q.queue_id and s.check_at > '-infinity' and (s.gate).kind <> 'pause';
 
     perform mend._wake(q);
 end;
 $$;
 
 -- Has claims look again at those who wait at a gate that has changed.
-create or replace function mend._call_lines(gate_id bigint, gate_part text, gate_kind text) returns void
+create or replace function mend._wake_wait_lists(gate_id bigint, gate_part text, gate_kind text) returns void
 language plpgsql as $$
 begin
-    update mend._line l set look_at = '-infinity'
+    update mend._wait_list l set check_at = '-infinity'
     where (l.gate).id = gate_id and (l.gate).part = gate_part and (l.gate).kind = gate_kind;
 end;
 $$;

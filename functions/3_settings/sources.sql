@@ -2,9 +2,9 @@
 -- count; a sweep is read by whoever runs it. What only the table's own login can find out is as its last poll left it.
 create or replace function mend._drift_of(q mend._queue) returns text
 language sql stable as $$
-    select coalesce(mend._drift(s, case when not (mend._door(q)).leases then q.run_as end), l.problem)
+    select coalesce(mend._drift(s, case when not (mend._kind(q)).leases then q.run_as end), l.problem)
     from mend._source as s
-    left join mend._look as l on s.queue_id = l.queue_id
+    left join mend._read_state as l on s.queue_id = l.queue_id
     where s.queue_id = q.queue_id;
 $$;
 
@@ -90,7 +90,7 @@ end;
 $$;
 
 -- The half of attach and create_sweep that needs the owner's rights.
-create or replace function mend._save_source(queue text, door text, s mend._source, run_as text, reason text)
+create or replace function mend._save_source(queue text, kind text, s mend._source, run_as text, reason text)
 returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -100,7 +100,7 @@ declare
     q constant mend._queue := mend._own_queue(queue, null, null);
 begin
     perform
-        mend._word(door, 'door', '{table,sweep}'),
+        mend._word(kind, 'kind', '{table,sweep}'),
         mend._require(
             q.org is null or s.org_column is null,
             'org_column', s.org_column, 'left out, since the queue has an org');
@@ -109,9 +109,9 @@ begin
     s := mend._amend_source(s, mend._relation(s), '{}', null);
     s.failed_statuses := array(select unnest(s.failed_statuses));
     s.done_statuses := array(select unnest(s.done_statuses));
-    perform mend._require_rights(s), mend._open_door(q, door, s, run_as);
+    perform mend._require_rights(s), mend._set_source(q, kind, s, run_as);
 
-    if door = 'table' and exists (
+    if kind = 'table' and exists (
         select from mend._source x
         where x.queue_id <> q.queue_id
             and (x.schema_name, x.table_name, x.status_column) = (s.schema_name, s.table_name, s.status_column)
@@ -121,7 +121,7 @@ begin
             'Call mend.detach on that one first.');
     end if;
 
-    perform mend._log(case door when 'table' then 'attach' else 'create_sweep' end, q.name, (q.org, q.site), reason,
+    perform mend._log(case kind when 'table' then 'attach' else 'create_sweep' end, q.name, (q.org, q.site), reason,
         to_jsonb(s) - 'queue_id' - 'last_oid' || jsonb_build_object('run_as', run_as));
 end;
 $$;
@@ -209,14 +209,14 @@ end;
 $$;
 
 -- Makes a table or view the source of a locked queue's work.
-create or replace function mend._open_door(q mend._queue, new_door text, s mend._source, wanted_role text) returns void
+create or replace function mend._set_source(q mend._queue, new_kind text, s mend._source, wanted_role text) returns void
 language plpgsql as $$
 begin
     perform mend._require(q.queue_id <> 0, 'queue', q.name, 'a queue of your own making');
     perform mend._require_same_rows(q, s);
 
-    if q.door <> 'tasks' then
-        perform mend._require_door(q, new_door);
+    if q.kind <> 'tasks' then
+        perform mend._require_kind(q, new_kind);
         -- Only a watched table has no key column here.
         perform mend._wrong_state(
             format('queue %L was made by %s', q.name, case when x.key_column is null then 'watch' else 'attach' end),
@@ -229,7 +229,7 @@ begin
         or exists (select from mend._recovery x where x.recovery_queue_id = q.queue_id)
         or exists (
             select from mend._task t
-            where t.queue_id = q.queue_id and t.closed_at is null and (t.key is null or new_door = 'sweep')
+            where t.queue_id = q.queue_id and t.closed_at is null and (t.key is null or new_kind = 'sweep')
         )
     then
         perform mend._wrong_state(
@@ -240,7 +240,7 @@ begin
     delete from mend._source x where x.queue_id = q.queue_id;
     insert into mend._source select (s).*;
     update mend._queue x
-    set door = new_door, run_as = mend._run_as(q, wanted_role), door_opened_at = coalesce(x.door_opened_at, mend.now())
+    set kind = new_kind, run_as = mend._run_as(q, wanted_role), source_set_at = coalesce(x.source_set_at, mend.now())
     where x.queue_id = q.queue_id;
     perform mend._refresh_queue(q);
 end;
@@ -260,7 +260,7 @@ begin
     where x.queue_id = q.queue_id
         and (
             (x.org_column is null) <> (s.org_column is null)
-            or (not (mend._door(q)).leases and mend._relation(x) <> mend._relation(s))
+            or (not (mend._kind(q)).leases and mend._relation(x) <> mend._relation(s))
             or (x.key_column <> s.key_column and mend._column_type(mend._relation(x), x.key_column) is not null)
         )
         and exists (

@@ -21,12 +21,12 @@ begin
     delete from mend._doubt d where d.task_id = any (ids);
     delete from mend._wait w where w.task_id = any (ids);
     delete from mend._signal s where s.task_id = any (ids);
-    delete from mend._suspect s where s.task_id = any (ids);
+    delete from mend._crash_suspect s where s.task_id = any (ids);
 end;
 $$;
 
--- Deletes up to `most` failures of a queue's closed tasks, and returns how many.
-create or replace function mend._delete_failures(queue bigint, before timestamptz, reach mend._reach, most integer)
+-- Deletes up to `max_rows` failures of a queue's closed tasks, and returns how many.
+create or replace function mend._delete_failures(queue bigint, before timestamptz, reach mend._retention_rule, max_rows integer)
 returns integer
 language plpgsql as $$
 declare
@@ -35,9 +35,9 @@ begin
     delete from mend._failure f
     where f.ctid = any (array(
         select s.ctid from mend._failure s
-        where s.queue_id = queue and s.failed_at <= before and mend._is_under(reach, s.org, s.site)
+        where s.queue_id = queue and s.failed_at <= before and mend._is_governed_by(reach, s.org, s.site)
             and (select t.closed_at is not null from mend._task t where t.task_id = s.task_id)
-        limit most
+        limit max_rows
         for update skip locked));
     get diagnostics deleted = row_count;
     return deleted;

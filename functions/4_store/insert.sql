@@ -2,19 +2,19 @@
 create or replace function mend._insert_one(queue bigint, for_org text, for_site text, given jsonb, out id bigint)
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
 begin
     insert into mend._task (queue_id, org, site, payload, created_at, run_at)
-    values (queue, for_org, for_site, given, moment, moment)
+    values (queue, for_org, for_site, given, now, now)
     returning task_id into id;
 end;
 $$;
 
 -- New tasks, waiting, for rows of a table. The ids run parallel to `keys`, with null for a key that has an open task.
-create or replace function mend._insert_rows(q mend._queue, scope mend._scope, keys text[], details mend._details[]) returns bigint[]
+create or replace function mend._insert_rows(q mend._queue, scope mend._scope, keys text[], details mend._row_details[]) returns bigint[]
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     ids bigint[] := array_fill(null::bigint, array[cardinality(keys)]);
     taken record;
 begin
@@ -26,8 +26,8 @@ begin
         task_id, queue_id, org, site, key, title, owner, step, created_at, run_at, deadline, deadline_at, warn_at)
     overriding system value
     select
-        u.task_id, q.queue_id, scope.org, scope.site, u.key, left(u.title, 1000), left(u.owner, 200), u.kind, moment, moment,
-        q.deadline, moment + q.deadline, moment + q.deadline * 0.8
+        u.task_id, q.queue_id, scope.org, scope.site, u.key, left(u.title, 1000), left(u.owner, 200), u.kind, now, now,
+        q.deadline, now + q.deadline, now + q.deadline * 0.8
     from rows from (unnest(ids), unnest(keys), unnest(details)) u (task_id, key)
     where u.task_id is not null;
     return ids;
@@ -40,7 +40,7 @@ create or replace function mend._insert_leased(q mend._queue, scope mend._scope,
 returns setof mend.claimed
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
 begin
     return query
     insert into mend._task as t (
@@ -48,8 +48,8 @@ begin
         deadline, deadline_at, warn_at)
     overriding system value
     select
-        k.task_id, q.queue_id, scope.org, scope.site, k.key, run, 'running', nextval('mend._token'), q.lease, moment + q.lease,
-        moment, q.deadline, moment + q.deadline, moment + q.deadline * 0.8
+        k.task_id, q.queue_id, scope.org, scope.site, k.key, run, 'running', nextval('mend._token'), q.lease, now + q.lease,
+        now, q.deadline, now + q.deadline, now + q.deadline * 0.8
     from mend._take_keys(q, scope, keys, versions) k
     returning t.task_id, t.token, t.key, t.payload, 1, '{}'::jsonb, t.org, t.site, t.lease;
 end;
@@ -91,7 +91,7 @@ language plpgsql as $$
 declare
     alerts constant mend._queue := mend._alerts_queue();
     owner constant text := coalesce(task_owner, q.owner);
-    targets constant text[] := (mend._ladder_for(q.queue_id, for_org, for_site)).targets;
+    targets constant text[] := (mend._escalation_for(q.queue_id, for_org, for_site)).targets;
 begin
     if q.queue_id = alerts.queue_id and kind not like 'stall%' or cardinality(targets) = 0 then
         return;
@@ -122,10 +122,10 @@ create or replace function mend._insert_tasks(
 ) returns bigint[]
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
-    due constant timestamptz := coalesce(due_at, moment);
+    now constant timestamptz := mend.now();
+    due constant timestamptz := coalesce(due_at, now);
     allowed constant interval := coalesce(time_allowed, q.deadline);
-    starts_at constant timestamptz := greatest(due, moment);
+    starts_at constant timestamptz := greatest(due, now);
     unwanted_at timestamptz;
     id bigint;
     ids bigint[];
@@ -148,7 +148,7 @@ begin
         overriding system value
         select
             coalesce(id, nextval('mend._task_task_id_seq')), q.queue_id, scope.org, scope.site, for_key, u.payload, task_owner,
-            parent, moment, due, allowed, starts_at + allowed, starts_at + allowed * 0.8, unwanted_at
+            parent, now, due, allowed, starts_at + allowed, starts_at + allowed * 0.8, unwanted_at
         from unnest(payloads) u (payload)
         returning task_id
     )

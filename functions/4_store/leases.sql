@@ -20,18 +20,18 @@ $$;
 -- mend._lease for the everyday claim, which nothing holds back: finds and leases the longest due tasks in one
 -- statement. One that needs the watchdog is left alone, and makes this come up short.
 create or replace function mend._lease_due(
-    queue bigint, wanted integer, since timestamptz, moment timestamptz, holder text, length interval
+    queue bigint, wanted integer, since timestamptz, now timestamptz, holder text, length interval
 )
 returns setof mend.claimed
 language plpgsql as $$
 begin
     return query
     update mend._task t
-    set state = 'running', token = nextval('mend._token'), run_at = moment + length, lease = length, worker = holder
+    set state = 'running', token = nextval('mend._token'), run_at = now + length, lease = length, worker = holder
     from (
-        select s.ctid, mend._is_overdue(s.state, s.stale_at, s.deadline_at, moment) as is_overdue
+        select s.ctid, mend._is_overdue(s.state, s.stale_at, s.deadline_at, now) as is_overdue
         from mend._task s
-        where s.queue_id = queue and s.closed_at is null and s.run_at between since and moment
+        where s.queue_id = queue and s.closed_at is null and s.run_at between since and now
         order by s.run_at, s.task_id
         limit wanted
         for update skip locked
@@ -57,16 +57,16 @@ $$;
 create or replace function mend._await_rows(ids bigint[]) returns void
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
 begin
     update mend._task t
-    set state = 'running', run_at = coalesce(t.stale_at, 'infinity'), awaited_since = moment
+    set state = 'running', run_at = coalesce(t.stale_at, 'infinity'), awaited_since = now
     where t.task_id = any (ids);
 end;
 $$;
 
 -- Running to waiting, without a failure. A task that its worker `has_tried` is no longer held for the last one.
-create or replace function mend._put_off(
+create or replace function mend._defer(
     q mend._queue, ids bigint[], due_at timestamptz, has_tried boolean default false
 )
 returns void
@@ -74,7 +74,7 @@ language plpgsql as $$
 begin
     update mend._task t
     set state = 'waiting', run_at = due_at, token = null, probing = null, step = null,
-        verdict = case when not has_tried then t.verdict end
+        stop_reason = case when not has_tried then t.stop_reason end
     where t.task_id = any (ids);
 
     if due_at <= mend.now() then
@@ -85,103 +85,103 @@ $$;
 
 -- Makes those of a queue's locked tasks due now that wait for a later time, and returns them. One in a line is due
 -- already, and keeps its place.
-create or replace function mend._hasten(q mend._queue, ids bigint[]) returns bigint[]
+create or replace function mend._make_due(q mend._queue, ids bigint[]) returns bigint[]
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
-    hastened bigint[];
+    now constant timestamptz := mend.now();
+    made_due bigint[];
 begin
     with due as (
-        update mend._task t set run_at = moment
+        update mend._task t set run_at = now
         where t.task_id = any (array(
             select s.task_id from unnest(ids) u (id)
             cross join lateral (select * from mend._task x where x.task_id = u.id offset 0) s
-            where s.state = 'waiting' and s.run_at > moment and not mend._is_parked(s)))
+            where s.state = 'waiting' and s.run_at > now and not mend._is_blocked(s)))
         returning t.task_id
     )
-    select coalesce(array_agg(d.task_id), '{}') into hastened from due d;
+    select coalesce(array_agg(d.task_id), '{}') into made_due from due d;
 
-    if hastened <> '{}' then
+    if made_due <> '{}' then
         -- Or it would only go back to sleep.
-        update mend._wait w set until = least(w.until, moment) where w.task_id = any (hastened) and not w.is_for_signal;
+        update mend._wait w set until = least(w.until, now) where w.task_id = any (made_due) and not w.is_for_signal;
         perform mend._wake(q);
     end if;
-    return hastened;
+    return made_due;
 end;
 $$;
 
 -- Takes locked, waiting tasks out of the way of claims, and into a line.
-create or replace function mend._park(ids bigint[], line bigint) returns void
+create or replace function mend._block(ids bigint[], wait_list bigint) returns void
 language plpgsql as $$
 begin
     with parked as (
         update mend._task t set due_since = t.run_at, run_at = 'infinity', probing = null where t.task_id = any (ids)
         returning t.task_id, t.due_since
     )
-    insert into mend._parked (line_id, due_since, task_id) select line, p.due_since, p.task_id from parked p
+    insert into mend._blocked_task (wait_list_id, due_since, task_id) select wait_list, p.due_since, p.task_id from parked p
     on conflict do nothing;
 end;
 $$;
 
--- Lets up to `most` tasks within `scopes` leave a locked line, from its head or else those named, and gives them
+-- Lets up to `max_rows` tasks within `scopes` leave a locked line, from its head or else those named, and gives them
 -- their old place among the due. Returns how many. An entry whose task has moved on meanwhile is dropped.
-create or replace function mend._unpark(line bigint, most integer, scopes text[], only_ids bigint[])
+create or replace function mend._unblock(wait_list bigint, max_rows integer, scopes text[], only_ids bigint[])
 returns integer
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     entry record;
     places tid[];
     ids bigint[] := array[]::bigint[];
 begin
     for entry in
-        select p.ctid as place, p.task_id from mend._parked p
-        where p.line_id = line and (only_ids is null or p.task_id = any (only_ids))
+        select p.ctid as place, p.task_id from mend._blocked_task p
+        where p.wait_list_id = wait_list and (only_ids is null or p.task_id = any (only_ids))
         order by p.due_since, p.task_id
     loop
-        exit when cardinality(ids) >= most;
+        exit when cardinality(ids) >= max_rows;
         perform from mend._task t
-        where t.task_id = entry.task_id and mend._is_parked(t) and mend._covers(scopes, t.org, t.site)
+        where t.task_id = entry.task_id and mend._is_blocked(t) and mend._covers(scopes, t.org, t.site)
         for update skip locked;
         if found then
             ids := ids || entry.task_id;
         end if;
-        if found or not exists (select from mend._task t where t.task_id = entry.task_id and mend._is_parked(t)) then
+        if found or not exists (select from mend._task t where t.task_id = entry.task_id and mend._is_blocked(t)) then
             places := places || entry.place;
         end if;
     end loop;
 
-    delete from mend._parked p where p.ctid = any (places);
-    update mend._task t set run_at = least(t.due_since, moment), due_since = null where t.task_id = any (ids);
+    delete from mend._blocked_task p where p.ctid = any (places);
+    update mend._task t set run_at = least(t.due_since, now), due_since = null where t.task_id = any (ids);
     return cardinality(ids);
 end;
 $$;
 
 -- Notes that locked tasks were kept by a heartbeat, or else put off. See mend._stalled_workers.
-create or replace function mend._linger(ids bigint[]) returns void
+create or replace function mend._note_no_progress(ids bigint[]) returns void
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
 begin
-    insert into mend._lingering as l (task_id, queue_id, checkpoints, token, since, last_at)
-    select t.task_id, t.queue_id, t.checkpoints, t.token, moment, moment from mend._task t where t.task_id = any (ids)
+    insert into mend._no_progress as l (task_id, queue_id, checkpoints, token, since, last_at)
+    select t.task_id, t.queue_id, t.checkpoints, t.token, now, now from mend._task t where t.task_id = any (ids)
     on conflict (task_id) do update
-    set checkpoints = excluded.checkpoints, token = excluded.token, last_at = moment,
-        since = case when l.checkpoints = excluded.checkpoints and l.token is null then l.since else moment end
+    set checkpoints = excluded.checkpoints, token = excluded.token, last_at = now,
+        since = case when l.checkpoints = excluded.checkpoints and l.token is null then l.since else now end
     -- One that has been put off stays so through the heartbeats of its next turn.
     where l.checkpoints <> excluded.checkpoints or excluded.token is null or l.token <> excluded.token;
 end;
 $$;
 
 -- Closing a task leaves its note behind, so that the everyday task need not look for one.
-create or replace function mend._forget_lingering(scopes text[]) returns void
+create or replace function mend._prune_no_progress(scopes text[]) returns void
 language plpgsql as $$
 begin
-    delete from mend._lingering l
+    delete from mend._no_progress l
     where l.task_id = any (array(
         select s.task_id from mend._queue q
-        join mend._lingering s on s.queue_id = any (array[q.queue_id])
-        where mend._reaches(scopes, q.org, q.site)
+        join mend._no_progress s on s.queue_id = any (array[q.queue_id])
+        where mend._overlaps(scopes, q.org, q.site)
             and (select mend._is_open(t.state) from mend._task t where t.task_id = s.task_id) is not true
         for update of s skip locked));
 end;

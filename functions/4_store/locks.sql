@@ -7,7 +7,7 @@ declare
 begin
     -- Locking the row as one value spares setting up each of its columns.
     select s as task into locked from mend._task s
-    where s.task_id = id and mend._is_holder(s.token, given_token)
+    where s.task_id = id and mend._is_current_token(s.token, given_token)
         and (mend._surely_may_work(s.org, s.site) or mend._covers(mend._scopes('worker'), s.org, s.site))
     for update;
     if found then
@@ -27,10 +27,10 @@ returns table (queue_id bigint, task_ids bigint[], places integer[])
 language plpgsql as $$
 declare
     scopes constant text[] := mend._require_scopes('worker');
-    size constant integer := mend._batch_size(mend._count(ids, 'task_ids'), 'the number of task_ids');
+    size constant integer := mend._batch_size(mend._array_length(ids, 'task_ids'), 'the number of task_ids');
 begin
     perform mend._require(
-        size = all (other_sizes || coalesce(mend._count(tokens, 'tokens'), 0)), 'arrays',
+        size = all (other_sizes || coalesce(mend._array_length(tokens, 'tokens'), 0)), 'arrays',
         array_to_string(size || (cardinality(tokens) || other_sizes), ', ') || ' elements', 'all of one length');
 
     -- Newest first: see "Lock order" in docs/architecture.md.
@@ -43,7 +43,7 @@ begin
         ) u
         cross join lateral (
             select s.queue_id from mend._task s
-            where s.task_id = u.task_id and mend._is_holder(s.token, u.token)
+            where s.task_id = u.task_id and mend._is_current_token(s.token, u.token)
                 and ('' = any (scopes) or mend._covers(scopes, s.org, s.site))
             for update
         ) t
@@ -54,7 +54,7 @@ begin
 end;
 $$;
 
-create or replace function mend._is_holder(token bigint, given_token bigint) returns boolean
+create or replace function mend._is_current_token(token bigint, given_token bigint) returns boolean
 language sql immutable as $$
     select token = given_token;
 $$;

@@ -1,18 +1,18 @@
 -- Writes rulings to their locked tasks, which then wait or are dead, and to the history.
 -- A step ends with its lease. A row of a table has none, and keeps its kind as its step.
 -- Returns the outcomes as they stand.
-create or replace function mend._record(rulings mend._ruling[]) returns mend.outcome[]
+create or replace function mend._record(decisions mend._decision[]) returns mend.outcome[]
 language plpgsql as $$
 declare
     outcomes mend.outcome[];
 begin
-    with ruled as (
+    with decided as (
         update mend._task t
-        set state = r.state, verdict = r.verdict, run_at = r.retry_at, attempt = r.attempt,
+        set state = r.state, stop_reason = r.stop_reason, run_at = r.retry_at, attempt = r.attempt,
             free_failures = r.free_failures, failures = t.failures + 1, class = r.class,
             failing_since = r.failing_since, stale_at = r.stale_at, token = null, probing = null,
             awaited_since = null, step = case when t.token is null then t.step end
-        from unnest(rulings) r
+        from unnest(decisions) r
         where t.task_id = any (array[(r.report).task_id])
         returning t.task_id, t.queue_id, t.org, t.site, t.failures, r.*
     ),
@@ -24,19 +24,19 @@ begin
             r.task_id, r.queue_id, r.org, r.site, r.failures, r.failed_at, r.failed_attempt, r.max_attempts, r.spent,
             r.class, r.rule, r.step, r.retry_at, r.pairing, (r.report).message, (r.report).error_type, (r.report).code,
             (r.report).http_status, (r.report).traceback, r.after_success
-        from ruled r
+        from decided r
     )
     select coalesce(array_agg(row(
-        r.task_id, r.state, r.class, r.attempt, r.retry_at, mend._level(r.state, r.verdict, r.class, r.failures, null)
+        r.task_id, r.state, r.class, r.attempt, r.retry_at, mend._level(r.state, r.stop_reason, r.class, r.failures, null)
     )::mend.outcome), '{}')
     into outcomes
-    from ruled r;
+    from decided r;
     return outcomes;
 end;
 $$;
 
 -- mend._record for the everyday failure, one that is retried, without the cost of arrays.
-create or replace function mend._record_one(t mend._task, r mend._ruling) returns void
+create or replace function mend._record_one(t mend._task, r mend._decision) returns void
 language plpgsql as $$
 declare
     e constant mend._report := r.report;
@@ -49,7 +49,7 @@ begin
         r.class, r.rule, r.step, r.retry_at, r.pairing, e.message, e.error_type, e.code, e.http_status, e.traceback);
 
     update mend._task s
-    set state = 'waiting', verdict = null, run_at = r.retry_at, attempt = r.attempt, free_failures = r.free_failures,
+    set state = 'waiting', stop_reason = null, run_at = r.retry_at, attempt = r.attempt, free_failures = r.free_failures,
         failures = t.failures + 1, class = r.class, failing_since = r.failing_since, stale_at = r.stale_at,
         token = null, probing = null, awaited_since = null, step = case when s.token is null then s.step end
     where s.task_id = t.task_id;
@@ -70,7 +70,7 @@ begin
     update mend._task t
     set state = 'succeeded', closed_at = mend.now(), result = given,
         token = null, stale_at = null, deadline_at = null, warn_at = null
-    where t.task_id = id and mend._is_holder(t.token, given_token)
+    where t.task_id = id and mend._is_current_token(t.token, given_token)
         and num_nonnulls(t.incident_id, t.parent_id, t.run_id, t.probing, t.begun_step, t.on_recovery) = 0
         and t.checkpoints = 0 and mend._surely_may_work(t.org, t.site)
     returning
@@ -86,17 +86,17 @@ $$;
 
 -- Closes locked tasks. `results` runs parallel to `ids`. Returns the incidents that they left, and those of
 -- the tasks that have a parent or a child.
-create or replace function mend._mark_closed(
+create or replace function mend._set_closed(
     ids bigint[], final_state text, final_note text, results jsonb[], out incidents bigint[], out relatives bigint[]
 )
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     keyed bigint[];
 begin
     with closed as (
         update mend._task t
-        set state = final_state, closed_at = moment, note = final_note, result = u.result,
+        set state = final_state, closed_at = now, note = final_note, result = u.result,
             token = null, probing = null, stale_at = null, deadline_at = null, warn_at = null
         from unnest(ids, results) u (task_id, result)
         where t.task_id = any (array[u.task_id])
@@ -121,14 +121,14 @@ end;
 $$;
 
 -- Makes locked tasks dead, for `why` or else the verdict that they have. Returns those that served a parent.
-create or replace function mend._mark_dead(ids bigint[], why text default null) returns bigint[]
+create or replace function mend._set_dead(ids bigint[], why text default null) returns bigint[]
 language plpgsql as $$
 declare
     children bigint[];
 begin
     with marked as (
         update mend._task t
-        set state = 'dead', verdict = coalesce(why, t.verdict), run_at = null, child_id = null, probing = null,
+        set state = 'dead', stop_reason = coalesce(why, t.stop_reason), run_at = null, child_id = null, probing = null,
             stale_at = null, deadline_at = null, warn_at = null,
             note = mend._note_on_steps(t.task_id, t.begun_step)
         where t.task_id = any (ids)
@@ -147,7 +147,7 @@ begin
     -- A deadline still binds a recovery, but an undo has to finish however long it takes.
     update mend._task t
     set state = new_state, child_id = child, on_recovery = coalesce(on_success, t.on_recovery),
-        verdict = coalesce(t.verdict, 'held'), run_at = null, token = null, probing = null, stale_at = null,
+        stop_reason = coalesce(t.stop_reason, 'needs_help'), run_at = null, token = null, probing = null, stale_at = null,
         step = case when t.token is null then t.step end,
         deadline_at = case when new_state = 'recovering' then t.deadline_at end,
         warn_at = case when new_state = 'recovering' then t.warn_at end
@@ -181,9 +181,9 @@ $$;
 create or replace function mend._start_afresh(q mend._queue, ids bigint[], is_redrive boolean) returns void
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     -- A row that is put back has no lease, so only max_age can end its silence.
-    aging_since constant timestamptz := case when not (mend._door(q)).leases then moment end;
+    aging_since constant timestamptz := case when not (mend._kind(q)).leases then now end;
 begin
     delete from mend._checkpoint c where c.task_id = any (ids) and c.undo in ('undone', 'resolved');
     -- A task that died of a signal which never came waits for it again.
@@ -197,16 +197,16 @@ begin
     update mend._doubt d set must_undo = false where d.task_id = any (ids) and d.must_undo;
     delete from mend._wait w where w.task_id = any (ids);
 
-    delete from mend._lingering l where l.task_id = any (ids);
+    delete from mend._no_progress l where l.task_id = any (ids);
     update mend._task t
-    set state = 'waiting', run_at = moment, attempt = 0, free_failures = 0, verdict = null, class = null, note = null,
+    set state = 'waiting', run_at = now, attempt = 0, free_failures = 0, stop_reason = null, class = null, note = null,
         child_id = null, begun_step = null, awaited_since = null, failing_since = aging_since,
         stale_at = case
-            when aging_since is not null then moment + (mend._policy_for(q, null, null, t.org, t.site)).max_age
+            when aging_since is not null then now + (mend._policy_for(q, null, null, t.org, t.site)).max_age
         end,
         on_recovery = case when not is_redrive then t.on_recovery end,
-        deadline_at = case when is_redrive then moment + t.deadline else t.deadline_at end,
-        warn_at = case when is_redrive then moment + t.deadline * 0.8 else t.warn_at end
+        deadline_at = case when is_redrive then now + t.deadline else t.deadline_at end,
+        warn_at = case when is_redrive then now + t.deadline * 0.8 else t.warn_at end
     where t.task_id = any (ids);
 
     perform mend._wake(q);
@@ -239,13 +239,13 @@ begin
     end if;
 
     update mend._task s
-    set state = 'waiting', run_at = f.failed_at, verdict = null, probing = (f.pairing).probing,
+    set state = 'waiting', run_at = f.failed_at, stop_reason = null, probing = (f.pairing).probing,
         child_id = null, on_recovery = case when s.child_id is null then s.on_recovery end,
         failures = s.failures - 1, attempt = s.attempt - f.spent::integer,
         free_failures = greatest(s.free_failures - (not f.spent)::integer, 0)
     where s.task_id = t.task_id;
     perform mend._delete_tasks(array[t.child_id]);
-    perform mend._set_incident(array[t.task_id], null) where t.verdict is not null;
+    perform mend._set_incident(array[t.task_id], null) where t.stop_reason is not null;
 end;
 $$;
 
@@ -275,9 +275,9 @@ begin
 end;
 $$;
 
--- Fills in the fingerprints of up to `most` failures, and returns how many.
+-- Fills in the fingerprints of up to `max_rows` failures, and returns how many.
 -- Readers work out those that are missing, so falling behind only makes them slower.
-create or replace function mend._save_fingerprints(scopes text[], most integer, only_queue bigint) returns integer
+create or replace function mend._save_fingerprints(scopes text[], max_rows integer, only_queue bigint) returns integer
 language plpgsql as $$
 declare
     saved integer;
@@ -290,7 +290,7 @@ begin
             from mend._failure s
             where s.fingerprint is null and coalesce(s.queue_id = only_queue, true)
                 and mend._covers(scopes, s.org, s.site)
-            limit most
+            limit max_rows
             for no key update skip locked
         ) u
         group by u.message, u.error_type, u.code, u.http_status

@@ -17,17 +17,17 @@ begin
                 ('{new}', '{waiting}', '_insert_tasks, _insert_one, _insert_rows'),
                 ('{new}', '{running}', '_insert_leased'),
                 ('{waiting}', '{running}', '_lease, _lease_due, _await_rows'),
-                ('{running}', '{waiting}', '_record, _record_one, _put_off'),
+                ('{running}', '{waiting}', '_record, _record_one, _defer'),
                 ('{waiting,running,recovering}', '{dead}', '_record'),
-                ('{waiting,running,recovering,compensating}', '{dead}', '_mark_dead'),
+                ('{waiting,running,recovering,compensating}', '{dead}', '_set_dead'),
                 ('{waiting,dead}', '{recovering}', '_await_child'),
                 ('{waiting,running,recovering,dead}', '{compensating}', '_await_child'),
                 ('{recovering}', '{waiting}', '_resume'),
                 ('{recovering,dead}', '{waiting}', '_start_afresh, _unrecord'),
                 ('{running}', '{succeeded}', '_complete_one'),
-                ('{waiting,running,recovering,dead}', '{succeeded,resolved,cancelled}', '_mark_closed'),
-                ('{waiting,running,dead}', '{wontfix}', '_mark_closed'),
-                ('{compensating}', '{cancelled}', '_mark_closed')
+                ('{waiting,running,recovering,dead}', '{succeeded,resolved,cancelled}', '_set_closed'),
+                ('{waiting,running,dead}', '{wontfix}', '_set_closed'),
+                ('{compensating}', '{cancelled}', '_set_closed')
             ) legal (from_states, to_states, made_by)
             where coalesce(former_state, 'new') = any (from_states::text[]) and t.state = any (to_states::text[])
         );
@@ -41,9 +41,9 @@ begin
         ('only an active task can probe or go stale', is_active or num_nonnulls(t.probing, t.stale_at) = 0),
         ('only an open task has a deadline', is_open or t.deadline_at is null),
         ('a warning is of a deadline', t.warn_at is null or t.deadline_at is not null),
-        ('a task that is not retried says why', is_active or not is_open or t.verdict is not null),
-        ('a task that is retried has not been given up', not is_active or t.verdict in ('held', 'cancelled')),
-        ('a task in a line knows when it was due', not mend._is_parked(t) or t.due_since is not null),
+        ('a task that is not retried says why', is_active or not is_open or t.stop_reason is not null),
+        ('a task that is retried has not been given up', not is_active or t.stop_reason in ('needs_help', 'cancelled')),
+        ('a task in a wait list knows when it was due', not mend._is_blocked(t) or t.due_since is not null),
         ('no count is negative', least(t.attempt, t.free_failures, t.failures, t.checkpoints) >= 0),
         ('an open task is the latest of its key', not is_open or t.key is null
             or t.task_id is not distinct from mend._task_of_key(t.queue_id, t.org, t.key)),
@@ -78,21 +78,21 @@ $$;
 -- When a task is or was due, also while it is in a line.
 create or replace function mend._due_at(t mend._task) returns timestamptz
 language sql immutable as $$
-    select case when mend._is_parked(t) then t.due_since else t.run_at end;
+    select case when mend._is_blocked(t) then t.due_since else t.run_at end;
 $$;
 
-create or replace function mend._is_parked(t mend._task) returns boolean
+create or replace function mend._is_blocked(t mend._task) returns boolean
 language sql immutable as $$
     select t.state = 'waiting' and t.run_at = 'infinity';
 $$;
 
 -- Whether a task that has come due is for the watchdog: its lease, deadline or max_age has run out.
 create or replace function mend._is_overdue(
-    state text, stale_at timestamptz, deadline_at timestamptz, moment timestamptz
+    state text, stale_at timestamptz, deadline_at timestamptz, now timestamptz
 )
 returns boolean
 language sql immutable as $$
-    select state = 'running' or coalesce(least(stale_at, deadline_at) <= moment, false);
+    select state = 'running' or coalesce(least(stale_at, deadline_at) <= now, false);
 $$;
 
 create or replace function mend._last_failure(t mend._task) returns mend._failure
@@ -103,20 +103,20 @@ end;
 $$;
 
 -- A task's escalation level. `class` is null after a redrive.
-create or replace function mend._level(state text, verdict text, class text, failures integer, incident_level integer)
+create or replace function mend._level(state text, stop_reason text, class text, failures integer, incident_level integer)
 returns integer
 language sql immutable as $$
     select case
-        when mend._needs_a_person(state, verdict) then coalesce(incident_level, 2)
+        when mend._needs_a_person(state, stop_reason) then coalesce(incident_level, 2)
         when state = 'waiting' and failures = 1 and class is not null then 0
         else 1
     end;
 $$;
 
 -- Dead letters, and tasks that go on waiting while their incident asks for help.
-create or replace function mend._needs_a_person(state text, verdict text) returns boolean
+create or replace function mend._needs_a_person(state text, stop_reason text) returns boolean
 language sql immutable as $$
-    select state = 'dead' or (state = 'waiting' and verdict is not distinct from 'held');
+    select state = 'dead' or (state = 'waiting' and stop_reason is not distinct from 'needs_help');
 $$;
 
 -- The open tasks of an incident.

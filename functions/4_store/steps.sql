@@ -80,7 +80,7 @@ begin
         from (
             select * from mend._doubt s where s.task_id = id
             union all
-            select * from mend._doubt s where s.stand_in_id = id
+            select * from mend._doubt s where s.placeholder_id = id
         ) d
     );
 end;
@@ -115,7 +115,7 @@ end;
 $$;
 
 -- Gives locked tasks what their rows now say of them. `details` runs parallel to `ids`.
-create or replace function mend._describe_rows(ids bigint[], details mend._details[]) returns void
+create or replace function mend._describe_rows(ids bigint[], details mend._row_details[]) returns void
 language plpgsql as $$
 begin
     update mend._task t

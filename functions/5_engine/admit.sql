@@ -1,22 +1,22 @@
 -- Leases due tasks from a queue that may have suspects. A suspect goes out alone, and never to a worker that has
 -- another, so a task that kills its worker costs each neighbour one attempt and not all of them.
-create or replace function mend._lease_apart(
+create or replace function mend._lease_isolated(
     q mend._queue, wanted integer, scopes text[], holder text, length interval, may_take_suspect boolean
 )
 returns setof mend.claimed
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     ids bigint[];
 begin
-    if exists (select from mend._suspect s where s.queue_id = q.queue_id) then
+    if exists (select from mend._crash_suspect s where s.queue_id = q.queue_id) then
         perform mend._clear_suspects(q.queue_id);
     end if;
     if holder is not null and may_take_suspect then
         may_take_suspect := not exists (
-            select from mend._suspect s
+            select from mend._crash_suspect s
             where s.worker = holder
-                and (select t.token = s.token and t.run_at > moment from mend._task t where t.task_id = s.task_id));
+                and (select t.token = s.token and t.run_at > now from mend._task t where t.task_id = s.task_id));
     end if;
 
     ids := mend._admit(q, wanted, scopes, may_take_suspect);
@@ -24,7 +24,7 @@ begin
         return query select * from mend._lease(ids, holder, length);
     end if;
     if cardinality(ids) = 1 then
-        update mend._suspect s set worker = holder, token = (select t.token from mend._task t where t.task_id = ids[1])
+        update mend._crash_suspect s set worker = holder, token = (select t.token from mend._task t where t.task_id = ids[1])
         where s.task_id = ids[1];
     end if;
 end;
@@ -35,15 +35,15 @@ $$;
 create or replace function mend._clear_suspects(queue bigint) returns void
 language plpgsql as $$
 declare
-    s mend._suspect;
+    s mend._crash_suspect;
 begin
-    for s in select * from mend._suspect x where x.queue_id = queue order by x.task_id loop
+    for s in select * from mend._crash_suspect x where x.queue_id = queue order by x.task_id loop
         exit when (
             select t.state in ('waiting', 'running')
                 and (t.token = s.token or t.failures = s.failures and t.failing_since is not null)
             from mend._task t where t.task_id = s.task_id);
-        delete from mend._suspect x
-        where x.task_id = (select y.task_id from mend._suspect y where y.task_id = s.task_id for update skip locked);
+        delete from mend._crash_suspect x
+        where x.task_id = (select y.task_id from mend._crash_suspect y where y.task_id = s.task_id for update skip locked);
     end loop;
 end;
 $$;
@@ -62,7 +62,7 @@ declare
     has_chosen_probes boolean := false;
     lane record;
     gates mend._gate[];
-    room mend._room;
+    capacity mend._capacity;
     taken bigint[];
 begin
     if not q.has_gates or wanted <= 0 then
@@ -77,7 +77,7 @@ begin
     end if;
 
     -- A few lines get their turn in every call, and the rest only if there is nothing else to do.
-    more_lines := mend._serve_lines(q, wanted, scopes, wanted + 3) >= wanted + 3;
+    more_lines := mend._release_wait_lists(q, wanted, scopes, wanted + 3) >= wanted + 3;
     picked := mend._pick(q, batch, scopes, may_take_suspect);
 
     <<rounds>>
@@ -93,22 +93,22 @@ begin
             gates := mend._gates(q, lane.org, lane.site, array['', lane.step], lane.is_retry);
             taken := lane.ids[1:wanted - cardinality(admitted)];
             if gates <> '{}' then
-                room := mend._room(gates, cardinality(lane.ids), admitted);
-                if room.is_probing and room.slots > 0 and (room.gate).is_wide and not has_chosen_probes then
+                capacity := mend._capacity(gates, cardinality(lane.ids), admitted);
+                if capacity.is_probing and capacity.slots > 0 and (capacity.gate).is_wide and not has_chosen_probes then
                     has_chosen_probes := true;
-                    picked := mend._pick_probes(q, room, scopes);
+                    picked := mend._pick_probes(q, capacity, scopes);
                     batch := 0;
                     continue rounds;
                 end if;
 
-                taken := taken[1:room.slots];
-                perform mend._pass(gates, taken, admitted);
-                if room.slots < cardinality(lane.ids) then
+                taken := taken[1:capacity.slots];
+                perform mend._pass_gates(gates, taken, admitted);
+                if capacity.slots < cardinality(lane.ids) then
                     -- A gate before the whole queue needs no line, since nothing could get past those who wait.
-                    if (room.gate).is_wide then
+                    if (capacity.gate).is_wide then
                         return admitted || taken;
                     end if;
-                    perform mend._line_up(q, room, lane.ids[room.slots + 1:]);
+                    perform mend._join_wait_list(q, capacity, lane.ids[capacity.slots + 1:]);
                 end if;
             end if;
             admitted := admitted || taken;
@@ -118,7 +118,7 @@ begin
         if cardinality(picked) < batch then
             exit when not more_lines;
             more_lines := false;
-            perform mend._serve_lines(q, wanted - cardinality(admitted), scopes, 1000);
+            perform mend._release_wait_lists(q, wanted - cardinality(admitted), scopes, 1000);
         end if;
         -- Where some were turned away there are likely to be many.
         batch := least(greatest(batch, wanted)::bigint * 4, 10000)::integer;
@@ -136,10 +136,10 @@ returns bigint[]
 language plpgsql as $$
 declare
     unrestricted constant boolean := '' = any (scopes);
-    moment timestamptz := mend.now();
-    low_water constant timestamptz := case
-        when mend._low_water_note(q.queue_id) is null then '-infinity'
-        else mend._advance_low_water(q.queue_id, is_last_look => true)
+    now timestamptz := mend.now();
+    scan_start constant timestamptz := case
+        when mend._scan_hint(q.queue_id) is null then '-infinity'
+        else mend._advance_scan_hint(q.queue_id, is_last_scan => true)
     end;
     t record;
     fit bigint[];
@@ -149,14 +149,14 @@ begin
     loop
         fit := array[]::bigint[];
         for t in
-            select s.task_id, mend._is_overdue(s.state, s.stale_at, s.deadline_at, moment) as is_overdue,
-                s.class = 'timeout' and mend._is_suspect(s.task_id, s.failures, s.failing_since) as is_suspect
+            select s.task_id, mend._is_overdue(s.state, s.stale_at, s.deadline_at, now) as is_overdue,
+                s.class = 'timeout' and mend._is_crash_suspect(s.task_id, s.failures, s.failing_since) as is_suspect
             from mend._task s
-            where s.queue_id = q.queue_id and s.closed_at is null and s.run_at between low_water and moment
+            where s.queue_id = q.queue_id and s.closed_at is null and s.run_at between scan_start and now
                 and (unrestricted or mend._covers(scopes, s.org, s.site))
                 and (may_take_suspect or s.class is distinct from 'timeout'
-                    or mend._is_overdue(s.state, s.stale_at, s.deadline_at, moment)
-                    or not mend._is_suspect(s.task_id, s.failures, s.failing_since))
+                    or mend._is_overdue(s.state, s.stale_at, s.deadline_at, now)
+                    or not mend._is_crash_suspect(s.task_id, s.failures, s.failing_since))
             order by s.run_at, s.task_id
             limit wanted
             for update skip locked
@@ -176,81 +176,81 @@ begin
         expired := expired + cardinality(overdue);
         exit when expired >= 1000;
         overdue := null;
-        moment := mend.now();
+        now := mend.now();
     end loop;
     return fit;
 end;
 $$;
 
 -- Whether a task lost its last lease, and has since neither got further nor lived to report a failure.
-create or replace function mend._is_suspect(id bigint, failures integer, failing_since timestamptz) returns boolean
+create or replace function mend._is_crash_suspect(id bigint, failures integer, failing_since timestamptz) returns boolean
 language plpgsql stable as $$
 begin
     return failing_since is not null
-        and exists (select from mend._suspect s where s.task_id = id and s.failures = _is_suspect.failures);
+        and exists (select from mend._crash_suspect s where s.task_id = id and s.failures = _is_crash_suspect.failures);
 end;
 $$;
 
--- Lets up to `wanted` tasks out of the lines whose gates have room, looking at `most` lines, those longest
+-- Lets up to `wanted` tasks out of the lines whose gates have room, looking at `max_rows` lines, those longest
 -- unattended first. They still have to pass every gate. Returns how many lines it looked at.
-create or replace function mend._serve_lines(q mend._queue, wanted integer, scopes text[], most integer) returns integer
+create or replace function mend._release_wait_lists(q mend._queue, wanted integer, scopes text[], max_rows integer) returns integer
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
-    line mend._line;
-    room mend._room;
+    now constant timestamptz := mend.now();
+    wait_list mend._wait_list;
+    capacity mend._capacity;
     released integer;
     looked_at integer := 0;
 begin
-    for line in
-        select * from mend._line l
-        where l.queue_id = q.queue_id and l.look_at <= moment
-        order by l.look_at
-        limit most
+    for wait_list in
+        select * from mend._wait_list l
+        where l.queue_id = q.queue_id and l.check_at <= now
+        order by l.check_at
+        limit max_rows
     loop
         exit when wanted <= 0;
-        perform from mend._line l where l.line_id = line.line_id for update skip locked;
+        perform from mend._wait_list l where l.wait_list_id = wait_list.wait_list_id for update skip locked;
         continue when not found;
         looked_at := looked_at + 1;
 
-        room := mend._room_at(line.gate, wanted, '{}', is_taking => true);
-        if room.slots = 0 then
-            update mend._line l set look_at = room.opens_at
-            where l.line_id = line.line_id and l.look_at <> room.opens_at;
+        capacity := mend._capacity_at(wait_list.gate, wanted, '{}', is_taking => true);
+        if capacity.slots = 0 then
+            update mend._wait_list l set check_at = capacity.opens_at
+            where l.wait_list_id = wait_list.wait_list_id and l.check_at <> capacity.opens_at;
             continue;
         end if;
 
-        released := mend._unpark(line.line_id, least(room.slots, wanted), scopes, case when room.is_probing then
+        released := mend._unblock(wait_list.wait_list_id, least(capacity.slots, wanted), scopes, case when capacity.is_probing then
             mend._choose_probes(
-                (line.gate).id, room.slots,
+                (wait_list.gate).id, capacity.slots,
                 array(
-                    select p.task_id from mend._parked p where p.line_id = line.line_id
+                    select p.task_id from mend._blocked_task p where p.wait_list_id = wait_list.wait_list_id
                     order by p.due_since limit 10000))
         end);
         wanted := wanted - released;
-        delete from mend._line l
-        where l.line_id = line.line_id and not exists (select from mend._parked p where p.line_id = l.line_id);
-        update mend._line l set look_at = moment where l.line_id = line.line_id and l.look_at <> moment;
+        delete from mend._wait_list l
+        where l.wait_list_id = wait_list.wait_list_id and not exists (select from mend._blocked_task p where p.wait_list_id = l.wait_list_id);
+        update mend._wait_list l set check_at = now where l.wait_list_id = wait_list.wait_list_id and l.check_at <> now;
         -- They are below any low-water mark.
-        perform set_config(mend._low_water_setting(q.queue_id), '', false) where released > 0;
+        perform set_config(mend._scan_hint_setting(q.queue_id), '', false) where released > 0;
     end loop;
     return looked_at;
 end;
 $$;
 
 -- Locks the due tasks that should probe a circuit before the whole queue, from the two ends of a long backlog.
-create or replace function mend._pick_probes(q mend._queue, room mend._room, scopes text[]) returns bigint[]
+create or replace function mend._pick_probes(q mend._queue, capacity mend._capacity, scopes text[]) returns bigint[]
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     chosen bigint[];
 begin
     with due as not materialized (
         select t.task_id, t.run_at from mend._task t
-        where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= moment
-            and not mend._is_overdue(t.state, t.stale_at, t.deadline_at, moment) and mend._covers(scopes, t.org, t.site)
+        where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= now
+            and not mend._is_overdue(t.state, t.stale_at, t.deadline_at, now) and mend._covers(scopes, t.org, t.site)
     )
-    select mend._choose_probes((room.gate).id, room.slots, array(
+    select mend._choose_probes((capacity.gate).id, capacity.slots, array(
         (select d.task_id from due d order by d.run_at, d.task_id limit 5000)
         union all
         (select d.task_id from due d order by d.run_at desc, d.task_id desc limit 5000)))
@@ -258,7 +258,7 @@ begin
 
     return array(
         select t.task_id from mend._task t
-        where t.task_id = any (chosen) and t.state = 'waiting' and t.run_at <= moment
+        where t.task_id = any (chosen) and t.state = 'waiting' and t.run_at <= now
         for update skip locked);
 end;
 $$;
@@ -299,23 +299,23 @@ end;
 $$;
 
 -- Puts locked tasks in a line at the gate that has no room for them.
-create or replace function mend._line_up(q mend._queue, room mend._room, ids bigint[]) returns void
+create or replace function mend._join_wait_list(q mend._queue, capacity mend._capacity, ids bigint[]) returns void
 language plpgsql as $$
 declare
-    line bigint;
+    wait_list bigint;
 begin
-    update mend._line l set look_at = room.opens_at
-    where l.line_id = (
-        select s.line_id from mend._line s
-        where (s.gate).id = (room.gate).id and (s.gate).part = (room.gate).part and (s.gate).kind = (room.gate).kind
+    update mend._wait_list l set check_at = capacity.opens_at
+    where l.wait_list_id = (
+        select s.wait_list_id from mend._wait_list s
+        where (s.gate).id = (capacity.gate).id and (s.gate).part = (capacity.gate).part and (s.gate).kind = (capacity.gate).kind
             and coalesce(s.queue_id = q.queue_id, false)
         limit 1
         for update skip locked)
-    returning l.line_id into line;
+    returning l.wait_list_id into wait_list;
     if not found then
-        insert into mend._line (queue_id, gate, look_at) values (q.queue_id, room.gate, room.opens_at)
-        returning line_id into line;
+        insert into mend._wait_list (queue_id, gate, check_at) values (q.queue_id, capacity.gate, capacity.opens_at)
+        returning wait_list_id into wait_list;
     end if;
-    perform mend._park(ids, line);
+    perform mend._block(ids, wait_list);
 end;
 $$;

@@ -5,14 +5,14 @@ declare
     c record;
 begin
     for c in
-        select u.org, u.site, u.step, u.class, u.probing, u.was_suspect,
+        select u.org, u.site, u.step, u.class, u.probing, u.follows_unknown,
             max(u.retry_after) as retry_after, count(*) as n
         from unnest(calls) with ordinality u
-        group by u.org, u.site, u.step, u.class, u.probing, u.was_suspect
+        group by u.org, u.site, u.step, u.class, u.probing, u.follows_unknown
         order by min(u.ordinality)
     loop
         perform mend._count_call(
-            q, c.org, c.site, c.step, c.class, c.probing, c.n::integer, false, c.retry_after, c.was_suspect);
+            q, c.org, c.site, c.step, c.class, c.probing, c.n::integer, false, c.retry_after, c.follows_unknown);
     end loop;
 end;
 $$;
@@ -28,21 +28,21 @@ create or replace function mend._count_call(
     n integer default 1,
     steps_only boolean default false,
     retry_after interval default null,
-    was_suspect boolean default false
+    follows_unknown boolean default false
 ) returns void
 language plpgsql as $$
 declare
-    c constant mend._call := row(for_org, for_site, for_step, class, probing, retry_after, was_suspect)::mend._call;
+    c constant mend._call := row(for_org, for_site, for_step, class, probing, retry_after, follows_unknown)::mend._call;
     b mend._breaker;
 begin
     -- The usual queue has one breaker and one budget for all its tasks, and remembers which.
-    if not q.has_narrow_guards then
+    if not q.has_narrow_bindings then
         if q.has_breakers and not steps_only then
             select * into b from mend._breaker s where s.breaker_id = q.breaker_id;
-            perform mend._tell_breaker(q, b, c, n);
+            perform mend._record_breaker_calls(q, b, c, n);
         end if;
         if class is null and q.has_retry_budgets and not steps_only then
-            perform mend._tally_successes(q.budget_id, '', '1 minute', n);
+            perform mend._count_successes(q.budget_id, '', '1 minute', n);
         end if;
         return;
     end if;
@@ -50,14 +50,14 @@ begin
     for b in
         select distinct on (s.breaker_id) s.*
         from unnest(mend._enclosing(for_org, for_site)) o (scope)
-        cross join lateral (select * from mend._guard x where x.queue_id = q.queue_id and x.scope = o.scope offset 0) g
+        cross join lateral (select * from mend._breaker_binding x where x.queue_id = q.queue_id and x.scope = o.scope offset 0) g
         cross join lateral (select * from mend._breaker x where x.breaker_id = g.breaker_id offset 0) s
         where (g.step = for_step or g.step is null and (not steps_only or s.per = 'step'))
         order by s.breaker_id
     loop
-        perform mend._tell_breaker(q, b, c, n);
+        perform mend._record_breaker_calls(q, b, c, n);
     end loop;
-    perform mend._tally_successes(s.meter_id, '', '1 minute', n)
+    perform mend._count_successes(s.counter_id, '', '1 minute', n)
     from unnest(mend._enclosing(for_org, for_site)) o (scope)
     cross join lateral (
         select * from mend._retry_budget x where x.queue_id = q.queue_id and x.scope = o.scope offset 0
@@ -68,7 +68,7 @@ $$;
 
 -- Tells a breaker of `n` calls alike. They belong to its org's lane if they name an org, and to everyone's.
 -- A lane that is in an outage has a circuit, which hears of them. Any other counts them, and may trip.
-create or replace function mend._tell_breaker(q mend._queue, b mend._breaker, c mend._call, n integer) returns void
+create or replace function mend._record_breaker_calls(q mend._queue, b mend._breaker, c mend._call, n integer) returns void
 language plpgsql as $$
 declare
     own mend._circuit;
@@ -78,8 +78,8 @@ begin
     -- From here on the call says only what tells its lanes apart.
     if b.per is not null or c.site is not null or c.step is not null then
         c.site := case when b.per = 'site' then c.site end;
-        c.step := case when coalesce(b.per = 'step', not (mend._door(q)).leases) and not exists (
-            select from mend._guard g
+        c.step := case when coalesce(b.per = 'step', not (mend._kind(q)).leases) and not exists (
+            select from mend._breaker_binding g
             where g.queue_id = q.queue_id and g.step = c.step and g.breaker_id = b.breaker_id and b.per is null
         ) then c.step end;
         has_shared_lane := coalesce(b.per, '') not in ('org', 'site') or num_nonnulls(c.org, c.site) = 0;
@@ -92,14 +92,14 @@ begin
         end if;
 
         if own.circuit_id is not null then
-            perform mend._tell_circuit(q, own, c, n);
+            perform mend._record_circuit_event(q, own, c, n);
             -- Its failures are explained. Its successes speak for the others too.
             if c.class is not null then
                 return;
             end if;
         -- While everything is down, no one org's failures say anything about that org.
         elsif c.class is null or shared.has_answered is not false or c.class in ('auth', 'quota', 'rate_limited') then
-            perform mend._count_in_lane(q, b, c, n, is_shared => false);
+            perform mend._count_in_partition(q, b, c, n, is_shared => false);
         end if;
 
         -- An org's credentials, quota and rate limit are its own trouble.
@@ -111,46 +111,46 @@ begin
     end if;
 
     if shared.circuit_id is not null then
-        perform mend._tell_circuit(q, shared, c, n);
+        perform mend._record_circuit_event(q, shared, c, n);
     else
-        perform mend._count_in_lane(q, b, c, n, is_shared => true);
+        perform mend._count_in_partition(q, b, c, n, is_shared => true);
     end if;
 end;
 $$;
 
 -- Counts calls in a lane that has no circuit, and opens one if they trip the breaker or ask for a wait.
-create or replace function mend._count_in_lane(
+create or replace function mend._count_in_partition(
     q mend._queue, b mend._breaker, c mend._call, n integer, is_shared boolean
 )
 returns void
 language plpgsql as $$
 declare
-    lane constant text := mend._lane(case when is_shared then b.org else c.org end, c.site, c.step);
-    moment timestamptz;
+    lane constant text := mend._partition_key(case when is_shared then b.org else c.org end, c.site, c.step);
+    now timestamptz;
     has_tripped boolean;
 begin
     if c.class is null then
-        perform mend._tally_successes(b.breaker_id, lane, b.sample_window, n);
+        perform mend._count_successes(b.breaker_id, lane, b.sample_window, n);
         return;
     elsif c.class = 'permanent' then
         return;
     end if;
 
-    moment := mend.now();
+    now := mend.now();
     loop
-        update mend._tally t
+        update mend._call_count t
         set failures = t.failures + n,
             failure_ticks = (array_fill(nextval('mend._tick'), array[n]) || t.failure_ticks)[1:1000]
-        where (t.meter_id, t.org, t.bucket, t.backend)
-            = (b.breaker_id, lane, mend._bucket(b.sample_window, moment), pg_backend_pid());
+        where (t.counter_id, t.partition_key, t.bucket, t.backend)
+            = (b.breaker_id, lane, mend._bucket(b.sample_window, now), pg_backend_pid());
         exit when found;
-        perform mend._open_bucket(b.breaker_id, lane, b.sample_window, moment);
+        perform mend._open_bucket(b.breaker_id, lane, b.sample_window, now);
     end loop;
 
-    has_tripped := mend._has_tripped(b, lane, since => moment - b.sample_window);
+    has_tripped := mend._has_tripped(b, lane, since => now - b.sample_window);
     if has_tripped or c.retry_after is not null then
         if is_shared and c.org is distinct from b.org then
-            if not mend._is_widespread(b, c.step, since => moment - b.sample_window) then
+            if not mend._is_widespread(b, c.step, since => now - b.sample_window) then
                 return;
             end if;
             c.org := b.org;
@@ -165,9 +165,9 @@ $$;
 create or replace function mend._is_widespread(b mend._breaker, for_step text, since timestamptz) returns boolean
 language plpgsql stable as $$
 declare
-    shared_lane constant text := mend._lane(b.org, null, for_step);
+    shared_lane constant text := mend._partition_key(b.org, null, for_step);
     last_success constant bigint := (
-        select max(t.success_tick) from mend._tally t where t.meter_id = b.breaker_id and t.org = shared_lane);
+        select max(t.success_tick) from mend._call_count t where t.counter_id = b.breaker_id and t.partition_key = shared_lane);
 begin
     return (
         select count(*) filter (where l.last_failure > last_success) >= 3 or (
@@ -180,13 +180,13 @@ begin
                 sum(t.failures + t.successes) filter (where t.bucket > since) as calls,
                 exists (
                     select from mend._circuit c
-                    where c.breaker_id = b.breaker_id and coalesce(c.org, '') = split_part(t.org, chr(30), 1)
+                    where c.breaker_id = b.breaker_id and coalesce(c.org, '') = split_part(t.partition_key, chr(30), 1)
                         and c.step is not distinct from for_step
                 ) as has_circuit
-            from mend._tally t
-            where t.meter_id = b.breaker_id and t.org <> shared_lane
-                and split_part(t.org, chr(30), 2) = coalesce(for_step, '')
-            group by t.org
+            from mend._call_count t
+            where t.counter_id = b.breaker_id and t.partition_key <> shared_lane
+                and split_part(t.partition_key, chr(30), 2) = coalesce(for_step, '')
+            group by t.partition_key
         ) l
     ) is true;
 end;
@@ -197,7 +197,7 @@ $$;
 create or replace function mend._trip(q mend._queue, b mend._breaker, c mend._call, has_tripped boolean) returns void
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     opened mend._circuit;
 begin
     -- If the breaker is locked, another failure is opening it.
@@ -206,19 +206,19 @@ begin
         return;
     end if;
 
-    opened.probe_at := moment + b.open_for;
+    opened.probe_at := now + b.open_for;
     if c.retry_after is not null then
-        select sum(t.successes)::integer, min(t.bucket) into opened.cycle_successes, opened.cycle_at from mend._tally t
-        where t.meter_id = b.breaker_id and t.org = mend._lane(c.org, c.site, c.step)
-            and t.bucket > moment - b.sample_window;
-        opened := mend._heed(opened, c.retry_after, moment);
+        select sum(t.successes)::integer, min(t.bucket) into opened.cycle_successes, opened.cycle_at from mend._call_count t
+        where t.counter_id = b.breaker_id and t.partition_key = mend._partition_key(c.org, c.site, c.step)
+            and t.bucket > now - b.sample_window;
+        opened := mend._apply_retry_after(opened, c.retry_after, now);
     end if;
 
     insert into mend._circuit (
         breaker_id, org, site, step, opened_at, opened_in, troubled_at, probe_at, streak,
         credit, has_answered, ceiling, cycle, cycle_at)
     values (
-        b.breaker_id, c.org, c.site, c.step, moment, pg_current_xact_id(), moment, opened.probe_at,
+        b.breaker_id, c.org, c.site, c.step, now, pg_current_xact_id(), now, opened.probe_at,
         case when has_tripped then b.failures else 1 end,
         -- What succeeded so far may have been a burst that it will not allow again, so this starts slowly.
         (opened.ceiling is not null)::integer, opened.ceiling is not null,
@@ -226,7 +226,7 @@ begin
     on conflict do nothing
     returning * into opened;
     if found and has_tripped then
-        perform mend._announce(q, b, opened, is_open => true);
+        perform mend._alert_of_circuit(q, b, opened, is_open => true);
     end if;
 end;
 $$;
@@ -240,27 +240,27 @@ declare
     c mend._circuit;
 begin
     for counted in
-        select distinct on (s.meter_id, s.org) s.meter_id, s.org, s.bucket, b as breaker
+        select distinct on (s.counter_id, s.partition_key) s.counter_id, s.partition_key, s.bucket, b as breaker
         from unnest(mend._enclosing(f.org, f.site)) o (scope)
-        cross join lateral (select * from mend._guard x where x.queue_id = f.queue_id and x.scope = o.scope offset 0) g
+        cross join lateral (select * from mend._breaker_binding x where x.queue_id = f.queue_id and x.scope = o.scope offset 0) g
         join mend._breaker b on b.breaker_id = g.breaker_id
-        join mend._tally s on s.meter_id = g.breaker_id
+        join mend._call_count s on s.counter_id = g.breaker_id
         where f.class <> 'permanent'
             and (g.step is null or g.step = f.step)
-            and split_part(split_part(s.org, chr(30), 1), chr(31), 1) in ('', f.org)
-            and split_part(s.org, chr(30), 2) in ('', f.step)
+            and split_part(split_part(s.partition_key, chr(30), 1), chr(31), 1) in ('', f.org)
+            and split_part(s.partition_key, chr(30), 2) in ('', f.step)
             and s.backend = pg_backend_pid() and s.failure_ticks <> '{}'
-        order by s.meter_id, s.org, s.failure_ticks[1] desc
+        order by s.counter_id, s.partition_key, s.failure_ticks[1] desc
     loop
-        update mend._tally t
+        update mend._call_count t
         set failures = t.failures - 1, failure_ticks = t.failure_ticks[2:]
-        where (t.meter_id, t.org, t.bucket, t.backend)
-            = (counted.meter_id, counted.org, counted.bucket, pg_backend_pid());
+        where (t.counter_id, t.partition_key, t.bucket, t.backend)
+            = (counted.counter_id, counted.partition_key, counted.bucket, pg_backend_pid());
 
         delete from mend._circuit s
-        where s.breaker_id = counted.meter_id and mend._lane(s.org, s.site, s.step) = counted.org
+        where s.breaker_id = counted.counter_id and mend._partition_key(s.org, s.site, s.step) = counted.partition_key
             and s.opened_in = pg_current_xact_id() and s.forced is null
-            and not mend._has_tripped(counted.breaker, counted.org, mend.now() - (counted.breaker).sample_window)
+            and not mend._has_tripped(counted.breaker, counted.partition_key, mend.now() - (counted.breaker).sample_window)
         returning * into c;
         if found then
             perform mend._delete_tasks(array[mend._task_of_key(0, c.org, format('outage %s', c.circuit_id))]);
@@ -282,8 +282,8 @@ begin
         sum((t.failures + t.successes)::float8) filter (where t.bucket > since),
         sum(cardinality(t.failure_ticks))
     into failed, calls, longest_streak
-    from mend._tally t
-    where t.meter_id = b.breaker_id and t.org = lane;
+    from mend._call_count t
+    where t.counter_id = b.breaker_id and t.partition_key = lane;
 
     if calls >= b.min_calls and failed >= calls * b.failure_rate::float8 then
         return true;
@@ -292,9 +292,9 @@ begin
     end if;
 
     return b.failures <= (
-        select count(*) from mend._tally t, unnest(t.failure_ticks) tick
-        where t.meter_id = b.breaker_id and t.org = lane
-            and tick > (select max(m.success_tick) from mend._tally m where m.meter_id = b.breaker_id and m.org = lane)
+        select count(*) from mend._call_count t, unnest(t.failure_ticks) tick
+        where t.counter_id = b.breaker_id and t.partition_key = lane
+            and tick > (select max(m.success_tick) from mend._call_count m where m.counter_id = b.breaker_id and m.partition_key = lane)
     );
 end;
 $$;

@@ -25,8 +25,8 @@ declare
         'failures', failures,
         'failure_rate', failure_rate::numeric,
         'min_calls', min_calls,
-        'sample_window', mend._span(sample_window, 'sample_window', '10 ms'),
-        'open_for', mend._span(open_for, 'open_for', '1 ms'),
+        'sample_window', mend._duration(sample_window, 'sample_window', '10 ms'),
+        'open_for', mend._duration(open_for, 'open_for', '1 ms'),
         'probes', probes,
         'per', mend._word(per, 'per', '{queue,org,site,step}')
     );
@@ -58,14 +58,14 @@ begin
 
     perform mend._scope_for('admin', b.org, b.site);
     perform mend._upsert('mend._breaker', jsonb_build_object('breaker_id', b.breaker_id), changes, reset);
-    perform mend._upsert('mend._guard',
+    perform mend._upsert('mend._breaker_binding',
         jsonb_build_object('queue_id', q.queue_id, 'org', scope.org, 'site', scope.site, 'step', mend._name(step, 'step')),
         jsonb_build_object('breaker_id', b.breaker_id), null);
 
     perform mend._drop_unused_breakers(array[former_id]);
     perform mend._refresh_queue(s) from mend._queue s
     where s.queue_id = any (q.queue_id || array(
-        select g.queue_id from mend._guard g
+        select g.queue_id from mend._breaker_binding g
         where g.breaker_id = b.breaker_id
             and b.per is distinct from (select x.per from mend._breaker x where x.breaker_id = b.breaker_id)));
     perform mend._log(
@@ -100,7 +100,7 @@ declare
 begin
     perform from mend._queue s where s.queue_id = q.queue_id for no key update;
     former_id := mend._breaker_at(q, scope, step);
-    was_set := mend._unset('unset_breaker', 'mend._guard', q, scope, jsonb_build_object('step', step), reason);
+    was_set := mend._unset('unset_breaker', 'mend._breaker_binding', q, scope, jsonb_build_object('step', step), reason);
     perform mend._drop_unused_breakers(array[former_id]);
     return was_set;
 end;
@@ -132,8 +132,8 @@ begin
     -- The org's own breaker of this name or, failing that, its lane of a shared one.
     select s.* into b
     from mend._breaker s
-    join mend._guard g on g.breaker_id = s.breaker_id
-    where s.name = force_breaker.name and mend._reaches(scopes, g.org, g.site)
+    join mend._breaker_binding g on g.breaker_id = s.breaker_id
+    where s.name = force_breaker.name and mend._overlaps(scopes, g.org, g.site)
         and coalesce(s.org = force_breaker.org, true) and coalesce(s.site = force_breaker.site, true)
     order by s.scope = mend._scope_key(force_breaker.org, force_breaker.site) desc, s.scope desc
     limit 1;
@@ -145,7 +145,7 @@ begin
     perform from mend._breaker s where s.breaker_id = b.breaker_id for no key update;
 
     q := mend._queue_by_id((
-        select min(g.queue_id) from mend._guard g where g.breaker_id = b.breaker_id and coalesce(g.org = lane, true)));
+        select min(g.queue_id) from mend._breaker_binding g where g.breaker_id = b.breaker_id and coalesce(g.org = lane, true)));
 
     -- Forcing or freeing a breaker covers its narrower circuits, unless they have been forced themselves.
     for c in
@@ -161,8 +161,8 @@ begin
         end
         for update
     loop
-        perform mend._announce(q, b, c, is_open => false), mend._close_circuit(c);
-        perform mend._call_lines(c.circuit_id, '', 'circuit');
+        perform mend._alert_of_circuit(q, b, c, is_open => false), mend._close_circuit(c);
+        perform mend._wake_wait_lists(c.circuit_id, '', 'circuit');
     end loop;
 
     if wanted <> 'auto' then
@@ -171,7 +171,7 @@ begin
         on conflict (breaker_id, coalesce(s.org, ''), coalesce(s.site, ''), coalesce(s.step, ''))
         do update set probe_at = 'infinity', forced = wanted
         returning * into c;
-        perform mend._announce(q, b, c, is_open => wanted = 'open');
+        perform mend._alert_of_circuit(q, b, c, is_open => wanted = 'open');
     end if;
     perform mend._log('force_breaker', q.name, (lane, b.site), reason, jsonb_build_object('name', name, 'state', wanted));
 end;
@@ -203,7 +203,7 @@ select
     nullif(c.probe_at, 'infinity') as probe_at,
     array(
         select concat_ws('/', q.name, g.step)
-        from mend._guard as g
+        from mend._breaker_binding as g
         inner join mend._queue as q on g.queue_id = q.queue_id
         where g.breaker_id = b.breaker_id
         order by q.name, g.step -- noqa: RF01
@@ -233,7 +233,7 @@ comment on column mend.breakers.admits is 'Until an outage is over, how many sta
 -- The breaker that has been set for exactly this queue, org, site and step, if any.
 create or replace function mend._breaker_at(q mend._queue, scope mend._scope, for_step text) returns bigint
 language sql stable as $$
-    select g.breaker_id from mend._guard as g
+    select g.breaker_id from mend._breaker_binding as g
     where g.queue_id = q.queue_id and g.scope = mend._scope_key(scope.org, scope.site) and g.step is not distinct from for_step;
 $$;
 
@@ -246,7 +246,7 @@ begin
     with dropped as (
         delete from mend._breaker b
         where b.breaker_id = any (ids)
-            and not exists (select from mend._guard g where g.breaker_id = b.breaker_id offset 0)
+            and not exists (select from mend._breaker_binding g where g.breaker_id = b.breaker_id offset 0)
         returning b.breaker_id
     )
     select array_agg(d.breaker_id) into gone from dropped d;

@@ -1,34 +1,34 @@
 -- How many may start behind a circuit: what its credit and its provider's ceiling allow, or else its probes.
-create or replace function mend._circuit_room(id bigint, starting bigint[], is_locked boolean) returns mend._room
+create or replace function mend._circuit_capacity(id bigint, starting bigint[], is_locked boolean) returns mend._capacity
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     c mend._circuit;
     b mend._breaker;
-    room mend._room;
+    capacity mend._capacity;
     earned integer;
 begin
     if is_locked then
-        c := mend._tend_circuit(id);
+        c := mend._process_circuit(id);
     else
         select * into c from mend._circuit s where s.circuit_id = id;
     end if;
     if c.circuit_id is null or c.forced = 'closed' then
-        return room;
-    elsif c.probe_at > moment then
-        return row(0, c.probe_at, false, null)::mend._room;
+        return capacity;
+    elsif c.probe_at > now then
+        return row(0, c.probe_at, false, null)::mend._capacity;
     end if;
 
     select * into b from mend._breaker s where s.breaker_id = c.breaker_id;
     earned := greatest(least(c.credit, c.ceiling - c.cycle_starts), 0);
-    room.is_probing := earned = 0;
-    room.opens_at := moment;
-    room.slots := earned;
+    capacity.is_probing := earned = 0;
+    capacity.opens_at := now;
+    capacity.slots := earned;
     -- Past its ceiling, one call finds out whether the provider has more to give.
     if earned = 0 or earned < c.credit then
-        room.slots := earned + greatest(b.probes - cardinality(mend._live_probes(c, b.open_for, starting)), 0);
+        capacity.slots := earned + greatest(b.probes - cardinality(mend._live_probes(c, b.open_for, starting)), 0);
     end if;
-    return room;
+    return capacity;
 end;
 $$;
 
@@ -65,88 +65,88 @@ $$;
 create or replace function mend._live_probes(c mend._circuit, open_for interval, starting bigint[]) returns bigint[]
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
 begin
     return array(
         select t.task_id from mend._task t
         where t.task_id = any (c.probe_ids) and (t.task_id = any (starting) or (
             t.probing is not null and t.state = 'running'
-            and case when t.token is null then c.probed_at + open_for else t.run_at end > moment))
+            and case when t.token is null then c.probed_at + open_for else t.run_at end > now))
     );
 end;
 $$;
 
 -- Leaves word of calls for a circuit. The next to start work behind it hears that. While only probes go there may
 -- be no next for a while, so then it is heard at once, unless someone has the circuit.
-create or replace function mend._tell_circuit(q mend._queue, circuit mend._circuit, c mend._call, n integer)
+create or replace function mend._record_circuit_event(q mend._queue, circuit mend._circuit, c mend._call, n integer)
 returns void
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
-    is_polled constant boolean := c.probing is not null and not (mend._door(q)).leases;
+    now constant timestamptz := mend.now();
+    is_polled constant boolean := c.probing is not null and not (mend._kind(q)).leases;
 begin
     -- A call that the circuit did not let through proves nothing, unless it succeeds once probes are due, fails while
     -- the outage seems over, or is told to wait.
     if circuit.forced is not null or c.probing is null and c.retry_after is null and (
-        circuit.probe_at > moment or c.class is not null and (circuit.credit = 0 or c.class = 'permanent')
+        circuit.probe_at > now or c.class is not null and (circuit.credit = 0 or c.class = 'permanent')
     ) then
         return;
     end if;
 
-    insert into mend._echo (
-        circuit_id, heard_at, calls, class, retry_after, was_suspect, was_admitted, is_polled, is_in_order)
+    insert into mend._circuit_event (
+        circuit_id, reported_at, calls, class, retry_after, follows_unknown, was_admitted, is_polled, is_swept)
     values (
-        circuit.circuit_id, moment, n, c.class, c.retry_after, c.was_suspect is true, c.probing is not null,
-        is_polled, (mend._door(q)).has_runs);
+        circuit.circuit_id, now, n, c.class, c.retry_after, c.follows_unknown is true, c.probing is not null,
+        is_polled, (mend._kind(q)).has_runs);
 
     -- A table's successes wait for the poll, which hears the round as a whole.
     if circuit.credit = 0 and not (is_polled and c.class is null) or c.retry_after is not null then
         perform from mend._circuit s where s.circuit_id = circuit.circuit_id for no key update skip locked;
         if found then
-            perform mend._tend_circuit(circuit.circuit_id);
+            perform mend._process_circuit(circuit.circuit_id);
         end if;
     end if;
 end;
 $$;
 
 -- Ends the outages that are over, which no claim may come to notice. Returns how many.
-create or replace function mend._tend_circuits(scopes text[], only_queue bigint) returns integer
+create or replace function mend._process_circuits(scopes text[], only_queue bigint) returns integer
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     id bigint;
     ended integer := 0;
 begin
     for id in
         select c.circuit_id from mend._circuit c
-        where c.breaker_id > 0 and c.forced is null and mend._reaches(scopes, c.org, c.site)
+        where c.breaker_id > 0 and c.forced is null and mend._overlaps(scopes, c.org, c.site)
             and (
-                c.credit > 0 and c.troubled_at <= moment - interval '8 minutes'
-                or exists (select from mend._echo e where e.circuit_id = c.circuit_id offset 0))
+                c.credit > 0 and c.troubled_at <= now - interval '8 minutes'
+                or exists (select from mend._circuit_event e where e.circuit_id = c.circuit_id offset 0))
             and (only_queue is null
-                or exists (select from mend._guard g where g.queue_id = only_queue and g.breaker_id = c.breaker_id))
+                or exists (select from mend._breaker_binding g where g.queue_id = only_queue and g.breaker_id = c.breaker_id))
         for no key update skip locked
     loop
-        ended := ended + ((mend._tend_circuit(id)).circuit_id is null)::integer;
+        ended := ended + ((mend._process_circuit(id)).circuit_id is null)::integer;
     end loop;
 
     -- News that came just as its circuit closed.
-    delete from mend._echo e
+    delete from mend._circuit_event e
     where e.circuit_id > 0 and not exists (select from mend._circuit c where c.circuit_id = e.circuit_id offset 0);
     return ended;
 end;
 $$;
 
 -- Brings a locked circuit up to date with its news and the time. Returns it, or null if the outage is over.
-create or replace function mend._tend_circuit(id bigint) returns mend._circuit
+create or replace function mend._process_circuit(id bigint) returns mend._circuit
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     was mend._circuit;
     c mend._circuit;
     b mend._breaker;
-    news mend._echo[];
-    e mend._echo;
+    news mend._circuit_event[];
+    e mend._circuit_event;
 begin
     select * into was from mend._circuit s where s.circuit_id = id;
     if not found or was.forced is not null then
@@ -155,21 +155,21 @@ begin
     c := was;
     select * into b from mend._breaker s where s.breaker_id = c.breaker_id;
 
-    with heard as (delete from mend._echo x where x.circuit_id = id returning x)
-    select array_agg(h.x order by (h.x).echo_id) into news from heard h;
+    with heard as (delete from mend._circuit_event x where x.circuit_id = id returning x)
+    select array_agg(h.x order by (h.x).event_id) into news from heard h;
     -- A poll hears the successes of a round before its failures, and must not grow on them.
     c.has_relapsed := c.has_relapsed
         or c.has_answered and exists (select from unnest(news) n where n.class <> 'permanent' and n.was_admitted);
     foreach e in array coalesce(news, '{}') loop
-        c := mend._after_echo(c, b, e);
+        c := mend._apply_event(c, b, e);
     end loop;
 
     -- A whole cycle with no refusal: the provider may allow more.
-    if c.ceiling is not null and moment >= c.cycle_at + c.cycle and c.cycle_starts > 0 then
+    if c.ceiling is not null and now >= c.cycle_at + c.cycle and c.cycle_starts > 0 then
         c.ceiling := case
             when c.cycle_successes > c.ceiling then c.cycle_successes * 1.05 else c.ceiling
         end::integer;
-        c.cycle_at := moment;
+        c.cycle_at := now;
         c.cycle_starts := 0;
         c.cycle_successes := 0;
     end if;
@@ -177,20 +177,20 @@ begin
     if c is distinct from was then
         update mend._circuit s
         set (
-            probe_at, credit, streak, next_hold, has_answered, has_relapsed, troubled_at, suspects,
+            probe_at, credit, streak, next_hold, has_answered, has_relapsed, troubled_at, repeated_unknowns,
             ceiling, cycle, cycle_at, cycle_starts, cycle_successes
         ) = (
-            c.probe_at, c.credit, c.streak, c.next_hold, c.has_answered, c.has_relapsed, c.troubled_at, c.suspects,
+            c.probe_at, c.credit, c.streak, c.next_hold, c.has_answered, c.has_relapsed, c.troubled_at, c.repeated_unknowns,
             c.ceiling, c.cycle, c.cycle_at, c.cycle_starts, c.cycle_successes
         )
         where s.circuit_id = id;
     end if;
 
-    if c.streak >= b.failures and (c.probe_at > moment or c.troubled_at > was.troubled_at) then
-        perform mend._announce(null, b, c, is_open => true);
+    if c.streak >= b.failures and (c.probe_at > now or c.troubled_at > was.troubled_at) then
+        perform mend._alert_of_circuit(null, b, c, is_open => true);
     -- A dependency that flaps is one outage, which is over only after this long without trouble.
-    elsif c.credit > 0 and c.probe_at <= moment and c.troubled_at <= moment - interval '8 minutes' then
-        perform mend._announce(null, b, c, is_open => false);
+    elsif c.credit > 0 and c.probe_at <= now and c.troubled_at <= now - interval '8 minutes' then
+        perform mend._alert_of_circuit(null, b, c, is_open => false);
         if mend._is_caught_up(id) then
             perform mend._close_circuit(c);
             return null;
@@ -202,7 +202,7 @@ $$;
 
 -- Alerts that a locked circuit has opened or closed, unless that is known. A part of an outage that has been
 -- announced as a whole is not announced again.
-create or replace function mend._announce(q mend._queue, b mend._breaker, c mend._circuit, is_open boolean) returns void
+create or replace function mend._alert_of_circuit(q mend._queue, b mend._breaker, c mend._circuit, is_open boolean) returns void
 language plpgsql as $$
 declare
     name constant text := b.name || coalesce(' for ' || c.step, '');
@@ -217,7 +217,7 @@ begin
     perform mend._alert(
         case when is_open then 'breaker_opened' else 'breaker_closed' end,
         coalesce(q, mend._queue_by_id((
-            select min(g.queue_id) from mend._guard g
+            select min(g.queue_id) from mend._breaker_binding g
             where g.breaker_id = b.breaker_id and coalesce(g.org = c.org, true)))),
         c.org, coalesce(c.site, b.site), null,
         case
@@ -248,15 +248,15 @@ $$;
 create or replace function mend._is_caught_up(id bigint) returns boolean
 language plpgsql set enable_seqscan = off as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     c record;
 begin
     select s.breaker_id, s.org, s.site, s.step, s.credit into c from mend._circuit s where s.circuit_id = id;
     return c.credit >= 1000 or c.credit > 0 and not exists (
-        select from mend._guard g
+        select from mend._breaker_binding g
         cross join lateral (
             select t.org, t.site, t.step from mend._task t
-            where t.queue_id = g.queue_id and t.closed_at is null and t.run_at <= moment
+            where t.queue_id = g.queue_id and t.closed_at is null and t.run_at <= now
             union all
             select t.org, t.site, t.step from mend._task t
             where t.queue_id = g.queue_id and t.closed_at is null and t.run_at = 'infinity' and t.state = 'waiting'
@@ -272,14 +272,14 @@ create or replace function mend._close_circuit(c mend._circuit) returns void
 language plpgsql as $$
 begin
     delete from mend._circuit s where s.circuit_id = c.circuit_id;
-    delete from mend._echo e where e.circuit_id = c.circuit_id;
-    delete from mend._tally t
+    delete from mend._circuit_event e where e.circuit_id = c.circuit_id;
+    delete from mend._call_count t
     where t.ctid = any (array(
-        select s.ctid from mend._tally s
-        where s.meter_id = c.breaker_id and s.org = mend._lane(c.org, c.site, c.step)
+        select s.ctid from mend._call_count s
+        where s.counter_id = c.breaker_id and s.partition_key = mend._partition_key(c.org, c.site, c.step)
         for update skip locked));
 
     perform mend._wake(s) from mend._queue s
-    where s.queue_id in (select g.queue_id from mend._guard g where g.breaker_id = c.breaker_id);
+    where s.queue_id in (select g.queue_id from mend._breaker_binding g where g.breaker_id = c.breaker_id);
 end;
 $$;

@@ -32,7 +32,7 @@ create or replace function mend._succeed(
 ) returns void
 language plpgsql as $$
 begin
-    if costs is not null or (mend._door(q)).has_runs then
+    if costs is not null or (mend._kind(q)).has_runs then
         perform mend._charge(ids, costs, is_success => true);
     end if;
     if q.has_breakers or q.has_retry_budgets then
@@ -53,7 +53,7 @@ begin
     if t.run_id is not null and t.token is not null then
         perform mend._charge(array[t.task_id], null, is_success => null);
     end if;
-    update mend._task s set verdict = 'cancelled', note = why where s.task_id = t.task_id;
+    update mend._task s set stop_reason = 'cancelled', note = why where s.task_id = t.task_id;
     if t.state = 'compensating' then
         return;
     end if;
@@ -77,8 +77,8 @@ declare
     closed record;
     t mend._task;
 begin
-    perform mend._leave_doubts(ids, final_state = 'succeeded');
-    closed := mend._mark_closed(ids, final_state, final_note, results);
+    perform mend._schedule_doubts(ids, final_state = 'succeeded');
+    closed := mend._set_closed(ids, final_state, final_note, results);
     if closed.relatives is not null then
         for t in select * from mend._task s where s.task_id = any (closed.relatives) order by s.parent_id desc loop
             perform mend._call_off_recovery(t), mend._child_ended(t.task_id);
@@ -94,7 +94,7 @@ $$;
 create or replace function mend._dead_letter(q mend._queue, ids bigint[], why text default null) returns void
 language plpgsql as $$
 declare
-    children constant bigint[] := mend._mark_dead(ids, why);
+    children constant bigint[] := mend._set_dead(ids, why);
 begin
     perform mend._join_incidents(q, ids);
     perform mend._child_ended(c) from unnest(children) c;

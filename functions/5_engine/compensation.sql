@@ -148,7 +148,7 @@ declare
     child constant mend._queue := mend._queue_for(child_queue, 'admin', null, null);
 begin
     perform
-        mend._require_door(child, 'tasks'),
+        mend._require_kind(child, 'tasks'),
         mend._require(0 not in (q.queue_id, child.queue_id), argument, child_queue, 'linked to no built-in queue'),
         mend._require(
             mend._covers(array[mend._scope_key(child.org, child.site)], scope.org, scope.site), argument, child_queue,
@@ -213,15 +213,15 @@ declare
 begin
     select s.* into r from unnest(mend._enclosing(t.org, t.site)) o (scope)
     cross join lateral (select * from mend._recovery x where x.queue_id = q.queue_id and x.scope = o.scope offset 0) s
-    where (s.step is null or s.step in (f.step, mend._first_of_its_name(f.step)))
-        and (s.class = f.class or (s.class is null and t.verdict <> 'held'))
+    where (s.step is null or s.step in (f.step, mend._step_base_name(f.step)))
+        and (s.class = f.class or (s.class is null and t.stop_reason <> 'needs_help'))
     order by s.step desc nulls last, s.class nulls last, s.site nulls last, s.org nulls last
     limit 1;
     if not found then
         return false;
     end if;
 
-    perform mend._spawn(t, r.recovery_queue_id, jsonb_build_object(
+    perform mend._enqueue_child(t, r.recovery_queue_id, jsonb_build_object(
         'task_id', t.task_id, 'queue', q.name, 'key', t.key, 'payload', t.payload,
         'step', f.step, 'class', f.class, 'message', f.message
     ), 'recovering', r.on_success);
@@ -265,7 +265,7 @@ begin
         set undos = coalesce(s.undos, '{}') || jsonb_build_object(undone, coalesce((s.undos -> undone)::integer, 0) + 1)
         where s.task_id = t.task_id and undone is not null;
         if not mend._undo_next(t) then
-            if t.verdict = 'cancelled' then
+            if t.stop_reason = 'cancelled' then
                 perform mend._forget_child(t.task_id);
                 perform mend._close(array[t.task_id], 'cancelled', t.note);
             else
@@ -288,11 +288,11 @@ begin
             jsonb_build_object(
                 'task_id', t.task_id, 'recovery_task_id', child.task_id,
                 'message', (mend._last_failure(child)).message));
-        if t.verdict = 'held' then
+        if t.stop_reason = 'needs_help' then
             perform mend._resume(q, t);
             perform mend._join_incidents(q, array[t.task_id]);
         else
-            perform mend._mark_dead(array[t.task_id]);
+            perform mend._set_dead(array[t.task_id]);
             perform mend._give_up(q, array[t.task_id]);
         end if;
     elsif t.on_recovery = 'retry' then
@@ -317,7 +317,7 @@ begin
         return false;
     end if;
 
-    child := mend._spawn(t, c.undo_queue_id, jsonb_build_object(
+    child := mend._enqueue_child(t, c.undo_queue_id, jsonb_build_object(
         'task_id', t.task_id, 'payload', coalesce(c.payload, t.payload), 'step', c.step, 'result', c.result
     ), 'compensating');
     update mend._checkpoint s set undo_task_id = child where s.task_id = t.task_id and s.step = c.step;
@@ -326,7 +326,7 @@ end;
 $$;
 
 -- Enqueues an undo or a recovery for a task, which then waits for it in `new_state` unless it has closed.
-create or replace function mend._spawn(
+create or replace function mend._enqueue_child(
     t mend._task, child_queue_id bigint, child_payload jsonb, new_state text, on_success text default null
 )
 returns bigint

@@ -1,13 +1,13 @@
 -- Decides what one failure means for its task: its class, whether it costs an attempt, and when to retry or why not.
-create or replace function mend._judge(q mend._queue, t mend._task, e mend._report, shared_after text[] default null)
-returns mend._ruling
+create or replace function mend._decide(q mend._queue, t mend._task, e mend._report, shared_after text[] default null)
+returns mend._decision
 language plpgsql as $$
 declare
     c constant mend._classification := mend._classify(q, e, t.org, t.site);
-    moment constant timestamptz := mend.now();
-    stale_at constant timestamptz := coalesce(t.failing_since, moment) + (q.policy).max_age;
+    now constant timestamptz := mend.now();
+    stale_at constant timestamptz := coalesce(t.failing_since, now) + (q.policy).max_age;
     guess record;
-    r mend._ruling;
+    r mend._decision;
     p mend.policy;
     nth integer;
     is_counted boolean;
@@ -16,16 +16,16 @@ begin
     -- The everyday failure spends an attempt, and is retried after a wait that the queue's row has ready.
     if t.attempt < cardinality(q.waits) and c.class <> all ('{permanent,rate_limited,auth,quota}')
         and num_nonnulls(e.origin, e.retry_after, e.step, t.step, t.probing, t.deadline_at) + t.free_failures = 0
-        and t.run_at is not null and (stale_at <= moment) is not true
+        and t.run_at is not null and (stale_at <= now) is not true
     then
         return row(
-            e, moment, t.attempt + 1, (q.policy).max_attempts, true, c.class, c.rule, null, null, 'waiting', null,
-            moment + q.waits[t.attempt + 1] * (1 - (q.policy).jitter::float8 * random()),
-            t.attempt + 1, 0, coalesce(t.failing_since, moment), stale_at, null, null)::mend._ruling;
+            e, now, t.attempt + 1, (q.policy).max_attempts, true, c.class, c.rule, null, null, 'waiting', null,
+            now + q.waits[t.attempt + 1] * (1 - (q.policy).jitter::float8 * random()),
+            t.attempt + 1, 0, coalesce(t.failing_since, now), stale_at, null, null)::mend._decision;
     end if;
 
     r.report := e;
-    r.failed_at := least(e.failed_at, moment);
+    r.failed_at := least(e.failed_at, now);
     r.class := c.class;
     r.rule := c.rule;
     r.failing_since := coalesce(t.failing_since, r.failed_at);
@@ -37,7 +37,7 @@ begin
                 r.class := 'rate_limited';
                 r.rule := 'HTTP 403 with Retry-After';
             else
-                guess := mend._weigh_guess(q, t, r.failing_since, shared_after);
+                guess := mend._attribute_fault(q, t, r.failing_since, shared_after);
                 r.is_own := nullif(guess.is_own, false);
                 r.after_success := guess.after_success;
             end if;
@@ -55,14 +55,14 @@ begin
     if e.origin in ('capture', 'report') then
         r.pairing := row(e.origin, pg_current_xact_id(), t.state, t.probing)::mend._pairing;
     end if;
-    if mend._is_verdict(e.origin) then
+    if mend._is_stop_reason(e.origin) then
         r.state := 'dead';
-        r.verdict := replace(e.origin, 'backfill', 'stale');
+        r.stop_reason := replace(e.origin, 'backfill', 'stale');
         return r;
     elsif t.run_at is null then
         -- pg_mend has stopped retrying it, so the failure only joins the history.
         r.state := t.state;
-        r.verdict := t.verdict;
+        r.stop_reason := t.stop_reason;
         return r;
     end if;
 
@@ -91,18 +91,18 @@ begin
     else
         r.stale_at := r.failing_since + p.max_age;
     end if;
-    r.verdict := case
-        when t.deadline_at <= moment then 'deadline'
+    r.stop_reason := case
+        when t.deadline_at <= now then 'deadline'
         when r.spent and r.attempt >= p.max_attempts
             then case when r.class = 'permanent' then 'permanent' else 'exhausted' end
-        when r.stale_at <= moment then 'stale'
+        when r.stale_at <= now then 'stale'
         -- So long a wait is more likely a Unix time, taken for seconds.
-        when e.retry_after > '720 hours' and coalesce(r.stale_at > moment + interval '168 hours', true) then 'held'
+        when e.retry_after > '720 hours' and coalesce(r.stale_at > now + interval '168 hours', true) then 'needs_help'
         -- With no max_age, failures that spend nothing would otherwise go on for ever, unseen.
         when r.class in ('auth', 'quota') and r.is_own is null or (
-            coalesce(is_counted, p.max_age is null) and r.free_failures / patience >= p.max_attempts) then 'held'
+            coalesce(is_counted, p.max_age is null) and r.free_failures / patience >= p.max_attempts) then 'needs_help'
     end;
-    if r.verdict <> 'held' then
+    if r.stop_reason <> 'needs_help' then
         r.state := 'dead';
         r.stale_at := null;
         return r;
@@ -110,7 +110,7 @@ begin
 
     r.state := 'waiting';
     if t.run_id is not null and r.class = 'rate_limited' then
-        p := mend._when_told_to_wait(t, p, e.retry_after);
+        p := mend._rate_limited_policy(t, p, e.retry_after);
     end if;
     -- A run may find a crash hours later, so that cooldown runs from the last sign of life.
     r.retry_at := case when e.origin = 'lease' and t.run_id is not null then t.run_at - t.lease else r.failed_at end
@@ -129,7 +129,7 @@ $$;
 --
 -- Only a task's first such failure is evidence, and is stored with `after_success`. Otherwise a few bad rows, retried
 -- while the queue is quiet, would pass for an outage.
-create or replace function mend._weigh_guess(
+create or replace function mend._attribute_fault(
     q mend._queue, t mend._task, failing_since timestamptz, shared_after text[],
     out is_own boolean, out after_success text
 )
@@ -139,7 +139,7 @@ declare
     is_first constant boolean := coalesce(t.class not in ('auth', 'quota'), true);
 begin
     if success is null then
-        is_own := not is_first and t.verdict is null and t.attempt > 0;
+        is_own := not is_first and t.stop_reason is null and t.attempt > 0;
         return;
     end if;
     is_own := (success = any (shared_after)) is not true
@@ -170,15 +170,15 @@ begin
         -- Work that never failed has no task in a followed table, but a breaker hears of it.
         (
             select ' call ' || max(s.success_tick)
-            from mend._guard g join mend._tally s on s.meter_id = any (array[g.breaker_id])
+            from mend._breaker_binding g join mend._call_count s on s.counter_id = any (array[g.breaker_id])
             where q.has_breakers and g.queue_id = q.queue_id and s.successes > 0 and s.bucket >= since
-                and split_part(split_part(s.org, chr(30), 1), chr(31), 1) = coalesce(t.org, '')
+                and split_part(split_part(s.partition_key, chr(30), 1), chr(31), 1) = coalesce(t.org, '')
         )), '');
 end;
 $$;
 
 -- Whether a failure from this origin is not an attempt's, but pg_mend's own reason to stop a task.
-create or replace function mend._is_verdict(origin text) returns boolean
+create or replace function mend._is_stop_reason(origin text) returns boolean
 language sql immutable as $$
     select coalesce(origin = any ('{deadline,operator,backfill,observed,unstorable,in_doubt}'), false);
 $$;
@@ -186,7 +186,7 @@ $$;
 -- The successes after which `auth` and `quota` are shared faults, once these rulings are counted: five tasks have
 -- failed since, and they are at least one to twenty of the tasks that ran beside them. A batch reports its failures
 -- together, so five in a row say little by themselves.
-create or replace function mend._shared_faults(q mend._queue, rulings mend._ruling[]) returns text[]
+create or replace function mend._shared_faults(q mend._queue, decisions mend._decision[]) returns text[]
 language plpgsql stable as $$
 declare
     guess record;
@@ -195,11 +195,11 @@ declare
 begin
     for guess in
         select r.after_success, count(*) as tasks, min((r.report).task_id) as task_id
-        from unnest(rulings) r where r.is_own and r.after_success is not null group by 1
+        from unnest(decisions) r where r.is_own and r.after_success is not null group by 1
     loop
         failed := guess.tasks + (select count(*) from mend._failure f where f.after_success = guess.after_success);
         continue when failed < 5;
-        if failed * 20 >= mend._ran_beside(q, guess.task_id) - guess.tasks then
+        if failed * 20 >= mend._count_concurrent_tasks(q, guess.task_id) - guess.tasks then
             shared_after := shared_after || guess.after_success;
         end if;
     end loop;
@@ -209,7 +209,7 @@ $$;
 
 -- How many tasks ran beside one, itself included: its neighbours that have succeeded since it was claimed, and those
 -- of its claim that are still out. Work with no lease is taken to have begun a minute ago.
-create or replace function mend._ran_beside(q mend._queue, id bigint) returns bigint
+create or replace function mend._count_concurrent_tasks(q mend._queue, id bigint) returns bigint
 language plpgsql stable as $$
 declare
     t constant mend._task := (select s from mend._task s where s.task_id = id);
@@ -231,10 +231,10 @@ begin
         ),
         (
             select sum(s.successes)::bigint
-            from mend._breaker b join mend._tally s on s.meter_id = any (array[b.breaker_id])
+            from mend._breaker b join mend._call_count s on s.counter_id = any (array[b.breaker_id])
             where t.token is null and s.bucket >= mend._bucket(b.sample_window, since)
-                and b.breaker_id = any (array(select g.breaker_id from mend._guard g where g.queue_id = q.queue_id))
-                and split_part(split_part(s.org, chr(30), 1), chr(31), 1) = coalesce(t.org, '')
+                and b.breaker_id = any (array(select g.breaker_id from mend._breaker_binding g where g.queue_id = q.queue_id))
+                and split_part(split_part(s.partition_key, chr(30), 1), chr(31), 1) = coalesce(t.org, '')
         ));
 end;
 $$;

@@ -28,15 +28,15 @@ $$;
 create or replace function mend._end_doubt(t mend._task, name text, why text) returns void
 language plpgsql as $$
 declare
-    stand_in bigint;
+    placeholder bigint;
 begin
-    delete from mend._doubt d where d.task_id = t.task_id and d.step = name returning d.stand_in_id into stand_in;
+    delete from mend._doubt d where d.task_id = t.task_id and d.step = name returning d.placeholder_id into placeholder;
     if found and t.state = 'dead' then
         perform mend._annotate(array[t.task_id], mend._note_on_steps(t.task_id, nullif(t.begun_step, name)));
-    elsif stand_in is not null then
+    elsif placeholder is not null then
         -- Waiting for it would break the lock order. Whoever has it is most likely resolving it.
         perform mend._close(
-            array(select s.task_id from mend._task s where s.task_id = stand_in and s.state = 'dead'
+            array(select s.task_id from mend._task s where s.task_id = placeholder and s.state = 'dead'
                 for update skip locked),
             'resolved', why);
     end if;
@@ -45,11 +45,11 @@ $$;
 
 -- Locked tasks are about to close. What they leave in doubt will be told to a person, once a worker that may still be
 -- in the step has had a while to report it.
-create or replace function mend._leave_doubts(ids bigint[], is_success boolean) returns void
+create or replace function mend._schedule_doubts(ids bigint[], is_success boolean) returns void
 language plpgsql as $$
 begin
     if not is_success then
-        delete from mend._doubt d where d.stand_in_id = any (ids);
+        delete from mend._doubt d where d.placeholder_id = any (ids);
     end if;
     perform from mend._doubt d where d.task_id = any (ids) limit 1;
     if not found then
@@ -62,41 +62,41 @@ begin
         select t.token = any (d.tokens) or mend._undo_queue(t, d.step) is null
         from mend._task t where t.task_id = d.task_id);
     update mend._doubt d
-    set tell_at = mend.now() + (select least(t.lease, '10 minutes') from mend._task t where t.task_id = d.task_id)
+    set escalate_at = mend.now() + (select least(t.lease, '10 minutes') from mend._task t where t.task_id = d.task_id)
     where d.task_id = any (ids);
 end;
 $$;
 
 -- Makes a dead letter for each step that a closed task has left in doubt, and returns how many. It only stands in for
 -- that task, so that an incident holds the question until a person answers it.
-create or replace function mend._tell_of_doubts(scopes text[], most integer, only_queue bigint) returns integer
+create or replace function mend._escalate_doubts(scopes text[], max_rows integer, only_queue bigint) returns integer
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     d mend._doubt;
     t mend._task;
     q mend._queue;
-    stand_in bigint;
+    placeholder bigint;
     total integer := 0;
 begin
     for d in
         select * from mend._doubt s
-        where s.tell_at <= moment and s.stand_in_id is null and coalesce(s.queue_id = only_queue, true)
+        where s.escalate_at <= now and s.placeholder_id is null and coalesce(s.queue_id = only_queue, true)
             and mend._covers(scopes, s.org, s.site)
-        order by s.tell_at
-        limit most
+        order by s.escalate_at
+        limit max_rows
         for update skip locked
     loop
         select * into t from mend._task s where s.task_id = d.task_id;
         q := mend._queue_by_id(d.queue_id);
-        stand_in := (mend._insert_tasks(q, (d.org, d.site), array[jsonb_build_object(
+        placeholder := (mend._insert_tasks(q, (d.org, d.site), array[jsonb_build_object(
             'task_id', t.task_id, 'key', t.key, 'payload', coalesce(d.payload, t.payload), 'step', d.step,
             'idempotency_key', d.idempotency_key)], task_owner => t.owner, parent => t.task_id))[1];
-        update mend._doubt s set stand_in_id = stand_in where s.task_id = d.task_id and s.step = d.step;
+        update mend._doubt s set placeholder_id = placeholder where s.task_id = d.task_id and s.step = d.step;
 
         perform mend._fail(q, array[mend._error(
-            q, stand_in,
-            format('step %s may have happened, and its task is %s', mend._first_of_its_name(d.step), t.state),
+            q, placeholder,
+            format('step %s may have happened, and its task is %s', mend._step_base_name(d.step), t.state),
             class => 'permanent', step => d.step, origin => 'in_doubt')]);
         total := total + 1;
     end loop;

@@ -21,15 +21,15 @@ begin
         cardinality(targets) <= 20 and coalesce(array_ndims(targets), 1) = 1, 'targets', targets::text,
         'a list of up to 20 names') where targets is not null;
     perform mend._name(coalesce(t, ''), 'a target') from unnest(targets) t;
-    perform mend._set('set_escalation', 'mend._ladder', q, scope, '{}',
+    perform mend._set('set_escalation', 'mend._escalation', q, scope, '{}',
         jsonb_build_object(
             'targets', targets,
-            'after', mend._span(after, 'after', '1 ms'),
-            'acknowledged_for', mend._span(acknowledged_for, 'acknowledged_for', '1 minute'),
-            'stalled_after', mend._span(stalled_after, 'stalled_after', '1 minute')
+            'after', mend._duration(after, 'after', '1 ms'),
+            'acknowledged_for', mend._duration(acknowledged_for, 'acknowledged_for', '1 minute'),
+            'stalled_after', mend._duration(stalled_after, 'stalled_after', '1 minute')
         ),
         reset, reason);
-    perform mend._look_again_in(q, scope);
+    perform mend._set_incident_alarms_in(q, scope);
 end;
 $$;
 
@@ -52,18 +52,18 @@ declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
     scope constant mend._scope := mend._scope_in(q, org, site);
 begin
-    perform mend._look_again_in(q, scope);
-    return mend._unset('unset_escalation', 'mend._ladder', q, scope, '{}', reason);
+    perform mend._set_incident_alarms_in(q, scope);
+    return mend._unset('unset_escalation', 'mend._escalation', q, scope, '{}', reason);
 end;
 $$;
 
 comment on function mend.unset_escalation is 'Removes the ladder of exactly this org and site. Role: admin.';
 
 -- For a change of ladder, which may bring any incident of its queue and org forward.
-create or replace function mend._look_again_in(q mend._queue, scope mend._scope) returns void
+create or replace function mend._set_incident_alarms_in(q mend._queue, scope mend._scope) returns void
 language plpgsql as $$
 begin
-    perform mend._look_again(array(
+    perform mend._set_incident_alarm(array(
         select i.incident_id from mend._incident i
         where scope.org is null and i.queue_id = q.queue_id and i.closed_at is null
         union all
@@ -76,17 +76,17 @@ $$;
 create or replace function mend._escalate(i mend._incident) returns void
 language plpgsql as $$
 declare
-    ladder constant record := mend._ladder_for(i.queue_id, i.org, i.site);
-    targets constant text[] := ladder.targets;
-    next_rung constant integer := mend._next_rung(i, targets);
+    escalation constant record := mend._escalation_for(i.queue_id, i.org, i.site);
+    targets constant text[] := escalation.targets;
+    next_position constant integer := mend._next_target_position(i, targets);
 begin
     update mend._incident s
-    set level = i.level + (next_rung is not null)::integer, rung = next_rung, target = targets[next_rung],
+    set level = i.level + (next_position is not null)::integer, target_position = next_position, target = targets[next_position],
         escalated_at = mend.now(), acknowledged_at = null, acknowledged_by = null
     where s.incident_id = i.incident_id
     returning * into i;
     -- Also at the top of the ladder, which may be getting longer in another transaction.
-    perform mend._look_again(array[i.incident_id], i.escalated_at + ladder.after);
+    perform mend._set_incident_alarm(array[i.incident_id], i.escalated_at + escalation.after);
 
     perform mend._alert_of_incident(i, case
         when i.level > 2 then 'is escalated to ' || i.target
@@ -98,18 +98,18 @@ $$;
 
 -- The place in a ladder of an incident's next target, or null if there is none. The ladder may have been replaced
 -- since the last was told, and one that lacks that name is climbed from its foot.
-create or replace function mend._next_rung(i mend._incident, targets text[]) returns integer
+create or replace function mend._next_target_position(i mend._incident, targets text[]) returns integer
 language sql immutable as $$
     select nullif(
-        1 + case when targets[i.rung] = i.target then i.rung else coalesce(array_position(targets, i.target), 0) end,
+        1 + case when targets[i.target_position] = i.target then i.target_position else coalesce(array_position(targets, i.target), 0) end,
         1 + cardinality(targets));
 $$;
 
 -- Has the poller look at incidents, now or at a time. It looks at no others.
-create or replace function mend._look_again(ids bigint[], at timestamptz default null) returns void
+create or replace function mend._set_incident_alarm(ids bigint[], at timestamptz default null) returns void
 language plpgsql as $$
 begin
-    insert into mend._incident_alarm (incident_id, look_at)
+    insert into mend._incident_alarm (incident_id, check_at)
     select distinct u.id, coalesce(at, (select mend.now())) from unnest(ids) u (id) where u.id <> 0;
 end;
 $$;
@@ -143,10 +143,10 @@ $$;
 
 -- Why an acknowledgement no longer describes its incident, so that the same target is to be told again. The same goes
 -- for an incident that had no page of its own, once the one that stood for it has closed.
-create or replace function mend._news_since_told(i mend._incident, acknowledged_for interval) returns text
+create or replace function mend._reason_to_realert(i mend._incident, acknowledged_for interval) returns text
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
 begin
     return case
         when i.folded_into is not null and not exists (
@@ -158,8 +158,8 @@ begin
             select from mend._incident_task m where m.incident_id = i.incident_id
             offset 10 * greatest(i.acknowledged_tasks, 1) - 1
         ) then 'has grown tenfold since it was acknowledged'
-        when i.acknowledged_at + acknowledged_for <= moment
-            then 'is still open, ' || mend._in_words(moment - i.acknowledged_at) || ' after it was acknowledged'
+        when i.acknowledged_at + acknowledged_for <= now
+            then 'is still open, ' || mend._in_words(now - i.acknowledged_at) || ' after it was acknowledged'
     end;
 end;
 $$;

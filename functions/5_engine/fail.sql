@@ -81,12 +81,12 @@ $$;
 create or replace function mend._fail_one(q mend._queue, t mend._task, e mend._report) returns mend.outcome
 language plpgsql as $$
 declare
-    r mend._ruling;
+    r mend._decision;
 begin
     if num_nonnulls(t.run_id, t.begun_step, e.cost) = 0 then
-        r := mend._judge(q, t, e);
+        r := mend._decide(q, t, e);
     end if;
-    if r.retry_at is null or r.verdict is not null or r.is_own then
+    if r.retry_at is null or r.stop_reason is not null or r.is_own then
         return (mend._fail(q, array[e]))[1];
     end if;
 
@@ -95,7 +95,7 @@ begin
         perform mend._count_call(
             q, t.org, t.site, case when r.step is not null then mend._gated_step(q, r.step) end, r.class, t.probing,
             retry_after => case when r.class = 'rate_limited' then e.retry_after end,
-            was_suspect => t.class = 'unknown');
+            follows_unknown => t.class = 'unknown');
     end if;
     return row(t.task_id, 'waiting', r.class, r.attempt, r.retry_at, least(t.failures, 1))::mend.outcome;
 end;
@@ -108,8 +108,8 @@ returns mend.outcome[]
 language plpgsql as $$
 declare
     task record;
-    r mend._ruling;
-    rulings mend._ruling[];
+    r mend._decision;
+    decisions mend._decision[];
     calls mend._call[];
     held bigint[];
     alone bigint[];
@@ -120,22 +120,22 @@ declare
 begin
     for task in
         select
-            mend._judge(q, t, e, shared_after) as ruling, t.task_id, t.org, t.site, t.state, t.probing, t.class,
+            mend._decide(q, t, e, shared_after) as decision, t.task_id, t.org, t.site, t.state, t.probing, t.class,
             e.origin, e.retry_after, t.run_id is not null or e.cost is not null as has_cost,
             case when t.begun_step is not null and e.origin is null then t end as in_step
         from unnest(reports) e
         join mend._task t on t.task_id = any (array[e.task_id])
     loop
-        r := task.ruling;
-        rulings := rulings || r;
+        r := task.decision;
+        decisions := decisions || r;
         has_costs := has_costs or task.has_cost;
         if (task.in_step).token is not null then
             perform mend._step_failed(task.in_step, (task.in_step).token, r.step, r.report, r.class);
         end if;
 
-        if r.verdict is not null then
+        if r.stop_reason is not null then
             all_are_retried := false;
-            if r.verdict = 'held' then
+            if r.stop_reason = 'needs_help' then
                 held := held || task.task_id;
             elsif r.state = 'dead' and task.state <> 'dead' then
                 given_up := given_up || task.task_id;
@@ -145,7 +145,7 @@ begin
             alone := alone || task.task_id;
         end if;
 
-        if q.has_breakers and not mend._is_verdict(task.origin) then
+        if q.has_breakers and not mend._is_stop_reason(task.origin) then
             -- A task's own fault says as little of the dependency as a permanent one.
             -- A probe that never returned says nothing new, so it only frees its slot.
             calls := calls || row(
@@ -159,7 +159,7 @@ begin
 
     -- Each was judged alone. If together they show a shared fault, they are judged again.
     if not all_are_retried and shared_after is null then
-        shared_after := mend._shared_faults(q, rulings);
+        shared_after := mend._shared_faults(q, decisions);
         if shared_after is not null then
             return mend._fail(q, reports, shared_after);
         end if;
@@ -167,9 +167,9 @@ begin
 
     if has_costs then
         perform mend._charge_failures(reports);
-        perform mend._slow_runs(rulings);
+        perform mend._slow_runs(decisions);
     end if;
-    outcomes := mend._record(rulings);
+    outcomes := mend._record(decisions);
     if calls is not null then
         perform mend._count_calls(q, calls);
     end if;
@@ -214,10 +214,10 @@ begin
             or exists (select from mend._doubt d where d.task_id = s.task_id offset 0))
     loop
         perform mend._call_off_recovery(t);
-        if t.verdict in ('exhausted', 'permanent') and t.on_recovery is null then
+        if t.stop_reason in ('exhausted', 'permanent') and t.on_recovery is null then
             continue when mend._start_recovery(q, t);
         end if;
-        if t.verdict in ('permanent', 'deadline', 'operator') then
+        if t.stop_reason in ('permanent', 'deadline', 'operator') then
             perform mend._start_compensation(t);
         end if;
     end loop;
@@ -233,7 +233,7 @@ begin
     return (
         select row(
             t.task_id, t.state, t.class, t.attempt, case when t.state = 'waiting' then mend._due_at(t) end,
-            mend._level(t.state, t.verdict, t.class, t.failures, i.level)
+            mend._level(t.state, t.stop_reason, t.class, t.failures, i.level)
         )::mend.outcome
         from mend._task t
         left join mend._incident i on i.incident_id = t.incident_id
@@ -274,7 +274,7 @@ begin
         traceback := mend._clean(traceback, 65536);
         cost := mend._amount(cost, 'cost');
         if retry_after is not null then
-            retry_after := mend._span(least(greatest(retry_after, '0'), '100 years'), 'retry_after');
+            retry_after := mend._duration(least(greatest(retry_after, '0'), '100 years'), 'retry_after');
         end if;
     end if;
 
@@ -285,7 +285,7 @@ begin
         end if;
         message := mend._clean_message(message);
     elsif message is not null then
-        cached := mend._recall_error(message, error_type, code, http_status);
+        cached := mend._cached_classification(message, error_type, code, http_status);
         if cached.class is null then
             message := mend._mask(message);
         end if;
@@ -300,19 +300,19 @@ $$;
 --
 -- Masking and classifying are half the cost of a failure, and failures come in crowds that differ only by an id.
 -- Only a sample is remembered, so that messages which never repeat cost little.
-create or replace function mend._recall_error(
+create or replace function mend._cached_classification(
     message text, error_type text, code text, http_status integer, out cached mend._classification
 )
 language plpgsql as $$
 declare
     sought constant text := format('%L %L %s %s', error_type, code, http_status, mend._with_long_ids(message));
 begin
-    select f.class, f.rule into cached from mend._familiar_error f where f.likeness = sought collate "C";
+    select f.class, f.rule into cached from mend._error_cache f where f.cache_key = sought collate "C";
     if not found then
         cached := null;
         -- A serializable transaction that wrote here would conflict with each one that reads.
         if random() < 1 / 32::float8 and current_setting('transaction_isolation') <> 'serializable' then
-            insert into mend._familiar_error (likeness, class, rule, forget_at)
+            insert into mend._error_cache (cache_key, class, rule, expires_at)
             select sought, coalesce(min(r.class), 'unknown'), min(r.rule), mend.now() + interval '10 minutes'
             from unnest(array[message, mend._with_long_ids(message)]) m,
                 mend._builtin_rule(m, error_type, code, http_status) r

@@ -28,7 +28,7 @@ begin
                 )::mend._gate
                 from unnest(enclosing) o (scope)
                 cross join lateral (
-                    select * from mend._guard x where x.queue_id = q.queue_id and x.scope = o.scope offset 0
+                    select * from mend._breaker_binding x where x.queue_id = q.queue_id and x.scope = o.scope offset 0
                 ) g
                 cross join (values (''), (for_org)) lane (org)
                 cross join lateral (
@@ -62,7 +62,7 @@ begin
             )::mend._gate
             from unnest(enclosing) o (scope)
             cross join lateral (
-                select * from mend._limited x where x.queue_id = q.queue_id and x.scope = o.scope offset 0
+                select * from mend._limit_binding x where x.queue_id = q.queue_id and x.scope = o.scope offset 0
             ) g
             cross join lateral (select * from mend._limit x where x.limit_id = g.limit_id offset 0) l
             cross join unnest(steps) place (step)
@@ -74,7 +74,7 @@ begin
     end if;
 
     if is_retry and q.has_retry_budgets and steps[1] = '' then
-        if not q.has_narrow_guards then
+        if not q.has_narrow_bindings then
             return gates || row('budget', q.queue_id, mend._scope_key(q.org, q.site), null, false)::mend._gate;
         end if;
         gates := gates || array(
@@ -96,18 +96,18 @@ $$;
 
 -- The one question that every door asks: how many of `wanted` may start now, past all these gates?
 -- The answer is that of the tightest, and holds until the transaction ends.
-create or replace function mend._room(gates mend._gate[], wanted integer, starting bigint[] default '{}')
-returns mend._room
+create or replace function mend._capacity(gates mend._gate[], wanted integer, starting bigint[] default '{}')
+returns mend._capacity
 language plpgsql as $$
 declare
-    tightest mend._room := row(wanted, null, false, null)::mend._room;
+    tightest mend._capacity := row(wanted, null, false, null)::mend._capacity;
     gate mend._gate;
-    room mend._room;
+    capacity mend._capacity;
 begin
     foreach gate in array gates loop
-        room := mend._room_at(gate, tightest.slots, starting, is_taking => true);
-        if room.slots < tightest.slots or room.slots = tightest.slots and room.is_probing then
-            tightest := room;
+        capacity := mend._capacity_at(gate, tightest.slots, starting, is_taking => true);
+        if capacity.slots < tightest.slots or capacity.slots = tightest.slots and capacity.is_probing then
+            tightest := capacity;
         end if;
         exit when tightest.slots = 0;
     end loop;
@@ -117,63 +117,63 @@ $$;
 
 -- How many of `wanted` may start at one gate now; null for any number. `starting` have been let through by this
 -- call and are not yet running. With `is_taking`, the answer holds until the transaction ends.
-create or replace function mend._room_at(gate mend._gate, wanted integer, starting bigint[], is_taking boolean)
-returns mend._room
+create or replace function mend._capacity_at(gate mend._gate, wanted integer, starting bigint[], is_taking boolean)
+returns mend._capacity
 language plpgsql as $$
 declare
-    room mend._room;
+    capacity mend._capacity;
     budget mend._retry_budget;
 begin
     case gate.kind
         when 'pause' then
             perform from mend._pause p where p.queue_id = gate.id and p.scope = gate.part and p.paused_at is not null;
             if found then
-                room := row(0, 'infinity', false, null)::mend._room;
+                capacity := row(0, 'infinity', false, null)::mend._capacity;
             end if;
             -- A `resume` must find whoever joins the line. If one is under way, they will soon be looked at again.
             if found and is_taking and not gate.is_wide then
                 perform from mend._pause p
                 where p.queue_id = gate.id and p.scope = gate.part and p.paused_at is not null
                 for share skip locked;
-                room.opens_at := case when found then room.opens_at else mend.now() end;
+                capacity.opens_at := case when found then capacity.opens_at else mend.now() end;
             end if;
         when 'budget' then
             select * into budget from mend._retry_budget b where b.queue_id = gate.id and b.scope = gate.part;
             -- A standby cannot read the counts, which are unlogged.
             if found and not pg_is_in_recovery() then
-                room.opens_at := mend.now();
-                room.slots := least(greatest(
-                    case when is_taking then mend._retry_room(budget, wanted) else mend._retries_left(budget) end, 0
+                capacity.opens_at := mend.now();
+                capacity.slots := least(greatest(
+                    case when is_taking then mend._retry_capacity(budget, wanted) else mend._retries_left(budget) end, 0
                 ), wanted)::integer;
             end if;
         when 'circuit' then
-            room := mend._circuit_room(gate.id, starting, is_locked => false);
+            capacity := mend._circuit_capacity(gate.id, starting, is_locked => false);
             -- A claim that can only be refused takes no lock.
-            if is_taking and (room.slots > 0 or exists (select from mend._echo e where e.circuit_id = gate.id)) then
-                room := case when mend._take_turn(gate) then mend._circuit_room(gate.id, starting, is_locked => true)
-                    else row(0, mend.now(), false, null)::mend._room end;
+            if is_taking and (capacity.slots > 0 or exists (select from mend._circuit_event e where e.circuit_id = gate.id)) then
+                capacity := case when mend._lock_gate(gate) then mend._circuit_capacity(gate.id, starting, is_locked => true)
+                    else row(0, mend.now(), false, null)::mend._capacity end;
             end if;
         when 'limit' then
-            room := mend._limit_room(gate.id, gate.part, wanted, starting);
-            if is_taking and (room.slots > 0 or mend._expire_slots(gate)) then
-                room := case when mend._take_turn(gate) then mend._limit_room(gate.id, gate.part, wanted, starting)
-                    else row(0, mend.now(), false, null)::mend._room end;
+            capacity := mend._limit_capacity(gate.id, gate.part, wanted, starting);
+            if is_taking and (capacity.slots > 0 or mend._expire_slots(gate)) then
+                capacity := case when mend._lock_gate(gate) then mend._limit_capacity(gate.id, gate.part, wanted, starting)
+                    else row(0, mend.now(), false, null)::mend._capacity end;
             end if;
     end case;
-    room.gate := gate;
-    return room;
+    capacity.gate := gate;
+    return capacity;
 end;
 $$;
 
 -- Locks the count of a circuit or a limit, which is what keeps it exact. Returns false after a short wait for
 -- another transaction, and then the caller starts nothing there.
-create or replace function mend._take_turn(gate mend._gate) returns boolean
+create or replace function mend._lock_gate(gate mend._gate) returns boolean
 language plpgsql set lock_timeout = '100ms' as $$
 begin
     if gate.kind = 'circuit' then
         perform from mend._circuit c where c.circuit_id = gate.id for no key update skip locked;
     else
-        perform from mend._meter m where m.limit_id = gate.id and m.part = gate.part for no key update skip locked;
+        perform from mend._limit_usage m where m.limit_id = gate.id and m.part = gate.part for no key update skip locked;
     end if;
     if found then
         return true;
@@ -183,7 +183,7 @@ begin
         if gate.kind = 'circuit' then
             perform from mend._circuit c where c.circuit_id = gate.id for no key update;
         else
-            insert into mend._meter as m (limit_id, part) values (gate.id, gate.part)
+            insert into mend._limit_usage as m (limit_id, part) values (gate.id, gate.part)
             on conflict (limit_id, part) do update set started = m.started;
         end if;
     exception when lock_not_available or deadlock_detected or foreign_key_violation then
@@ -198,16 +198,16 @@ $$;
 create or replace function mend._expire_slots(gate mend._gate) returns boolean
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     holders constant bigint[] := (
-        select m.task_ids from mend._meter m where m.limit_id = gate.id and m.part = gate.part);
+        select m.task_ids from mend._limit_usage m where m.limit_id = gate.id and m.part = gate.part);
     lapsed record;
 begin
     for lapsed in
         select t.queue_id, array_agg(t.task_id) as ids
         from (
             select s.task_id, s.queue_id from mend._task s
-            where s.task_id = any (holders) and s.token is not null and s.run_at <= moment
+            where s.task_id = any (holders) and s.token is not null and s.run_at <= now
             for update skip locked
         ) t
         group by t.queue_id
@@ -218,8 +218,8 @@ begin
 end;
 $$;
 
--- Takes locked tasks through gates that mend._room has found open for them.
-create or replace function mend._pass(gates mend._gate[], ids bigint[], starting bigint[] default '{}') returns void
+-- Takes locked tasks through gates that mend._capacity has found open for them.
+create or replace function mend._pass_gates(gates mend._gate[], ids bigint[], starting bigint[] default '{}') returns void
 language plpgsql as $$
 declare
     gate mend._gate;
@@ -232,7 +232,7 @@ begin
                 when 'limit' then
                     perform mend._pass_limit(gate, ids, starting);
                 when 'budget' then
-                    perform mend._tally_retries(b, cardinality(ids)) from mend._retry_budget b
+                    perform mend._count_retries(b, cardinality(ids)) from mend._retry_budget b
                     where b.queue_id = gate.id and b.scope = gate.part;
                 else
                     null;
@@ -250,7 +250,7 @@ begin
         return false;
     end if;
     return not exists (select from mend._circuit c where c.breaker_id > 0)
-        and not exists (select from mend._line l where l.queue_id = q.queue_id);
+        and not exists (select from mend._wait_list l where l.queue_id = q.queue_id);
 end;
 $$;
 
@@ -258,23 +258,23 @@ $$;
 --
 -- It also puts right what a race between a claim and a change of settings can leave: a line that sleeps at a
 -- gate which is gone, a line in a queue that no longer expects any, and a queue that expects lines and has none.
-create or replace function mend._tend_gates(scopes text[], only_queue bigint) returns integer
+create or replace function mend._process_gates(scopes text[], only_queue bigint) returns integer
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
 begin
-    update mend._line l set look_at = moment
-    where l.line_id = any (array(
-        select s.line_id from mend._queue q
-        join mend._line s on s.queue_id = any (array[q.queue_id]) and s.look_at > moment + interval '1 hour'
+    update mend._wait_list l set check_at = now
+    where l.wait_list_id = any (array(
+        select s.wait_list_id from mend._queue q
+        join mend._wait_list s on s.queue_id = any (array[q.queue_id]) and s.check_at > now + interval '1 hour'
         where not q.is_paused and ((s.gate).kind <> 'circuit'
             or not exists (select from mend._circuit c where c.circuit_id = (s.gate).id offset 0))
         for update of s skip locked));
 
     perform mend._refresh_queue(q) from mend._queue q
-    where coalesce(q.queue_id = only_queue, true) and mend._reaches(scopes, q.org, q.site)
+    where coalesce(q.queue_id = only_queue, true) and mend._overlaps(scopes, q.org, q.site)
         and not (q.is_gated or q.has_limits)
-        and q.has_gates <> exists (select from mend._line l where l.queue_id = q.queue_id offset 0);
-    return mend._tend_circuits(scopes, only_queue);
+        and q.has_gates <> exists (select from mend._wait_list l where l.queue_id = q.queue_id offset 0);
+    return mend._process_circuits(scopes, only_queue);
 end;
 $$;

@@ -72,7 +72,7 @@ select
     f.message,
     coalesce(i.level, 2) as escalation_level,
     i.target,
-    t.verdict as reason,
+    t.stop_reason as reason,
     f.step,
     t.begun_step as unfinished_step,
     coalesce((
@@ -129,8 +129,8 @@ select
     f.class,
     t.attempt,
     f.max_attempts,
-    mend._level(t.state, t.verdict, t.class, t.failures, i.level) as escalation_level,
-    case mend._level(t.state, t.verdict, t.class, t.failures, i.level)
+    mend._level(t.state, t.stop_reason, t.class, t.failures, i.level) as escalation_level,
+    case mend._level(t.state, t.stop_reason, t.class, t.failures, i.level)
         when 0 then 'pending_retry'
         when 1 then 'retrying'
         else 'escalated_' || coalesce(i.target, 'owner')

@@ -1,29 +1,29 @@
--- Looks at up to `most` incidents whose alarms are due, and reports what it did for them. That includes what the
+-- Looks at up to `max_rows` incidents whose alarms are due, and reports what it did for them. That includes what the
 -- failure path leaves undone rather than wait for a lock: filing tasks that have no incident, and closing an empty one.
-create or replace function mend._tend_incidents(scopes text[], most integer, only_queue bigint)
+create or replace function mend._process_incidents(scopes text[], max_rows integer, only_queue bigint)
 returns table (action text, tasks bigint)
 language plpgsql as $$
 declare
-    moment timestamptz;
+    now timestamptz;
     id bigint;
     i mend._incident;
-    seen integer := mend._file_strays(0, scopes, most, only_queue);
+    seen integer := mend._assign_incidents(0, scopes, max_rows, only_queue);
 begin
     return query select 'incidents_tended', seen::bigint;
 
     -- An incident that has closed sets off the alarms of those that it stood for.
     for pass in 1 .. 2 loop
-        moment := mend.now();
+        now := mend.now();
         for id in
             select a.incident_id from mend._incident_alarm a
             left join lateral (select * from mend._incident s where s.incident_id = a.incident_id offset 0) s on true
-            where a.look_at <= moment and (s.incident_id is null
+            where a.check_at <= now and (s.incident_id is null
                 or mend._covers(scopes, s.org, null) and coalesce(s.queue_id = only_queue, true))
-            order by a.look_at
-            limit most - seen
+            order by a.check_at
+            limit max_rows - seen
         loop
             continue when not exists (
-                select from mend._incident_alarm a where a.incident_id = id and a.look_at <= moment);
+                select from mend._incident_alarm a where a.incident_id = id and a.check_at <= now);
             select * into i from mend._incident s where s.incident_id = id for no key update skip locked;
             continue when not found and exists (select from mend._incident s where s.incident_id = id);
 
@@ -33,22 +33,22 @@ begin
                 for update skip locked));
             seen := seen + 1;
             if i.closed_at is not null then
-                return query select 'incidents_tended', mend._file_strays(id, scopes, most, only_queue)::bigint;
-                perform mend._look_again(array(
+                return query select 'incidents_tended', mend._assign_incidents(id, scopes, max_rows, only_queue)::bigint;
+                perform mend._set_incident_alarm(array(
                     select id where mend._has_open_task(id)
                     union all
                     select s.incident_id from mend._incident s where s.folded_into = id and s.closed_at is null));
             elsif i.incident_id is not null then
-                return query select a, 1::bigint from mend._tend_incident(i) a where a is not null;
+                return query select a, 1::bigint from mend._process_incident(i) a where a is not null;
             end if;
         end loop;
     end loop;
-    return query select 'more', 0::bigint where seen >= most;
+    return query select 'more', 0::bigint where seen >= max_rows;
 end;
 $$;
 
 -- Files the tasks that are listed in an incident which has closed, or in none yet. Returns how many.
-create or replace function mend._file_strays(incident bigint, scopes text[], most integer, only_queue bigint)
+create or replace function mend._assign_incidents(incident bigint, scopes text[], max_rows integer, only_queue bigint)
 returns integer
 language plpgsql as $$
 declare
@@ -66,7 +66,7 @@ begin
                 for update skip locked
             ) t
             where m.incident_id = incident
-            limit most
+            limit max_rows
         ) s
         group by s.queue_id
     loop
@@ -126,7 +126,7 @@ begin
         = (q.queue_id, cause, coalesce(t.org, ''), coalesce(t.step, '')) and s.closed_at is null
     for key share skip locked;
     if found then
-        perform mend._look_again(array[i.incident_id]);
+        perform mend._set_incident_alarm(array[i.incident_id]);
         return i.incident_id;
     end if;
 
@@ -160,18 +160,18 @@ begin
         perform set_config('mend.gave_up_waiting', 'yes', true);
         return 0::bigint;
     end;
-    perform mend._look_again(array[i.incident_id]);
+    perform mend._set_incident_alarm(array[i.incident_id]);
     return i.incident_id;
 end;
 $$;
 
 -- Closes a locked, open incident, ends its acknowledgement or escalates it, whichever is due, and names what it did.
 -- Otherwise it sets the alarm for the next time at which one of them could be.
-create or replace function mend._tend_incident(i mend._incident) returns text
+create or replace function mend._process_incident(i mend._incident) returns text
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
-    ladder constant record := mend._ladder_for(i.queue_id, i.org, i.site);
+    now constant timestamptz := mend.now();
+    escalation constant record := mend._escalation_for(i.queue_id, i.org, i.site);
     news text;
     due_at timestamptz;
 begin
@@ -179,18 +179,18 @@ begin
         return case when mend._close_empty_incidents(array[i.incident_id]) = 1 then 'incidents_tended' end;
     end if;
 
-    news := mend._news_since_told(i, ladder.acknowledged_for);
+    news := mend._reason_to_realert(i, escalation.acknowledged_for);
     due_at := case
-        when news is not null then moment
-        when i.acknowledged_at is not null then i.acknowledged_at + ladder.acknowledged_for
-        when mend._next_rung(i, ladder.targets) is null then null
-        when i.target is null then moment
-        else i.escalated_at + ladder.after
+        when news is not null then now
+        when i.acknowledged_at is not null then i.acknowledged_at + escalation.acknowledged_for
+        when mend._next_target_position(i, escalation.targets) is null then null
+        when i.target is null then now
+        else i.escalated_at + escalation.after
     end;
     if due_at is null then
         return null;
-    elsif due_at > moment or not mend._is_waiting_for_a_person(i.incident_id) then
-        perform mend._look_again(array[i.incident_id], case when due_at > moment then due_at else moment + '1 min' end);
+    elsif due_at > now or not mend._is_waiting_for_a_person(i.incident_id) then
+        perform mend._set_incident_alarm(array[i.incident_id], case when due_at > now then due_at else now + '1 min' end);
         return null;
     elsif news is null then
         perform mend._escalate(i);
@@ -198,10 +198,10 @@ begin
     end if;
 
     update mend._incident s
-    set acknowledged_at = null, acknowledged_by = null, escalated_at = moment, folded_into = null
+    set acknowledged_at = null, acknowledged_by = null, escalated_at = now, folded_into = null
     where s.incident_id = i.incident_id;
-    if i.target = any (ladder.targets) then
-        perform mend._alert_of_incident(i, news), mend._look_again(array[i.incident_id], moment + ladder.after);
+    if i.target = any (escalation.targets) then
+        perform mend._alert_of_incident(i, news), mend._set_incident_alarm(array[i.incident_id], now + escalation.after);
     else
         perform mend._escalate(i);
     end if;
@@ -217,7 +217,7 @@ declare
     id bigint;
     closed integer := 0;
 begin
-    perform mend._look_again(ids);
+    perform mend._set_incident_alarm(ids);
     for id in select distinct unnest(ids) loop
         continue when mend._has_open_task(id);
         -- A bare `closed_at is null` would offer the planner a whole index of open incidents.
@@ -241,7 +241,7 @@ begin
     return exists (
         select from mend._incident_task m
         where m.incident_id = incident
-            and (select mend._needs_a_person(t.state, t.verdict) from mend._task t where t.task_id = m.task_id)
+            and (select mend._needs_a_person(t.state, t.stop_reason) from mend._task t where t.task_id = m.task_id)
             and (not exists (select from mend._redriven r where r.task_id = m.task_id and r.released_at is null)
                 or (select i.is_on_trial from mend._incident i where i.incident_id = incident))
     );
@@ -285,7 +285,7 @@ language sql stable as $$
     cross join lateral (
         select * from mend._doubt as s where s.task_id = m.task_id
         union all
-        select * from mend._doubt as s where s.stand_in_id = m.task_id
+        select * from mend._doubt as s where s.placeholder_id = m.task_id
     ) as d
     where m.incident_id = incident;
 $$;

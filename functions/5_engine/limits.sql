@@ -22,7 +22,7 @@ declare
         'per', mend._word(per, 'per', '{org,site,step}'),
         'concurrency', concurrency,
         'rate', rate,
-        'period', mend._span(period, 'period', '1 ms'));
+        'period', mend._duration(period, 'period', '1 ms'));
     -- A name given with no org is one provider for everyone, if the caller may speak for everyone.
     is_shared constant boolean :=
         name is not null and org is null and site is null and '' = any (mend._scopes('admin'));
@@ -40,11 +40,11 @@ begin
     l.name := coalesce(mend._name(name, 'name'), (
         -- Left out, it is the one that is there, unless others share that.
         select case when count(*) = 1 then min(s.name) end
-        from mend._limited g join mend._limit s on s.limit_id = any (array[g.limit_id])
+        from mend._limit_binding g join mend._limit s on s.limit_id = any (array[g.limit_id])
         where g.queue_id = q.queue_id and g.scope = mend._scope_key(scope.org, scope.site)
             and g.step is not distinct from set_limit.step and s.scope = g.scope
             and not exists (
-                select from mend._limited o where o.limit_id = g.limit_id and o.queue_id <> g.queue_id offset 0)
+                select from mend._limit_binding o where o.limit_id = g.limit_id and o.queue_id <> g.queue_id offset 0)
     ), concat_ws('/', queue, step));
     l.org := case when not is_shared then scope.org end;
     l.site := case when not is_shared then scope.site end;
@@ -56,22 +56,22 @@ begin
     perform mend._require(
         num_nonnulls(s.concurrency, s.rate) > 0, 'concurrency', null::text, 'given, or rate, or both')
     from mend._limit s where s.limit_id = l.limit_id;
-    perform mend._upsert('mend._limited', jsonb_build_object(
+    perform mend._upsert('mend._limit_binding', jsonb_build_object(
         'queue_id', q.queue_id, 'org', scope.org, 'site', scope.site, 'step', step, 'limit_id', l.limit_id), '{}', null);
     -- The other queues that share it are concerned only if it has changed.
     concerned := q.queue_id || array(
-        select distinct g.queue_id from mend._limited g
+        select distinct g.queue_id from mend._limit_binding g
         where g.limit_id = l.limit_id and (select s::text from mend._limit s where s.limit_id = l.limit_id) <> l::text);
 
     -- A task would wait at the step for the slot or the start that its own claim has used.
     perform mend._require(false, 'name', l.name, 'different for a queue and for its step')
     from unnest(concerned) c (queue_id)
     cross join lateral (
-        select * from mend._limited x
+        select * from mend._limit_binding x
         where x.limit_id = l.limit_id and x.queue_id = c.queue_id and x.step is null offset 0
     ) whole
     cross join lateral (
-        select * from mend._limited x where x.limit_id = l.limit_id and x.queue_id = c.queue_id offset 0
+        select * from mend._limit_binding x where x.limit_id = l.limit_id and x.queue_id = c.queue_id offset 0
     ) part
     where part.step is not null
         and (select s.per from mend._limit s where s.limit_id = l.limit_id) is distinct from 'step'
@@ -105,7 +105,7 @@ declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
     scope constant mend._scope := mend._scope_in(q, org, site);
     ids constant bigint[] := array(
-        select g.limit_id from mend._limited g where g.queue_id = q.queue_id and g.scope = mend._scope_key(scope.org, scope.site));
+        select g.limit_id from mend._limit_binding g where g.queue_id = q.queue_id and g.scope = mend._scope_key(scope.org, scope.site));
     id bigint;
     was_set boolean := false;
 begin
@@ -113,7 +113,7 @@ begin
         select l.limit_id from mend._limit l where coalesce(l.name = unset_limit.name, true) and l.limit_id = any (ids)
     loop
         was_set := mend._unset(
-            'unset_limit', 'mend._limited', q, scope, jsonb_build_object('step', step, 'limit_id', id), reason
+            'unset_limit', 'mend._limit_binding', q, scope, jsonb_build_object('step', step, 'limit_id', id), reason
         ) or was_set;
     end loop;
     perform mend._drop_unused_limits(ids);
@@ -136,7 +136,7 @@ select
     l.period,
     array(
         select concat_ws('/', q.name, g.step)
-        from mend._limited as g
+        from mend._limit_binding as g
         inner join mend._queue as q on g.queue_id = q.queue_id
         where g.limit_id = l.limit_id
         order by q.name, g.step -- noqa: RF01
@@ -158,7 +158,7 @@ create or replace function mend._drop_unused_limits(ids bigint[]) returns void
 language plpgsql as $$
 begin
     delete from mend._limit l
-    where l.limit_id = any (ids) and not exists (select from mend._limited g where g.limit_id = l.limit_id offset 0);
+    where l.limit_id = any (ids) and not exists (select from mend._limit_binding g where g.limit_id = l.limit_id offset 0);
 end;
 $$;
 
@@ -166,48 +166,48 @@ $$;
 create or replace function mend._free_slots(queue bigint) returns void
 language plpgsql as $$
 begin
-    update mend._meter m
+    update mend._limit_usage m
     set (task_ids, steps) = (
         select coalesce(array_agg(u.task_id), '{}'), coalesce(array_agg(u.step), '{}')
         from unnest(m.task_ids, m.steps) u (task_id, step)
         join mend._task t on t.task_id = any (array[u.task_id])
         where t.queue_id <> queue)
-    where m.limit_id in (select g.limit_id from mend._limited g where g.queue_id = queue);
+    where m.limit_id in (select g.limit_id from mend._limit_binding g where g.queue_id = queue);
 end;
 $$;
 
 -- How many may start under one part of a limit.
-create or replace function mend._limit_room(id bigint, for_part text, wanted integer, starting bigint[])
-returns mend._room
+create or replace function mend._limit_capacity(id bigint, for_part text, wanted integer, starting bigint[])
+returns mend._capacity
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     l mend._limit;
-    m mend._meter;
-    oldest mend._start;
-    room mend._room;
+    m mend._limit_usage;
+    oldest mend._limit_start;
+    capacity mend._capacity;
 begin
     select * into l from mend._limit s where s.limit_id = id;
-    select * into m from mend._meter s where s.limit_id = id and s.part = for_part;
-    room.opens_at := moment;
+    select * into m from mend._limit_usage s where s.limit_id = id and s.part = for_part;
+    capacity.opens_at := now;
 
     -- Only when they might all be taken is it worth finding out which are.
-    room.slots := l.concurrency - coalesce(cardinality(m.task_ids), 0);
-    if room.slots < wanted then
-        room.slots := greatest(l.concurrency - cardinality((mend._slots_taken(m, starting)).task_ids), 0);
+    capacity.slots := l.concurrency - coalesce(cardinality(m.task_ids), 0);
+    if capacity.slots < wanted then
+        capacity.slots := greatest(l.concurrency - cardinality((mend._slots_taken(m, starting)).task_ids), 0);
     end if;
 
     if l.rate is not null then
-        select * into oldest from mend._start s
-        where s.limit_id = id and s.part = for_part and s.started_at > moment - l.period
+        select * into oldest from mend._limit_start s
+        where s.limit_id = id and s.part = for_part and s.started_at > now - l.period
         order by s.started_at, s.place
         limit 1;
-        if l.rate - coalesce(m.started - oldest.place, 0) <= coalesce(room.slots, l.rate) then
-            room.slots := greatest(l.rate - coalesce(m.started - oldest.place, 0), 0)::integer;
-            room.opens_at := coalesce(oldest.started_at, moment) + l.period;
+        if l.rate - coalesce(m.started - oldest.place, 0) <= coalesce(capacity.slots, l.rate) then
+            capacity.slots := greatest(l.rate - coalesce(m.started - oldest.place, 0), 0)::integer;
+            capacity.opens_at := coalesce(oldest.started_at, now) + l.period;
         end if;
     end if;
-    return room;
+    return capacity;
 end;
 $$;
 
@@ -215,12 +215,12 @@ $$;
 create or replace function mend._pass_limit(gate mend._gate, ids bigint[], starting bigint[]) returns void
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     l mend._limit;
-    m mend._meter;
+    m mend._limit_usage;
 begin
     select * into l from mend._limit s where s.limit_id = gate.id;
-    select * into m from mend._meter s where s.limit_id = gate.id and s.part = gate.part;
+    select * into m from mend._limit_usage s where s.limit_id = gate.id and s.part = gate.part;
     if not found then
         return;
     end if;
@@ -234,12 +234,12 @@ begin
         m.steps := m.steps || array_fill(gate.step, array[cardinality(ids)]);
     end if;
     if l.rate is not null then
-        delete from mend._start s
-        where s.limit_id = gate.id and s.part = gate.part and s.started_at <= moment - l.period;
-        insert into mend._start (limit_id, part, started_at, place) values (gate.id, gate.part, moment, m.started);
+        delete from mend._limit_start s
+        where s.limit_id = gate.id and s.part = gate.part and s.started_at <= now - l.period;
+        insert into mend._limit_start (limit_id, part, started_at, place) values (gate.id, gate.part, now, m.started);
     end if;
 
-    update mend._meter s
+    update mend._limit_usage s
     set started = s.started + cardinality(ids), task_ids = m.task_ids, steps = m.steps
     where s.limit_id = gate.id and s.part = gate.part;
 end;
@@ -247,7 +247,7 @@ $$;
 
 -- Those of a meter's slots whose tasks still run the step that they were let in for, or are about to. Nothing has
 -- to give a slot back, so none can leak.
-create or replace function mend._slots_taken(m mend._meter, starting bigint[], out task_ids bigint[], out steps text[])
+create or replace function mend._slots_taken(m mend._limit_usage, starting bigint[], out task_ids bigint[], out steps text[])
 language plpgsql stable as $$
 begin
     select coalesce(array_agg(s.task_id), '{}'), coalesce(array_agg(s.step), '{}') into task_ids, steps

@@ -10,11 +10,11 @@ as $$
 declare
     own_scopes constant text[] := mend._require_scopes('worker');
     own_job constant text := mend._word(job, 'job', '{poll,work}');
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
 begin
     -- If the row is locked, another connection of this login is saying the same.
     update mend._poller p
-    set seen_at = moment, scopes = own_scopes
+    set seen_at = now, scopes = own_scopes
     where (p.login, p.job) = (
         select s.login, s.job from mend._poller s
         where s.login = session_user and s.job = own_job
@@ -22,7 +22,7 @@ begin
     if not exists (select from mend._poller s where s.login = session_user and s.job = own_job)
         and pg_try_advisory_xact_lock(hashtextextended('pg_mend ' || own_job || session_user, 0))
     then
-        insert into mend._poller values (session_user, own_job, own_scopes, moment) on conflict do nothing;
+        insert into mend._poller values (session_user, own_job, own_scopes, now) on conflict do nothing;
     end if;
 
     return query
@@ -38,7 +38,7 @@ begin
         union all
         select * from mend._queue s where s.name = any (among)
     ) q
-    where q.run_as = session_user and mend._served_by(q) = own_job and mend._reaches(own_scopes, q.org, q.site)
+    where q.run_as = session_user and mend._served_by(q) = own_job and mend._overlaps(own_scopes, q.org, q.site)
     order by (
         select min(t.run_at) from mend._task t
         where t.queue_id = q.queue_id and t.closed_at is null);
@@ -53,7 +53,7 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     scopes constant text[] := mend._require_scopes('viewer');
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
 begin
     return query
     select q.name::text, q.run_as, mend._served_by(q), due.tasks
@@ -61,11 +61,11 @@ begin
     cross join lateral (
         select count(*) as tasks from (
             select from mend._task t
-            where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= moment
+            where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= now
                 and mend._covers(scopes, t.org, t.site)
             limit 10000
         ) s
     ) due
-    where mend._served_by(q) is not null and not mend._is_attended(q) and due.tasks > 0;
+    where mend._served_by(q) is not null and not mend._has_live_poller(q) and due.tasks > 0;
 end;
 $$;

@@ -40,12 +40,12 @@ as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
     scope constant mend._scope := mend._scope_in(q, org, site);
-    meter constant bigint := (
-        select b.meter_id from mend._retry_budget b
+    counter constant bigint := (
+        select b.counter_id from mend._retry_budget b
         where b.queue_id = q.queue_id and b.scope = mend._scope_key(scope.org, scope.site));
     was_set constant boolean := mend._unset('unset_retry_budget', 'mend._retry_budget', q, scope, '{}', reason);
 begin
-    perform mend._drop_counts(array[meter]);
+    perform mend._drop_counts(array[counter]);
     return was_set;
 end;
 $$;
@@ -54,13 +54,13 @@ comment on function mend.unset_retry_budget is
 'Removes the retry budget of exactly this org and site. Role: admin.';
 
 -- How many retries a budget has room for, asked by a claim that wants some and will count those it starts.
-create or replace function mend._retry_room(budget mend._retry_budget, wanted integer) returns bigint
+create or replace function mend._retry_capacity(budget mend._retry_budget, wanted integer) returns bigint
 language plpgsql as $$
 declare
-    room bigint := mend._retries_left(budget);
+    capacity bigint := mend._retries_left(budget);
 begin
     -- With room to spare nobody needs a lock. Near the end claims take turns, or each would take the last.
-    if room between 1 and wanted * 64 then
+    if capacity between 1 and wanted * 64 then
         perform from mend._retry_budget b
         where b.queue_id = budget.queue_id and b.scope = budget.scope
         for no key update skip locked;
@@ -70,9 +70,9 @@ begin
         -- Being a write, this also makes a later claim under REPEATABLE READ fail, instead of trusting an old count.
         update mend._retry_budget b set generation = b.generation + 1
         where b.queue_id = budget.queue_id and b.scope = budget.scope;
-        room := mend._retries_left(budget);
+        capacity := mend._retries_left(budget);
     end if;
-    return greatest(room, 0);
+    return greatest(capacity, 0);
 end;
 $$;
 
@@ -83,24 +83,24 @@ declare
 begin
     return budget.min_per_minute + (
         select floor(coalesce(sum(t.successes) * budget.ratio - sum(t.retries), 0))::bigint
-        from mend._tally t
-        where t.meter_id = budget.meter_id and t.org = '' and t.bucket > since
+        from mend._call_count t
+        where t.counter_id = budget.counter_id and t.partition_key = '' and t.bucket > since
     );
 end;
 $$;
 
-create or replace function mend._tally_retries(budget mend._retry_budget, n integer) returns void
+create or replace function mend._count_retries(budget mend._retry_budget, n integer) returns void
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
 begin
     loop
-        update mend._tally t
+        update mend._call_count t
         set retries = t.retries + n
-        where (t.meter_id, t.org, t.bucket, t.backend)
-            = (budget.meter_id, '', mend._bucket('1 minute', moment), pg_backend_pid());
+        where (t.counter_id, t.partition_key, t.bucket, t.backend)
+            = (budget.counter_id, '', mend._bucket('1 minute', now), pg_backend_pid());
         exit when found;
-        perform mend._open_bucket(budget.meter_id, '', '1 minute', moment);
+        perform mend._open_bucket(budget.counter_id, '', '1 minute', now);
     end loop;
 end;
 $$;

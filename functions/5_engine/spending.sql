@@ -14,9 +14,9 @@ declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
     scope constant mend._scope := mend._scope_in(q, org, site);
 begin
-    perform mend._require_door(q, 'sweep'), mend._require(amount is not null, 'amount', amount, 'a number');
+    perform mend._require_kind(q, 'sweep'), mend._require(amount is not null, 'amount', amount, 'a number');
     perform mend._set('set_budget', 'mend._budget', q, scope,
-        jsonb_build_object('per', mend._span(coalesce(per, '0'), 'per', '1 second')),
+        jsonb_build_object('per', mend._duration(coalesce(per, '0'), 'per', '1 second')),
         jsonb_build_object('amount', mend._amount(amount, 'amount')), null, reason);
 end;
 $$;
@@ -41,7 +41,7 @@ declare
     scope constant mend._scope := mend._scope_in(q, org, site);
 begin
     return mend._unset('unset_budget', 'mend._budget', q, scope,
-        jsonb_strip_nulls(jsonb_build_object('per', mend._span(per, 'per'))), reason);
+        jsonb_strip_nulls(jsonb_build_object('per', mend._duration(per, 'per'))), reason);
 end;
 $$;
 
@@ -52,8 +52,8 @@ comment on function mend.unset_budget is 'Removes the budget for one period, or 
 create or replace function mend._affordable(r mend._run) returns numeric
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
-    room numeric;
+    now constant timestamptz := mend.now();
+    remaining numeric;
 begin
     if r.budget is null and not exists (select from mend._budget b where b.queue_id = r.queue_id) then
         return null;
@@ -73,15 +73,15 @@ begin
             - (select coalesce(sum(v.amount), 0) from reserved v where mend._covers(array[b.scope], v.org, v.site))
             - (
                 select coalesce(sum(s.amount), 0) from mend._spend s
-                where s.queue_id = r.queue_id and s.minute > moment - b.per - interval '1 minute'
-                    and s.last_at > moment - b.per and mend._covers(array[b.scope], s.org, s.site)
+                where s.queue_id = r.queue_id and s.minute > now - b.per - interval '1 minute'
+                    and s.last_at > now - b.per and mend._covers(array[b.scope], s.org, s.site)
             ))
     )
-    into room
+    into remaining
     from unnest(mend._enclosing(r.org, r.site)) o (scope)
     cross join lateral (select * from mend._budget x where x.queue_id = r.queue_id and x.scope = o.scope offset 0) b;
 
-    return case when room <= 0 then 0 when r.item_cost > 0 then div(room, r.item_cost) end;
+    return case when remaining <= 0 then 0 when r.item_cost > 0 then div(remaining, r.item_cost) end;
 end;
 $$;
 
@@ -117,7 +117,7 @@ $$;
 create or replace function mend._charge(ids bigint[], costs numeric[], is_success boolean) returns void
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     bill record;
     r mend._run;
 begin
@@ -144,7 +144,7 @@ begin
         set succeeded = s.succeeded + case when is_success then bill.items else 0 end,
             failed = s.failed + case when not is_success then bill.items else 0 end,
             refusals = case when is_success then 0 else s.refusals end,
-            cost = s.cost + bill.amount, active_at = case when is_success then moment else s.active_at end
+            cost = s.cost + bill.amount, active_at = case when is_success then now else s.active_at end
         where s.run_id = bill.run_id
         returning * into r;
         if found and bill.amount > 0 then
@@ -158,10 +158,10 @@ $$;
 create or replace function mend._note_spending(r mend._run, spent numeric) returns void
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
 begin
     insert into mend._spend as s (run_id, queue_id, org, site, minute, last_at, amount)
-    values (r.run_id, r.queue_id, r.org, r.site, date_bin('1 minute', moment, 'epoch'), moment, spent)
+    values (r.run_id, r.queue_id, r.org, r.site, date_bin('1 minute', now, 'epoch'), now, spent)
     on conflict (queue_id, minute, run_id) do update
     set last_at = excluded.last_at, amount = s.amount + excluded.amount;
 end;
@@ -192,31 +192,31 @@ $$;
 
 -- A provider that tells one item to wait would tell the next the same, so the whole sweep waits: for as long as it
 -- said, or a minute if it has refused three times in a row without saying. The caller has locked the runs.
-create or replace function mend._slow_runs(rulings mend._ruling[]) returns void
+create or replace function mend._slow_runs(decisions mend._decision[]) returns void
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     told record;
     r mend._run;
     wait interval;
 begin
     for told in
         select t.run_id, max((u.report).retry_after) as retry_after
-        from unnest(rulings) u
+        from unnest(decisions) u
         join mend._task t on t.task_id = any (array[(u.report).task_id])
         where u.class = 'rate_limited' and t.run_id is not null and t.token is not null
         group by t.run_id
     loop
         -- Items that were already out when the wait began bring no news.
         update mend._run s
-        set refusals = s.refusals + case when s.waits_until > moment then 0 else 1 end
+        set refusals = s.refusals + case when s.waits_until > now then 0 else 1 end
         where s.run_id = told.run_id
         returning * into r;
 
         wait := coalesce(told.retry_after, case when r.refusals >= 3 then interval '1 minute' end);
         -- One mistaken header must not stop a sweep for long.
         update mend._run s
-        set waits_until = greatest(s.waits_until, moment + least(greatest(wait, '1 s'), '1 hour')),
+        set waits_until = greatest(s.waits_until, now + least(greatest(wait, '1 s'), '1 hour')),
             stop_reason = case
                 when s.status <> 'running' or s.stop_reason in ('auth', 'quota') then s.stop_reason else 'rate_limited'
             end

@@ -1,6 +1,6 @@
 -- A page of source rows, longest rested first, read with the caller's rights. In the source's own order, a budget
 -- would go to the same rows in every run. They are listed once, at the start of the pass, so a run stays linear.
-create or replace function mend._read_rested(
+create or replace function mend._read_cooled_rows(
     run bigint, s mend._source, for_org text, bookmark text[], page_size integer
 ) returns mend._item[]
 language plpgsql as $$
@@ -13,14 +13,14 @@ begin
         bookmark := null;
         loop
             page := mend._read_items(s, for_org, bookmark, 10000);
-            perform mend._note_rested(run, page, rows_before);
+            perform mend._list_cooled_rows(run, page, rows_before);
             exit when cardinality(page) < 10000;
             bookmark := array[null, (page[10000]).key];
             rows_before := rows_before + 10000;
         end loop;
     end if;
 
-    page := mend._next_rested(run, page_size);
+    page := mend._next_cooled_rows(run, page_size);
     if cardinality(page) = 0 then
         return page;
     end if;
@@ -39,7 +39,7 @@ end;
 $$;
 
 -- Adds the rested rows of a page of the source to a run's list. `rows_before` is 0 for the first, which starts it anew.
-create or replace function mend._note_rested(run bigint, items mend._item[], rows_before bigint) returns void
+create or replace function mend._list_cooled_rows(run bigint, items mend._item[], rows_before bigint) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -49,39 +49,39 @@ declare
     cooldown constant interval := (mend._policy_for(mend._queue_by_id(r.queue_id), null, null, r.org, r.site)).delay;
 begin
     if rows_before = 0 then
-        delete from mend._rested x where x.run_id = run;
+        delete from mend._cooled_row x where x.run_id = run;
         -- Before every place, and a sign that the list has been made.
         update mend._run s set bookmark = array['{}', ''] where s.run_id = run;
     end if;
 
-    insert into mend._rested (run_id, place, key)
+    insert into mend._cooled_row (run_id, place, key)
     select run, array[(extract(epoch from greatest(s.since, 'epoch')) * 1000000)::bigint, rows_before + s.place], s.key
-    from mend._standings(r, items, cooldown, mend.now()) s
-    where s.standing = 'rested';
+    from mend._eligibility(r, items, cooldown, mend.now()) s
+    where s.eligibility = 'cooled';
 end;
 $$;
 
 -- Where each source row stands, by its latest task: `new` (never tried, or changed since), `due` (its
--- retry is), `rested` (done or given up a cooldown ago, yet still there), or null if it is not eligible.
+-- retry is), `cooled` (done or given up a cooldown ago, yet still there), or null if it is not eligible.
 -- `since` is when its rest began.
-create or replace function mend._standings(r mend._run, items mend._item[], cooldown interval, moment timestamptz)
-returns table (place bigint, key text, version text, standing text, open_task_id bigint, since timestamptz)
+create or replace function mend._eligibility(r mend._run, items mend._item[], cooldown interval, now timestamptz)
+returns table (place bigint, key text, version text, eligibility text, open_task_id bigint, since timestamptz)
 language sql stable as $$
     select
         u.place, u.key, u.version,
         case
             when t.task_id is null then case
-                when u.attempted_at is null then 'new' when u.attempted_at + cooldown <= moment then 'rested' end
+                when u.attempted_at is null then 'new' when u.attempted_at + cooldown <= now then 'cooled' end
             when t.state in ('running', 'recovering', 'compensating') then null
             -- The job's own write may change the version, which must not send it round again.
             when t.version is distinct from u.version and not (t.state = 'succeeded' and t.run_id = r.run_id)
                 and (
-                    select x.task_id from mend._unsettled as x
+                    select x.task_id from mend._version_check as x
                     where x.queue_id = r.queue_id and x.org = coalesce(r.org, '') and x.task_id = t.task_id
                 ) is null then 'new'
-            when t.state = 'waiting' and t.run_at <= moment then 'due'
+            when t.state = 'waiting' and t.run_at <= now then 'due'
             when t.state not in ('waiting', 'dead', 'wontfix') and t.run_id <> r.run_id
-                and greatest(t.closed_at, u.attempted_at) + cooldown <= moment then 'rested'
+                and greatest(t.closed_at, u.attempted_at) + cooldown <= now then 'cooled'
         end,
         case when t.closed_at is null then t.task_id end,
         greatest(t.closed_at, u.attempted_at)
@@ -98,7 +98,7 @@ language sql stable as $$
 $$;
 
 -- The page of a run's list of rested rows that follows its bookmark. Each has only its key and its place.
-create or replace function mend._next_rested(run bigint, page_size integer) returns mend._item[]
+create or replace function mend._next_cooled_rows(run bigint, page_size integer) returns mend._item[]
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -109,7 +109,7 @@ declare
 begin
     return array(
         select row(x.key, null, null, x.place::text)::mend._item
-        from mend._rested x
+        from mend._cooled_row x
         where x.run_id = run and x.place > last_place
         order by x.place
         limit page_size);

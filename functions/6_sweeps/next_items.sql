@@ -6,12 +6,12 @@ create or replace function mend.next_items(run_id bigint, max_items integer defa
 language plpgsql set bytea_output = 'hex' set extra_float_digits = 1
 set datestyle = 'ISO' set intervalstyle = 'postgres' as $$
 declare
-    turn mend._turn := mend._begin_hand_out(run_id, max_items);
+    turn mend._run_position := mend._begin_hand_out(run_id, max_items);
     s constant mend._source := turn.source;
     handed mend.claimed[] := array[]::mend.claimed[];
     page_size integer;
     page mend._item[];
-    due mend._due;
+    due mend._row_keys;
     gone bigint[];
     step record;
     has_seen_the_start boolean := false;
@@ -31,13 +31,13 @@ begin
     while cardinality(handed) < turn.wanted loop
         if turn.pass = 'due' then
             select * into step from mend._due_items(run_id, turn.wanted - cardinality(handed), handed <> '{}');
-            due := row(step.task_ids, step.keys, step.orgs)::mend._due;
+            due := row(step.task_ids, step.keys, step.orgs)::mend._row_keys;
             is_held := step.is_held;
             if not is_held and coalesce(cardinality(due.task_ids), 0) < turn.wanted - cardinality(handed) then
-                turn.pass := 'rested';
+                turn.pass := 'cooled';
             end if;
             gone := mend._departed(s, due);
-            handed := handed || mend._settle_items(run_id, gone, mend._without(due.task_ids, gone));
+            handed := handed || mend._lease_or_close_items(run_id, gone, mend._without(due.task_ids, gone));
             -- Room that went to rows which have left is asked for again.
             exit when is_held and (handed <> '{}' or due.task_ids is null);
             continue;
@@ -46,11 +46,11 @@ begin
         if turn.pass = 'new' and turn.bookmark is null then
             exit when has_seen_the_start;
             has_seen_the_start := true;
-            perform mend._settle_items(run_id, mend._departed(s, mend._idle_items(run_id)), '{}');
+            perform mend._lease_or_close_items(run_id, mend._departed(s, mend._idle_items(run_id)), '{}');
         end if;
 
-        if turn.pass = 'rested' and s.order_column is null then
-            page := mend._read_rested(run_id, s, turn.org, turn.bookmark, page_size);
+        if turn.pass = 'cooled' and s.order_column is null then
+            page := mend._read_cooled_rows(run_id, s, turn.org, turn.bookmark, page_size);
         else
             page := mend._read_items(s, turn.org, turn.bookmark, page_size);
         end if;
@@ -85,7 +85,7 @@ comment on function mend.next_items is
 
 -- Takes the sweep's turn, and says where the run stands and how many items it may have now.
 create or replace function mend._begin_hand_out(run bigint, max_items integer)
-returns mend._turn
+returns mend._run_position
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -93,7 +93,7 @@ as $$
 declare
     r mend._run := mend._run_for(run, must_be_running => false);
     q constant mend._queue := mend._queue_by_id(coalesce(r.queue_id, 0));
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     wanted constant integer := mend._batch_size(max_items, 'max_items');
     s mend._source;
     affordable numeric;
@@ -108,33 +108,33 @@ begin
     r.resumes_at := null;
     if r.stop_reason is null or r.stop_reason not in ('auth', 'quota') then
         r.stop_reason := case
-            when r.ends_at <= moment then 'time_limit'
+            when r.ends_at <= now then 'time_limit'
             when mend._is_paused(q, r.org, r.site) then 'paused'
             when exists (
                 select from mend._run x
-                where x.queue_id = q.queue_id and x.holds_until > moment and x.org is not distinct from r.org
+                where x.queue_id = q.queue_id and x.holds_until > now and x.org is not distinct from r.org
             ) then 'held'
         end;
     end if;
 
     if r.stop_reason is null then
         select max(x.waits_until) into r.resumes_at from mend._run x
-        where x.queue_id = q.queue_id and x.waits_until > moment and x.org is not distinct from r.org;
+        where x.queue_id = q.queue_id and x.waits_until > now and x.org is not distinct from r.org;
         if r.resumes_at is null then
             affordable := mend._affordable(r);
         else
             r.stop_reason := 'rate_limited';
-            r.held_since := coalesce(r.held_since, moment);
+            r.held_since := coalesce(r.held_since, now);
         end if;
     end if;
 
     update mend._run x
-    set active_at = moment, stop_reason = r.stop_reason, resumes_at = r.resumes_at, held_since = r.held_since
+    set active_at = now, stop_reason = r.stop_reason, resumes_at = r.resumes_at, held_since = r.held_since
     where x.run_id = run;
     return row(
         s, r.org, r.pass, r.bookmark, case when r.stop_reason is null then least(wanted, affordable) else 0 end,
         coalesce(affordable <= wanted, false), r.skipped_budget
-    )::mend._turn;
+    )::mend._run_position;
 end;
 $$;
 
@@ -142,10 +142,10 @@ $$;
 create or replace function mend._watch_leases(q mend._queue, r mend._run) returns void
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     ids constant bigint[] := array(
         select t.task_id from mend._task t
-        where t.queue_id = q.queue_id and mend._alarm_at(t) <= moment and t.token is not null and t.run_at <= moment
+        where t.queue_id = q.queue_id and mend._alarm_at(t) <= now and t.token is not null and t.run_at <= now
             and mend._covers(array[mend._scope_key(r.org, r.site)], t.org, t.site)
         limit 10000
         for update skip locked);
@@ -178,15 +178,15 @@ declare
     q constant mend._queue := mend._queue_by_id(r.queue_id);
     scopes constant text[] := array[mend._scope_key(r.org, r.site)];
     -- Asked first, since a gate may open at any moment.
-    room mend._room := mend._room(mend._gates(q, r.org, r.site, '{""}', false), wanted);
+    capacity mend._capacity := mend._capacity(mend._gates(q, r.org, r.site, '{""}', false), wanted);
     ids constant bigint[] := mend._admit(q, wanted, scopes);
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
 begin
     is_held := false;
-    if cardinality(ids) < wanted and room.slots < wanted then
+    if cardinality(ids) < wanted and capacity.slots < wanted then
         is_held := exists (
             select from mend._task t
-            where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= moment
+            where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= now
                 and t.state = 'waiting' and t.task_id <> all (ids) and mend._covers(scopes, t.org, t.site)
         ) or exists (
             -- Those in a line.
@@ -197,22 +197,22 @@ begin
 
     -- Items that begin_step has put back wait at their step's limit.
     if cardinality(ids) < wanted and not is_held and q.has_limits then
-        select 0, l.look_at, false, l.gate into room
-        from mend._line l
+        select 0, l.check_at, false, l.gate into capacity
+        from mend._wait_list l
         where l.queue_id = q.queue_id and (l.gate).kind = 'limit' and (l.gate).step is not null and exists (
-            select from mend._parked p
+            select from mend._blocked_task p
             join mend._task t on t.task_id = any (array[p.task_id])
-            where p.line_id = l.line_id and mend._covers(scopes, t.org, t.site)
+            where p.wait_list_id = l.wait_list_id and mend._covers(scopes, t.org, t.site)
             offset 0)
-        order by l.look_at
+        order by l.check_at
         limit 1;
         is_held := found;
     end if;
 
     if is_held and not has_items and ids = '{}' then
-        perform mend._note_hold(run, room);
+        perform mend._note_hold(run, capacity);
     elsif not is_held and cardinality(ids) < wanted then
-        update mend._run s set pass = 'rested', bookmark = null where s.run_id = run;
+        update mend._run s set pass = 'cooled', bookmark = null where s.run_id = run;
     end if;
     select array_agg(t.task_id), array_agg(t.key), array_agg(t.org) into task_ids, keys, orgs
     from unnest(ids) u (task_id)
@@ -221,7 +221,7 @@ end;
 $$;
 
 -- Closes the tasks whose rows have left the source, and leases those in `present` to the run.
-create or replace function mend._settle_items(run bigint, gone bigint[], present bigint[]) returns mend.claimed[]
+create or replace function mend._lease_or_close_items(run bigint, gone bigint[], present bigint[]) returns mend.claimed[]
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -247,7 +247,7 @@ end;
 $$;
 
 -- The open tasks of a run's org and site that nobody is working on.
-create or replace function mend._idle_items(run bigint) returns mend._due
+create or replace function mend._idle_items(run bigint) returns mend._row_keys
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -256,7 +256,7 @@ declare
     r constant mend._run := mend._run_for(run, must_be_running => true);
 begin
     return (
-        select row(array_agg(t.task_id), array_agg(t.key), array_agg(t.org))::mend._due
+        select row(array_agg(t.task_id), array_agg(t.key), array_agg(t.org))::mend._row_keys
         from mend._task t
         where t.queue_id = r.queue_id and t.key is not null and t.closed_at is null and t.state in ('waiting', 'dead')
             and (t.org, t.site) is not distinct from (r.org, r.site)
@@ -286,7 +286,7 @@ declare
     r constant mend._run := mend._run_for(run, must_be_running => true);
     q constant mend._queue := mend._queue_by_id(r.queue_id);
     gates mend._gate[];
-    room mend._room;
+    capacity mend._capacity;
     eligible record;
     outdated bigint[];
     taken integer := 0;
@@ -300,16 +300,16 @@ begin
         array_agg(s.place::integer) as places, array_agg(s.open_task_id) as open_task_ids
     into eligible
     from (
-        select * from mend._standings(r, items, (mend._policy_for(q, null, null, r.org, r.site)).delay, mend.now()) x
-        where x.standing = r.pass
+        select * from mend._eligibility(r, items, (mend._policy_for(q, null, null, r.org, r.site)).delay, mend.now()) x
+        where x.eligibility = r.pass
         limit wanted
     ) s;
 
     -- The gates are asked only for rows that want to go, so a run with nothing left is not held.
     if eligible.total > 0 then
         gates := mend._gates(q, r.org, r.site, '{""}', false);
-        room := mend._room(gates, eligible.total);
-        taken := room.slots;
+        capacity := mend._capacity(gates, eligible.total);
+        taken := capacity.slots;
     end if;
     is_held := taken < eligible.total;
 
@@ -325,12 +325,12 @@ begin
         end if;
         handed := array(
             select l from mend._insert_leased(q, (r.org, r.site), run, eligible.keys[1:taken], eligible.versions[1:taken]) l);
-        perform mend._pass(gates, array(select h.task_id from unnest(handed) h));
+        perform mend._pass_gates(gates, array(select h.task_id from unnest(handed) h));
     end if;
 
     if is_held then
         if not has_items and coalesce(cardinality(handed), 0) = 0 then
-            perform mend._note_hold(run, room);
+            perform mend._note_hold(run, capacity);
         end if;
         last_seen := items[eligible.places[taken + 1] - 1];
         if last_seen.key is null then
@@ -349,12 +349,12 @@ end;
 $$;
 
 -- Notes why a run gets nothing now, and when it is worth asking again.
-create or replace function mend._note_hold(run bigint, room mend._room) returns void
+create or replace function mend._note_hold(run bigint, capacity mend._capacity) returns void
 language plpgsql as $$
 begin
     update mend._run s
-    set stop_reason = case (room.gate).kind when 'circuit' then 'breaker' when 'pause' then 'paused' else 'limit' end,
-        resumes_at = room.opens_at, held_by = (room.gate).id, held_since = coalesce(s.held_since, mend.now())
+    set stop_reason = case (capacity.gate).kind when 'circuit' then 'breaker' when 'pause' then 'paused' else 'limit' end,
+        resumes_at = capacity.opens_at, held_by = (capacity.gate).id, held_since = coalesce(s.held_since, mend.now())
     where s.run_id = run;
 end;
 $$;
@@ -400,7 +400,7 @@ declare
     cooldown constant interval := (mend._policy_for(mend._queue_by_id(r.queue_id), null, null, r.org, r.site)).delay;
     left_over constant bigint := case
         when items is null then greatest(r.skipped_budget - greatest(handed, 0), 0)
-        else (select count(s.standing) from mend._standings(r, items, cooldown, mend.now()) s)
+        else (select count(s.eligibility) from mend._eligibility(r, items, cooldown, mend.now()) s)
     end;
 begin
     update mend._run s

@@ -43,7 +43,7 @@ begin
 
     if num_nonnulls(cooldown, max_attempts) > 0 or policy_resets <> '{}' then
         perform mend.set_policy(
-            queue, delay => mend._span(cooldown, 'cooldown'), max_attempts => max_attempts,
+            queue, delay => mend._duration(cooldown, 'cooldown'), max_attempts => max_attempts,
             reset => policy_resets, reason => reason);
     end if;
 end;
@@ -72,10 +72,10 @@ as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'worker', org, site);
     scope constant mend._scope := mend._scope_in(q, org, site);
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     id bigint;
 begin
-    perform mend._require_door(q, 'sweep');
+    perform mend._require_kind(q, 'sweep');
     perform mend._require(
         s.org_column is null or scope.org is not null, 'org', org, 'given, since this sweep has an org_column')
     from mend._source s
@@ -84,8 +84,8 @@ begin
     perform mend._abandon_runs(array[mend._scope_key(scope.org, scope.site)], q.queue_id);
     insert into mend._run (queue_id, org, site, job, environment, started_at, active_at, ends_at, budget, item_cost)
     values (
-        q.queue_id, scope.org, scope.site, queue, mend._name(environment, 'environment'), moment, moment,
-        moment + mend._span(time_limit, 'time_limit'), mend._amount(budget, 'budget'),
+        q.queue_id, scope.org, scope.site, queue, mend._name(environment, 'environment'), now, now,
+        now + mend._duration(time_limit, 'time_limit'), mend._amount(budget, 'budget'),
         coalesce(mend._amount(item_cost, 'item_cost'), 0))
     returning run_id into id;
     return id;
@@ -122,14 +122,14 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     r constant mend._run := mend._run_for(run_id, must_be_running => false);
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     -- A gate that opens when other work ends cannot say when that will be.
-    ask_at constant timestamptz := greatest(r.resumes_at, moment + interval '50 ms');
+    ask_at constant timestamptz := greatest(r.resumes_at, now + interval '50 ms');
     is_passing constant boolean := case r.stop_reason
         when 'limit' then true
         when 'rate_limited' then r.refusals < 3
         -- A slow start, or a Retry-After that the breaker has heard too. An outage is for a later run.
-        when 'breaker' then (r.refusals < 3 and r.waits_until > moment - interval '1 minute') or not exists (
+        when 'breaker' then (r.refusals < 3 and r.waits_until > now - interval '1 minute') or not exists (
             select from mend._circuit c
             join mend._breaker b on b.breaker_id = c.breaker_id
             where c.circuit_id = r.held_by and coalesce(c.next_hold, b.open_for) >= b.open_for)
@@ -139,7 +139,7 @@ begin
     if is_passing and r.status = 'running' and ask_at <= r.held_since + interval '70 s'
         and ask_at < coalesce(r.ends_at, 'infinity')
     then
-        return ask_at - moment;
+        return ask_at - now;
     end if;
     return null::interval;
 end;
@@ -312,7 +312,7 @@ comment on column mend.daily_run_stats.cost is 'What they spent.';
 create or replace function mend._abandon_runs(scopes text[], only_queue bigint) returns integer
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     abandoned bigint[];
 begin
     with ended as (
@@ -325,11 +325,11 @@ begin
             where q.queue_id between coalesce(only_queue, 0) and coalesce(only_queue, 9223372036854775807)
                 and mend._covers(scopes, s.org, s.site)
                 and (
-                    s.active_at + greatest(q.lease, '1 hour') <= moment
-                    or (s.ends_at is not null and greatest(s.ends_at, s.active_at) + q.lease <= moment)
+                    s.active_at + greatest(q.lease, '1 hour') <= now
+                    or (s.ends_at is not null and greatest(s.ends_at, s.active_at) + q.lease <= now)
                 )
                 and not exists (
-                    select from mend._leased_items(q.queue_id) t where t.run_id = s.run_id and t.run_at > moment
+                    select from mend._leased_items(q.queue_id) t where t.run_id = s.run_id and t.run_at > now
                 )
             for no key update of s skip locked
         ))
@@ -337,7 +337,7 @@ begin
     )
     select array(select e.run_id from ended e) into abandoned;
 
-    delete from mend._rested x where x.run_id = any (abandoned);
+    delete from mend._cooled_row x where x.run_id = any (abandoned);
     return cardinality(abandoned);
 end;
 $$;
@@ -368,11 +368,11 @@ begin
 
     -- A lease that has lapsed was a crash. The others were never started.
     perform mend._expire(q, still_out);
-    perform mend._put_off(
+    perform mend._defer(
         q, array(select t.task_id from mend._task t where t.task_id = any (still_out) and t.state = 'running'),
         mend.now());
 
-    delete from mend._rested x where x.run_id = run;
+    delete from mend._cooled_row x where x.run_id = run;
     update mend._run s
     set finished_at = mend.now(), bookmark = null,
         stop_reason = case when interrupted then 'interrupted' else s.stop_reason end,

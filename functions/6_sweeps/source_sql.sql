@@ -70,7 +70,7 @@ $$;
 
 -- Those of the tasks whose rows are no longer in the source, read with the caller's rights.
 -- Not for gateways: it reads the table that it is given.
-create or replace function mend._departed(s mend._source, tasks mend._due) returns bigint[]
+create or replace function mend._departed(s mend._source, tasks mend._row_keys) returns bigint[]
 language plpgsql stable as $$
 declare
     gone bigint[];

@@ -15,7 +15,7 @@ begin
     where t.run_id = run and t.state = 'running';
 
     perform mend._set_versions(ours, versions);
-    insert into mend._unsettled (queue_id, org, task_id)
+    insert into mend._version_check (queue_id, org, task_id)
     select r.queue_id, coalesce(r.org, ''), u.task_id from unnest(ours) u (task_id)
     on conflict do nothing;
 end;
@@ -26,17 +26,17 @@ $$;
 create or replace function mend._reread_versions(run bigint) returns void
 language plpgsql set datestyle = 'ISO' set intervalstyle = 'postgres' as $$
 declare
-    ended constant mend._ended := mend._ended_items(run);
+    ended constant mend._ended_item_list := mend._ended_items(run);
 begin
     if ended.task_ids is not null then
-        perform mend._settle_versions(
+        perform mend._save_checked_versions(
             run, ended.task_ids, mend._by_key(ended.source, ended.org, ended.keys, whole_row => false));
     end if;
 end;
 $$;
 
 -- Takes the sweep's turn, and lists the unsettled items in a run's scope whose attempts are over.
-create or replace function mend._ended_items(run bigint) returns mend._ended
+create or replace function mend._ended_items(run bigint) returns mend._ended_item_list
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -54,8 +54,8 @@ begin
     perform mend._require_safe_source(mend._queue_by_id(r.queue_id));
 
     return (
-        select row(s, r.org, array_agg(u.task_id), array_agg(t.key))::mend._ended
-        from mend._unsettled u
+        select row(s, r.org, array_agg(u.task_id), array_agg(t.key))::mend._ended_item_list
+        from mend._version_check u
         left join mend._task t on t.task_id = any (array[u.task_id])
         where u.queue_id = r.queue_id and u.org = coalesce(r.org, '') and mend._is_over(r, t)
     );
@@ -63,7 +63,7 @@ end;
 $$;
 
 -- Records the versions that the job left its rows with. `versions` is an object from key to version.
-create or replace function mend._settle_versions(run bigint, ids bigint[], versions jsonb) returns void
+create or replace function mend._save_checked_versions(run bigint, ids bigint[], versions jsonb) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -78,7 +78,7 @@ begin
         left join mend._task t on t.task_id = any (array[u.task_id])
         where mend._is_over(r, t)
     loop
-        delete from mend._unsettled u
+        delete from mend._version_check u
         where u.queue_id = r.queue_id and u.org = coalesce(r.org, '') and u.task_id = item.marked_id;
         if found and versions ? item.key then
             perform mend._set_versions(array[item.task_id], array[versions ->> item.key]);

@@ -50,7 +50,7 @@ begin
     s.capture := coalesce(s.capture, true);
 
     perform mend._save_source(queue, 'table', s, run_as, reason);
-    perform mend._start_looking(queue, backfill);
+    perform mend._init_read_state(queue, backfill);
 
     problem := mend._drift(
         jsonb_populate_record(s, '{"capture": false}'),
@@ -160,22 +160,22 @@ declare
     s mend._source;
     stranded bigint;
 begin
-    if q.door = 'tasks' then
+    if q.kind = 'tasks' then
         return s;
     end if;
-    perform mend._require_door(q, 'table');
+    perform mend._require_kind(q, 'table');
 
     -- What the trigger has left for the poller becomes tasks, which are kept.
-    perform mend._take_in(
-        q, array(select x.sighting_id from mend._sighting x where x.queue_id = q.queue_id and x.origin = 'capture'),
+    perform mend._ingest(
+        q, array(select x.pending_id from mend._pending_failure x where x.queue_id = q.queue_id and x.origin = 'capture'),
         null, is_at_once => false);
 
-    update mend._queue x set door = 'tasks', run_as = null where x.queue_id = q.queue_id;
+    update mend._queue x set kind = 'tasks', run_as = null where x.queue_id = q.queue_id;
     delete from mend._source x where x.queue_id = q.queue_id returning * into s;
     delete from mend._watch x where x.queue_id = q.queue_id;
-    delete from mend._look x where x.queue_id = q.queue_id;
+    delete from mend._read_state x where x.queue_id = q.queue_id;
     delete from mend._known_row x where x.queue_id = q.queue_id;
-    delete from mend._sighting x where x.queue_id = q.queue_id;
+    delete from mend._pending_failure x where x.queue_id = q.queue_id;
     perform mend._free_slots(q.queue_id);
 
     select count(*) into stranded from mend._task t

@@ -160,7 +160,7 @@ declare
     note text := known.note;
 begin
     t.source := mend._point_at(null, relation);
-    likeness := mend._likeness((t.source).table_name, columns);
+    likeness := mend._job_likelihood((t.source).table_name, columns);
     if num_nonnulls(known.name, likeness) = 0 and not is_chosen and not is_watched then
         return;
     end if;
@@ -303,7 +303,7 @@ create or replace function mend._plan_for(class text, retry boolean) returns tex
 language plpgsql stable as $$
 declare
     p constant mend.policy := mend._policy_for(
-        jsonb_populate_record(null::mend._queue, '{"door": "table"}'), null, class, null, null);
+        jsonb_populate_record(null::mend._queue, '{"kind": "table"}'), null, class, null, null);
     waits constant text[] := array(
         select mend._in_words(mend._wait(p, n)) from generate_series(1, p.max_attempts - 1) n);
 begin

@@ -246,7 +246,7 @@ $$;
 
 -- How much a table's name and columns say that it holds jobs: `certain`, `likely`, or null for an ordinary table.
 -- Only a table that is certain is ever offered a retry: to put a failed payment back could charge it again.
-create or replace function mend._likeness(table_name text, columns jsonb) returns text
+create or replace function mend._job_likelihood(table_name text, columns jsonb) returns text
 language plpgsql immutable as $$
 declare
     words constant text[] := regexp_split_to_array(

@@ -1,5 +1,5 @@
 -- Counts the failures that the trigger saw and left for the poller. Returns how many.
-create or replace function mend._take_in_captured(queue text, most integer) returns integer
+create or replace function mend._ingest_captured(queue text, max_rows integer) returns integer
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -13,17 +13,17 @@ begin
     where s.queue_id = q.queue_id and mend._relation(s) is not null and mend._covers(scopes, q.org, q.site);
 
     ids := array(
-        select s.sighting_id from mend._sighting s
+        select s.pending_id from mend._pending_failure s
         where s.queue_id = q.queue_id and (s.origin = 'capture') = true and mend._covers(scopes, s.org, s.site)
-        order by s.sighting_id
-        limit most
+        order by s.pending_id
+        limit max_rows
         for update skip locked);
-    return case when ids = '{}' then 0 else mend._take_in(q, ids, null, is_at_once => false) end;
+    return case when ids = '{}' then 0 else mend._ingest(q, ids, null, is_at_once => false) end;
 end;
 $$;
 
 -- The sightings after `last` whose rows have yet to be read, oldest first, with their ids in place of tasks'.
-create or replace function mend._unread_rows(queue text, last bigint, most integer) returns mend._due
+create or replace function mend._unread_rows(queue text, last bigint, max_rows integer) returns mend._row_keys
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -31,23 +31,23 @@ as $$
 declare
     scopes constant text[] := mend._scopes('worker');
     q constant mend._queue := mend._table_queue(queue, scopes);
-    due mend._due;
+    due mend._row_keys;
 begin
-    select array_agg(s.sighting_id), array_agg(s.key), array_agg(s.org) into due
+    select array_agg(s.pending_id), array_agg(s.key), array_agg(s.org) into due
     from (
-        select * from mend._sighting x
-        where x.queue_id = q.queue_id and (x.origin = 'capture') = false and x.sighting_id > last
+        select * from mend._pending_failure x
+        where x.queue_id = q.queue_id and (x.origin = 'capture') = false and x.pending_id > last
             and ('' = any (scopes) or mend._covers(scopes, x.org, x.site))
-        order by x.sighting_id
-        limit most
+        order by x.pending_id
+        limit max_rows
     ) s;
     return due;
 end;
 $$;
 
 -- Records what was found on reading the rows of some sightings. Returns how many failures that counted.
-create or replace function mend._settle_sightings(
-    queue text, finding text, ids bigint[], details mend._details[], problem text
+create or replace function mend._ingest_read_rows(
+    queue text, finding text, ids bigint[], details mend._row_details[], problem text
 )
 returns integer
 language plpgsql
@@ -58,21 +58,21 @@ declare
     scopes constant text[] := mend._scopes('worker');
     q constant mend._queue := mend._table_queue(queue, scopes);
     ours constant bigint[] := array(
-        select s.sighting_id from mend._sighting s
-        where s.sighting_id = any (ids)
+        select s.pending_id from mend._pending_failure s
+        where s.pending_id = any (ids)
             and coalesce(s.queue_id = q.queue_id and s.origin <> 'capture', false)
             and ('' = any (scopes) or mend._covers(scopes, s.org, s.site)));
 begin
     if cardinality(ours) is distinct from cardinality(ids) then
         return 0;
     elsif finding = 'failed' then
-        return mend._take_in(q, ids, details, is_at_once => false);
+        return mend._ingest(q, ids, details, is_at_once => false);
     elsif finding = 'refused' then
         -- It has failed, whatever else cannot be read of it.
         details[1].message := 'its error could not be read: ' || problem;
-        return mend._take_in(q, ids, details, is_at_once => false);
+        return mend._ingest(q, ids, details, is_at_once => false);
     end if;
-    delete from mend._sighting s where s.sighting_id = any (ids);
+    delete from mend._pending_failure s where s.pending_id = any (ids);
     return 0;
 end;
 $$;
@@ -80,7 +80,7 @@ $$;
 -- Counts sightings as failures, in sets, and returns how many it counted. This is the one way in for a failed row,
 -- whether the trigger saw it or a look. `details` runs parallel to `ids`, for those that have none yet.
 -- A sighting whose task is locked is left for the next poll.
-create or replace function mend._take_in(q mend._queue, ids bigint[], details mend._details[], is_at_once boolean)
+create or replace function mend._ingest(q mend._queue, ids bigint[], details mend._row_details[], is_at_once boolean)
 returns integer
 language plpgsql as $$
 declare
@@ -95,26 +95,26 @@ begin
         has_moved := false;
         for part in
             select
-                f.fate, f.origin, f.org, f.site, f.task_id is null as is_new, array_agg(f.sighting_id) as ids,
+                f.disposition, f.origin, f.org, f.site, f.task_id is null as is_new, array_agg(f.pending_id) as ids,
                 array_agg(f.task_id) as task_ids, array_agg(f.key) as keys, array_agg(f.details) as details,
-                array_agg(f.org) as orgs, array_agg((f.details).mark) as marks, array_agg(f.failed_at) as times,
+                array_agg(f.org) as orgs, array_agg((f.details).row_time) as row_times, array_agg(f.failed_at) as times,
                 array_agg((f.details).is_stuck) as are_stuck
-            from mend._fates(q, ids, details, w.stuck_after) f
-            where f.fate <> 'later'
+            from mend._dispositions(q, ids, details, w.stuck_after) f
+            where f.disposition <> 'later'
             group by 1, 2, 3, 4, 5
-            order by min(f.sighting_id)
+            order by min(f.pending_id)
         loop
             has_moved := true;
             task_ids := part.task_ids;
-            if part.fate = 'replaces' then
+            if part.disposition = 'replaces' then
                 perform mend._close(task_ids, 'cancelled', 'Its row is gone, and another has its key.');
                 -- The next round takes them as new.
                 continue;
-            elsif part.fate = 'twin' then
+            elsif part.disposition = 'twin' then
                 -- It has now been reported both ways, so a further report is another attempt.
                 update mend._failure f set pairing = null
                 where f.task_id = any (task_ids) and f.pairing is distinct from null;
-            elsif part.fate = 'counts' then
+            elsif part.disposition = 'counts' then
                 if part.is_new then
                     task_ids := mend._insert_rows(q, (part.org, part.site), part.keys, part.details);
                     -- Another transaction has just made a task for one of them.
@@ -128,15 +128,15 @@ begin
                     when not w.retry then 'observed'
                     when part.origin = 'backfill' then 'backfill'
                     when is_at_once then 'capture'
-                    else 'look'
+                    else 'read'
                 end);
                 total := total + cardinality(task_ids);
             end if;
 
-            perform mend._know_rows(q.queue_id, part.keys, part.orgs, part.marks, part.are_stuck);
-            delete from mend._sighting s where s.sighting_id = any (part.ids);
+            perform mend._remember_rows(q.queue_id, part.keys, part.orgs, part.row_times, part.are_stuck);
+            delete from mend._pending_failure s where s.pending_id = any (part.ids);
         end loop;
-        exit when not has_moved or not exists (select from mend._sighting s where s.sighting_id = any (ids));
+        exit when not has_moved or not exists (select from mend._pending_failure s where s.pending_id = any (ids));
     end loop;
     return total;
 end;
@@ -149,56 +149,56 @@ $$;
 --   known     It has been dealt with, or a person has had the last word on it.
 --   replaces  The task is the dead letter of an earlier row with this key.
 --   later     The task is locked.
-create or replace function mend._fates(q mend._queue, ids bigint[], given mend._details[], stuck_after interval)
+create or replace function mend._dispositions(q mend._queue, ids bigint[], given mend._row_details[], stuck_after interval)
 returns table (
-    fate text, sighting_id bigint, origin text, key text, org text, site text, task_id bigint,
-    details mend._details, failed_at timestamptz
+    disposition text, pending_id bigint, origin text, key text, org text, site text, task_id bigint,
+    details mend._row_details, failed_at timestamptz
 )
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
-    began_at constant timestamptz := (select l.began_at from mend._look l where l.queue_id = q.queue_id);
+    now constant timestamptz := mend.now();
+    began_at constant timestamptz := (select l.began_at from mend._read_state l where l.queue_id = q.queue_id);
 begin
     return query
     select
         case
             -- An old failure that was out of sight for a while, and so is not known any more.
-            when s.origin = 'look' and not (s.details).is_stuck and mend._is_open((latest.task).state) is not true
-                and (s.details).mark < greatest(began_at, case
-                    when (latest.task).state in ('resolved', 'wontfix') or (latest.task).verdict = 'cancelled'
+            when s.origin = 'read' and not (s.details).is_stuck and mend._is_open((latest.task).state) is not true
+                and (s.details).row_time < greatest(began_at, case
+                    when (latest.task).state in ('resolved', 'wontfix') or (latest.task).stop_reason = 'cancelled'
                         then (latest.task).closed_at
                 end) then 'known'
             when latest.task is not distinct from null then case
-                when s.origin = 'look' and not mend._is_news(k, (s.details).mark) then 'known' else 'counts' end
+                when s.origin = 'read' and not mend._is_new_failure(k, (s.details).row_time) then 'known' else 'counts' end
             when mend._is_open((latest.task).state) and locked.task is not distinct from null then 'later'
             when k.is_gone and (locked.task).state = 'dead' then 'replaces'
             when s.origin = 'backfill'
                 then case when (latest.task).state in ('succeeded', 'cancelled') then 'counts' else 'known' end
-            when s.origin = 'look' and not mend._is_news(k, (s.details).mark) then 'known'
+            when s.origin = 'read' and not mend._is_new_failure(k, (s.details).row_time) then 'known'
             when ((reported.failure).pairing).xact = coalesce(s.xact, ((reported.failure).pairing).xact)
                 and locked.task is distinct from null then 'twin'
-            when s.origin = 'look' and k.is_stuck and not k.is_gone and (s.details).is_stuck is not true then 'known'
+            when s.origin = 'read' and k.is_stuck and not k.is_gone and (s.details).is_stuck is not true then 'known'
             -- A person closed the task before the outcome of its last try had been seen.
-            when s.origin = 'look' and (latest.task).closed_at >= least((s.details).mark, s.since)
-                and ((latest.task).state in ('resolved', 'wontfix') or (latest.task).verdict = 'cancelled')
+            when s.origin = 'read' and (latest.task).closed_at >= least((s.details).row_time, s.since)
+                and ((latest.task).state in ('resolved', 'wontfix') or (latest.task).stop_reason = 'cancelled')
                 and ((latest.task).awaited_since is not null or (reported.failure).seq is not null) then 'known'
             else 'counts'
         end,
-        s.sighting_id, s.origin, s.key, s.org, s.site, (locked.task).task_id, s.details,
+        s.pending_id, s.origin, s.key, s.org, s.site, (locked.task).task_id, s.details,
         -- An application may leave the time of an earlier failure in place.
-        greatest(coalesce(s.failed_at, moment), (locked.task).awaited_since)
+        greatest(coalesce(s.failed_at, now), (locked.task).awaited_since)
     from (
         select distinct on (x.key collate "C", x.org)
-            x.sighting_id, x.origin, x.xact, x.key, x.org, x.site, x.since, d.details,
+            x.pending_id, x.origin, x.xact, x.key, x.org, x.site, x.since, d.details,
             case
                 when x.origin = 'capture' then x.since
-                when (d.details).is_stuck then (d.details).mark + stuck_after
-                else (d.details).mark
+                when (d.details).is_stuck then (d.details).row_time + stuck_after
+                else (d.details).row_time
             end as failed_at
         from (select unnest(ids) as id, unnest(given) as details) u
-        join mend._sighting x on x.sighting_id = any (array[u.id])
+        join mend._pending_failure x on x.pending_id = any (array[u.id])
         cross join lateral (select coalesce(x.details, u.details)) d (details)
-        order by x.key collate "C", x.org, x.sighting_id
+        order by x.key collate "C", x.org, x.pending_id
     ) s
     left join lateral mend._known(q.queue_id, s.org, s.key) k on true
     left join lateral (
@@ -217,13 +217,13 @@ begin
         where latest.task is distinct from null
         offset 0
     ) reported on true
-    order by s.sighting_id;
+    order by s.pending_id;
 end;
 $$;
 
 -- Sends what failed rows say down the one failure path. The arrays run parallel.
 create or replace function mend._fail_rows(
-    q mend._queue, ids bigint[], details mend._details[], times timestamptz[], stuck_after interval, origin text
+    q mend._queue, ids bigint[], details mend._row_details[], times timestamptz[], stuck_after interval, origin text
 )
 returns void
 language plpgsql as $$

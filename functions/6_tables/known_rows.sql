@@ -7,24 +7,24 @@ language sql stable as $$
 $$;
 
 -- Whether a row that is failed, with this mark, has failed since it was last dealt with.
-create or replace function mend._is_news(known mend._known_row, mark timestamptz) returns boolean
+create or replace function mend._is_new_failure(known mend._known_row, row_time timestamptz) returns boolean
 language sql immutable as $$
-    select known.key is null or known.is_gone or coalesce(mark > known.mark, num_nonnulls(mark, known.mark) = 1);
+    select known.key is null or known.is_gone or coalesce(row_time > known.row_time, num_nonnulls(row_time, known.row_time) = 1);
 $$;
 
 -- Notes that the failures of these rows have been dealt with. The arrays run parallel.
-create or replace function mend._know_rows(
-    queue bigint, keys text[], orgs text[], marks timestamptz[], are_stuck boolean[] default null
+create or replace function mend._remember_rows(
+    queue bigint, keys text[], orgs text[], row_times timestamptz[], are_stuck boolean[] default null
 )
 returns void
 language plpgsql as $$
 begin
-    insert into mend._known_row as k (queue_id, key, org, mark, is_stuck)
-    select queue, mend._indexable(u.key) collate "C", coalesce(u.org, ''), max(u.mark), bool_or(u.is_stuck is true)
-    from unnest(keys, orgs, marks, are_stuck) u (key, org, mark, is_stuck)
+    insert into mend._known_row as k (queue_id, key, org, row_time, is_stuck)
+    select queue, mend._indexable(u.key) collate "C", coalesce(u.org, ''), max(u.row_time), bool_or(u.is_stuck is true)
+    from unnest(keys, orgs, row_times, are_stuck) u (key, org, row_time, is_stuck)
     group by 2, 3
-    on conflict (queue_id, key, org) do update set mark = excluded.mark, is_gone = false, is_stuck = excluded.is_stuck
-    where k.is_gone or (k.mark, k.is_stuck) is distinct from (excluded.mark, excluded.is_stuck);
+    on conflict (queue_id, key, org) do update set row_time = excluded.row_time, is_gone = false, is_stuck = excluded.is_stuck
+    where k.is_gone or (k.row_time, k.is_stuck) is distinct from (excluded.row_time, excluded.is_stuck);
 end;
 $$;
 
@@ -32,7 +32,7 @@ $$;
 create or replace function mend._notice_truncation(q mend._queue, relation regclass) returns void
 language plpgsql as $$
 declare
-    former constant oid[] := (select l.storage from mend._look l where l.queue_id = q.queue_id);
+    former constant oid[] := (select l.storage from mend._read_state l where l.queue_id = q.queue_id);
     present oid[];
     was_truncated boolean;
     ids bigint[];
@@ -50,7 +50,7 @@ begin
             and (c.reltuples < 0 and c.relhasindex or present[6] <> former[6] and present[7] = former[7]));
 
     -- The application's transaction would keep the poller from its turn.
-    update mend._look l set storage = present
+    update mend._read_state l set storage = present
     where l.queue_id = q.queue_id and l.storage is distinct from present and (was_truncated or pg_trigger_depth() = 0);
 
     if was_truncated then
@@ -59,7 +59,7 @@ begin
             where t.queue_id = q.queue_id and t.closed_at is null and t.state <> 'compensating'
             for update);
         delete from mend._known_row k where k.queue_id = q.queue_id;
-        delete from mend._sighting s where s.queue_id = q.queue_id and (s.origin = 'capture') = false;
+        delete from mend._pending_failure s where s.queue_id = q.queue_id and (s.origin = 'capture') = false;
         perform mend._lose_rows(ids);
     end if;
 end;

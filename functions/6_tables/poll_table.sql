@@ -1,11 +1,11 @@
 -- Runs one half of a table's poll, or its first look, with the caller's rights. Keys and times are read and written
 -- alike from every connection, and a watch's expressions find what they found for their registrant.
-create or replace function mend._poll_table(queue text, half text, most integer, ends_at timestamptz default null)
+create or replace function mend._poll_table(queue text, half text, max_rows integer, ends_at timestamptz default null)
 returns table (action text, tasks bigint)
 language plpgsql set bytea_output = 'hex' set extra_float_digits = 1
 set datestyle = 'ISO' set intervalstyle = 'postgres' set timezone = 'UTC' set jit = off as $$
 declare
-    t constant mend._table := mend._turn_at(queue);
+    t constant mend._table := mend._lock_read_state(queue);
     own_path constant text := current_setting('search_path');
 begin
     if t.queue is null then
@@ -15,19 +15,19 @@ begin
     perform set_config('search_path', coalesce((t.watch).search_path, own_path), true);
     case half
         when 'register' then
-            perform mend._take_in_captured(queue, 0);
-            perform from mend._take_look(mend._table_of(t), null, null, is_registering => true);
-        when 'watch' then
-            return query select * from mend._watch_table(t, most, ends_at);
-        when 'serve' then
-            return query select * from mend._serve_table(t, most, ends_at);
+            perform mend._ingest_captured(queue, 0);
+            perform from mend._read_table(mend._table_of(t), null, null, is_registering => true);
+        when 'check' then
+            return query select * from mend._check_table(t, max_rows, ends_at);
+        when 'requeue' then
+            return query select * from mend._requeue_table(t, max_rows, ends_at);
     end case;
     perform pg_catalog.set_config('search_path', own_path, true);
 end;
 $$;
 
 -- The first half of a table's poll: whether it is as it was registered, and what has happened in it.
-create or replace function mend._watch_table(t mend._table, most integer, ends_at timestamptz)
+create or replace function mend._check_table(t mend._table, max_rows integer, ends_at timestamptz)
 returns table (action text, tasks bigint)
 language plpgsql as $$
 declare
@@ -39,8 +39,8 @@ declare
     advice text := 'Call mend.watch or mend.attach again, or mend.detach.';
 begin
     return query
-    select a.action, n::bigint from mend._take_in_captured(t.queue, most) n
-    cross join unnest(case when n < most then '{failures_seen}' else '{failures_seen,more}' end::text[]) a (action);
+    select a.action, n::bigint from mend._ingest_captured(t.queue, max_rows) n
+    cross join unnest(case when n < max_rows then '{failures_seen}' else '{failures_seen,more}' end::text[]) a (action);
 
     begin
         if is_usable and (t.watch).key_from is not null then
@@ -49,7 +49,7 @@ begin
             is_usable := problem is null;
         end if;
         if is_usable then
-            return query select * from mend._take_look(mend._table_of(t), most, ends_at, is_registering => false);
+            return query select * from mend._read_table(mend._table_of(t), max_rows, ends_at, is_registering => false);
         end if;
     exception
         when lock_not_available or transaction_rollback or read_only_sql_transaction then
@@ -61,7 +61,7 @@ begin
             end if;
     end;
 
-    if (problem, is_usable) is distinct from ((t.look).problem, (t.look).is_usable) then
+    if (problem, is_usable) is distinct from ((t.read_state).problem, (t.read_state).is_usable) then
         perform mend._note_problem(t.queue, problem, is_usable);
     end if;
     problem := coalesce(drift, mend._clean(problem, 1000));
@@ -80,7 +80,7 @@ as $$
 declare
     q constant mend._queue := mend._table_queue(queue, mend._scopes('worker'));
 begin
-    update mend._look l set problem = mend._clean(found_problem, 1000), is_usable = can_go_on
+    update mend._read_state l set problem = mend._clean(found_problem, 1000), is_usable = can_go_on
     where l.queue_id = q.queue_id;
 end;
 $$;

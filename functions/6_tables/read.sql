@@ -1,18 +1,18 @@
 -- One look at a table: finds its new failures and counts them, and follows the rows of its open tasks.
-create or replace function mend._take_look(t mend._table, most integer, ends_at timestamptz, is_registering boolean)
+create or replace function mend._read_table(t mend._table, max_rows integer, ends_at timestamptz, is_registering boolean)
 returns table (action text, tasks bigint)
 language plpgsql as $$
 declare
-    l constant mend._look := t.look;
+    l constant mend._read_state := t.read_state;
     is_attached constant boolean := (t.source).key_column is not null;
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     -- Once an hour a look reads every failed row, whatever that costs.
-    may_skimp constant boolean := l.definition = mend._definition(t) and not l.wants_backfill
-        and l.read_whole_at > moment - interval '1 hour';
+    may_read_less constant boolean := l.definition = mend._definition(t) and not l.wants_backfill
+        and l.read_whole_at > now - interval '1 hour';
     listing mend._listing;
     review record;
-    settled mend._deed[];
-    due mend._due;
+    settled mend._action_count[];
+    due mend._row_keys;
     last bigint := 0::bigint;
 begin
     if (t.source).capture is false and not l.wants_backfill then
@@ -20,39 +20,39 @@ begin
     end if;
 
     -- Reading a great many failed rows again for each batch of them would be quadratic.
-    if (may_skimp and l.failed_rows > 10000 and l.looked_at > moment - interval '5 minutes') is not true
-        or not mend._is_behind(t.queue, most)
+    if (may_read_less and l.failed_rows > 10000 and l.looked_at > now - interval '5 minutes') is not true
+        or not mend._is_behind(t.queue, max_rows)
     then
         -- The trigger sees nearly everything, so a look that is costly can wait.
-        if (may_skimp and is_attached and l.rows_read > 50000) is not true then
+        if (may_read_less and is_attached and l.rows_read > 50000) is not true then
             listing := mend._list_failed(
                 t,
-                case when may_skimp and l.failed_rows > 1000 and (t.watch).failed_since <> '' then l.read_from end,
+                case when may_read_less and l.failed_rows > 1000 and (t.watch).failed_since <> '' then l.read_from end,
                 is_registering and (is_attached or l.definition is null));
             perform mend._compare(t.queue, listing);
         end if;
 
-        for review in select * from mend._rows_to_review(t.queue, listing, most) where not is_registering loop
+        for review in select * from mend._rows_to_review(t.queue, listing, max_rows) where not is_registering loop
             settled := settled || array(
-                select s::mend._deed from mend._visit_rows(t, review.due, 'check', null) v
-                cross join mend._settle_rows(t.queue, v.finding, v.ids, null, null, v.details) s
-                where v.finding <> 'refused' and not (review.were_put_back and v.finding = 'moved_on'));
+                select s::mend._action_count from mend._visit_rows(t, review.due, 'check', null) v
+                cross join mend._apply_finding(t.queue, v.finding, v.ids, null, null, v.details) s
+                where v.finding <> 'refused' and not (review.were_requeued and v.finding = 'moved_on'));
         end loop;
         return query
         select * from unnest(settled)
         union all
-        select 'more', 0 from unnest(settled) s having sum(s.tasks) * 2 >= most;
+        select 'more', 0 from unnest(settled) s having sum(s.tasks) * 2 >= max_rows;
     end if;
 
     loop
-        due := mend._unread_rows(t.queue, last, least(most, 2500));
+        due := mend._unread_rows(t.queue, last, least(max_rows, 2500));
         exit when due.task_ids is null;
         last := due.task_ids[cardinality(due.task_ids)];
-        most := most - cardinality(due.task_ids);
+        max_rows := max_rows - cardinality(due.task_ids);
         return query
-        select 'failures_seen', mend._settle_sightings(t.queue, v.finding, v.ids, v.details, v.message)::bigint
+        select 'failures_seen', mend._ingest_read_rows(t.queue, v.finding, v.ids, v.details, v.message)::bigint
         from mend._visit_rows(t, due, 'read', null) v;
-        if most = 0 or clock_timestamp() >= ends_at and cardinality(due.task_ids) = 2500 then
+        if max_rows = 0 or clock_timestamp() >= ends_at and cardinality(due.task_ids) = 2500 then
             return query select 'more', 0::bigint;
             exit;
         end if;
@@ -61,19 +61,19 @@ end;
 $$;
 
 -- Whether a table has a whole poll's worth of work waiting already.
-create or replace function mend._is_behind(queue text, most integer) returns boolean
+create or replace function mend._is_behind(queue text, max_rows integer) returns boolean
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
     q constant mend._queue := mend._table_queue(queue, mend._scopes('worker'));
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
 begin
-    return exists (select from mend._sighting s where s.queue_id = q.queue_id and (s.origin = 'capture') = false)
+    return exists (select from mend._pending_failure s where s.queue_id = q.queue_id and (s.origin = 'capture') = false)
         or exists (
-            select from mend._task t where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= moment
-            offset greatest(most - 1, 0));
+            select from mend._task t where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= now
+            offset greatest(max_rows - 1, 0));
 end;
 $$;
 
@@ -84,10 +84,10 @@ create or replace function mend._list_failed(t mend._table, since timestamptz, i
 language plpgsql as $$
 declare
     w constant mend._watch := t.watch;
-    l constant mend._look := t.look;
+    l constant mend._read_state := t.read_state;
     read_before constant bigint := mend._rows_scanned(t.relation);
     columns constant text := format(
-        '%s as key, %s as org, %s as site, %s as mark', t.key, t.org, mend._name_from(w.site_from), t.mark);
+        '%s as key, %s as org, %s as site, %s as row_time', t.key, t.org, mend._name_from(w.site_from), t.row_time);
     listing mend._listing;
     is_new text;
 begin
@@ -100,11 +100,11 @@ begin
     -- With no earlier look of this kind to compare with, a failure is new if all that can be known of its age says so.
     if not is_first and l.looked_at is not null and listing.definition is distinct from l.definition then
         is_new := nullif(concat_ws(' and ',
-            case when w.failed_since is not null then format('%s >= %L', t.mark, l.looked_at) end,
+            case when w.failed_since is not null then format('%s >= %L', t.row_time, l.looked_at) end,
             case when mend._is_local(t.relation) and has_table_privilege(t.relation, 'select')
                 then format(
                     'age(xmin) between -1000000 and age(%L::xid) - %s',
-                    l.looked_in::xid, (w.failed_since is null)::integer)
+                    l.read_xact::xid, (w.failed_since is null)::integer)
             end), '');
     end if;
 
@@ -119,14 +119,14 @@ begin
         )
         select
             array_agg(key), array_agg(org) filter (where $1), array_agg(site) filter (where $2),
-            array_agg(mark) filter (where $3), array_agg(is_new) filter (where $4),
+            array_agg(row_time) filter (where $3), array_agg(is_new) filter (where $4),
             (select count(*) from r where key is null)
         from r where key is not null
         $sql$,
         t.relation, columns, coalesce(is_new, 'false'), t.is_failed,
         case when since is null then 'true' else format(e'(%s\n) >= %L::timestamptz', w.failed_since, since) end,
         t.is_stuck)
-    into listing.keys, listing.orgs, listing.sites, listing.marks, listing.are_new, listing.keyless_rows
+    into listing.keys, listing.orgs, listing.sites, listing.row_times, listing.are_new, listing.keyless_rows
     using w.org_from is not null, w.site_from is not null, num_nonnulls(w.failed_since, w.stuck_after) > 0,
         listing.definition is distinct from l.definition;
 
@@ -157,20 +157,20 @@ as $$
 declare
     scopes constant text[] := mend._scopes('worker');
     q constant mend._queue := mend._table_queue(queue, scopes);
-    l mend._look;
+    l mend._read_state;
     is_baseline boolean;
     old record;
     absent tid[];
 begin
-    select * into strict l from mend._look x where x.queue_id = q.queue_id for no key update;
+    select * into strict l from mend._read_state x where x.queue_id = q.queue_id for no key update;
     is_baseline := listing.definition is distinct from l.definition;
 
     with listed as (
         select
-            u.key, coalesce(q.org, u.org) as org, coalesce(q.site, u.site) as site, u.mark, u.is_new,
+            u.key, coalesce(q.org, u.org) as org, coalesce(q.site, u.site) as site, u.row_time, u.is_new,
             mend._indexable(u.key) collate "C" as short_key
-        from unnest(listing.keys, listing.orgs, listing.sites, listing.marks, listing.are_new)
-            u (key, org, site, mark, is_new)
+        from unnest(listing.keys, listing.orgs, listing.sites, listing.row_times, listing.are_new)
+            u (key, org, site, row_time, is_new)
     ),
     known as (
         select k.ctid as place, k.* from mend._known_row k where k.queue_id = q.queue_id and listing.is_whole
@@ -189,34 +189,34 @@ begin
             and case when listing.is_unique then '' else k.org end
                 = case when listing.is_unique then '' else coalesce(r.org, '') end collate "C"
         where r.key is null or l.wants_backfill
-            or mend._is_news(row(k.queue_id, k.key, k.org, k.mark, k.is_gone, k.is_stuck), r.mark)
+            or mend._is_new_failure(row(k.queue_id, k.key, k.org, k.row_time, k.is_gone, k.is_stuck), r.row_time)
     ),
     news as materialized (
-        select d.key, d.org, d.site, d.mark, case
+        select d.key, d.org, d.site, d.row_time, case
             when is_baseline and not coalesce(d.is_new and d.known_key is null, false) and not exists (
                 select from mend._task t
                 where t.task_id = mend._task_of_key(q.queue_id, d.org, d.key) and t.state = 'running' offset 0)
                 or d.known_key is not null and l.wants_backfill
                 then case when l.wants_backfill then 'backfill' else 'old' end
-            else 'look'
+            else 'read'
         end as origin
         from differences d
         where d.key is not null and ('' = any (scopes) or mend._covers(scopes, d.org, d.site))
     ),
     sighted as (
-        insert into mend._sighting (queue_id, org, site, key, origin, since)
+        insert into mend._pending_failure (queue_id, org, site, key, origin, since)
         select q.queue_id, min(n.org), min(n.site), n.key, min(n.origin), l.looked_at
         from (
             select x.key, x.org, x.site, x.origin from news x where x.origin <> 'old'
             union all
             -- Not again if it is waiting to be counted.
-            select s.key, s.org, null, null from mend._sighting s where s.queue_id = q.queue_id
+            select s.key, s.org, null, null from mend._pending_failure s where s.queue_id = q.queue_id
         ) n
         group by n.key, n.org
         having count(n.origin) = count(*)
     )
     select
-        array_agg(n.key) as keys, array_agg(n.org) as orgs, array_agg(n.mark) as marks,
+        array_agg(n.key) as keys, array_agg(n.org) as orgs, array_agg(n.row_time) as row_times,
         array(
             -- The row of an open task is looked at again before anything is concluded.
             select d.place from differences d
@@ -231,12 +231,12 @@ begin
     into old
     from news n where n.origin = 'old';
 
-    perform mend._know_rows(q.queue_id, old.keys, old.orgs, old.marks) where old.keys is not null;
+    perform mend._remember_rows(q.queue_id, old.keys, old.orgs, old.row_times) where old.keys is not null;
     if old.absent <> '{}' then
         absent := array(select k.ctid from mend._known_row k where k.ctid = any (old.absent) for update skip locked);
         delete from mend._known_row k where k.ctid = any (absent);
     end if;
-    perform mend._note_look(l, listing);
+    perform mend._save_read_state(l, listing);
 end;
 $$;
 
@@ -244,10 +244,10 @@ $$;
 --
 -- A row can commit long after the time that it gives for its failure. So the time from which looks read moves up
 -- only to five minutes before an earlier look, and only once every transaction that was writing then has ended.
-create or replace function mend._note_look(l mend._look, listing mend._listing) returns void
+create or replace function mend._save_read_state(l mend._read_state, listing mend._listing) returns void
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     failed constant bigint := coalesce(cardinality(listing.keys), 0)::bigint;
 begin
     if listing.horizon >= l.next_after then
@@ -255,15 +255,15 @@ begin
     end if;
     -- After a restore, the ids are those of another server.
     if (listing.horizon < l.next_after and l.next_after <= pg_current_xact_id()) is not true then
-        l.next_read_from := moment - interval '5 minutes';
+        l.next_read_from := now - interval '5 minutes';
         l.next_after := pg_current_xact_id();
     end if;
 
-    update mend._look x
-    set definition = listing.definition, wants_backfill = false, looked_at = moment, looked_in = pg_current_xact_id(),
-        read_whole_at = case when listing.is_whole then moment else x.read_whole_at end,
+    update mend._read_state x
+    set definition = listing.definition, wants_backfill = false, looked_at = now, read_xact = pg_current_xact_id(),
+        read_whole_at = case when listing.is_whole then now else x.read_whole_at end,
         -- Only a whole look finds a row that gives no time.
-        read_from = case when array_position(listing.marks, null) is null then l.read_from end,
+        read_from = case when array_position(listing.row_times, null) is null then l.read_from end,
         next_read_from = l.next_read_from, next_after = l.next_after,
         failed_rows = case when listing.is_whole then failed else greatest(x.failed_rows, failed) end,
         keyless_rows = greatest(listing.keyless_rows, case when not listing.is_whole then x.keyless_rows end),
@@ -272,10 +272,10 @@ begin
 end;
 $$;
 
--- The open tasks whose rows may have changed, up to `most` and each in its turn: those that were put back and, after
+-- The open tasks whose rows may have changed, up to `max_rows` and each in its turn: those that were put back and, after
 -- a whole look, all whose rows it did not find failed. The others are locked, since their rows' moving on will count.
-create or replace function mend._rows_to_review(queue text, listing mend._listing, most integer)
-returns table (due mend._due, were_put_back boolean)
+create or replace function mend._rows_to_review(queue text, listing mend._listing, max_rows integer)
+returns table (due mend._row_keys, were_requeued boolean)
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -283,7 +283,7 @@ as $$
 declare
     scopes constant text[] := mend._scopes('worker');
     q constant mend._queue := mend._table_queue(queue, scopes);
-    last_time constant bigint := (select l.reviewed_up_to from mend._look l where l.queue_id = q.queue_id);
+    last_time constant bigint := (select l.reviewed_up_to from mend._read_state l where l.queue_id = q.queue_id);
     ids bigint[];
 begin
     if listing.is_whole then
@@ -313,13 +313,13 @@ begin
         cross join lateral (select * from mend._task s where s.task_id = turn.id offset 0) t
         where mend._covers(scopes, t.org, t.site)
             and (t.state <> 'dead' or not exists (select from mend._known(t.queue_id, t.org, t.key) k where k.is_gone))
-        limit most);
-    if cardinality(ids) = most then
-        update mend._look l set reviewed_up_to = coalesce(ids[most], last_time) where l.queue_id = q.queue_id;
+        limit max_rows);
+    if cardinality(ids) = max_rows then
+        update mend._read_state l set reviewed_up_to = coalesce(ids[max_rows], last_time) where l.queue_id = q.queue_id;
     end if;
 
     return query
-    select row(array_agg(r.task_id), array_agg(r.key), array_agg(r.org))::mend._due, r.is_running
+    select row(array_agg(r.task_id), array_agg(r.key), array_agg(r.org))::mend._row_keys, r.is_running
     from (
         select t.task_id, t.key, t.org, true as is_running from mend._task t
         where t.task_id = any (ids) and t.state = 'running'

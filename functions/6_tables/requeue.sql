@@ -1,15 +1,15 @@
 -- The second half of a table's poll: ends the tasks that have outlived max_age, and puts due rows back.
 -- Not for gateways: it plans a statement on the table that it is given.
-create or replace function mend._serve_table(t mend._table, wanted integer, ends_at timestamptz)
+create or replace function mend._requeue_table(t mend._table, wanted integer, ends_at timestamptz)
 returns table (action text, tasks bigint)
 language plpgsql as $$
 declare
-    due mend._due := mend._due_rows(t.queue, wanted, overdue => true);
+    due mend._row_keys := mend._due_rows(t.queue, wanted, overdue => true);
     w mend._watch;
 begin
     return query select 'more', 0::bigint where cardinality(due.task_ids) = wanted;
-    if not (t.look).is_usable then
-        return query select * from mend._settle_rows(t.queue, 'overdue', due.task_ids, null, null);
+    if not (t.read_state).is_usable then
+        return query select * from mend._apply_finding(t.queue, 'overdue', due.task_ids, null, null);
         return;
     end if;
 
@@ -17,7 +17,7 @@ begin
         wanted := wanted - cardinality(due.task_ids);
         return query
         select s.* from mend._visit_rows(mend._table_of(t), due, 'check', null) v
-        cross join mend._settle_rows(
+        cross join mend._apply_finding(
             t.queue, case when v.finding in ('failed', 'moved_on', 'refused') then 'overdue' else v.finding end,
             v.ids, null, null) s;
     end if;
@@ -40,18 +40,18 @@ begin
     perform set_config('mend.lock_timeouts', least(mend._lock_timeouts(), 2)::text, true);
 
     -- A trigger of the table's own may run the job on the spot and fail it. That counts once its task is put back.
-    perform set_config('mend.is_putting_back', 'yes', true);
-    return query select * from mend._put_back_in_time(t, due, wanted, ends_at);
-    perform set_config('mend.is_putting_back', '', true);
+    perform set_config('mend.is_requeuing', 'yes', true);
+    return query select * from mend._requeue_in_batches(t, due, wanted, ends_at);
+    perform set_config('mend.is_requeuing', '', true);
     if (t.source).capture then
-        return query select 'failures_seen', mend._take_in_captured(t.queue, wanted)::bigint;
+        return query select 'failures_seen', mend._ingest_captured(t.queue, wanted)::bigint;
     end if;
 end;
 $$;
 
 -- Locks the tasks whose rows the poller should look at. Rows that are `overdue` have been silent or
 -- waiting past max_age: they are not put back, only checked for having finished or gone.
-create or replace function mend._due_rows(queue text, wanted integer, overdue boolean) returns mend._due
+create or replace function mend._due_rows(queue text, wanted integer, overdue boolean) returns mend._row_keys
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -59,14 +59,14 @@ as $$
 declare
     scopes constant text[] := mend._scopes('worker');
     q constant mend._queue := mend._table_queue(queue, scopes);
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     ids bigint[];
-    due mend._due;
+    due mend._row_keys;
 begin
     if overdue then
         ids := array(
             select t.task_id from mend._task t
-            where t.queue_id = q.queue_id and mend._alarm_at(t) <= moment and t.stale_at <= moment and t.token is null
+            where t.queue_id = q.queue_id and mend._alarm_at(t) <= now and t.stale_at <= now and t.token is null
                 and mend._covers(scopes, t.org, t.site)
             order by mend._alarm_at(t)
             limit wanted
@@ -88,7 +88,7 @@ $$;
 
 -- Puts due rows back until `ends_at`. Nobody knows how slow a table's triggers are, so it starts with a few rows, and
 -- takes more as it learns their pace. Those that it does not get to stay due.
-create or replace function mend._put_back_in_time(t mend._table, due mend._due, wanted integer, ends_at timestamptz)
+create or replace function mend._requeue_in_batches(t mend._table, due mend._row_keys, wanted integer, ends_at timestamptz)
 returns table (action text, tasks bigint)
 language plpgsql as $$
 declare
@@ -96,16 +96,16 @@ declare
     size constant integer := cardinality(due.task_ids);
     first integer := 1;
     last integer := 32;
-    deeds mend._deed[];
+    counts mend._action_count[];
 begin
     perform set_config('mend.refusals', '0', true);
     loop
-        deeds := deeds || array(
-            select s::mend._deed
+        counts := counts || array(
+            select s::mend._action_count
             from mend._visit_rows(
-                t, (due.task_ids[first:last], due.keys[first:last], due.orgs[first:last]), 'put_back',
+                t, (due.task_ids[first:last], due.keys[first:last], due.orgs[first:last]), 'requeue',
                 began_at + interval '1 second') v
-            cross join mend._settle_rows(t.queue, v.finding, v.ids, v.code, v.message, v.details) s);
+            cross join mend._apply_finding(t.queue, v.finding, v.ids, v.code, v.message, v.details) s);
         exit when last >= size or mend._has_refused_enough() or clock_timestamp() >= ends_at;
         first := last + 1;
         last := last + least(16 * last, ceil(last
@@ -115,18 +115,18 @@ begin
     end loop;
 
     return query
-    select * from unnest(deeds)
+    select * from unnest(counts)
     union all
     select case when mend._has_refused_enough() then 'later' else 'more' end, 0
     -- Rows that are locked would only be met again.
     where mend._has_refused_enough() or last < size
-        or size = wanted and exists (select from unnest(deeds) d where d.action <> 'still_failed');
+        or size = wanted and exists (select from unnest(counts) d where d.action <> 'still_failed');
 end;
 $$;
 
 -- Records what the poller found of the rows of some tasks, and returns the name of the action for its report.
-create or replace function mend._settle_rows(
-    queue text, finding text, task_ids bigint[], code text, message text, details mend._details[] default null
+create or replace function mend._apply_finding(
+    queue text, finding text, task_ids bigint[], code text, message text, details mend._row_details[] default null
 )
 returns table (action text, tasks bigint)
 language plpgsql
@@ -138,12 +138,12 @@ declare
     q constant mend._queue := mend._table_queue(queue, scopes);
     ids bigint[];
     active bigint[];
-    put_back bigint[];
+    requeued bigint[];
 begin
     select
         coalesce(array_agg(t.task_id), '{}'), array_agg(t.task_id) filter (where t.state in ('waiting', 'running')),
         array_agg(t.task_id) filter (where t.state = 'running')
-    into ids, active, put_back
+    into ids, active, requeued
     from (
         select s.task_id, s.state from mend._task s
         where s.task_id = any (task_ids) and s.queue_id = q.queue_id
@@ -154,22 +154,22 @@ begin
 
     tasks := coalesce(cardinality(active), 0)::bigint;
     case finding
-        when 'put_back', 'moved_on' then
-            action := case finding when 'put_back' then 'requeued' else 'awaiting_outcome' end;
+        when 'requeued', 'moved_on' then
+            action := case finding when 'requeued' then 'requeued' else 'awaiting_outcome' end;
             perform mend._forget_rows(ids), mend._await_rows(active);
             -- A time of starting that is left in the row must not make it look stuck.
-            perform mend._know_rows(q.queue_id, array_agg(t.key), array_agg(t.org), array_agg(u.mark))
+            perform mend._remember_rows(q.queue_id, array_agg(t.key), array_agg(t.org), array_agg(u.row_time))
             from rows from (unnest(task_ids), unnest(details)) u (task_id)
             cross join lateral (select * from mend._task s where s.task_id = u.task_id offset 0) t
-            where finding = 'put_back' and u.mark is not null and (u.task_id in (select unnest(active))) is true;
+            where finding = 'requeued' and u.row_time is not null and (u.task_id in (select unnest(active))) is true;
         when 'failed' then
             -- Again, with a time that a look for new failures does not reach.
-            insert into mend._sighting (queue_id, org, site, key, origin)
-            select q.queue_id, t.org, t.site, t.key, 'look'
+            insert into mend._pending_failure (queue_id, org, site, key, origin)
+            select q.queue_id, t.org, t.site, t.key, 'read'
             from rows from (unnest(task_ids), unnest(details)) u (task_id)
             cross join lateral (select * from mend._task s where s.task_id = u.task_id offset 0) t
             left join lateral mend._known(q.queue_id, t.org, t.key) k on true
-            where (u.task_id in (select unnest(put_back))) is true and mend._is_news(k, u.mark);
+            where (u.task_id in (select unnest(requeued))) is true and mend._is_new_failure(k, u.row_time);
             return;
         when 'done' then
             action := 'closed_as_done';
@@ -180,10 +180,10 @@ begin
             tasks := cardinality(ids)::bigint;
             perform mend._forget_rows(ids), mend._close(ids, 'cancelled', 'Its row was cancelled, or left this queue.');
         when 'gone', 'gone_as_done' then
-            if finding = 'gone_as_done' and put_back is not null then
-                return query select * from mend._settle_rows(queue, 'done', put_back, null, null);
-                ids := mend._without(ids, put_back);
-                tasks := tasks - cardinality(put_back);
+            if finding = 'gone_as_done' and requeued is not null then
+                return query select * from mend._apply_finding(queue, 'done', requeued, null, null);
+                ids := mend._without(ids, requeued);
+                tasks := tasks - cardinality(requeued);
             end if;
             action := 'closed_as_deleted';
             perform mend._lose_rows(ids);

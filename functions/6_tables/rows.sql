@@ -1,39 +1,39 @@
--- Goes to the rows of some tasks or sightings, to `check` on them, `read` their details or `put_back` those that
--- have failed, and sorts them by what it finds. To the findings of mend._find_rows it adds `put_back`, `locked`
+-- Goes to the rows of some tasks or sightings, to `check` on them, `read` their details or `requeued` those that
+-- have failed, and sorts them by what it finds. To the findings of mend._find_rows it adds `requeued`, `locked`
 -- and `refused`.
 --
 -- If a row raises or keeps it waiting, the batch is halved until that row stands alone, and the others go on.
-create or replace function mend._visit_rows(t mend._table, due mend._due, purpose text, give_up_at timestamptz)
-returns table (finding text, ids bigint[], details mend._details[], code text, message text)
+create or replace function mend._visit_rows(t mend._table, due mend._row_keys, purpose text, give_up_at timestamptz)
+returns table (finding text, ids bigint[], details mend._row_details[], code text, message text)
 language plpgsql as $$
 declare
     size constant integer := cardinality(due.task_ids);
     half constant integer := size / 2;
-    put_back bigint[] := array[]::bigint[];
+    requeued bigint[] := array[]::bigint[];
     findings mend._finding[];
 begin
-    if purpose = 'put_back' and mend._has_refused_enough() then
+    if purpose = 'requeue' and mend._has_refused_enough() then
         return;
     end if;
 
     -- mend._rows_with can have an arm for each row of such a table, and every row is tested against them all.
-    -- And the keys that mend._put_back has locked must fit in a hash table.
+    -- And the keys that mend._requeue_rows has locked must fit in a hash table.
     if size <= (case when cardinality(t.key_parts) = 1 and (t.watch).org_from is null then 10000 else 500 end) then
         begin
-            if purpose = 'put_back' then
-                put_back := mend._put_back(t, due);
+            if purpose = 'requeue' then
+                requeued := mend._requeue_rows(t, due);
             end if;
-            if cardinality(put_back) = size and (t.watch).stuck_after is null then
-                return query select 'put_back', put_back, null::mend._details[], null, null;
+            if cardinality(requeued) = size and (t.watch).stuck_after is null then
+                return query select 'requeued', requeued, null::mend._row_details[], null, null;
                 return;
             end if;
-            findings := array(select f from mend._find_rows(t, due, purpose = 'read', put_back) f);
+            findings := array(select f from mend._find_rows(t, due, purpose = 'read', requeued) f);
         exception
             when connection_exception or insufficient_resources or read_only_sql_transaction then
                 raise;
             when lock_not_available or transaction_rollback then
                 -- At READ COMMITTED a 40001 comes from a foreign server, and is one more way to be locked.
-                if purpose <> 'put_back' or sqlstate = '40001'
+                if purpose <> 'requeue' or sqlstate = '40001'
                     and current_setting('transaction_isolation') <> 'read committed'
                 then
                     raise;
@@ -44,9 +44,9 @@ begin
                 end if;
             when others or assert_failure then
                 perform set_config('mend.refusals', (current_setting('mend.refusals')::integer + 1)::text, true)
-                where purpose = 'put_back';
+                where purpose = 'requeue';
                 if size = 1 then
-                    return query select 'refused', due.task_ids, null::mend._details[], sqlstate, sqlerrm;
+                    return query select 'refused', due.task_ids, null::mend._row_details[], sqlstate, sqlerrm;
                     return;
                 end if;
         end;
@@ -55,7 +55,7 @@ begin
     if findings is not null then
         return query
         select
-            case when f.finding = 'failed' and purpose = 'put_back' then 'locked' else f.finding end,
+            case when f.finding = 'failed' and purpose = 'requeue' then 'locked' else f.finding end,
             f.ids, f.details, null, null
         from unnest(findings) f;
         return;
@@ -80,7 +80,7 @@ $$;
 -- The application may hold a row and want its task, so this does not wait for it. A locked row is skipped where
 -- the table allows that, and any other wait is cut short.
 -- Not for gateways: it writes to the table that it is given.
-create or replace function mend._put_back(t mend._table, due mend._due) returns bigint[]
+create or replace function mend._requeue_rows(t mend._table, due mend._row_keys) returns bigint[]
 language plpgsql set lock_timeout = '50ms' as $$
 declare
     w constant mend._watch := t.watch;
@@ -94,7 +94,7 @@ declare
     patience constant text := case when mend._lock_timeouts() < 2 then '50ms' else '1ms' end;
     plan text;
     is_ambiguous boolean;
-    changed mend._due;
+    changed mend._row_keys;
 begin
     perform set_config('lock_timeout', patience, true);
     if propagation is not null then
@@ -190,9 +190,9 @@ end;
 $$;
 
 -- What has become of some rows: `failed` (or stuck), `done`, `cancelled`, `moved_on`, `gone` or `gone_as_done`.
--- Those just `put_back` are only that. The details have only the mark, unless `in_full`.
+-- Those just `requeued` are only that. The details have only the mark, unless `in_full`.
 -- Not for gateways: it reads the table that it is given.
-create or replace function mend._find_rows(t mend._table, due mend._due, in_full boolean, put_back bigint[])
+create or replace function mend._find_rows(t mend._table, due mend._row_keys, in_full boolean, requeued bigint[])
 returns setof mend._finding
 language plpgsql stable as $$
 declare
@@ -214,7 +214,7 @@ begin
     return query execute format(
         $sql$
         with r as materialized (
-            select %3$s, %4$s as mark, %5$s as is_stuck,
+            select %3$s, %4$s as row_time, %5$s as is_stuck,
                 case
                     when %6$s then 'done'
                     when %7$s or %8$s is not true then 'cancelled'
@@ -229,29 +229,29 @@ begin
             -- Of several rows with one key, the latest failure speaks for all.
             select distinct on (d.id) d.id,
                 case
-                    when d.id = any ($5) then 'put_back'
+                    when d.id = any ($5) then 'requeued'
                     when r.finding is null then %18$s
                     -- It has been given to another org, whose failure it is.
                     when r.finding = 'failed' and $4 and r.org is distinct from d.org then 'cancelled'
                     else r.finding
                 end as finding,
                 row(
-                    r.mark, r.is_stuck, nullif(r.message, ''), nullif(r.error_type, ''),
+                    r.row_time, r.is_stuck, nullif(r.message, ''), nullif(r.error_type, ''),
                     substring(r.http_status from '^ *([0-9]{3}) *$')::integer, nullif(r.traceback, ''),
                     nullif(r.title, ''), nullif(r.owner, ''), r.kind
-                )::mend._details as details
+                )::mend._row_details as details
             from %17$s
-            order by d.id, r.finding = 'failed' desc, r.finding = 'done' desc, r.mark desc nulls last
+            order by d.id, r.finding = 'failed' desc, r.finding = 'done' desc, r.row_time desc nulls last
             offset 0
         )
         select finding, array_agg(id), array_agg(details) from each_task where id is not null group by finding
         $sql$,
-        t.relation, mend._rows_with(t, due.keys, null), row_join.columns, t.mark, t.is_stuck,
+        t.relation, mend._rows_with(t, due.keys, null), row_join.columns, t.row_time, t.is_stuck,
         mend._expression(w.done_when, 'boolean'), mend._expression(w.cancelled_when, 'boolean'),
         mend._expression(w.only_when, 'boolean', 'true'), t.is_failed,
         mend._expression(said[1], 'text'), mend._expression(said[2], 'text'), mend._expression(said[3], 'text'),
         mend._expression(said[4], 'text'), mend._expression(said[5], 'text'), mend._expression(said[6], 'text'),
         mend._name_from(said[7]), row_join.joined, if_missing)
-    using due.task_ids, due.keys, due.orgs, w.org_from is not null, put_back;
+    using due.task_ids, due.keys, due.orgs, w.org_from is not null, requeued;
 end;
 $$;

@@ -1,6 +1,6 @@
 -- Takes the turn at a queue's table until the transaction ends, and returns what is stored of it.
 -- Null if another poller has the turn.
-create or replace function mend._turn_at(queue text) returns mend._table
+create or replace function mend._lock_read_state(queue text) returns mend._table
 language plpgsql strict
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -8,14 +8,14 @@ as $$
 declare
     q constant mend._queue := mend._table_queue(queue, mend._scopes('worker'));
     t mend._table;
-    l mend._look;
+    l mend._read_state;
 begin
-    select * into l from mend._look x where x.queue_id = q.queue_id for no key update skip locked;
+    select * into l from mend._read_state x where x.queue_id = q.queue_id for no key update skip locked;
     if not found then
         return null;
     end if;
     t.queue := queue;
-    t.look := l;
+    t.read_state := l;
     t.source := (select s from mend._source s where s.queue_id = q.queue_id);
     t.watch := (select w from mend._watch w where w.queue_id = q.queue_id);
     return t;
@@ -35,8 +35,8 @@ begin
                 and pg_has_role(mend._caller(), to_regrole(quote_ident(q.run_as)), 'member'),
             false);
     end if;
-    if q.door <> 'table' then
-        perform mend._require_door(q, 'table');
+    if q.kind <> 'table' then
+        perform mend._require_kind(q, 'table');
     end if;
     return q;
 end;

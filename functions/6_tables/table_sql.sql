@@ -44,7 +44,7 @@ begin
     t.is_stuck := format(
         '(%s < %L and %s is distinct from true and %s)',
         running_since, case when w.stuck_after is not null then mend.now() - w.stuck_after end, failed, is_ours);
-    t.mark := format(
+    t.row_time := format(
         'case when %s then %s else %s end', failed, mend._expression(w.failed_since, 'timestamptz'), running_since);
     return t;
 end;

@@ -91,14 +91,14 @@ set bytea_output = 'hex' set extra_float_digits = 1
 set datestyle = 'ISO' set intervalstyle = 'postgres' set timezone = 'UTC' as $$
 declare
     quiet integer := coalesce(nullif(current_setting('mend.quiet_rows_' || queue, true), ''), '0')::integer;
-    first_sighting bigint := nullif(current_setting('mend.first_sighting_' || queue, true), '')::bigint;
+    first_pending bigint := nullif(current_setting('mend.first_pending_' || queue, true), '')::bigint;
     s mend._source;
     q mend._queue;
     scope mend._scope;
     captured mend._row[];
     r mend._row;
     has_failed boolean;
-    said mend._details;
+    said mend._row_details;
     id bigint;
 begin
     select * into s from mend._source x where x.queue_id = queue and x.capture;
@@ -123,9 +123,9 @@ begin
     has_failed := mend._fold(r.status) = any (lower(s.failed_statuses::text)::text[]);
 
     -- A breaker must hear of successes and failures in the order of their rows.
-    if quiet > 32 or (first_sighting is not null and not has_failed) then
-        perform mend._short_cut(q, scope, s, skipped => quiet - 32, first_sighting => first_sighting);
-        first_sighting := null;
+    if quiet > 32 or (first_pending is not null and not has_failed) then
+        perform mend._ingest_in_trigger(q, scope, s, skipped => quiet - 32, first_pending => first_pending);
+        first_pending := null;
         quiet := 0;
     end if;
 
@@ -135,23 +135,23 @@ begin
             said.message := mend._clean_message(r.message);
             said.title := left(r.title, 1000);
             said.owner := left(r.owner, 200);
-            insert into mend._sighting (queue_id, org, site, key, origin, xact, since, details)
+            insert into mend._pending_failure (queue_id, org, site, key, origin, xact, since, details)
             values (queue, scope.org, scope.site, r.key, 'capture', pg_current_xact_id(), mend.now(), said)
-            returning sighting_id into id;
-            first_sighting := coalesce(first_sighting, id);
+            returning pending_id into id;
+            first_pending := coalesce(first_pending, id);
         end if;
     elsif mend._fold(r.status) is distinct from mend._fold((captured[2]).status)
         and mend._fold(r.status) = any (lower(s.done_statuses::text)::text[])
     then
-        quiet := case when mend._short_cut(q, scope, s, done_key => r.key) then 0 else quiet + 1 end;
+        quiet := case when mend._ingest_in_trigger(q, scope, s, done_key => r.key) then 0 else quiet + 1 end;
     end if;
 
-    if is_last and first_sighting is not null then
-        perform mend._short_cut(q, scope, s, first_sighting => first_sighting);
+    if is_last and first_pending is not null then
+        perform mend._ingest_in_trigger(q, scope, s, first_pending => first_pending);
     end if;
     perform
         set_config('mend.quiet_rows_' || queue, case when is_last then '' else quiet::text end, true),
-        set_config('mend.first_sighting_' || queue, case when is_last then '' else concat(first_sighting) end, true);
+        set_config('mend.first_pending_' || queue, case when is_last then '' else concat(first_pending) end, true);
 end;
 $$;
 
@@ -184,15 +184,15 @@ $$;
 --
 -- Where that would wait or fail, it steps aside. Under SERIALIZABLE it always does, since even reading what other
 -- transactions write could make the application's fail later.
-create or replace function mend._short_cut(
-    q mend._queue, scope mend._scope, s mend._source, first_sighting bigint default null, done_key text default null,
+create or replace function mend._ingest_in_trigger(
+    q mend._queue, scope mend._scope, s mend._source, first_pending bigint default null, done_key text default null,
     skipped integer default 0
 )
 returns boolean
 language plpgsql set lock_timeout = '5ms' as $$
 begin
     if current_setting('transaction_isolation') = 'serializable'
-        or current_setting('mend.is_putting_back', true) = 'yes'
+        or current_setting('mend.is_requeuing', true) = 'yes'
     then
         return false;
     end if;
@@ -201,13 +201,13 @@ begin
         if skipped > 0 and (q.has_breakers or q.has_retry_budgets) then
             perform mend._count_call(q, scope.org, scope.site, n => skipped);
         end if;
-        if first_sighting is not null or mend._task_of_key(q.queue_id, scope.org, done_key) is not null then
+        if first_pending is not null or mend._task_of_key(q.queue_id, scope.org, done_key) is not null then
             perform mend._notice_truncation(q, coalesce(mend._relation(s), s.last_oid));
         end if;
-        if first_sighting is not null then
-            perform mend._take_in(q, array(
-                select x.sighting_id from mend._sighting x
-                where x.queue_id = q.queue_id and (x.origin = 'capture') = true and x.sighting_id >= first_sighting
+        if first_pending is not null then
+            perform mend._ingest(q, array(
+                select x.pending_id from mend._pending_failure x
+                where x.queue_id = q.queue_id and (x.origin = 'capture') = true and x.pending_id >= first_pending
                     and x.xact = pg_current_xact_id()
             ), null, is_at_once => true);
         end if;

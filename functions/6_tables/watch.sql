@@ -44,7 +44,7 @@ declare
         'deleted_means', mend._word(deleted_means, 'deleted_means', '{cancelled,done}'),
         'failed_since', failed_since,
         'running_since', running_since,
-        'stuck_after', mend._span(stuck_after, 'stuck_after', '1 ms'),
+        'stuck_after', mend._duration(stuck_after, 'stuck_after', '1 ms'),
         'error_from', error_from,
         'error_type_from', error_type_from,
         'http_status_from', http_status_from,
@@ -66,7 +66,7 @@ begin
     perform mend._require_sql(x.argument, x.given, x.statement) from mend._statements_of(source, w) x
     where x.argument <> 'retry_query' and (arguments ->> x.argument is not null or x.argument <> all (w.given));
 
-    perform mend._save_watch(queue, source, w, run_as, reason), mend._start_looking(queue, backfill);
+    perform mend._save_watch(queue, source, w, run_as, reason), mend._init_read_state(queue, backfill);
     login := (select q.run_as from mend._queue q where q.queue_id = s.queue_id);
     problem := coalesce(mend._drift(mend._point_at(null, source), login), case
         when w.retry and w.retry_set is not null and not has_any_column_privilege(login, source, 'update')
@@ -121,7 +121,7 @@ select
         l.problem, 'failed rows with an empty or null key are not followed: ' || nullif(l.keyless_rows, 0)
     ) as problem,
     l.advice
-from mend._look as l
+from mend._read_state as l
 inner join mend._queue as q on l.queue_id = q.queue_id
 inner join mend._source as s on l.queue_id = s.queue_id
 left join mend._watch as w on l.queue_id = w.queue_id;
@@ -146,7 +146,7 @@ comment on column mend.watches.advice is 'The CREATE INDEX to run, if a look rea
 create or replace function mend._amend_watch(
     former mend._watch, relation regclass, preset text, arguments jsonb, reset text[]
 )
-returns mend._amended
+returns mend._amended_watch
 language plpgsql stable as $$
 declare
     resets constant text[] := array(
@@ -208,7 +208,7 @@ begin
             'retry_set', null::text, 'given, or retry_function, or else retry => false to only observe'),
         mend._require(watch.stuck_after is null or watch.running_since is not null,
             'running_since', null::text, 'given together with stuck_after');
-    return row(watch, note)::mend._amended;
+    return row(watch, note)::mend._amended_watch;
 end;
 $$;
 
@@ -245,7 +245,7 @@ begin
             'Let them close or resolve them first, or use another queue.');
     end if;
 
-    select case when mend._reaches(mend._scopes('viewer'), o.org, o.site) then format('queue %L', o.name)
+    select case when mend._overlaps(mend._scopes('viewer'), o.org, o.site) then format('queue %L', o.name)
         else 'another queue' end
     into rival
     from mend._source x
@@ -259,7 +259,7 @@ begin
             'Give each queue an only_when of its own, or call mend.detach on that one.');
     end if;
 
-    perform mend._open_door(q, 'table', s, run_as);
+    perform mend._set_source(q, 'table', s, run_as);
     w.queue_id := q.queue_id;
     delete from mend._watch x where x.queue_id = q.queue_id;
     insert into mend._watch select (w).*;
@@ -269,15 +269,15 @@ end;
 $$;
 
 -- Makes ready for the looks at a table that has just been registered, or registered again.
-create or replace function mend._start_looking(queue text, backfill boolean) returns void
+create or replace function mend._init_read_state(queue text, backfill boolean) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'admin', null, null);
 begin
-    perform mend._require_door(q, 'table');
-    insert into mend._look as l (queue_id, wants_backfill, began_at, looked_at, looked_in)
+    perform mend._require_kind(q, 'table');
+    insert into mend._read_state as l (queue_id, wants_backfill, began_at, looked_at, read_xact)
     values (q.queue_id, backfill is true, mend.now(), mend.now(), pg_current_xact_id())
     on conflict (queue_id) do update
     set wants_backfill = l.wants_backfill or excluded.wants_backfill, problem = null, is_usable = true;

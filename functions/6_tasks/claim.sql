@@ -9,34 +9,34 @@ security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     plain record;
-    low_water timestamptz := timestamptz '-infinity';
+    scan_start timestamptz := timestamptz '-infinity';
     leased integer;
     scopes text[];
     q mend._queue;
 begin
     if lease is not null or (max_tasks between 0 and 10000) is not true then
-        lease := mend._span(lease, 'lease', '1 ms');
+        lease := mend._duration(lease, 'lease', '1 ms');
         perform mend._batch_size(max_tasks, 'max_tasks');
     end if;
 
     -- The everyday case; see "The hot path" in docs/architecture.md.
     select s.queue_id, coalesce(claim.lease, s.lease) as lease, case when s.has_gates then s end as gated into plain
     from mend._queue s
-    where s.name = queue and s.door = 'tasks' and mend._surely_may_work(s.org, s.site)
-        and not exists (select from mend._suspect x where x.queue_id = s.queue_id);
+    where s.name = queue and s.kind = 'tasks' and mend._surely_may_work(s.org, s.site)
+        and not exists (select from mend._crash_suspect x where x.queue_id = s.queue_id);
     if found then
         q := plain.gated;
         if (case when q.has_gates then not mend._is_clear(q) end) then
-            return query select * from mend._lease_apart(q, max_tasks, '{""}', left(worker, 200), plain.lease, true);
+            return query select * from mend._lease_isolated(q, max_tasks, '{""}', left(worker, 200), plain.lease, true);
             leased := max_tasks;
         else
-            if mend._low_water_note(plain.queue_id) is not null then
-                low_water := mend._advance_low_water(plain.queue_id, is_last_look => false);
+            if mend._scan_hint(plain.queue_id) is not null then
+                scan_start := mend._advance_scan_hint(plain.queue_id, is_last_scan => false);
             end if;
             return query
-            select * from mend._lease_due(plain.queue_id, max_tasks, low_water, moment, left(worker, 200), plain.lease);
+            select * from mend._lease_due(plain.queue_id, max_tasks, scan_start, now, left(worker, 200), plain.lease);
             get diagnostics leased = row_count;
         end if;
     end if;
@@ -44,17 +44,17 @@ begin
     if leased is distinct from max_tasks then
         scopes := mend._scopes('worker');
         q := mend._queue_within(queue, 'worker', scopes);
-        perform mend._require_door(q, 'tasks');
+        perform mend._require_kind(q, 'tasks');
         return query
-        select * from mend._lease_apart(
+        select * from mend._lease_isolated(
             q, max_tasks - coalesce(leased, 0), scopes, left(worker, 200), coalesce(lease, q.lease),
             may_take_suspect => coalesce(leased, 0) = 0);
     end if;
 
-    -- That was slow, perhaps for a reason that mend._low_water_setting explains.
-    if mend.now() >= moment + interval '1 ms' then
-        perform mend._measure_low_water(id) from coalesce(q.queue_id, plain.queue_id) id
-        where mend._low_water_note(id) is null;
+    -- That was slow, perhaps for a reason that mend._scan_hint_setting explains.
+    if mend.now() >= now + interval '1 ms' then
+        perform mend._measure_scan_hint(id) from coalesce(q.queue_id, plain.queue_id) id
+        where mend._scan_hint(id) is null;
     end if;
 end;
 $$;
@@ -72,8 +72,8 @@ as $$
 declare
     t constant mend._task := mend._lock_lease(task_id, token);
 begin
-    perform mend._linger(array[task_id]);
-    return mend._renew_lease(task_id, coalesce(mend._span(lease, 'lease', '1 ms'), t.lease));
+    perform mend._note_no_progress(array[task_id]);
+    return mend._renew_lease(task_id, coalesce(mend._duration(lease, 'lease', '1 ms'), t.lease));
 end;
 $$;
 
@@ -90,8 +90,8 @@ declare
     released integer := 0;
 begin
     for batch in select * from mend._lock_leases(task_ids, tokens) loop
-        perform mend._put_off(mend._queue_by_id(batch.queue_id), batch.task_ids, mend.now());
-        perform mend._linger(batch.task_ids);
+        perform mend._defer(mend._queue_by_id(batch.queue_id), batch.task_ids, mend.now());
+        perform mend._note_no_progress(batch.task_ids);
         released := released + cardinality(batch.task_ids);
     end loop;
     return released;

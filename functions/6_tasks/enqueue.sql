@@ -22,7 +22,7 @@ begin
     if num_nonnulls(key, run_at, deadline, owner, org, site, once_within) = 0 then
         select s.queue_id, s.org, s.site, case when s.notify then s.channel end as channel into plain
         from mend._queue s
-        where s.name = queue and s.door = 'tasks' and s.deadline is null and s.queue_id <> 0
+        where s.name = queue and s.kind = 'tasks' and s.deadline is null and s.queue_id <> 0
             and mend._surely_may_work(s.org, s.site);
 
         if found then
@@ -64,11 +64,11 @@ as $$
 declare
     q constant mend._queue := mend._queue_for(queue, 'worker', org, site);
     scope constant mend._scope := mend._scope_in(q, org, site);
-    size constant integer := mend._batch_size(mend._count(payloads, 'payloads'), 'the number of payloads');
+    size constant integer := mend._batch_size(mend._array_length(payloads, 'payloads'), 'the number of payloads');
 begin
     perform
         mend._require(
-            mend._count(keys, 'keys') = size, 'keys', cardinality(keys) || ' of them', 'as many as the payloads'),
+            mend._array_length(keys, 'keys') = size, 'keys', cardinality(keys) || ' of them', 'as many as the payloads'),
         mend._check_documents(payloads, 'a payload');
     return query select unnest(mend._add_tasks(q, scope, payloads, keys, run_at, deadline, owner, once_within));
 end;
@@ -151,11 +151,11 @@ declare
     item record;
     t mend._task;
 begin
-    if q.door <> 'tasks' or num_nonnulls(due_at, time_allowed, task_owner) > 0 then
+    if q.kind <> 'tasks' or num_nonnulls(due_at, time_allowed, task_owner) > 0 then
         perform
-            mend._require_door(q, 'tasks'),
+            mend._require_kind(q, 'tasks'),
             mend._require(due_at between '0001-01-01' and '9000-01-01', 'run_at', due_at, 'a finite time');
-        time_allowed := mend._span(time_allowed, 'deadline', '1 ms');
+        time_allowed := mend._duration(time_allowed, 'deadline', '1 ms');
         task_owner := mend._name(task_owner, 'owner');
     end if;
 
@@ -210,7 +210,7 @@ $$;
 create or replace function mend._once_within(q mend._queue, scope mend._scope, within interval, has_keys boolean) returns interval
 language plpgsql stable as $$
 declare
-    span constant interval := mend._span(within, 'once_within');
+    span constant interval := mend._duration(within, 'once_within');
     kept_for constant interval := coalesce((
         select r.closed_tasks from unnest(mend._enclosing(scope.org, scope.site)) with ordinality o (scope, n)
         cross join lateral (

@@ -22,7 +22,7 @@ comment on function mend.set_steps is
 create or replace procedure mend.work(queue text default null, time_limit interval default '1 minute')
 language plpgsql as $$
 declare
-    ends_at constant timestamptz := mend.now() + mend._span(coalesce(time_limit, '1 minute'), 'time_limit');
+    ends_at constant timestamptz := mend.now() + mend._duration(coalesce(time_limit, '1 minute'), 'time_limit');
     served record;
     t mend.claimed;
     action text;
@@ -100,7 +100,7 @@ declare
     dropped record;
 begin
     perform
-        mend._require_door(q, 'tasks'),
+        mend._require_kind(q, 'tasks'),
         mend._require(
             coalesce(cardinality(steps) = cardinality(handlers), false),
             'steps', steps::text, 'as many as the handlers'),
@@ -121,7 +121,7 @@ begin
         loop
             perform mend._wrong_state(
                 format('step %L cannot be replaced: %s done it, and would run the new step too',
-                    dropped.step, mend._counted(dropped.tasks, 'open task has', 'open tasks have')),
+                    dropped.step, mend._pluralize(dropped.tasks, 'open task has', 'open tasks have')),
                 'Keep the name and change only its handler, or wait for those tasks to close. '
                 'If the new step is meant to run for them, add it in one call and remove the old one in another.');
         end loop;

@@ -76,9 +76,9 @@ begin
     if cost is not null then
         perform mend._charge(array[task_id], array[mend._amount(cost, 'cost')], is_success => null);
     end if;
-    perform mend._put_off(
-        mend._queue_by_id(t.queue_id), array[task_id], mend.now() + mend._span(delay, 'delay'), has_tried => true);
-    perform mend._linger(array[task_id]);
+    perform mend._defer(
+        mend._queue_by_id(t.queue_id), array[task_id], mend.now() + mend._duration(delay, 'delay'), has_tried => true);
+    perform mend._note_no_progress(array[task_id]);
 end;
 $$;
 
@@ -120,14 +120,14 @@ declare
 begin
     for batch in
         select * from mend._lock_leases(
-            task_ids, tokens, array[mend._count(results, 'results'), mend._count(costs, 'costs')])
+            task_ids, tokens, array[mend._array_length(results, 'results'), mend._array_length(costs, 'costs')])
     loop
         perform mend._check_documents(results, 'a result');
         perform mend._succeed(
             mend._queue_by_id(batch.queue_id), batch.task_ids,
-            case when results is not null then mend._at(results, batch.places) end,
+            case when results is not null then mend._elements_at(results, batch.places) end,
             case when costs is not null
-                then array(select mend._amount(c, 'a cost') from unnest(mend._at(costs, batch.places)) c)
+                then array(select mend._amount(c, 'a cost') from unnest(mend._elements_at(costs, batch.places)) c)
             end);
         foreach place in array batch.places loop
             done[place] := true;
@@ -167,7 +167,7 @@ declare
 begin
     for batch in
         select * from mend._lock_leases(
-            task_ids, tokens, array[mend._count(messages, 'messages'), mend._count(costs, 'costs')])
+            task_ids, tokens, array[mend._array_length(messages, 'messages'), mend._array_length(costs, 'costs')])
     loop
         q := mend._queue_by_id(batch.queue_id);
         places := places || batch.places;
@@ -222,7 +222,7 @@ begin
     end if;
     e := mend._error(
         q, null, message, error_type, code, http_status, retry_after, null, step, traceback,
-        origin => case when not (mend._door(q)).leases then 'report' end);
+        origin => case when not (mend._kind(q)).leases then 'report' end);
     e.class := mend._class(q, scope, class);
     return mend._report_by_key(q, scope, mend._key(key), e, mend._document(payload, 'payload'), title, owner);
 end;

@@ -64,20 +64,20 @@ declare
     t constant mend._task := mend._task_for(task_id, 'worker');
     name constant text := mend._name(coalesce(step, ''), 'step');
     q constant mend._queue := mend._queue_by_id(t.queue_id);
-    is_holder constant boolean := coalesce(mend._is_holder(t.token, token), false);
+    has_lease constant boolean := coalesce(mend._is_current_token(t.token, token), false);
     doubt mend._doubt;
     e mend._report;
 begin
     perform mend._require(error is null or num_nonnulls(result, unstorable) = 0, 'error', 'given with a result'::text,
         'left out for a step that was done');
-    action := case when is_holder then 'go_on' else 'stop' end;
+    action := case when has_lease then 'go_on' else 'stop' end;
 
     if error is not null then
         e := mend._error(q, task_id, error);
         perform mend._step_failed(t, token, name, e, (mend._classify(q, e, t.org, t.site)).class);
         -- Of steps that run side by side, this is the one that a `fail` would now be about.
         perform mend._enter_step(task_id, name, mend._gated_step(q, name))
-        where is_holder and t.begun_step is distinct from name;
+        where has_lease and t.begun_step is distinct from name;
         return;
     end if;
 
@@ -93,7 +93,7 @@ begin
         result := null;
     end if;
 
-    if is_holder then
+    if has_lease then
         result := mend._finish_step(t, name, result);
         if unstorable is not null then
             action := 'stop';
@@ -178,7 +178,7 @@ select
 from mend._doubt as d
 inner join mend._task as t on d.task_id = t.task_id
 inner join mend._queue as q on d.queue_id = q.queue_id
-left join mend._task as l on coalesce(d.stand_in_id, d.task_id) = l.task_id and l.state = 'dead'
+left join mend._task as l on coalesce(d.placeholder_id, d.task_id) = l.task_id and l.state = 'dead'
 where t.state not in ('waiting', 'running');
 
 comment on view mend.doubts is
@@ -207,7 +207,7 @@ declare
     q constant mend._queue := mend._queue_by_id(t.queue_id);
     gated_as constant text := mend._gated_step(q, name);
     gates mend._gate[];
-    room mend._room;
+    capacity mend._capacity;
 begin
     select 'skip', c.result into action, result from mend._checkpoint c where c.task_id = t.task_id and c.step = name;
     if found then
@@ -221,14 +221,14 @@ begin
             where (g.kind, g.id) is distinct from ('circuit', t.probing));
         -- It leaves the step that it was in, and any slot that it had there.
         perform mend._enter_step(t.task_id, null, null) where t.step is not null and gates <> '{}';
-        room := mend._room(gates, 1);
-        if room.slots = 0 then
-            perform mend._put_off(q, array[t.task_id], least(room.opens_at, mend.now() + interval '1 hour'));
-            perform mend._line_up(q, room, array[t.task_id]);
+        capacity := mend._capacity(gates, 1);
+        if capacity.slots = 0 then
+            perform mend._defer(q, array[t.task_id], least(capacity.opens_at, mend.now() + interval '1 hour'));
+            perform mend._join_wait_list(q, capacity, array[t.task_id]);
             action := 'wait';
             return;
         end if;
-        perform mend._pass(gates, array[t.task_id]);
+        perform mend._pass_gates(gates, array[t.task_id]);
     end if;
 
     perform mend._enter_step(t.task_id, name, gated_as);
@@ -253,9 +253,9 @@ begin
     perform mend._end_doubt(t, name, null), mend._advance(t);
 
     -- Only a step's own breaker counts a checkpoint, and such a breaker is a narrow guard.
-    if q.has_narrow_guards then
+    if q.has_narrow_bindings then
         perform mend._count_call(q, t.org, t.site, mend._gated_step(q, name), probing => t.probing, steps_only => true,
-            was_suspect => t.class = 'unknown');
+            follows_unknown => t.class = 'unknown');
     end if;
     return given;
 end;
@@ -266,14 +266,14 @@ $$;
 create or replace function mend._advance(t mend._task) returns void
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
 begin
     update mend._task s
-    set run_at = moment + s.lease, attempt = 0, free_failures = 0, failing_since = null, stale_at = null, verdict = null
+    set run_at = now + s.lease, attempt = 0, free_failures = 0, failing_since = null, stale_at = null, stop_reason = null
     where s.task_id = t.task_id;
 
     if t.incident_id is not null and (
-        t.verdict = 'held'
+        t.stop_reason = 'needs_help'
         or not exists (select from mend._failure f where f.task_id = t.task_id and f.retry_at is null)
     ) then
         perform mend._close_empty_incidents(mend._set_incident(array[t.task_id], null));

@@ -11,7 +11,7 @@ begin
     perform mend._require(duration is not null, 'duration', duration, 'an interval');
     -- A time that has been worked out from the clock may just have passed.
     select * into action, result
-    from mend._await(t, mend._name(coalesce(step, ''), 'step'), false, mend._span(greatest(duration, '0'), 'duration'));
+    from mend._await(t, mend._name(coalesce(step, ''), 'step'), false, mend._duration(greatest(duration, '0'), 'duration'));
 end;
 $$;
 
@@ -36,7 +36,7 @@ begin
     select * into action, result
     from mend._await(
         t, mend._name(coalesce(step, ''), 'step'), true,
-        mend._span(case when timeout < '0' then '0' else timeout end, 'timeout'));
+        mend._duration(case when timeout < '0' then '0' else timeout end, 'timeout'));
 end;
 $$;
 
@@ -63,7 +63,7 @@ declare
     t mend._task;
 begin
     perform
-        mend._require_door(q, 'tasks'),
+        mend._require_kind(q, 'tasks'),
         mend._require(key is not null, 'key', key, 'the key that the task was enqueued with'),
         mend._name(coalesce(name, ''), 'name'),
         mend._document(payload, 'payload');
@@ -90,9 +90,9 @@ begin
     -- One that has failed since it began to wait keeps to its backoff.
     if t.failing_since is null and exists (
         select from mend._wait w
-        where w.task_id = t.task_id and w.is_for_signal and name in (w.step, mend._first_of_its_name(w.step)))
+        where w.task_id = t.task_id and w.is_for_signal and name in (w.step, mend._step_base_name(w.step)))
     then
-        perform mend._hasten(q, array[t.task_id]);
+        perform mend._make_due(q, array[t.task_id]);
     end if;
     return t.task_id;
 end;
@@ -109,12 +109,12 @@ create or replace function mend._await(
 )
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     q constant mend._queue := mend._queue_by_id(t.queue_id);
     ends_at timestamptz;
     is_signalled boolean;
 begin
-    perform mend._require_door(q, 'tasks');
+    perform mend._require_kind(q, 'tasks');
     select case when c.has_timed_out then 'timeout' else 'skip' end, c.result into action, result
     from mend._checkpoint c where c.task_id = t.task_id and c.step = name;
     if found then
@@ -122,28 +122,28 @@ begin
     end if;
 
     insert into mend._wait as w (task_id, step, is_for_signal, since, until)
-    values (t.task_id, name, for_signal, moment, moment + longest)
+    values (t.task_id, name, for_signal, now, now + longest)
     on conflict (task_id, step) do update set is_for_signal = for_signal
     returning w.until into ends_at;
 
     delete from mend._signal s
     where s.ctid = (
         select x.ctid from mend._signal x
-        where for_signal and x.task_id = t.task_id and x.name in (_await.name, mend._first_of_its_name(_await.name))
+        where for_signal and x.task_id = t.task_id and x.name in (_await.name, mend._step_base_name(_await.name))
         order by x.signal_id limit 1)
     returning s.payload into result;
     is_signalled := found;
 
     perform mend._advance(t);
-    if is_signalled or ends_at <= moment then
+    if is_signalled or ends_at <= now then
         action := case when for_signal and not is_signalled then 'timeout' else 'skip' end;
         delete from mend._wait w where w.task_id = t.task_id and w.step = name;
         perform mend._save_step(t, name, result, action = 'timeout'), mend._end_doubt(t, name, null);
     else
         action := 'wait';
-        perform mend._put_off(q, array[t.task_id], coalesce(ends_at, moment + interval '100 years'));
+        perform mend._defer(q, array[t.task_id], coalesce(ends_at, now + interval '100 years'));
         -- Nothing else would ever tell of a signal that does not come.
-        perform mend._linger(array[t.task_id]) where ends_at is null;
+        perform mend._note_no_progress(array[t.task_id]) where ends_at is null;
     end if;
 end;
 $$;

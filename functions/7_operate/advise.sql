@@ -19,7 +19,7 @@ begin
                     coalesce(q.org, nullif(split_part(s, chr(31), 1), '')) as org,
                     coalesce(q.site, nullif(split_part(s, chr(31), 2), '')) as site
                 from unnest(scopes) s
-                where mend._reaches(array[s], q.org, q.site)
+                where mend._overlaps(array[s], q.org, q.site)
             )
             select * from parts p
             where not exists (
@@ -66,7 +66,7 @@ begin
         from mend._recent_failures(q, scope, since) f
         where f.class not in ('permanent', 'rate_limited', 'auth', 'quota') and not mend._is_lost_lease(f.message)
             and not exists (
-                select from mend._guard g
+                select from mend._breaker_binding g
                 where g.queue_id = q.queue_id and g.scope = any (mend._enclosing(f.org, f.site))
                     and (g.step is null or g.step = f.step))
     ),
@@ -104,7 +104,7 @@ begin
         -- With no quiet around them they are a steady trickle, unless next to nothing succeeds. That cannot be told
         -- of a table, whose first-time successes are not seen.
         or seen.periods * interval '10 minutes' > seen.watched_for
-            and (seen.successes * 10 > seen.failures or not (mend._door(q)).leases)
+            and (seen.successes * 10 > seen.failures or not (mend._kind(q)).leases)
     then
         return;
     end if;
@@ -119,7 +119,7 @@ begin
     a.evidence := format(
         '%s came in bursts that hit %s, as many as %s in five minutes. %s of those calls were retries, and %s '
         'left a task with no attempt.%s',
-        mend._counted(seen.failures, 'failure', 'failures'), mend._counted(seen.tasks, 'task', 'tasks'), seen.worst,
+        mend._pluralize(seen.failures, 'failure', 'failures'), mend._pluralize(seen.tasks, 'task', 'tasks'), seen.worst,
         to_char(seen.retries, 'FM999,990'), to_char(seen.given_up, 'FM999,990'),
         case when seen.spares_others then ' Other orgs'' tasks succeeded meanwhile.' end);
     a.statement := mend._statement(
@@ -151,7 +151,7 @@ begin
     into refused
     from mend._recent_failures(q, scope, since) f
     where f.class = 'rate_limited';
-    if refused.calls < 20 or refused.tasks < 10 or not (mend._door(q)).leases then
+    if refused.calls < 20 or refused.tasks < 10 or not (mend._kind(q)).leases then
         return;
     end if;
     scope.org := coalesce(scope.org, refused.org);
@@ -164,8 +164,8 @@ begin
             percentile_disc(0.5) within group (order by s.calls) filter (where s.calls > 0) as usual
         into accepted
         from (
-            select date_bin(length, moment, timestamptz 'epoch') as period, count(*) as calls
-            from unnest(refused.times) moment group by 1 order by 1 desc limit 60
+            select date_bin(length, now, timestamptz 'epoch') as period, count(*) as calls
+            from unnest(refused.times) now group by 1 order by 1 desc limit 60
         ) r
         cross join lateral (
             select count(*) as calls from mend._successes(q, scope, r.period, r.period + length - interval '1 us', 100000)
@@ -179,7 +179,7 @@ begin
 
     advised := greatest(accepted.usual * 9 / 10, 1)::integer;
     limits := array(
-        select l from mend._limited g join mend._limit l on l.limit_id = g.limit_id
+        select l from mend._limit_binding g join mend._limit l on l.limit_id = g.limit_id
         where g.queue_id = q.queue_id and g.scope = any (mend._enclosing(scope.org, scope.site))
             and (g.step is null or g.step = refused.step));
     if exists (
@@ -193,7 +193,7 @@ begin
     a.finding := format('The provider refuses calls for coming too fast. Limit them to %s a %s.', advised, unit);
     a.evidence := format(
         '%s of %s were rate-limited. While that went on, about %s a %s succeeded.',
-        mend._counted(refused.calls, 'call', 'calls'), mend._counted(refused.tasks, 'task', 'tasks'),
+        mend._pluralize(refused.calls, 'call', 'calls'), mend._pluralize(refused.tasks, 'task', 'tasks'),
         accepted.usual, unit);
     a.statement := mend._statement(
         'set_limit', q, scope, mend._argument('step', refused.step),
@@ -253,7 +253,7 @@ begin
     a.finding := format('Tasks outlast their lease of %s. Lengthen it to %s.', mend._rounded_up(lost.lease), advised);
     a.evidence := format(
         '%s lost a lease, %s of them more than once, and %s later succeeded. ',
-        mend._counted(lost.tasks, 'task', 'tasks'), lost.repeaters, lost.recovered
+        mend._pluralize(lost.tasks, 'task', 'tasks'), lost.repeaters, lost.recovered
     ) || case
         when done.close_calls >= 5
             then format('%s that succeeded used over three quarters of the lease.', done.close_calls)
@@ -280,7 +280,7 @@ declare
     advised integer;
     a mend._advice;
 begin
-    if not (mend._door(q)).has_runs then
+    if not (mend._kind(q)).has_runs then
         return;
     end if;
 
@@ -314,8 +314,8 @@ begin
         '%s of %s spent (%s%%) went on %s that ran out of attempts. Of %s that succeeded, at least 99%% needed no '
         'more than %s.',
         trim_scale(round(seen.wasted, 4)), trim_scale(round(seen.spent, 4)), round(seen.wasted * 100 / seen.spent),
-        mend._counted(seen.lost, 'row', 'rows'), mend._counted(seen.succeeded, 'row', 'rows'),
-        mend._counted(seen.enough, 'attempt', 'attempts'));
+        mend._pluralize(seen.lost, 'row', 'rows'), mend._pluralize(seen.succeeded, 'row', 'rows'),
+        mend._pluralize(seen.enough, 'attempt', 'attempts'));
     a.statement := mend._statement('set_policy', q, scope, 'max_attempts => ' || advised);
     a.fingerprints := mend._causes_among(seen.task_ids, seen.seqs);
     return next a;

@@ -5,7 +5,7 @@ returns setof mend._advice
 language plpgsql stable as $$
 declare
     cause record;
-    cases mend._case[];
+    cases mend._cause_history[];
     f mend._failure;
     e mend._report;
     p mend.policy;
@@ -47,7 +47,7 @@ begin
         p := mend._policy_for(q, f.step, f.class, scope.org, scope.site);
         continue when not p.spends_attempt;
 
-        cases := mend._cases(q, scope, cause.task_ids, cause.fingerprint);
+        cases := mend._cause_histories(q, scope, cause.task_ids, cause.fingerprint);
         a := coalesce(mend._advise_waiting(q, scope, f, p, cases), mend._advise_stopping(q, scope, f, p, cases));
         continue when a.finding is null;
 
@@ -68,7 +68,7 @@ $$;
 
 -- How each of these tasks fared with a cause. Those of an org or site that has its own rule for it are left out,
 -- since advice for `q` would not reach them.
-create or replace function mend._cases(q mend._queue, scope mend._scope, ids bigint[], cause text) returns mend._case[]
+create or replace function mend._cause_histories(q mend._queue, scope mend._scope, ids bigint[], cause text) returns mend._cause_history[]
 language plpgsql stable set enable_seqscan = off as $$
 begin
     return array(
@@ -86,7 +86,7 @@ begin
             t.state = 'succeeded' or t.failures > m.seq or (t.checkpoints > 0 and exists (
                 select from mend._checkpoint c where c.task_id = t.task_id and c.saved_at > m.first_at offset 0)),
             case when t.state = 'succeeded' and t.failures = m.seq and t.on_recovery is null then t.closed_at end
-        )::mend._case
+        )::mend._cause_history
         from met m join mend._task t on t.task_id = any (array[m.task_id])
         where not exists (
             select from mend._rule r
@@ -97,11 +97,11 @@ end;
 $$;
 
 -- Advice to retry a cause for longer, or null. `f` is an example of it, and `p` the policy that it has today.
-create or replace function mend._advise_waiting(q mend._queue, scope mend._scope, f mend._failure, p mend.policy, cases mend._case[])
+create or replace function mend._advise_waiting(q mend._queue, scope mend._scope, f mend._failure, p mend.policy, cases mend._cause_history[])
 returns mend._advice
 language plpgsql stable as $$
 declare
-    patience constant interval := mend._patience(p);
+    patience constant interval := mend._total_retry_time(p);
     seen record;
     needed interval;
     better mend.policy := mend._policy_for(q, f.step, 'cause_' || f.fingerprint, scope.org, scope.site);
@@ -131,12 +131,12 @@ begin
         needed := seen.late_by;
         a.evidence := format(
             '%s ran out of attempts on it. %s of them succeeded later, nine in ten within %s of first failing.',
-            mend._counted(seen.given_up, 'task', 'tasks'), seen.late, mend._rounded_up(needed));
+            mend._pluralize(seen.given_up, 'task', 'tasks'), seen.late, mend._rounded_up(needed));
     elsif seen.just_in_time >= 10 and seen.lost >= 10 and seen.just_in_time * 3 >= seen.lost then
         needed := greatest(patience * 4, '1 minute');
         a.evidence := format(
             'Of %s that came to their last attempt, %s succeeded on it and %s were given up.',
-            mend._counted(seen.just_in_time + seen.lost, 'task', 'tasks'), seen.just_in_time, seen.lost);
+            mend._pluralize(seen.just_in_time + seen.lost, 'task', 'tasks'), seen.just_in_time, seen.lost);
     end if;
     if needed is null or needed > '720 hours' then
         return null;
@@ -154,7 +154,7 @@ begin
     better.factor := 2;
     better.max_attempts := case when better.delay < better.max_delay then least(p.max_attempts, 20) else 1 end;
     better.max_age := null;
-    while mend._patience(better) * (1 - better.jitter::float8) < needed loop
+    while mend._total_retry_time(better) * (1 - better.jitter::float8) < needed loop
         better.max_attempts := better.max_attempts + 1;
     end loop;
     -- One to spare.
@@ -172,22 +172,22 @@ begin
         mend._argument('delay', mend._rounded_up(better.delay)),
         mend._argument('max_delay', mend._rounded_up(better.max_delay)),
         'jitter => ' || better.jitter,
-        case when p.max_age is not null or not (mend._door(q)).has_runs
-            then mend._argument('max_age', mend._rounded_up(greatest(p.max_age, mend._patience(better) * 1.5)))
+        case when p.max_age is not null or not (mend._kind(q)).has_runs
+            then mend._argument('max_age', mend._rounded_up(greatest(p.max_age, mend._total_retry_time(better) * 1.5)))
         end);
     return a;
 end;
 $$;
 
 -- How long a policy goes on retrying, before jitter.
-create or replace function mend._patience(p mend.policy) returns interval
+create or replace function mend._total_retry_time(p mend.policy) returns interval
 language sql immutable as $$
     select least(p.max_age, coalesce(sum(mend._wait(p, n)), interval '0'))
     from pg_catalog.generate_series(1, least(p.max_attempts - 1, 1000)) as n;
 $$;
 
 -- Advice to stop retrying a cause, or null. `f` is an example of it, and `p` the policy that it has today.
-create or replace function mend._advise_stopping(q mend._queue, scope mend._scope, f mend._failure, p mend.policy, cases mend._case[])
+create or replace function mend._advise_stopping(q mend._queue, scope mend._scope, f mend._failure, p mend.policy, cases mend._cause_history[])
 returns mend._advice
 language plpgsql stable as $$
 declare
@@ -215,13 +215,13 @@ begin
     a.finding := format('"%s" never recovers. Stop retrying it.', mend._cause_in_words(f));
     a.evidence := format(
         '%s ran out of attempts on it over %s%s. None of %s got past it.',
-        mend._counted(seen.given_up, 'task', 'tasks'), mend._in_words(seen.last_at - seen.first_at),
-        case when others_succeed then ', while others succeeded' end, mend._counted(seen.retries, 'retry', 'retries'));
+        mend._pluralize(seen.given_up, 'task', 'tasks'), mend._in_words(seen.last_at - seen.first_at),
+        case when others_succeed then ', while others succeeded' end, mend._pluralize(seen.retries, 'retry', 'retries'));
     a.statement := case
         -- A permanent failure also undoes a task's steps, which is more than this advice means.
         when exists (
             select from mend._compensation c
-            where c.queue_id = q.queue_id and mend._reaches(array[mend._scope_key(scope.org, scope.site)], c.org, c.site)
+            where c.queue_id = q.queue_id and mend._overlaps(array[mend._scope_key(scope.org, scope.site)], c.org, c.site)
         ) or (mend._policy_for(q, f.step, 'permanent', scope.org, scope.site)).max_attempts > 1
             then mend._policy_for_cause(q, scope, f, 'max_attempts => 1')
         else mend._rule_for_cause(q, scope, f, 'permanent')

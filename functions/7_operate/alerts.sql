@@ -7,14 +7,14 @@ declare
     claimed mend.claimed[];
 begin
     perform mend._require(coalesce(digest_above >= 1, false), 'digest_above', digest_above, 'at least 1');
-    claimed := mend._claim_news(max_alerts, worker);
+    claimed := mend._claim_fresh_alerts(max_alerts, worker);
 
     return query
     with alerts as (
         select
             c.task_id, c.token, c.org, c.payload, mend._reader_of_alert(c.payload) as reader, i.incident_id,
             -- What the alerts of one cause have in common, unless they are for an org's own readers.
-            case when i.org is not null and not (mend._ladder_for(i.queue_id, i.org, i.site)).is_orgs_own
+            case when i.org is not null and not (mend._escalation_for(i.queue_id, i.org, i.site)).is_orgs_own
                 then array[i.queue_id::text, i.fingerprint, i.step] end as cause
         from unnest(claimed) c
         left join mend._incident i on i.incident_id = any (array[mend._incident_of_alert(c.payload)])
@@ -79,7 +79,7 @@ comment on function mend.claim_alerts is
 
 -- Claims due alerts, and at once completes those that are no news: of an incident that has closed, or of a cause that
 -- their reader has been paged about. Returns the rest.
-create or replace function mend._claim_news(max_alerts integer, worker text) returns mend.claimed[]
+create or replace function mend._claim_fresh_alerts(max_alerts integer, worker text) returns mend.claimed[]
 language plpgsql as $$
 declare
     claimed mend.claimed[];
@@ -92,7 +92,7 @@ begin
             where mend._incident_of_alert(c.payload) is not null and not exists (
                 select from mend._incident i
                 where i.incident_id = mend._incident_of_alert(c.payload) and (i.closed_at is null) is true offset 0));
-        stale := stale || mend._told_already(
+        stale := stale || mend._already_paged(
             array(select c.task_id from unnest(claimed) c where c.task_id <> all (stale)));
         if stale = '{}' then
             return claimed;
@@ -109,7 +109,7 @@ $$;
 
 -- Of the alerts that a worker of all orgs has claimed, those whose reader has had a page about the same cause in
 -- another org, when it had over a tenth of its size. Each incident remembers its pages, for the next org to be hit.
-create or replace function mend._told_already(alert_ids bigint[]) returns bigint[]
+create or replace function mend._already_paged(alert_ids bigint[]) returns bigint[]
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -130,7 +130,7 @@ begin
             join mend._incident i on i.incident_id = any (array[mend._incident_of_alert(t.payload)])
             -- A reminder has no key, and is always news.
             where t.task_id = any (alert_ids) and t.queue_id = 0 and t.key is not null and i.org is not null
-                and not (mend._ladder_for(i.queue_id, i.org, i.site)).is_orgs_own
+                and not (mend._escalation_for(i.queue_id, i.org, i.site)).is_orgs_own
             for no key update of i skip locked
         ),
         causes as materialized (
@@ -156,7 +156,7 @@ begin
                 acknowledged_at = coalesce(i.acknowledged_at, cover.acknowledged_at),
                 acknowledged_by = coalesce(i.acknowledged_by, cover.acknowledged_by)
             where i.incident_id = a.incident_id;
-            perform mend._look_again(array[a.incident_id]);
+            perform mend._set_incident_alarm(array[a.incident_id]);
         else
             update mend._incident i
             set page_ids = array_remove(i.page_ids, a.task_id) || a.task_id, paged_tasks = a.tasks, folded_into = null
@@ -190,11 +190,11 @@ $$;
 create or replace function mend._page(id bigint, all_orgs boolean) returns text
 language plpgsql set enable_seqscan = off set jit = off as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     i mend._incident;
     t mend._task;
     whole record;
-    ladder record;
+    escalation record;
     retried_every interval;
     doubts record;
 begin
@@ -203,7 +203,7 @@ begin
     select * into t from mend._task s
     where s.task_id = any (array(
         select m.task_id from mend._incident_task m where m.incident_id = id order by m.task_id limit 20))
-    order by s.verdict is null, s.task_id limit 1;
+    order by s.stop_reason is null, s.task_id limit 1;
     select
         sum((select count(*) from mend._incident_task m where m.incident_id = s.incident_id))::bigint as tasks,
         count(s.org) as orgs, min(s.org) as org,
@@ -211,7 +211,7 @@ begin
     into whole
     from mend._same_cause(id) s
     where s.incident_id = id or all_orgs and (i.target <> 'owner' or s.owner is not distinct from i.owner);
-    ladder := mend._ladder_for(i.queue_id, i.org, i.site);
+    escalation := mend._escalation_for(i.queue_id, i.org, i.site);
     select min(a.every) into retried_every from unnest(mend._enclosing(i.org, i.site)) o (scope)
     cross join lateral (
         select * from mend._auto_redrive x where x.queue_id = i.queue_id and x.scope = o.scope offset 0
@@ -222,13 +222,13 @@ begin
 
     return concat_ws(e'\n',
         concat(
-            mend._counted(whole.tasks, 'task', 'tasks'),
+            mend._pluralize(whole.tasks, 'task', 'tasks'),
             case when whole.orgs > 1 then format(' in %s orgs', whole.orgs) else ' in org ' || whole.org end,
             ', failing since ', to_char(whole.since at time zone 'UTC', 'YYYY-MM-DD HH24:MI'), ' UTC.'),
         mend._doubts_in_words(doubts.task_id) || case when doubts.tasks > 1
-            then format(' So are steps of %s.', mend._counted(doubts.tasks - 1, 'more task', 'more tasks')) else '' end,
-        case when t.verdict is distinct from 'in_doubt' then 'Tried: ' end || concat_ws(', ',
-            mend._counted(t.failures, 'attempt', 'attempts') || coalesce(' (' || t.class || ')', ''),
+            then format(' So are steps of %s.', mend._pluralize(doubts.tasks - 1, 'more task', 'more tasks')) else '' end,
+        case when t.stop_reason is distinct from 'in_doubt' then 'Tried: ' end || concat_ws(', ',
+            mend._pluralize(t.failures, 'attempt', 'attempts') || coalesce(' (' || t.class || ')', ''),
             case when t.on_recovery is not null then 'a recovery' end,
             (select 'undoing its steps' from mend._checkpoint c
                 where c.task_id = t.task_id and c.undo = 'undone' limit 1)
@@ -236,13 +236,13 @@ begin
         concat(
             'Next: ', case
                 when t.state <> 'dead'
-                    then concat('another try', ' in ' || mend._in_words(greatest(mend._due_at(t) - moment, '0')))
-                when t.verdict = 'in_doubt' then 'nothing, until someone checks it and resolves'
+                    then concat('another try', ' in ' || mend._in_words(greatest(mend._due_at(t) - now, '0')))
+                when t.stop_reason = 'in_doubt' then 'nothing, until someone checks it and resolves'
                 when retried_every is not null then 'a canary is redriven every ' || mend._in_words(retried_every)
                 else 'no more tries until someone redrives'
             end, '.',
-            ' Unless acknowledged, it goes to ' || ladder.targets[mend._next_rung(i, ladder.targets)] || ' in '
-                || mend._in_words(greatest(i.escalated_at + ladder.after - moment, '0')) || '.'),
+            ' Unless acknowledged, it goes to ' || escalation.targets[mend._next_target_position(i, escalation.targets)] || ' in '
+                || mend._in_words(greatest(i.escalated_at + escalation.after - now, '0')) || '.'),
         'pg-mend incident ' || id);
 end;
 $$;

@@ -19,9 +19,9 @@ begin
     perform mend._require(canary >= 1, 'canary', canary, 'at least 1'), mend._require_redrivable(q, false);
     perform mend._set('set_auto_redrive', 'mend._auto_redrive', q, scope, '{}',
         jsonb_build_object(
-            'every', mend._span(every, 'every', '1 second'),
+            'every', mend._duration(every, 'every', '1 second'),
             'canary', canary,
-            'within', mend._span(within, 'within', '1 second')
+            'within', mend._duration(within, 'within', '1 second')
         ),
         reset, reason);
 end;
@@ -58,10 +58,10 @@ comment on function mend.unset_auto_redrive is
 'Starts no more automatic redrives for exactly this org and site, and stops those under way. Role: admin.';
 
 -- Starts a canary redrive for each open incident whose turn has come. Returns for how many.
-create or replace function mend._auto_redrive_due(scopes text[], most integer, only_queue bigint) returns integer
+create or replace function mend._auto_redrive_due(scopes text[], max_rows integer, only_queue bigint) returns integer
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     due record;
     ids bigint[];
     total integer := 0;
@@ -70,7 +70,7 @@ begin
         select i.incident_id, a.scope, a.canary, a.within, q
         from (select s.queue_id, min(s.every) as every from mend._auto_redrive s group by 1) soonest
         join mend._queue q on q.queue_id = any (array[soonest.queue_id])
-        cross join mend._rested_incidents(q.queue_id, moment - soonest.every) rested (incident_id)
+        cross join mend._incidents_to_redrive(q.queue_id, now - soonest.every) rested (incident_id)
         join mend._incident i on i.incident_id = any (array[rested.incident_id])
         cross join lateral (
             select s.* from unnest(mend._enclosing(i.org, i.site)) o (scope)
@@ -80,16 +80,16 @@ begin
             order by s.site nulls last, s.org nulls last limit 1
         ) a
         where coalesce(q.queue_id = only_queue, true) and mend._covers(scopes, i.org, null)
-            and coalesce(i.auto_redriven_at, i.opened_at) + a.every <= moment
+            and coalesce(i.auto_redriven_at, i.opened_at) + a.every <= now
             and not exists (select from mend._watch w where w.queue_id = q.queue_id and not w.retry)
-        limit most
+        limit max_rows
         for no key update of i skip locked
     loop
-        update mend._incident i set auto_redriven_at = moment where i.incident_id = due.incident_id;
+        update mend._incident i set auto_redriven_at = now where i.incident_id = due.incident_id;
         -- Another redrive, or a canary that is still being tried, has the floor.
         continue when exists (
             select from mend._tasks_in(due.incident_id) t
-            where t.state <> 'dead' and t.verdict is null
+            where t.state <> 'dead' and t.stop_reason is null
                 or exists (select from mend._redriven d where d.task_id = t.task_id and d.released_at is null));
 
         ids := array(
@@ -110,7 +110,7 @@ $$;
 
 -- The open incidents of a queue that have had no automatic redrive since `before`, longest rested first.
 -- With a sort allowed, the planner may read all of the queue's incidents through another index.
-create or replace function mend._rested_incidents(queue bigint, before timestamptz) returns setof bigint
+create or replace function mend._incidents_to_redrive(queue bigint, before timestamptz) returns setof bigint
 language plpgsql stable set enable_sort = off as $$
 begin
     return query

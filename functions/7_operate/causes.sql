@@ -151,15 +151,15 @@ language sql stable as $$
     select case when value is not null then name || ' => ' || mend._literal(value, null) end;
 $$;
 
--- Up to `most` tasks that succeeded between two times, latest first.
-create or replace function mend._successes(q mend._queue, scope mend._scope, since timestamptz, until timestamptz, most integer)
+-- Up to `max_rows` tasks that succeeded between two times, latest first.
+create or replace function mend._successes(q mend._queue, scope mend._scope, since timestamptz, until timestamptz, max_rows integer)
 returns setof mend._task
 language sql stable as $$
     select t.* from mend._task as t
     where t.queue_id = q.queue_id and t.closed_at between since and until and t.state = 'succeeded'
         and mend._is_within(scope, t.org, t.site)
     order by t.closed_at desc
-    limit most;
+    limit max_rows;
 $$;
 
 -- Whether work of this org and site is among that which is being advised on.

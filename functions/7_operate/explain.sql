@@ -87,7 +87,7 @@ as $$
     cross join lateral (
         select * from mend._holds_of(q, mend._scopes('viewer')) where q.has_gates
         union all
-        select * from mend._holds_of_sweep(q, mend._scopes('viewer')) where (mend._door(q)).has_runs
+        select * from mend._holds_of_sweep(q, mend._scopes('viewer')) where (mend._kind(q)).has_runs
     ) as h
     order by q.name asc, h.tasks desc, h.kind asc, h.name asc, h.org asc, h.site asc, h.step asc;
 $$;
@@ -103,20 +103,20 @@ language sql stable as $$
     select w.until, 'wait', case
         when not w.is_for_signal then format('Step %s sleeps until this time.', w.step)
         else format('Step %s has waited %s for the signal %s, %s.',
-            w.step, mend._in_words(mend.now() - w.since), mend._first_of_its_name(w.step),
+            w.step, mend._in_words(mend.now() - w.since), mend._step_base_name(w.step),
             case when w.until is null then 'and has no timeout' else 'and times out at this time' end)
     end
     from mend._wait as w where w.task_id = id
     union all
     select min(s.sent_at), 'signal', format(
-        '%s named %s, which no wait has taken yet.', mend._counted(count(*), 'signal', 'signals'), s.name)
+        '%s named %s, which no wait has taken yet.', mend._pluralize(count(*), 'signal', 'signals'), s.name)
     from mend._signal as s where s.task_id = id group by s.name;
 $$;
 
 create or replace function mend._what_next(q mend._queue, t mend._task) returns text
 language sql stable as $$
     select case t.state
-        when 'waiting' then (mend._door(q)).due_task_is || case
+        when 'waiting' then (mend._kind(q)).due_task_is || case
             when t.run_at > mend.now()
                 and exists (select from mend._wait as w where w.task_id = t.task_id and w.is_for_signal)
                 then ' once its signal comes, or else at this time.'
@@ -135,11 +135,11 @@ language sql stable as $$
         when 'dead' then case
             when exists (select from mend._redriven as r where r.task_id = t.task_id and r.released_at is null)
                 then 'A redrive will release it; see mend.redrives.'
-            when t.verdict = 'in_doubt'
+            when t.stop_reason = 'in_doubt'
                 then 'Look the step up at its provider, undo it by hand if it happened, and resolve this task.'
-            when t.verdict = 'observed'
+            when t.stop_reason = 'observed'
                 then 'Its table is only observed. Run the job again with your job system, or resolve the task.'
-            else format('It is a dead letter (%s), and waits for a person to redrive or resolve it.', t.verdict)
+            else format('It is a dead letter (%s), and waits for a person to redrive or resolve it.', t.stop_reason)
         end
         else 'Nothing: it is closed.'
     end;
@@ -152,18 +152,18 @@ create or replace function mend._holds_of(q mend._queue, scopes text[]) returns 
 )
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     unrestricted constant boolean := '' = any (scopes);
 begin
     return query
     with due as (
         select t.org, t.site, t.step, null as stopped_at, t.failing_since
         from mend._task t
-        where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= moment and t.state = 'waiting'
+        where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= now and t.state = 'waiting'
         union all
         select t.org, t.site, t.step, (l.gate).step, t.failing_since
-        from mend._line l
-        cross join lateral (select * from mend._parked s where s.line_id = l.line_id offset 0) p
+        from mend._wait_list l
+        cross join lateral (select * from mend._blocked_task s where s.wait_list_id = l.wait_list_id offset 0) p
         cross join lateral (select * from mend._task s where s.task_id = p.task_id offset 0) t
         where l.queue_id = q.queue_id and t.state = 'waiting' and t.run_at = 'infinity' and t.due_since = p.due_since
     ),
@@ -174,7 +174,7 @@ begin
         group by 1, 2, 3, 4, 5
         union all
         -- A sweep's rows are not tasks until they go out, so its gates may hold work that cannot be counted.
-        select q.org, q.site, null, null, false, 0 where (mend._door(q)).has_runs
+        select q.org, q.site, null, null, false, 0 where (mend._kind(q)).has_runs
     ),
     gates as (
         select g as gate, sum(l.tasks)::bigint as tasks
@@ -195,7 +195,7 @@ create or replace function mend._holds_of_sweep(q mend._queue, scopes text[]) re
 )
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
 begin
     return query
     select h.org, null::text, null::text, h.kind, null::text, 0::bigint, max(h.until), h.reason
@@ -203,10 +203,10 @@ begin
         select r.org, r.site, r.holds_until as until,
             case when r.stop_reason = 'quota' then 'quota' else 'auth' end as kind,
             'the sweep is on hold. Once that is put right, call mend.resume.' as reason
-        from mend._run r where r.queue_id = q.queue_id and r.holds_until > moment
+        from mend._run r where r.queue_id = q.queue_id and r.holds_until > now
         union all
         select r.org, r.site, r.waits_until, 'rate_limited', 'the service has asked the sweep to wait.'
-        from mend._run r where r.queue_id = q.queue_id and r.waits_until > moment
+        from mend._run r where r.queue_id = q.queue_id and r.waits_until > now
     ) h
     where mend._covers(scopes, h.org, h.site)
     group by h.org, h.kind, h.reason;

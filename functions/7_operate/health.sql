@@ -27,7 +27,7 @@ create or replace function mend._check_work(scopes text[])
 returns table (name text, problem text, advice text, all_is_well text)
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     -- When a poller that serves any of the caller's scopes last ran.
     last_poll constant timestamptz := (
         select max(p.seen_at) from mend._poller p, unnest(_check_work.scopes) s
@@ -38,8 +38,8 @@ begin
     problem := nullif(concat_ws('; ',
         case
             when last_poll is null then 'mend.poll has never run'
-            when last_poll <= moment - interval '5 minutes'
-                then format('mend.poll last ran %s ago', date_trunc('second', moment - last_poll))
+            when last_poll <= now - interval '5 minutes'
+                then format('mend.poll last ran %s ago', date_trunc('second', now - last_poll))
         end,
         (
             select string_agg(
@@ -49,31 +49,31 @@ begin
         )), '');
     advice :=
         'Call mend.schedule_cron() or run "pg-mend poll --every 30s", logged in as the role named if there is one.';
-    all_is_well := format('mend.poll ran %s ago.', date_trunc('second', moment - last_poll));
+    all_is_well := format('mend.poll ran %s ago.', date_trunc('second', now - last_poll));
     return next;
 
     name := 'overdue';
     with late as (
         select
             q.queue_id, t.state, t.state = 'running' and t.token is null as is_silent, t.org, t.site,
-            t.step, mend._is_parked(t) as is_parked, count(*) as tasks
+            t.step, mend._is_blocked(t) as is_blocked, count(*) as tasks
         from mend._queue q
         join mend._task t on t.queue_id = q.queue_id
         left join mend._watch w on w.queue_id = q.queue_id
-        where not (mend._door(q)).has_runs and q.queue_id <> 0 and t.closed_at is null
+        where not (mend._kind(q)).has_runs and q.queue_id <> 0 and t.closed_at is null
             and (t.failures > 0 or t.parent_id is not null)
             -- A task in a line has no time, and a row that was put back is next due at its max_age.
             and t.run_at <= case
-                when (mend._door(q)).leases and not q.has_gates then moment - interval '15 minutes' else 'infinity'
+                when (mend._kind(q)).leases and not q.has_gates then now - interval '15 minutes' else 'infinity'
             end
-            and (mend._due_at(t) <= moment - interval '15 minutes'
-                or t.state = 'running' and t.awaited_since <= moment - greatest(w.stuck_after, '1 hour'))
+            and (mend._due_at(t) <= now - interval '15 minutes'
+                or t.state = 'running' and t.awaited_since <= now - greatest(w.stuck_after, '1 hour'))
             and mend._covers(scopes, t.org, t.site) and not mend._is_paused(q, t.org, t.site)
         group by 1, 2, 3, 4, 5, 6, 7
     ),
     -- A task that begin_step put in a line has no step of its own.
     stops as materialized (
-        select s.queue_id, array_agg(distinct (s.gate).step) as steps from mend._line s group by 1
+        select s.queue_id, array_agg(distinct (s.gate).step) as steps from mend._wait_list s group by 1
     )
     select string_agg(format(
         case when o.is_silent then '%s has %s rows that were put back over an hour ago, with no outcome yet'
@@ -84,9 +84,9 @@ begin
         select q.name as queue, l.is_silent, sum(l.tasks) as tasks
         from late l
         join mend._queue q on q.queue_id = l.queue_id
-        left join stops s on s.queue_id = l.queue_id and l.is_parked and l.step is null
+        left join stops s on s.queue_id = l.queue_id and l.is_blocked and l.step is null
         where l.state <> 'waiting' or not q.has_limits
-            or not mend._waits_for_limit(q, l.org, l.site, array['', l.step] || s.steps, moment - interval '15 minutes')
+            or not mend._waits_for_limit(q, l.org, l.site, array['', l.step] || s.steps, now - interval '15 minutes')
         group by 1, 2
     ) o;
     advice := 'Check that its workers or poller run; mend.explain on one of them says what holds it.';
@@ -99,7 +99,7 @@ begin
     into problem
     from mend._queue q
     cross join mend._stalls(q, scopes) s
-    where mend._reaches(scopes, q.org, q.site) and s.cause not in ('pause', 'poller');
+    where mend._overlaps(scopes, q.org, q.site) and s.cause not in ('pause', 'poller');
     advice := 'See "pg-mend status", and "pg-mend explain" for one of the tasks.';
     all_is_well := 'No work has stopped moving.';
     return next;
@@ -108,8 +108,8 @@ begin
     select string_agg(distinct q.name, ', ') || ' should have had closed tasks pruned over an hour ago' into problem
     from mend._retentions() r
     join mend._queue q on q.queue_id = r.queue_id
-    where r.kind = 'closed_tasks' and mend._reaches(scopes, q.org, q.site)
-        and mend._prunable(q.queue_id, moment - r.keep - interval '1 hour', (scopes, r.keep::text, r.keeps), 1) <> '{}';
+    where r.kind = 'closed_tasks' and mend._overlaps(scopes, q.org, q.site)
+        and mend._prunable(q.queue_id, now - r.keep - interval '1 hour', (scopes, r.keep::text, r.keeps), 1) <> '{}';
     advice := 'Poll more often, or give mend.poll a longer time_limit and no max_tasks.';
     all_is_well := 'Pruning is keeping up.';
     return next;
@@ -119,8 +119,8 @@ begin
         mend._drift_of(q), 'failed rows with an empty or null key are not followed: ' || nullif(l.keyless_rows, 0)
     ), '; ') into problem
     from mend._queue q
-    left join mend._look l on l.queue_id = q.queue_id
-    where mend._reaches(scopes, q.org, q.site);
+    left join mend._read_state l on l.queue_id = q.queue_id
+    where mend._overlaps(scopes, q.org, q.site);
     advice := 'Put it right. If it has changed for good, register it again or call mend.detach.';
     all_is_well := 'Every table and sweep is as it was registered.';
     return next;
@@ -129,8 +129,8 @@ begin
     select string_agg(format('%s: a look reads %s rows. Run: %s', q.name, l.rows_read, l.advice), ' ') into problem
     from mend._queue q
     join mend._watch w on w.queue_id = q.queue_id
-    join mend._look l on l.queue_id = q.queue_id
-    where l.advice is not null and mend._reaches(scopes, q.org, q.site);
+    join mend._read_state l on l.queue_id = q.queue_id
+    where l.advice is not null and mend._overlaps(scopes, q.org, q.site);
     problem := rtrim(problem, ';');
     advice := 'Until then, every poll reads the whole table.';
     all_is_well := 'No look at a watched table reads too much.';
@@ -140,11 +140,11 @@ begin
     select format('%s alerts have gone undelivered for over 15 minutes', count(*)) into problem
     from mend._task t
     where t.queue_id = 0 and t.closed_at is null
-        and (t.state = 'dead' or t.created_at <= moment - interval '15 minutes') and mend._covers(scopes, t.org, t.site)
+        and (t.state = 'dead' or t.created_at <= now - interval '15 minutes') and mend._covers(scopes, t.org, t.site)
     having count(*) > 0;
     if problem is null then
         -- An alert that nobody claims is cancelled in the end, but its incident is still unheard of.
-        select format('nobody was told of %s', mend._counted(count(*), 'open incident', 'open incidents')) into problem
+        select format('nobody was told of %s', mend._pluralize(count(*), 'open incident', 'open incidents')) into problem
         from mend._incident i
         where i.closed_at is null and i.acknowledged_at is null and mend._covers(scopes, i.org, null) and (
             select t.state = 'cancelled' from mend._task t
@@ -161,7 +161,7 @@ $$;
 create or replace function mend._check_storage() returns table (name text, problem text, advice text, all_is_well text)
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
 begin
     -- Other roles' start times are hidden without pg_read_all_stats, but the age of their snapshots is not.
     name := 'snapshot';
@@ -179,7 +179,7 @@ begin
         union all
         select format('Replication slot %I', s.slot_name), age(s.xmin), null from pg_replication_slots s
     ) h
-    where h.age > 500000 or (h.age is not null and h.since <= moment - interval '15 minutes')
+    where h.age > 500000 or (h.age is not null and h.since <= now - interval '15 minutes')
     order by h.age desc
     limit 1;
     advice := 'End it, and consider idle_in_transaction_session_timeout.';
@@ -227,30 +227,30 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     scopes constant text[] := mend._require_scopes('viewer');
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
 begin
     return query
     with due as materialized (
         select
             t.queue_id, t.failures > 0 or t.parent_id is not null as is_retry, t.state, t.org, t.site, t.step,
-            mend._is_parked(t) as is_parked, min(mend._due_at(t)) as since
+            mend._is_blocked(t) as is_blocked, min(mend._due_at(t)) as since
         from mend._queue q
         join mend._task t on t.queue_id = q.queue_id
-        where not (mend._door(q)).has_runs and q.queue_id <> 0 and t.closed_at is null and mend._due_at(t) <= moment
+        where not (mend._kind(q)).has_runs and q.queue_id <> 0 and t.closed_at is null and mend._due_at(t) <= now
         group by 1, 2, 3, 4, 5, 6, 7
     ),
     -- A task that begin_step put in a line has no step of its own.
     stops as materialized (
-        select s.queue_id, array_agg(distinct (s.gate).step) as steps from mend._line s group by 1
+        select s.queue_id, array_agg(distinct (s.gate).step) as steps from mend._wait_list s group by 1
     )
     select d.queue_id, d.is_retry, min(d.since)
     from due d
     join mend._queue q on q.queue_id = d.queue_id
-    left join stops s on s.queue_id = d.queue_id and d.is_parked and d.step is null
+    left join stops s on s.queue_id = d.queue_id and d.is_blocked and d.step is null
     where mend._covers(scopes, d.org, d.site) and not mend._is_paused(q, d.org, d.site)
         and (d.state <> 'waiting' or not q.has_limits
             or not mend._waits_for_limit(
-                q, d.org, d.site, array['', d.step] || s.steps, moment - interval '15 minutes'))
+                q, d.org, d.site, array['', d.step] || s.steps, now - interval '15 minutes'))
     group by 1, 2;
 end;
 $$;
@@ -265,10 +265,10 @@ language plpgsql as $$
 begin
     return q.has_limits and exists (
         select from unnest(mend._gates(q, for_org, for_site, steps, false)) g
-        where g.kind = 'limit' and ((mend._limit_room(g.id, g.part, 1, '{}')).slots = 0 or exists (
+        where g.kind = 'limit' and ((mend._limit_capacity(g.id, g.part, 1, '{}')).slots = 0 or exists (
             select from mend._limit l
-            join mend._meter m on m.limit_id = l.limit_id and m.part = g.part
-            join mend._start s on s.limit_id = m.limit_id and s.part = m.part
+            join mend._limit_usage m on m.limit_id = l.limit_id and m.part = g.part
+            join mend._limit_start s on s.limit_id = m.limit_id and s.part = m.part
             where l.limit_id = g.id and s.place <= m.started - l.rate and s.started_at + l.period > since)));
 end;
 $$;

@@ -37,13 +37,13 @@ begin
             case when state = 'acknowledged' then ' by ' || i.acknowledged_by
                 when state <> 'closed' then ', with ' || i.target end,
             '. Its cause ', case when state = 'closed' then 'held ' else 'holds ' end,
-            mend._counted(spread.tasks, 'task', 'tasks'),
+            mend._pluralize(spread.tasks, 'task', 'tasks'),
             case when spread.orgs > 1 then format(' in %s orgs', spread.orgs) else ' in org ' || i.org end,
             ', and first failed ' || mend._in_words(mend.now() - spread.first_at) || ' ago',
             ' and last ' || mend._in_words(mend.now() - spread.last_at) || ' ago', '.',
             ' Class: ' || f.class || coalesce(' (rule: ' || f.rule || ').', ' (no rule matched).'),
             case when spread.sampled < spread.tasks
-                then format(' Failures are counted in a sample of %s.', mend._counted(spread.sampled, 'task', 'tasks'))
+                then format(' Failures are counted in a sample of %s.', mend._pluralize(spread.sampled, 'task', 'tasks'))
             end),
         'tasks', spread.tasks, 'orgs', spread.orgs, 'sampled', spread.sampled,
         'first_at', date_trunc('second', spread.first_at), 'last_at', date_trunc('second', spread.last_at),
@@ -78,7 +78,7 @@ create or replace function mend._spread_of(
 )
 language plpgsql stable as $$
 declare
-    most constant integer := 2000;
+    max_rows constant integer := 2000;
     incidents constant mend._incident[] := array(
         select s from mend._same_cause(i.incident_id) s
         where (i.closed_at is null or s.incident_id = i.incident_id) and mend._sees_incident(scopes, s));
@@ -92,7 +92,7 @@ begin
     from unnest(incidents) s
     cross join lateral (select count(*) as tasks from mend._members_of(s, scopes)) c;
 
-    one_in := greatest(ceil(tasks::numeric / most)::integer, 1);
+    one_in := greatest(ceil(tasks::numeric / max_rows)::integer, 1);
     ids := array(
         select m from unnest(incidents) s
         cross join lateral (
@@ -147,7 +147,7 @@ language plpgsql stable as $$
 declare
     reach constant interval := interval '15 minutes';
     queues constant bigint[] := array(
-        select q.queue_id from mend._queue q where q.queue_id <> 0 and mend._reaches(scopes, q.org, q.site));
+        select q.queue_id from mend._queue q where q.queue_id <> 0 and mend._overlaps(scopes, q.org, q.site));
 begin
     return (
         with slices (is_before, starts, ends) as (
@@ -299,7 +299,7 @@ begin
             'closed_at', date_trunc('second', latest.closed_at), 'outcome', outcome, 'action', act.action,
             'actor', act.actor, 'reason', act.reason),
         'summary', concat(
-            mend._counted(nullif(cardinality(earlier), 0), 'earlier incident', 'earlier incidents')
+            mend._pluralize(nullif(cardinality(earlier), 0), 'earlier incident', 'earlier incidents')
                 || ' had this cause. ',
             format('Incident %s closed %s ago, after %s.', latest.incident_id,
                 mend._in_words(mend.now() - latest.closed_at), mend._in_words(latest.closed_at - latest.opened_at)),
@@ -326,7 +326,7 @@ begin
         from (values
             (1, is_open and i.acknowledged_at is null, 'ack ' || named, 'say that you are on it'),
             (2, t.task_id is not null, 'explain ' || t.task_id, 'see what was tried for one task'),
-            (3, is_open and not is_observed and t.verdict is distinct from 'in_doubt',
+            (3, is_open and not is_observed and t.stop_reason is distinct from 'in_doubt',
                 format('redrive -i %s --canary 1', named), 'once it is fixed'),
             (4, is_open, 'resolve -i ' || named, case
                 when exists (select from mend._doubts_in(i.incident_id))

@@ -3,7 +3,7 @@
 create or replace function mend.metrics() returns text
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
 begin
     perform mend._require_scopes('viewer');
     return (
@@ -24,13 +24,13 @@ begin
             left join counted c on c.queue_id = q.queue_id and c.state = s.state
             union all
             select 'oldest_due_seconds', 'How long the longest due task has waited.', q.label,
-                round(greatest(extract(epoch from moment - c.first_due), 0), 3)
+                round(greatest(extract(epoch from now - c.first_due), 0), 3)
             from queues q
             left join counted c on c.queue_id = q.queue_id and c.state = 'waiting'
             union all
             select 'overdue_seconds', 'The longest wait of a due task that no pause, limit or sweep explains.',
                 q.label || ',' || mend._label('work', k.work),
-                round(greatest(extract(epoch from moment - w.due_since), 0), 3)
+                round(greatest(extract(epoch from now - w.due_since), 0), 3)
             from queues q
             cross join (values ('new', false), ('retry', true)) k (work, is_retry)
             left join mend._longest_waits() w on w.queue_id = q.queue_id and w.is_retry = k.is_retry
@@ -39,7 +39,7 @@ begin
             select 'recent_failures', 'Failures in the last five minutes.',
                 q.label || ',' || mend._label('class', f.class), count(*)
             from queues q
-            join mend._failure f on f.queue_id = q.queue_id and f.failed_at > moment - interval '5 minutes'
+            join mend._failure f on f.queue_id = q.queue_id and f.failed_at > now - interval '5 minutes'
             group by q.label, f.class
             union all
             select 'incidents', 'Incidents that are not closed.',
@@ -72,7 +72,7 @@ begin
             union all
             -- A file of metrics outlives its database, and only this shows that it is old.
             select 'metrics_timestamp_seconds', 'When these metrics were taken.', null,
-                round(extract(epoch from moment))
+                round(extract(epoch from now))
         )
         select string_agg(
             format(e'# HELP pg_mend_%1$s %2$s\n# TYPE pg_mend_%1$s gauge\n%3$s', m.metric, m.help, m.lines),

@@ -8,7 +8,7 @@ language plpgsql set lock_timeout = '250ms' set jit = off as $$
 declare
     -- The last turn can run over, so much of a statement_timeout is left for it.
     ends_at constant timestamptz := least(
-        clock_timestamp() + mend._span(coalesce(time_limit, '5 seconds'), 'time_limit'),
+        clock_timestamp() + mend._duration(coalesce(time_limit, '5 seconds'), 'time_limit'),
         statement_timestamp() + nullif(current_setting('statement_timeout')::interval, '0') * 0.6);
     actions text[];
     counts bigint[];
@@ -43,48 +43,48 @@ comment on function mend.poll is
 'rolls it back. Role: worker.';
 
 -- The work of one poll, until `ends_at`.
-create or replace function mend._poll(most integer, ends_at timestamptz) returns table (action text, tasks bigint)
+create or replace function mend._poll(max_rows integer, ends_at timestamptz) returns table (action text, tasks bigint)
 language plpgsql as $$
 declare
     began_at constant timestamptz := clock_timestamp();
     -- What a table surely does in that time. A chore starts with a tenth of it.
     batch constant integer := least(10000, greatest(100, ceil(2000 * extract(epoch from ends_at - began_at))))::integer;
-    looks mend._part[];
-    put_backs mend._part[];
-    chores record;
+    looks mend._poll_phase[];
+    requeues mend._poll_phase[];
+    maintenance record;
     serving record;
 begin
     -- current_user differs inside SET ROLE or a definer function, whose rights no table's triggers may have.
     -- Every table is taken first, because a foreign server is read at one snapshot throughout.
     select
-        array_agg(row('watch', c.queue, batch, 0)::mend._part order by c.was_skipped, (t.look).looked_at nulls first),
-        array_agg(row('serve', c.queue, batch, 0)::mend._part order by c.was_skipped, c.ordinality)
-    into looks, put_backs
+        array_agg(row('check', c.queue, batch, 0)::mend._poll_phase order by c.was_skipped, (t.read_state).looked_at nulls first),
+        array_agg(row('requeue', c.queue, batch, 0)::mend._poll_phase order by c.was_skipped, c.ordinality)
+    into looks, requeues
     from mend._check_in('poll') with ordinality c
-    cross join lateral mend._turn_at(case when current_user = session_user then c.queue end) t
+    cross join lateral mend._lock_read_state(case when current_user = session_user then c.queue end) t
     where t.queue is not null;
 
     -- Rows are written last, so that the application waits for them no longer than it must.
-    chores := mend._take_turns(
-        array(select row(c, null, batch / 10, 0)::mend._part from unnest(mend._chores()) c) || looks,
-        most, case when put_backs is null then ends_at else began_at + (ends_at - began_at) / 2 end);
-    return query select * from unnest(chores.deeds);
+    maintenance := mend._run_phases(
+        array(select row(c, null, batch / 10, 0)::mend._poll_phase from unnest(mend._maintenance_jobs()) c) || looks,
+        max_rows, case when requeues is null then ends_at else began_at + (ends_at - began_at) / 2 end);
+    return query select * from unnest(maintenance.counts);
 
-    if put_backs is not null and not chores.was_cut_off then
-        serving := mend._take_turns(put_backs, most, ends_at);
-        return query select * from unnest(serving.deeds);
+    if requeues is not null and not maintenance.was_cut_off then
+        serving := mend._run_phases(requeues, max_rows, ends_at);
+        return query select * from unnest(serving.counts);
         return query select 'unfinished', cardinality(serving.unfinished)::bigint;
 
-        if chores.unfinished <> '{}' and clock_timestamp() < ends_at
-            and not exists (select from unnest(serving.deeds) d where d.action = 'requeued' and d.tasks > 0)
+        if maintenance.unfinished <> '{}' and clock_timestamp() < ends_at
+            and not exists (select from unnest(serving.counts) d where d.action = 'requeued' and d.tasks > 0)
         then
-            chores := mend._take_turns(chores.unfinished, most, ends_at);
-            return query select * from unnest(chores.deeds);
+            maintenance := mend._run_phases(maintenance.unfinished, max_rows, ends_at);
+            return query select * from unnest(maintenance.counts);
         end if;
     end if;
 
     return query
-    select 'unfinished', cardinality(chores.unfinished)::bigint
+    select 'unfinished', cardinality(maintenance.unfinished)::bigint
     union all
     select format('no_poller: %s', u.login), sum(u.tasks)::bigint from mend._unserved() u group by u.login;
 end;
@@ -94,28 +94,28 @@ $$;
 -- every chore and the first table get one. Each turn is a subtransaction, so one that fails stops no other.
 --
 -- A turn reports `more` if it would like another, or `later` if the rest of its work is for another poll.
-create or replace function mend._take_turns(
-    parts mend._part[], most integer, ends_at timestamptz,
-    out deeds mend._deed[], out unfinished mend._part[], out was_cut_off boolean
+create or replace function mend._run_phases(
+    parts mend._poll_phase[], max_rows integer, ends_at timestamptz,
+    out counts mend._action_count[], out unfinished mend._poll_phase[], out was_cut_off boolean
 )
 language plpgsql as $$
 declare
-    part mend._part;
+    part mend._poll_phase;
     -- Saving fingerprints is dear and only speeds up reading, so after its first turn it gets what time the rest leave.
-    spare mend._part[] := array[]::mend._part[];
+    spare mend._poll_phase[] := array[]::mend._poll_phase[];
     requeued bigint := 0::bigint;
     has_had_a_table boolean := false;
     allowed bigint;
     began_at timestamptz;
     share interval;
-    did mend._deed[];
+    did mend._action_count[];
 begin
-    unfinished := array[]::mend._part[];
+    unfinished := array[]::mend._poll_phase[];
     was_cut_off := false;
     while parts || spare <> '{}' loop
         if parts = '{}' then
             parts := spare;
-            spare := array[]::mend._part[];
+            spare := array[]::mend._poll_phase[];
         end if;
         part := parts[1];
         began_at := clock_timestamp();
@@ -127,13 +127,13 @@ begin
         end if;
         has_had_a_table := has_had_a_table or part.queue is not null;
 
-        -- All tables together put back no more than `most`.
-        allowed := least(part.batch, most - case when part.name = 'serve' then requeued else part.done end);
+        -- All tables together put back no more than `max_rows`.
+        allowed := least(part.batch, max_rows - case when part.name = 'requeue' then requeued else part.done end);
         begin
             did := case
-                when part.queue is null then array(select d::mend._deed from mend._chore(part.name, allowed::integer) d)
+                when part.queue is null then array(select d::mend._action_count from mend._run_maintenance_job(part.name, allowed::integer) d)
                 else array(
-                    select d::mend._deed
+                    select d::mend._action_count
                     from mend._poll_table(part.queue, part.name, allowed::integer, began_at + share) d)
             end;
         exception when others or query_canceled then
@@ -148,16 +148,16 @@ begin
                 unfinished := unfinished || part;
             end if;
             -- Rows may have been written by now, so such waits must not add up to deadlock_timeout.
-            perform set_config('lock_timeout', '1ms', true) where part.name = 'serve' and sqlstate = '55P03';
-            did := array[row(mend._skipped(coalesce(part.queue, part.name), sqlstate, sqlerrm), 0)::mend._deed];
+            perform set_config('lock_timeout', '1ms', true) where part.name = 'requeue' and sqlstate = '55P03';
+            did := array[row(mend._skipped(coalesce(part.queue, part.name), sqlstate, sqlerrm), 0)::mend._action_count];
         end;
 
-        deeds := deeds || array(select d from unnest(did) d where d.action not in ('more', 'later'));
+        counts := counts || array(select d from unnest(did) d where d.action not in ('more', 'later'));
         requeued := requeued + (
             select coalesce(sum(d.tasks), 0)::bigint from unnest(did) d
             where d.action not in ('still_failed', 'failures_seen', 'more', 'later'));
         part.done := part.done + allowed;
-        continue when case when part.name = 'serve' then requeued else part.done end >= most;
+        continue when case when part.name = 'requeue' then requeued else part.done end >= max_rows;
 
         if exists (select from unnest(did) d where d.action = 'later') then
             unfinished := unfinished || part;
@@ -179,7 +179,7 @@ $$;
 -- One turn at a chore, within the caller's scopes. Reports how many tasks, incidents or runs it dealt with.
 --
 -- It is done for all queues at once. If that fails it is done for each alone, so that one stops no other.
-create or replace function mend._chore(chore text, most integer, only_queue bigint default null)
+create or replace function mend._run_maintenance_job(job text, max_rows integer, only_queue bigint default null)
 returns table (action text, tasks bigint)
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -187,34 +187,34 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     scopes constant text[] := mend._require_scopes('worker');
-    deeds mend._deed[];
+    counts mend._action_count[];
 begin
-    action := mend._word(chore, 'chore', mend._chores());
+    action := mend._word(job, 'job', mend._maintenance_jobs());
     begin
         if action = 'incidents_tended' then
-            deeds := array(select d::mend._deed from mend._tend_incidents(scopes, most, only_queue) d);
-            return query select * from unnest(deeds);
+            counts := array(select d::mend._action_count from mend._process_incidents(scopes, max_rows, only_queue) d);
+            return query select * from unnest(counts);
             return;
         end if;
 
         tasks := case action
-            when 'fingerprinted' then mend._save_fingerprints(scopes, most, only_queue)
+            when 'fingerprinted' then mend._save_fingerprints(scopes, max_rows, only_queue)
             when 'orphans_deleted' then mend._prune_orphans()
-            when 'expired' then mend._watchdog(scopes, most, only_queue)
-            when 'deadline_warned' then mend._warn_of_deadlines(scopes, most, only_queue)
-            when 'doubts_told' then mend._tell_of_doubts(scopes, most, only_queue)
-            when 'outages_ended' then mend._tend_gates(scopes, only_queue)
-            when 'redriven' then mend._advance_redrives(scopes, most, only_queue)
-            when 'auto_redriven' then mend._auto_redrive_due(scopes, most, only_queue)
+            when 'expired' then mend._watchdog(scopes, max_rows, only_queue)
+            when 'deadline_warned' then mend._warn_of_deadlines(scopes, max_rows, only_queue)
+            when 'doubts_told' then mend._escalate_doubts(scopes, max_rows, only_queue)
+            when 'outages_ended' then mend._process_gates(scopes, only_queue)
+            when 'redriven' then mend._advance_redrives(scopes, max_rows, only_queue)
+            when 'auto_redriven' then mend._auto_redrive_due(scopes, max_rows, only_queue)
             when 'runs_abandoned' then mend._abandon_runs(scopes, only_queue)
-            when 'pruned' then mend._prune(scopes, most, only_queue)
+            when 'pruned' then mend._prune(scopes, max_rows, only_queue)
             when 'stalls_noticed' then mend._seek_stalls(scopes, only_queue)
         end::bigint;
         -- Saving fingerprints changes nothing that a user can see.
         if action <> 'fingerprinted' then
             return next;
         end if;
-        if tasks >= most then
+        if tasks >= max_rows then
             action := 'more';
             return next;
         end if;
@@ -222,15 +222,15 @@ begin
         return query select mend._skipped(action, sqlstate, sqlerrm), 0::bigint;
         if only_queue is null and action <> 'orphans_deleted' then
             return query
-            select c.* from mend._queue q, mend._chore(chore, most, q.queue_id) c
-            where mend._reaches(scopes, q.org, q.site) and c.action <> 'more';
+            select c.* from mend._queue q, mend._run_maintenance_job(job, max_rows, q.queue_id) c
+            where mend._overlaps(scopes, q.org, q.site) and c.action <> 'more';
         end if;
     end;
 end;
 $$;
 
 -- The poller's jobs that touch only pg_mend's own tables, in order.
-create or replace function mend._chores() returns text[]
+create or replace function mend._maintenance_jobs() returns text[]
 language sql immutable as $$
     select array[
         'fingerprinted', 'orphans_deleted', 'expired', 'deadline_warned', 'doubts_told', 'outages_ended', 'redriven',

@@ -15,7 +15,7 @@ begin
     perform mend._set(
         'pause', 'mend._pause', q, scope, '{}',
         jsonb_build_object('paused_at', mend.now(), 'reason', mend._clean(reason, 8192)), null, reason);
-    if not (mend._door(q)).leases then
+    if not (mend._kind(q)).leases then
         raise notice 'the retries of queue % are paused, but its new rows still run', quote_literal(queue)
             using hint = 'pg_mend does not stand between the table and its workers. To stop those, stop the workers.';
     end if;
@@ -47,7 +47,7 @@ begin
     set paused_at = null, reason = null, resumed_at = mend.now()
     where p.queue_id = q.queue_id and p.scope = mend._scope_key(scope.org, scope.site) and p.paused_at is not null;
 
-    perform mend._call_lines(q.queue_id, mend._scope_key(scope.org, scope.site), 'pause');
+    perform mend._wake_wait_lists(q.queue_id, mend._scope_key(scope.org, scope.site), 'pause');
     perform mend._refresh_queue(q, moves_gates => false);
     perform mend._log('resume', q.name, scope, reason);
 end;
@@ -69,13 +69,13 @@ declare
     breakers bigint[];
     limits bigint[];
 begin
-    if not exists (select from mend._queue s where s.name = queue and mend._reaches(scopes, s.org, s.site)) then
+    if not exists (select from mend._queue s where s.name = queue and mend._overlaps(scopes, s.org, s.site)) then
         return false;
     end if;
     q := mend._own_queue(queue, null, null);
     perform mend._require(q.queue_id <> 0, 'queue', queue, 'a queue of your own making');
 
-    if not (mend._door(q)).leases then
+    if not (mend._kind(q)).leases then
         perform mend._wrong_state(format('queue %L is attached to a table', queue), 'Call mend.detach first.');
     elsif exists (select from mend._compensation s where s.undo_queue_id = q.queue_id)
         or exists (select from mend._recovery s where s.recovery_queue_id = q.queue_id)
@@ -94,11 +94,11 @@ begin
     end if;
 
     perform mend._delete_work(q.queue_id);
-    delete from mend._parked p
-    where p.line_id = any (array(select l.line_id from mend._line l where l.queue_id = q.queue_id));
-    perform mend._drop_counts(array(select b.meter_id from mend._retry_budget b where b.queue_id = q.queue_id));
-    breakers := array(select g.breaker_id from mend._guard g where g.queue_id = q.queue_id);
-    limits := array(select g.limit_id from mend._limited g where g.queue_id = q.queue_id);
+    delete from mend._blocked_task p
+    where p.wait_list_id = any (array(select l.wait_list_id from mend._wait_list l where l.queue_id = q.queue_id));
+    perform mend._drop_counts(array(select b.counter_id from mend._retry_budget b where b.queue_id = q.queue_id));
+    breakers := array(select g.breaker_id from mend._breaker_binding g where g.queue_id = q.queue_id);
+    limits := array(select g.limit_id from mend._limit_binding g where g.queue_id = q.queue_id);
     delete from mend._queue s where s.queue_id = q.queue_id;
     perform mend._drop_unused_breakers(breakers), mend._drop_unused_limits(limits);
     perform mend._log('drop_queue', q.name, (q.org, q.site), reason, jsonb_build_object('force', force));
@@ -199,9 +199,9 @@ declare
         select t.task_id from mend._task t where t.queue_id = queue and t.closed_at is not null);
 begin
     perform mend._delete_tasks(ids) where ids <> '{}';
-    delete from mend._sighting s where s.queue_id = queue;
+    delete from mend._pending_failure s where s.queue_id = queue;
     delete from mend._known_row k where k.queue_id = queue;
-    delete from mend._lingering l where l.queue_id = queue;
+    delete from mend._no_progress l where l.queue_id = queue;
     delete from mend._stall s where s.queue_id = queue;
     delete from mend._incident i where i.queue_id = queue;
     delete from mend._redriven d where d.queue_id = queue;

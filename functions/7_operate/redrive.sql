@@ -67,7 +67,7 @@ begin
             select t.class from mend._task t where t.task_id = any (ids) and t.class is not null
             union
             select r.class from mend._rule r
-            where mend._reaches((select mend._scopes('operator')), r.org, r.site)
+            where mend._overlaps((select mend._scopes('operator')), r.org, r.site)
             order by 1));
     end if;
     if among is not null then
@@ -83,7 +83,7 @@ begin
         left join lateral (
             select * from mend._failure s where s.task_id = t.task_id and s.seq = t.failures limit 1
         ) f on true
-        where t.task_id = any (ids) and mend._needs_a_person(t.state, t.verdict) and t.verdict <> 'in_doubt'
+        where t.task_id = any (ids) and mend._needs_a_person(t.state, t.stop_reason) and t.stop_reason <> 'in_doubt'
             and not exists (select from mend._redriven r where r.task_id = t.task_id and r.released_at is null)
             and (redrive_tasks.class is null or f.class = mend._fold(redrive_tasks.class))
             and (failed_after is null or f.failed_at >= failed_after)
@@ -233,7 +233,7 @@ begin
 end;
 $$;
 
-create or replace function mend._advance_redrives(scopes text[], most integer, only_queue bigint) returns integer
+create or replace function mend._advance_redrives(scopes text[], max_rows integer, only_queue bigint) returns integer
 language plpgsql as $$
 declare
     r mend._redrive;
@@ -245,21 +245,21 @@ begin
         order by s.redrive_id
         for update skip locked
     loop
-        total := total + mend._advance_redrive(r, most - total);
+        total := total + mend._advance_redrive(r, max_rows - total);
     end loop;
     return total;
 end;
 $$;
 
 -- Releases as many of a locked redrive's tasks as its canary and its rate now allow. Returns how many.
-create or replace function mend._advance_redrive(r mend._redrive, most integer) returns integer
+create or replace function mend._advance_redrive(r mend._redrive, max_rows integer) returns integer
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     q constant mend._queue := mend._queue_by_id(r.queue_id);
     canaries record;
     is_trial boolean := r.canary is not null and not r.has_passed;
-    allowed bigint := most::bigint;
+    allowed bigint := max_rows::bigint;
     ids bigint[];
 begin
     if is_trial then
@@ -286,13 +286,13 @@ begin
         -- Minutes count from the start, so a poll that comes a little early still gets a whole minute's share.
         allowed := least(allowed, r.per_minute - (
             select count(*) from mend._redriven d
-            where d.redrive_id = r.redrive_id and d.released_at >= date_bin('1 minute', moment, r.started_at)));
+            where d.redrive_id = r.redrive_id and d.released_at >= date_bin('1 minute', now, r.started_at)));
     end if;
 
     ids := mend._next_to_release(r, allowed, takes_turns => is_trial and r.within is not null);
     if ids <> '{}' then
         update mend._redriven d
-        set released_at = moment, failures = (select t.failures from mend._task t where t.task_id = d.task_id)
+        set released_at = now, failures = (select t.failures from mend._task t where t.task_id = d.task_id)
         -- A join could be planned to search the ids once for each row, if the table was small at its last analysis.
         where d.ctid = any (array(
             select (
@@ -329,7 +329,7 @@ begin
         update mend._incident i set has_halted = true
         where i.acknowledged_at is not null and i.incident_id = any (incidents)
             and final_state = 'halted' and r.within is null;
-        perform mend._look_again(incidents);
+        perform mend._set_incident_alarm(incidents);
     end if;
 
     delete from mend._redriven d where d.redrive_id = r.redrive_id and d.released_at is null;
@@ -340,11 +340,11 @@ begin
 end;
 $$;
 
--- Locks up to `most` of the tasks that a redrive has yet to release. Any that it meets which no longer need a person,
+-- Locks up to `max_rows` of the tasks that a redrive has yet to release. Any that it meets which no longer need a person,
 -- or have grown obsolete, leave the redrive.
 --
 -- Automatic canaries take turns, or one task with a fault of its own would keep the rest dead.
-create or replace function mend._next_to_release(r mend._redrive, most bigint, takes_turns boolean) returns bigint[]
+create or replace function mend._next_to_release(r mend._redrive, max_rows bigint, takes_turns boolean) returns bigint[]
 language plpgsql as $$
 declare
     next record;
@@ -353,7 +353,7 @@ declare
 begin
     for next in
         select d.place, d.task_id, (
-            select mend._needs_a_person(t.state, t.verdict) and (r.within is null or mend._is_revivable(t, r.within))
+            select mend._needs_a_person(t.state, t.stop_reason) and (r.within is null or mend._is_revivable(t, r.within))
             from mend._task t where t.task_id = d.task_id) as is_wanted
         from (
             (select s.ctid as place, s.task_id from mend._redriven s
@@ -361,7 +361,7 @@ begin
             order by s.released_at, s.task_id)
             union all
             (select s.ctid, s.task_id from mend._redriven s
-            where takes_turns and most > 0 and s.redrive_id = r.redrive_id and s.released_at is null
+            where takes_turns and max_rows > 0 and s.redrive_id = r.redrive_id and s.released_at is null
             order by (select t.failures from mend._task t where t.task_id = s.task_id), s.task_id)
         ) d
     loop
@@ -369,8 +369,8 @@ begin
             dropped := dropped || next.place;
             continue;
         end if;
-        exit when cardinality(ids) >= most;
-        perform from mend._task t where t.task_id = next.task_id and mend._needs_a_person(t.state, t.verdict)
+        exit when cardinality(ids) >= max_rows;
+        perform from mend._task t where t.task_id = next.task_id and mend._needs_a_person(t.state, t.stop_reason)
         for update skip locked;
         if found then
             ids := ids || next.task_id;
@@ -392,12 +392,12 @@ declare
     failed_since timestamptz;
 begin
     -- Not the whole row: a page is worded with the caller's rights, which leave out the queue's channel.
-    select s.queue_id, s.door, s.policy, s.has_narrow_policies into q.queue_id, q.door, q.policy, q.has_narrow_policies
+    select s.queue_id, s.kind, s.policy, s.has_narrow_policies into q.queue_id, q.kind, q.policy, q.has_narrow_policies
     from mend._queue s where s.queue_id = t.queue_id;
     max_age := (mend._policy_of_task(q, t)).max_age;
     -- A max_age that was shortened says when the work is obsolete. The default says nothing.
     failed_since := mend.now() - least(within, case when max_age < '72 hours' then max_age end);
-    return t.state = 'dead' and t.verdict in ('exhausted', 'permanent') and t.deadline is null
+    return t.state = 'dead' and t.stop_reason in ('exhausted', 'permanent') and t.deadline is null
         and exists (
             select from mend._failure f where f.task_id = t.task_id and f.seq = 1 and f.failed_at >= failed_since)
         and not exists (

@@ -19,10 +19,10 @@ declare
 begin
     perform mend._set('set_retention', 'mend._retention', q, scope, '{}',
         jsonb_build_object(
-            'closed_tasks', mend._span(closed_tasks, 'closed_tasks'),
-            'failures', mend._span(failures, 'failures'),
-            'runs', mend._span(runs, 'runs'),
-            'dead_letters', mend._span(dead_letters, 'dead_letters', '1 second')
+            'closed_tasks', mend._duration(closed_tasks, 'closed_tasks'),
+            'failures', mend._duration(failures, 'failures'),
+            'runs', mend._duration(runs, 'runs'),
+            'dead_letters', mend._duration(dead_letters, 'dead_letters', '1 second')
         ),
         reset, reason);
     if dead_letters < '1 hour' then
@@ -58,13 +58,13 @@ $$;
 comment on function mend.unset_retention is
 'Removes the retention of exactly this org and site. Role: admin.';
 
--- Deletes up to `most` rows that have outlived their retention, and returns how many. The queues share that number.
-create or replace function mend._prune(scopes text[], most integer, only_queue bigint) returns integer
+-- Deletes up to `max_rows` rows that have outlived their retention, and returns how many. The queues share that number.
+create or replace function mend._prune(scopes text[], max_rows integer, only_queue bigint) returns integer
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     rule record;
-    reach mend._reach;
+    reach mend._retention_rule;
     -- The rules that may have more to delete, or null for all.
     busy text[];
     still_busy text[];
@@ -75,21 +75,21 @@ declare
 begin
     loop
         still_busy := null;
-        to_share := most - total;
+        to_share := max_rows - total;
         for rule in
             select r.*, n.name, count(*) over () as rules from mend._retentions() r
             cross join concat_ws(' ', r.queue_id, r.kind, r.keep) n (name)
             where coalesce(r.queue_id = only_queue, true) and (busy is null or n.name in (select unnest(busy)))
             order by random()
         loop
-            share := least(most - total, ceil(to_share::numeric / rule.rules))::integer;
+            share := least(max_rows - total, ceil(to_share::numeric / rule.rules))::integer;
             exit when share <= 0;
-            reach := row(scopes, rule.keep::text, rule.keeps)::mend._reach;
+            reach := row(scopes, rule.keep::text, rule.keeps)::mend._retention_rule;
             deleted := case rule.kind
-                when 'closed_tasks' then mend._prune_tasks(rule.queue_id, moment - rule.keep, reach, share)
-                when 'failures' then mend._delete_failures(rule.queue_id, moment - rule.keep, reach, share)
-                when 'runs' then mend._prune_runs(rule.queue_id, moment - rule.keep, reach, share)
-                else mend._expire_dead_letters(rule.queue_id, moment - rule.keep, reach, share)
+                when 'closed_tasks' then mend._prune_tasks(rule.queue_id, now - rule.keep, reach, share)
+                when 'failures' then mend._delete_failures(rule.queue_id, now - rule.keep, reach, share)
+                when 'runs' then mend._prune_runs(rule.queue_id, now - rule.keep, reach, share)
+                else mend._expire_dead_letters(rule.queue_id, now - rule.keep, reach, share)
             end;
             total := total + deleted;
             if deleted = share then
@@ -97,21 +97,21 @@ begin
             end if;
         end loop;
         busy := still_busy;
-        exit when busy is null or total >= most;
+        exit when busy is null or total >= max_rows;
     end loop;
 
     -- These are only a short cut, so nobody is told how many went.
-    delete from mend._familiar_error f
+    delete from mend._error_cache f
     where f.ctid = any (array(
-        select s.ctid from mend._familiar_error s where s.forget_at <= moment limit most for update skip locked));
+        select s.ctid from mend._error_cache s where s.expires_at <= now limit max_rows for update skip locked));
 
     -- Runs logged by a job that has no queue.
     delete from mend._run r
     where r.run_id = any (array(
         select s.run_id from mend._run s
-        where s.queue_id is null and s.finished_at <= moment - interval '9600 hours'
+        where s.queue_id is null and s.finished_at <= now - interval '9600 hours'
             and mend._covers(scopes, s.org, s.site)
-        limit greatest(most - total, 0)
+        limit greatest(max_rows - total, 0)
         for update skip locked));
     get diagnostics deleted = row_count;
     return total + deleted;
@@ -119,7 +119,7 @@ end;
 $$;
 
 -- For each queue and kind of row, each length of time for which some scope keeps it. However many orgs have chosen one
--- length, it is one rule, and one pass over the rows. `keeps` is what mend._is_under tells their rows by.
+-- length, it is one rule, and one pass over the rows. `keeps` is what mend._is_governed_by tells their rows by.
 create or replace function mend._retentions() returns table (queue_id bigint, kind text, keep interval, keeps jsonb)
 language sql stable as $$
     with given as (
@@ -157,12 +157,12 @@ language sql stable as $$
 $$;
 
 -- Closed tasks with all that hangs from them, and the incidents and redrives that ended as long ago.
-create or replace function mend._prune_tasks(queue bigint, before timestamptz, reach mend._reach, most integer)
+create or replace function mend._prune_tasks(queue bigint, before timestamptz, reach mend._retention_rule, max_rows integer)
 returns integer
 -- With a sort allowed, a small table is read whole through its primary key, once for each queue.
 language plpgsql set enable_sort = off as $$
 declare
-    ids bigint[] := mend._prunable(queue, before, reach, most);
+    ids bigint[] := mend._prunable(queue, before, reach, max_rows);
 begin
     if ids <> '{}' then
         ids := array(select t.task_id from mend._task t where t.task_id = any (ids) for update skip locked);
@@ -173,9 +173,9 @@ begin
     where i.incident_id = any (array(
         select s.incident_id from mend._incident s
         where s.queue_id = queue and s.closed_at > '-infinity' and s.closed_at <= before
-            and mend._is_under(reach, s.org, null)
+            and mend._is_governed_by(reach, s.org, null)
         order by s.closed_at
-        limit most for update skip locked));
+        limit max_rows for update skip locked));
 
     with ended as (
         delete from mend._redrive r
@@ -183,8 +183,8 @@ begin
             select s.redrive_id from mend._redrive s
             where s.queue_id = queue and s.state = any ('{released,halted,cancelled}')
                 and s.started_at <= least(before, mend.now() - interval '24 hours')
-                and mend._is_under(reach, s.org, s.site)
-            limit 1 + most / 100 for update skip locked))
+                and mend._is_governed_by(reach, s.org, s.site)
+            limit 1 + max_rows / 100 for update skip locked))
         returning r.redrive_id
     )
     delete from mend._redriven d where d.redrive_id = any (array(select e.redrive_id from ended e));
@@ -195,7 +195,7 @@ $$;
 
 -- The closed tasks that have outlived a retention, oldest first. A sweep's closed task is what keeps its row resting,
 -- and a canary's success is the evidence that its redrive goes by.
-create or replace function mend._prunable(queue bigint, before timestamptz, reach mend._reach, most integer)
+create or replace function mend._prunable(queue bigint, before timestamptz, reach mend._retention_rule, max_rows integer)
 returns bigint[]
 language plpgsql stable as $$
 declare
@@ -206,52 +206,52 @@ begin
         return array[]::bigint[];
     end if;
     q := mend._queue_by_id(queue);
-    if (mend._door(q)).has_runs then
+    if (mend._kind(q)).has_runs then
         before := least(before, mend.now() - (mend._policy_for(q, null, null, q.org, q.site)).delay);
     end if;
 
     return array(
         select t.task_id from mend._task t
-        where t.queue_id = queue and t.closed_at <= before and mend._is_under(reach, t.org, t.site)
+        where t.queue_id = queue and t.closed_at <= before and mend._is_governed_by(reach, t.org, t.site)
             and not exists (select from mend._doubt d where d.task_id = t.task_id offset 0)
             and t.task_id <> all (array(
                 select d.task_id from mend._redrive r
                 join mend._redriven d on d.redrive_id = any (array[r.redrive_id]) and d.released_at is not null
                 where r.state = 'releasing' and r.queue_id = queue and r.canary is not null and not r.has_passed))
         order by t.closed_at
-        limit most);
+        limit max_rows);
 end;
 $$;
 
 -- Runs, and the spending that is older than they are and than every budget's period.
-create or replace function mend._prune_runs(queue bigint, before timestamptz, reach mend._reach, most integer)
+create or replace function mend._prune_runs(queue bigint, before timestamptz, reach mend._retention_rule, max_rows integer)
 returns integer
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     spent_before constant timestamptz := least(
-        before, (select moment - max(b.per) from mend._budget b where b.queue_id = queue));
+        before, (select now - max(b.per) from mend._budget b where b.queue_id = queue));
     deleted integer;
 begin
     delete from mend._spend s
     where s.ctid = any (array(
         select x.ctid from mend._spend x
         where x.queue_id = queue and x.minute < spent_before - interval '1 minute'
-            and mend._is_under(reach, x.org, x.site)
-        limit most for update skip locked));
+            and mend._is_governed_by(reach, x.org, x.site)
+        limit max_rows for update skip locked));
 
     delete from mend._run r
     where r.run_id = any (array(
         select s.run_id from mend._run s
-        where s.queue_id = queue and s.finished_at <= before and mend._is_under(reach, s.org, s.site)
-            and not coalesce(greatest(s.holds_until, s.waits_until) > moment, false)
-        limit most for update skip locked));
+        where s.queue_id = queue and s.finished_at <= before and mend._is_governed_by(reach, s.org, s.site)
+            and not coalesce(greatest(s.holds_until, s.waits_until) > now, false)
+        limit max_rows for update skip locked));
     get diagnostics deleted = row_count;
     return deleted;
 end;
 $$;
 
-create or replace function mend._expire_dead_letters(queue bigint, before timestamptz, reach mend._reach, most integer)
+create or replace function mend._expire_dead_letters(queue bigint, before timestamptz, reach mend._retention_rule, max_rows integer)
 returns integer
 language plpgsql as $$
 declare
@@ -264,7 +264,7 @@ declare
     ids constant bigint[] := array(
         select t.task_id from mend._task t
         where t.queue_id = queue and t.closed_at is null and t.run_at is null and t.state = 'dead'
-            and t.task_id < coalesce(too_new, 9223372036854775807) and mend._is_under(reach, t.org, t.site)
+            and t.task_id < coalesce(too_new, 9223372036854775807) and mend._is_governed_by(reach, t.org, t.site)
             -- Only a person can say whether to go without an undo, or to let a task go on without its recovery.
             and not exists (
                 select from mend._checkpoint c where c.task_id = t.parent_id and c.undo_task_id = t.task_id offset 0)
@@ -272,7 +272,7 @@ declare
             and mend._doubts_in_words(t.task_id) is null
             and not exists (select from mend._redriven r where r.task_id = t.task_id and r.released_at is null offset 0)
             and (select f.failed_at <= before from mend._failure f where f.task_id = t.task_id and f.seq = t.failures)
-        limit most
+        limit max_rows
         for update skip locked);
 begin
     if ids <> '{}' then

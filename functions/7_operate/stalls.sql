@@ -20,20 +20,20 @@ comment on function mend.check_poller is
 create or replace function mend._seek_stalls(scopes text[], only_queue bigint) returns integer
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     is_due boolean := true;
 begin
     if only_queue is null then
-        update mend._poller p set stalls_sought_at = moment
+        update mend._poller p set stalls_sought_at = now
         where (p.login, p.job) = (
             select s.login, s.job from mend._poller s
             where s.login = session_user and s.job = 'poll'
-                and coalesce(s.stalls_sought_at not between moment - interval '50 seconds' and moment, true)
+                and coalesce(s.stalls_sought_at not between now - interval '50 seconds' and now, true)
             for update skip locked);
         is_due := found;
     end if;
 
-    perform mend._forget_lingering(scopes) where is_due and only_queue is null;
+    perform mend._prune_no_progress(scopes) where is_due and only_queue is null;
     return (
         select coalesce(sum(mend._notice_stalls(q)), 0)::integer from mend._queue q
         where coalesce(q.queue_id = only_queue, true) and mend._covers(scopes, q.org, q.site)
@@ -45,8 +45,8 @@ $$;
 create or replace function mend._notice_stalls(q mend._queue) returns integer
 language plpgsql as $$
 declare
-    stalls constant mend._stalled[] := array(select s from mend._stalls(q, array['']) s);
-    s mend._stalled;
+    stalls constant mend._stall_report[] := array(select s from mend._stalls(q, array['']) s);
+    s mend._stall_report;
     known mend._stall;
     total integer := 0;
 begin
@@ -90,13 +90,13 @@ $$;
 -- Every way in which a queue's work stops moving with no incident to show for it. Whatever is listed here raises an
 -- alert. It also fails the health check `stalled`, unless it is a pause or a poller that is not running, which has a
 -- check of its own. Queue 0 stands for the poller itself.
-create or replace function mend._stalls(q mend._queue, scopes text[]) returns setof mend._stalled
+create or replace function mend._stalls(q mend._queue, scopes text[]) returns setof mend._stall_report
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     patience constant interval := least(
-        (mend._ladder_for(q.queue_id, q.org, q.site)).stalled_after,
-        (select min(l.stalled_after) from mend._ladder l where l.queue_id = q.queue_id));
+        (mend._escalation_for(q.queue_id, q.org, q.site)).stalled_after,
+        (select min(l.stalled_after) from mend._escalation l where l.queue_id = q.queue_id));
 begin
     if q.queue_id = 0 then
         return query select * from mend._stalled_poller() where '' = any (scopes);
@@ -105,18 +105,18 @@ begin
 
     return query
     select s.* from (
-        select * from mend._stalled_backlog(q, scopes, moment - patience) where not (mend._door(q)).has_runs
+        select * from mend._stalled_backlog(q, scopes, now - patience) where not (mend._kind(q)).has_runs
         union all
-        select * from mend._stalled_sweep(q, scopes, moment - patience) where (mend._door(q)).has_runs
+        select * from mend._stalled_sweep(q, scopes, now - patience) where (mend._kind(q)).has_runs
         union all
-        select * from mend._stalled_workers(q, scopes, moment - patience) where (mend._door(q)).leases
+        select * from mend._stalled_workers(q, scopes, now - patience) where (mend._kind(q)).leases
         union all
         -- Until it is looked at, a failed row is no task, and so in no backlog.
-        select q.org, 'table', coalesce(l.looked_at, q.door_opened_at), null::bigint,
+        select q.org, 'table', coalesce(l.looked_at, q.source_set_at), null::bigint,
             format('Its table is not looked at, since role %I does not call mend.poll', q.run_as)
         from mend._watch w
-        left join mend._look l on l.queue_id = w.queue_id
-        where w.queue_id = q.queue_id and mend._covers(scopes, q.org, q.site) and not mend._is_attended(q)
+        left join mend._read_state l on l.queue_id = w.queue_id
+        where w.queue_id = q.queue_id and mend._covers(scopes, q.org, q.site) and not mend._has_live_poller(q)
         union all
         select p.org, 'pause', min(p.paused_at), null::bigint,
             concat('It is still paused', ' for ' || p.org, ' (' || min(p.reason) || ')')
@@ -125,15 +125,15 @@ begin
             and mend._covers(scopes, p.org, p.site)
         group by p.org
     ) s
-    where s.since + (mend._ladder_for(q.queue_id, s.org, q.site)).stalled_after <= moment;
+    where s.since + (mend._escalation_for(q.queue_id, s.org, q.site)).stalled_after <= now;
 end;
 $$;
 
 -- The poller has not run for five minutes, or every poll for a quarter of an hour has had to skip a part.
-create or replace function mend._stalled_poller() returns setof mend._stalled
+create or replace function mend._stalled_poller() returns setof mend._stall_report
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     -- If it has never run, it has been wanted since soon after the first task.
     last_poll constant timestamptz := coalesce(
         (select max(p.seen_at) from mend._poller p where p.job = 'poll'),
@@ -142,11 +142,11 @@ declare
 begin
     return query
     select null::text, 'poller', last_poll, null::bigint, 'mend.poll is not running, so nothing expires or escalates'
-    where last_poll <= moment - interval '5 minutes'
+    where last_poll <= now - interval '5 minutes'
     union all
     select null, 'skipped', min(p.skipping_since), null, 'Every poll reports ' || string_agg(distinct p.skipped, '; ')
     from mend._poller p
-    where p.seen_at >= p.skipping_since + interval '15 minutes' and p.seen_at > moment - interval '24 hours'
+    where p.seen_at >= p.skipping_since + interval '15 minutes' and p.seen_at > now - interval '24 hours'
     having count(*) > 0;
 end;
 $$;
@@ -155,7 +155,7 @@ $$;
 -- an org that has settings of its own, or that has been passed over all that time while others' tasks succeeded.
 -- A backlog that is being worked off is no stall until it is two weeks old.
 create or replace function mend._stalled_backlog(q mend._queue, scopes text[], before timestamptz)
-returns setof mend._stalled
+returns setof mend._stall_report
 language plpgsql as $$
 declare
     long_ago constant timestamptz := mend.now() - interval '336 hours';
@@ -178,13 +178,13 @@ begin
         )
         union all
         select t.task_id, t.org, p.due_since
-        from mend._line l
+        from mend._wait_list l
         cross join lateral (
-            select * from mend._parked s where s.line_id = l.line_id and s.due_since <= before
+            select * from mend._blocked_task s where s.wait_list_id = l.wait_list_id and s.due_since <= before
             order by s.due_since limit 10000
         ) p
         cross join lateral (select * from mend._task s where s.task_id = p.task_id offset 0) t
-        where l.queue_id = q.queue_id and mend._is_parked(t) and t.due_since = p.due_since
+        where l.queue_id = q.queue_id and mend._is_blocked(t) and t.due_since = p.due_since
             and mend._covers(scopes, t.org, t.site) and not resting ?| mend._enclosing(t.org, t.site)
     ),
     moving as materialized (
@@ -200,7 +200,7 @@ begin
         select d.org, min(d.since) as since, count(*) as tasks,
             (array_agg(d.task_id order by d.since, d.task_id))[1] as task_id,
             coalesce(d.org, '') in (select m.org from moving m) as is_moving,
-            coalesce(d.org in (select l.org from mend._ladder l where l.queue_id = q.queue_id), false) as has_settings
+            coalesce(d.org in (select l.org from mend._escalation l where l.queue_id = q.queue_id), false) as has_settings
         from due d
         group by d.org
     ),
@@ -219,11 +219,11 @@ begin
     )
     select s.org, 'backlog', s.since, s.task_id, format(
         '%s due and not started: %s',
-        case when s.tasks >= 10000 then 'At least ' else '' end || mend._counted(s.tasks, 'task is', 'tasks are'),
+        case when s.tasks >= 10000 then 'At least ' else '' end || mend._pluralize(s.tasks, 'task is', 'tasks are'),
         coalesce(
             (select rtrim(string_agg(why, ' '), '.') from mend._task t, mend._why_held(q, t) why
                 where t.task_id = s.task_id),
-            case when (mend._door(q)).leases then 'no worker is claiming' else 'no poll is putting rows back' end))
+            case when (mend._kind(q)).leases then 'no worker is claiming' else 'no poll is putting rows back' end))
     from stuck s;
 end;
 $$;
@@ -231,25 +231,25 @@ $$;
 -- A sweep's rows wait for its next run, which may be days away. So a sweep has stalled only when a spending cap holds
 -- it, when its runs come to nothing for three days, or when runs have stopped coming or never came.
 create or replace function mend._stalled_sweep(q mend._queue, scopes text[], before timestamptz)
-returns setof mend._stalled
+returns setof mend._stall_report
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
+    now constant timestamptz := mend.now();
     lane record;
     last_run mend._run;
     usual_gap interval;
     has_due_tasks boolean;
 begin
     return query
-    select q.org, 'sweep', q.door_opened_at, null::bigint, 'No run has started'
-    where q.door_opened_at <= least(before, moment - interval '192 hours')
+    select q.org, 'sweep', q.source_set_at, null::bigint, 'No run has started'
+    where q.source_set_at <= least(before, now - interval '192 hours')
         and not exists (select from mend._run r where r.queue_id = q.queue_id)
         and mend._covers(scopes, q.org, q.site) and not mend._is_paused(q, q.org, q.site);
 
     for lane in
         select r.org, max(r.run_id) as run_id, max(r.started_at) as last_at,
             coalesce(max(r.active_at) filter (where r.succeeded + r.failed > 0), min(r.started_at)) as worked_at,
-            count(distinct date_bin('24 hours', r.started_at, moment)) as days, min(r.started_at) as first_at,
+            count(distinct date_bin('24 hours', r.started_at, now)) as days, min(r.started_at) as first_at,
             count(*) as runs
         from (select * from mend._run s where s.queue_id = q.queue_id order by s.finished_at desc limit 10000) r
         where mend._covers(scopes, r.org, r.site) and not mend._is_paused(q, r.org, r.site)
@@ -261,12 +261,12 @@ begin
         usual_gap := (lane.last_at - lane.first_at) / greatest(lane.days - 1, 1);
         has_due_tasks := exists (
             select from mend._task t
-            where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= moment
-                and t.created_at <= moment - interval '72 hours' and (lane.org is null or t.org = lane.org));
+            where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= now
+                and t.created_at <= now - interval '72 hours' and (lane.org is null or t.org = lane.org));
 
         if last_run.stop_reason = 'budget' and mend._affordable(last_run) = 0 then
             return next (lane.org, 'sweep'::text, lane.worked_at, null::bigint,
-                'Its spending cap is reached, and rows are waiting'::text)::mend._stalled;
+                'Its spending cap is reached, and rows are waiting'::text)::mend._stall_report;
         elsif lane.last_at - lane.worked_at >= '72 hours' and (
             last_run.stop_reason is not null or has_due_tasks or 'abandoned' = (
                 select r.status from mend._run r
@@ -274,13 +274,13 @@ begin
                 order by r.finished_at desc limit 1))
         then
             return next (lane.org, 'sweep'::text, lane.worked_at, null::bigint,
-                concat('Its runs end with nothing done', ' (' || last_run.stop_reason || ')'))::mend._stalled;
+                concat('Its runs end with nothing done', ' (' || last_run.stop_reason || ')'))::mend._stall_report;
         -- A few runs that left nothing behind were a job done once.
-        elsif lane.last_at + greatest(least(3 * usual_gap, '672 hours'), 1.25 * usual_gap, '192 hours') <= moment
+        elsif lane.last_at + greatest(least(3 * usual_gap, '672 hours'), 1.25 * usual_gap, '192 hours') <= now
             and (lane.days >= 3 or lane.runs >= 10 or last_run.stop_reason is not null or has_due_tasks)
         then
             return next (lane.org, 'sweep'::text, lane.last_at, null::bigint,
-                'No run has started'::text)::mend._stalled;
+                'No run has started'::text)::mend._stall_report;
         end if;
     end loop;
 end;
@@ -289,33 +289,33 @@ $$;
 -- Tasks that a worker keeps alive with no checkpoint or outcome: leased for three days, or put off for two weeks,
 -- whether again and again or by more than a year at once.
 create or replace function mend._stalled_workers(q mend._queue, scopes text[], before timestamptz)
-returns setof mend._stalled
+returns setof mend._stall_report
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
-    leased_before constant timestamptz := least(before, moment - interval '72 hours');
-    put_off_before constant timestamptz := least(before, moment - interval '336 hours');
+    now constant timestamptz := mend.now();
+    leased_before constant timestamptz := least(before, now - interval '72 hours');
+    put_off_before constant timestamptz := least(before, now - interval '336 hours');
 begin
     return query
     with kept as (
         select t.org, t.site, t.task_id, l.since, case when l.token is null then 'deferred' else 'running' end as cause
-        from mend._lingering l
+        from mend._no_progress l
         cross join lateral (select * from mend._task s where s.task_id = l.task_id offset 0) t
         where l.queue_id = q.queue_id and l.since <= leased_before and t.checkpoints = l.checkpoints
             and (l.token = t.token
                 or l.token is null and l.since <= put_off_before and t.state in ('waiting', 'running')
-                    and (l.last_at >= l.since + interval '336 hours' or mend._due_at(t) > moment + interval '1 year'))
+                    and (l.last_at >= l.since + interval '336 hours' or mend._due_at(t) > now + interval '1 year'))
         union
         -- A lease that is long enough needs no heartbeat. Only an open task has a token, and saying that it is open
         -- would offer the planner all of _task_due.
         select t.org, t.site, t.task_id, t.run_at - t.lease, 'running'
         from mend._task t
-        where t.queue_id = q.queue_id and mend._alarm_at(t) > moment + interval '24 hours'
+        where t.queue_id = q.queue_id and mend._alarm_at(t) > now + interval '24 hours'
             and t.token is not null and t.run_at - t.lease <= leased_before
     )
     select k.org, k.cause, min(k.since), min(k.task_id), format(
         '%s %s with no checkpoint or outcome',
-        mend._counted(count(distinct k.task_id), 'task has', 'tasks have'),
+        mend._pluralize(count(distinct k.task_id), 'task has', 'tasks have'),
         case k.cause when 'running' then 'been running' else 'been put off' end)
     from kept k
     where mend._covers(scopes, k.org, k.site) and not mend._is_paused(q, k.org, k.site)
@@ -323,7 +323,7 @@ begin
 end;
 $$;
 
-create or replace function mend._in_a_sentence(s mend._stalled) returns text
+create or replace function mend._in_a_sentence(s mend._stall_report) returns text
 language sql as $$
     select format('%s (for %s)', s.detail, mend._in_words(mend.now() - s.since));
 $$;

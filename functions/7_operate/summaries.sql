@@ -67,7 +67,7 @@ begin
         select t.queue_id, coalesce(i.target, 'owner') as target, count(*) as tasks
         from mend._task t
         left join mend._incident i on i.incident_id = t.incident_id
-        where t.queue_id = any (ids) and t.closed_at is null and mend._needs_a_person(t.state, t.verdict)
+        where t.queue_id = any (ids) and t.closed_at is null and mend._needs_a_person(t.state, t.stop_reason)
         group by 1, 2
     ),
     escalations as (
@@ -99,11 +99,11 @@ returns table (starts_at timestamptz, failures bigint)
 language plpgsql as $$
 declare
     ids constant bigint[] := mend._visible_queues(queue);
-    since constant timestamptz := mend.now() - mend._span(coalesce(period, '0'), 'period', '1 second');
+    since constant timestamptz := mend.now() - mend._duration(coalesce(period, '0'), 'period', '1 second');
     width interval;
 begin
     perform mend._require(coalesce(buckets between 1 and 1000, false), 'buckets', buckets, 'from 1 to 1000');
-    width := mend._span(period, 'period') / buckets;
+    width := mend._duration(period, 'period') / buckets;
 
     return query
     select since + width * (n - 1), (
@@ -150,7 +150,7 @@ comment on function mend.find_tasks is
 '`containing` looks in the key, title, payload and last error, in any case. It may read every task. Role: viewer.';
 
 create or replace function mend._find_tasks(
-    queue text, of_key text, in_state text, of_org text, containing text, most integer
+    queue text, of_key text, in_state text, of_org text, containing text, max_rows integer
 ) returns setof mend._task
 language plpgsql set plan_cache_mode = force_custom_plan as $$
 declare
@@ -161,7 +161,7 @@ declare
     sought constant text := lower(containing);
     keyed constant bigint[] := array(select k.task_id from mend._task_key k where k.key = mend._indexable(of_key));
 begin
-    perform mend._require(most >= 1, 'max_tasks', most, 'at least 1');
+    perform mend._require(max_rows >= 1, 'max_tasks', max_rows, 'at least 1');
     return query
     select t.* from mend._task t
     where t.queue_id = any (queues) and ('' = any (scopes) or mend._covers(scopes, t.org, t.site))
@@ -174,7 +174,7 @@ begin
                     and strpos(lower(concat_ws(': ', f.error_type, f.message)), sought) > 0
                 offset 0))
     order by t.task_id desc
-    limit most;
+    limit max_rows;
 end;
 $$;
 

@@ -15,7 +15,7 @@ begin
         set acknowledged_at = mend.now(), acknowledged_by = mend._actor(), has_halted = false,
             acknowledged_tasks = (select count(*) from mend._incident_task m where m.incident_id = id)
         where s.incident_id = id;
-        perform mend._log_incident('acknowledge', i, note), mend._look_again(array[id]);
+        perform mend._log_incident('acknowledge', i, note), mend._set_incident_alarm(array[id]);
     end loop;
 end;
 $$;
@@ -32,7 +32,7 @@ as $$
 declare
     i constant mend._incident := mend._incident_for(incident_id);
 begin
-    if mend._next_rung(i, (mend._ladder_for(i.queue_id, i.org, i.site)).targets) is null then
+    if mend._next_target_position(i, (mend._escalation_for(i.queue_id, i.org, i.site)).targets) is null then
         perform mend._wrong_state(
             format(case
                 when i.target is null then 'the ladder of incident %s is empty'
@@ -67,11 +67,11 @@ declare
 begin
     perform mend._lock_tasks(selected);
     for t in
-        select s.task_id, s.state, s.verdict, s.token, s.closed_at from mend._task s
+        select s.task_id, s.state, s.stop_reason, s.token, s.closed_at from mend._task s
         where s.task_id = any (selected)
         order by s.task_id desc
     loop
-        continue when t.closed_at is not null or (task_ids is null and not mend._needs_a_person(t.state, t.verdict));
+        continue when t.closed_at is not null or (task_ids is null and not mend._needs_a_person(t.state, t.stop_reason));
         if t.token is not null or t.state in ('recovering', 'compensating') then
             perform mend._wrong_state(
                 format('task %s is %s', t.task_id, t.state), 'Wait for its outcome, or stop it with mend.cancel.');
@@ -164,7 +164,7 @@ begin
         where t.task_id = any (selected)
         group by t.queue_id
     loop
-        ids := ids || mend._hasten(mend._queue_by_id(part.queue_id), part.task_ids);
+        ids := ids || mend._make_due(mend._queue_by_id(part.queue_id), part.task_ids);
     end loop;
 
     perform mend._log_tasks('run_now', ids, reason);
@@ -184,8 +184,8 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     t mend._task := mend._task_for(task_id, 'worker');
-    more constant interval := mend._span(coalesce(extra, '0'), 'extra', '1 ms');
-    moment constant timestamptz := mend.now();
+    more constant interval := mend._duration(coalesce(extra, '0'), 'extra', '1 ms');
+    now constant timestamptz := mend.now();
     ends_at constant timestamptz := t.deadline_at + more;
 begin
     perform mend._require(coalesce(btrim(reason), '') <> '', 'reason', reason, 'a few words for the audit log');
@@ -198,8 +198,8 @@ begin
     -- The warning is due at 80% of the new whole, or of what is left if that point has passed.
     t.deadline_at := ends_at;
     t.warn_at := ends_at - (t.deadline + more) * 0.2;
-    if t.warn_at <= moment then
-        t.warn_at := moment + make_interval(secs => date_part('epoch', ends_at - moment) * 0.8);
+    if t.warn_at <= now then
+        t.warn_at := now + make_interval(secs => date_part('epoch', ends_at - now) * 0.8);
     end if;
     perform mend._set_alarms(t);
 

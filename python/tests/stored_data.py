@@ -14,7 +14,57 @@ from installations import contents, rows, value
 #     "mend._old_table": "mend._new_table"            a table or a sequence
 #     "mend._old_table.old_column": "new_column"      a column
 #     "mend._old_table.old_column.old_field": "new"   a field of a column whose type is composite
-RENAMED: dict[str, str] = {}
+RENAMED = {
+    "mend._circuit.suspects": "repeated_unknowns",
+    "mend._doubt.stand_in_id": "placeholder_id",
+    "mend._doubt.tell_at": "escalate_at",
+    "mend._echo": "mend._circuit_event",
+    "mend._echo.echo_id": "event_id",
+    "mend._echo.heard_at": "reported_at",
+    "mend._echo.is_in_order": "is_swept",
+    "mend._echo.was_suspect": "follows_unknown",
+    "mend._echo_echo_id_seq": "mend._circuit_event_event_id_seq",
+    "mend._familiar_error_error_id_seq": "mend._error_cache_error_id_seq",
+    "mend._guard": "mend._breaker_binding",
+    "mend._incident.rung": "target_position",
+    "mend._incident_alarm.look_at": "check_at",
+    "mend._known_row.mark": "row_time",
+    "mend._ladder": "mend._escalation",
+    "mend._limited": "mend._limit_binding",
+    "mend._line": "mend._wait_list",
+    "mend._line.line_id": "wait_list_id",
+    "mend._line.look_at": "check_at",
+    "mend._line_line_id_seq": "mend._wait_list_wait_list_id_seq",
+    "mend._lingering": "mend._no_progress",
+    "mend._look": "mend._read_state",
+    "mend._look.looked_in": "read_xact",
+    "mend._meter": "mend._limit_usage",
+    "mend._meter_id": "mend._counter_id",
+    "mend._parked": "mend._blocked_task",
+    "mend._parked.line_id": "wait_list_id",
+    "mend._queue.door": "kind",
+    "mend._queue.door_opened_at": "source_set_at",
+    "mend._queue.has_narrow_guards": "has_narrow_bindings",
+    "mend._rested": "mend._cooled_row",
+    "mend._retry_budget.meter_id": "counter_id",
+    "mend._sighting": "mend._pending_failure",
+    "mend._sighting.details.mark": "row_time",
+    "mend._sighting.sighting_id": "pending_id",
+    "mend._sighting_sighting_id_seq": "mend._pending_failure_pending_id_seq",
+    "mend._start": "mend._limit_start",
+    "mend._suspect": "mend._crash_suspect",
+    "mend._tally": "mend._call_count",
+    "mend._tally.meter_id": "counter_id",
+    "mend._tally.org": "partition_key",
+    "mend._task.verdict": "stop_reason",
+    "mend._unsettled": "mend._version_check",
+}
+# The same for the words that a column holds: (table, column, word), as a release had them, and today's word.
+REWORDED = {
+    ("mend._run", "pass", "rested"): "cooled",
+    ("mend._sighting", "origin", "look"): "read",
+    ("mend._task", "verdict", "held"): "needs_help",
+}
 
 # Private columns that are stored elsewhere now, or are only a cache. test_upgraded_work.py shows that what
 # they meant still holds. Any other column must keep its place and its values, or be added here,
@@ -95,7 +145,7 @@ def private_losses(before: Database, after: Database, renamed: dict[str, str]) -
         if kept is None:
             yield f"{name} is gone"
         elif isinstance(held, list):
-            kept = [_with_old_names(name, row, renamed) for row in kept]
+            kept = [_with_old_words(name, _with_old_names(name, row, renamed)) for row in kept]
             was, now = ([_without_layout(name, row) for row in table] for table in (held, kept))
             yield from _differences(name, was, now, release)
         elif kept < held:
@@ -113,6 +163,12 @@ def _with_old_names(path: str, row: object, renamed: dict[str, str]) -> object:
         old: row[new] for new, old in old_names.items() if new in row
     }
     return {name: _with_old_names(f"{path}.{name}", held, renamed) for name, held in row.items()}
+
+
+def _with_old_words(table: str, row: dict) -> dict:
+    return row | {
+        column: old for (of, column, old), new in REWORDED.items() if of == table and row.get(column) == new
+    }
 
 
 def _without_layout(table: str, row: dict) -> dict:

@@ -784,7 +784,7 @@ def test_defers_count_nothing_up_so_a_failure_then_costs_one_attempt_and_gets_th
     # What does not grow cannot overflow, however often the task is put off.
     numbers = """
         select jsonb_path_query_array(jsonb_build_array(t, l), 'strict $.** ? (@.type() == "number")')
-        from mend._task t, mend._lingering l
+        from mend._task t, mend._no_progress l
     """
     conn.execute(defers)
     [before] = conn.execute(numbers).fetchall()

@@ -221,10 +221,10 @@ def test_nothing_passes_a_gate_that_should_hold_it_and_everything_ends(me):
     ("function", "pattern", "replacement", "complaint"),
     [
         ("_pass_limit", r"m\.task_ids \|\| ids", "ids", "more run at once"),
-        ("_limit_room", r"moment - l\.period", "moment - l.period / 4", "more started"),
+        ("_limit_capacity", r"now - l\.period", "now - l.period / 4", "more started"),
         ("_slots_taken", r"t\.state = 'running'", "true", "never end|leaked"),
-        ("_circuit_room", r"c\.probe_at > moment", "false", "open circuit"),
-        ("_call_lines", "'-infinity'", "look_at", "never end"),
+        ("_circuit_capacity", r"c\.probe_at > now", "false", "open circuit"),
+        ("_wake_wait_lists", "'-infinity'", "check_at", "never end"),
     ],
     ids=["concurrency", "rate", "leak", "circuit", "line"],
 )

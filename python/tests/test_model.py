@@ -76,7 +76,7 @@ class Machine(RuleBasedStateMachine):
             "_incident",
             "_redrive",
             "_redriven",
-            "_lingering",
+            "_no_progress",
             "_stall",
         ):
             self.me.run(f"delete from mend.{table}")
@@ -426,7 +426,7 @@ def test_any_order_of_calls_and_waits_agrees_with_the_model(me):
 
 @pytest.mark.slow
 def test_the_model_notices_a_fence_that_lets_any_token_through_to_a_leased_task(me):
-    sabotage(me, "mend._is_holder", "token = given_token", "token >= given_token")
+    sabotage(me, "mend._is_current_token", "token = given_token", "token >= given_token")
 
     with pytest.raises(AssertionError, match=r"should raise MN001|lease_lost|release.* returned"):
         explore(lambda: Machine(me), 1000, [Phase.generate])

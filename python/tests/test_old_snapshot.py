@@ -23,7 +23,7 @@ def claim(conn):
 
 
 def has_mark(conn):
-    query = "select mend._low_water_note(queue_id) is not null from mend._queue where name = 'q'"
+    query = "select mend._scan_hint(queue_id) is not null from mend._queue where name = 'q'"
     return conn.execute(query).fetchone()[0]
 
 

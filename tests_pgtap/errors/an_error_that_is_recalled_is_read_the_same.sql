@@ -4,8 +4,8 @@ select no_plan();
 select setseed(0.25);
 
 select mend.create_queue('q');
-create function pg_temp.make_familiar(message text) returns bigint language sql as $$
-    select count(mend._recall_error(message, null, null, null)) from generate_series(1, 400);
+create function pg_temp.cache(message text) returns bigint language sql as $$
+    select count(mend._cached_classification(message, null, null, null)) from generate_series(1, 400);
 $$;
 create function pg_temp.stored(message text, code text default null) returns text language plpgsql as $$
 declare
@@ -15,9 +15,9 @@ begin
 end;
 $$;
 
-select pg_temp.make_familiar('HTTP 404 for /orders/17 of account 1234567');
+select pg_temp.cache('HTTP 404 for /orders/17 of account 1234567');
 select is(
-    mend._recall_error('HTTP 404 for /orders/9000 of account 765432100', null, null, null),
+    mend._cached_classification('HTTP 404 for /orders/9000 of account 765432100', null, null, null),
     mend._builtin_rule('HTTP 404', null, null, null), 'other ids make no other error'
 );
 select is(
@@ -29,7 +29,7 @@ select matches(
     pg_temp.stored('HTTP 404 for /orders/17 of account 1234567', '40001'), '^transient', 'a code beside it counts'
 );
 
-select pg_temp.make_familiar('HTTP/3 404'), pg_temp.make_familiar('SQLSTATE 99999');
+select pg_temp.cache('HTTP/3 404'), pg_temp.cache('SQLSTATE 99999');
 select matches(pg_temp.stored('HTTP/2 404'), '^permanent', 'a version is no id');
 select matches(pg_temp.stored('SQLSTATE 40001'), '^transient', 'nor is a code of five digits');
 select is(
@@ -43,22 +43,22 @@ select is_empty(
     'no built-in rule looks for a number that is taken for an id'
 );
 
-select pg_temp.make_familiar('password=1234567'), pg_temp.make_familiar('sent sk_live_a/12');
+select pg_temp.cache('password=1234567'), pg_temp.cache('sent sk_live_a/12');
 select is(pg_temp.stored('password=1234567'), 'unknown: password=***', 'a secret is masked however often it comes');
 select is(pg_temp.stored('sent sk_live_a/12'), 'unknown: sent sk_live_a/12', 'this is too short for a key');
 select is(pg_temp.stored('sent sk_live_a/1234567890'), 'unknown: sent ***', 'which does not excuse a longer one');
-select pg_temp.make_familiar('sent A3-1234567-ABCDEF-GHIJK');
+select pg_temp.cache('sent A3-1234567-ABCDEF-GHIJK');
 select is(pg_temp.stored('sent A3-123456-ABCDEF-GHIJK'), 'unknown: sent ***', 'nor does a longer one excuse a key');
-select pg_temp.make_familiar('token%3D%20123456%22');
+select pg_temp.cache('token%3D%20123456%22');
 select is(pg_temp.stored('token%3D%22123456%22'), 'unknown: token%3D%22***%22', 'a URL''s escape is no part of an id');
 
 select mend.set_rule('q', 'this order', 'transient', pattern => 'orders/19');
 select matches(pg_temp.stored('HTTP 404 for /orders/19 of account 1234567'), '^transient', 'one''s own rule wins');
 
 select test.poll('9 min');
-select is((select count(*) from mend._familiar_error where likeness like '%HTTP/3%'), 1::bigint, 'each is kept once');
+select is((select count(*) from mend._error_cache where cache_key like '%HTTP/3%'), 1::bigint, 'each is kept once');
 select test.poll('1 min');
-select is_empty('select from mend._familiar_error', 'and is forgotten after ten minutes');
+select is_empty('select from mend._error_cache', 'and is forgotten after ten minutes');
 
 select * from finish();
 rollback;

@@ -46,7 +46,7 @@ select is(
 select count(mend.resolve(array[mend.enqueue('q', org => 'kept')])) from generate_series(1, 30);
 select test.advance('2 days');
 select cmp_ok(
-    test.rows_read($$select mend._chore('pruned', 100)$$), '<', 1000::bigint,
+    test.rows_read($$select mend._run_maintenance_job('pruned', 100)$$), '<', 1000::bigint,
     'orgs that keep tasks equally long share one pass over them'
 );
 

@@ -8,8 +8,8 @@ select count(mend.report_success('q', n::text)) from generate_series(1, 25) as n
 select test.advance('1 hour');
 
 select pg_stat_get_xact_tuples_updated('mend._failure'::regclass) as before \gset
-select mend._take_turns(
-    array[('fingerprinted', null, 1, 0), ('pruned', null, 1, 0)]::mend._part[], null, clock_timestamp() + '1 hour'
+select mend._run_phases(
+    array[('fingerprinted', null, 1, 0), ('pruned', null, 1, 0)]::mend._poll_phase[], null, clock_timestamp() + '1 hour'
 );
 select is((select count(*) from mend._failure where fingerprint is not null), 5::bigint, 'those that stay get one');
 select cmp_ok(

@@ -22,7 +22,7 @@ create function pg_temp.redrive(queue text, tasks integer) returns bigint langua
     select count(*) from (select array_agg(task_id) as ids, array_agg(token) as tokens from mend.claim(queue, tasks)) c,
         mend.fail_many(c.ids, c.tokens, array_fill('boom'::text, array[tasks]), class => 'permanent');
     select mend.redrive(queue => queue, per_minute => 2), test.poll('1 s'), test.advance('1 min');
-    select test.pages_read($sql$select mend._chore('redriven', 100)$sql$);
+    select test.pages_read($sql$select mend._run_maintenance_job('redriven', 100)$sql$);
 $$;
 select pg_temp.redrive('small', 100) as small \gset
 select mend.cancel_redrive(redrive_id) from mend.redrives;

@@ -32,7 +32,7 @@ select is(test.items(2), '{11,12}', 'the longest rested go first');
 delete from stories where id between 13 and 29;
 select is(test.items(2), '{30,1}', 'but for those that have left meanwhile');
 select mend.finish_run(test.run());
-select is_empty('select from mend._rested', 'a finished run keeps no list');
+select is_empty('select from mend._cooled_row', 'a finished run keeps no list');
 
 select mend.create_sweep('stories', 'unsummarized', order_column => 'id'), test.advance('1 day');
 select test.complete(k) from unnest(test.items(4, mend.start_run('stories'))) as k;

@@ -29,8 +29,8 @@ select is(pg_temp.problem(), 'jobs: role keeper no longer exists', 'a role that 
 select test.jobs();
 select mend.attach('public', 'jobs');
 update jobs set status = 'failed' where id = 1;
-create or replace function mend._tell_of_doubts(scopes text[], most integer, only_queue bigint) returns integer
-language sql as $$ select 1 / (most - most); $$;
+create or replace function mend._escalate_doubts(scopes text[], max_rows integer, only_queue bigint) returns integer
+language sql as $$ select 1 / (max_rows - most); $$;
 set local client_min_messages = error;
 select is(
     test.poll('2 min'), '{"requeued": 1, "skipped: doubts_told: division by zero": 0}',

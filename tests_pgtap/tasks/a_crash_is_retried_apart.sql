@@ -39,7 +39,7 @@ select is(test.claim('r'), '{r1,r2}', 'a task that lived to report a failure is 
 
 select test.complete('r3'), test.claim('r');
 select is_empty(
-    $$ select from mend._suspect as s where s.task_id in (test.id('r1'), test.id('r2'), test.id('r3')) $$,
+    $$ select from mend._crash_suspect as s where s.task_id in (test.id('r1'), test.id('r2'), test.id('r3')) $$,
     'and claims forget it'
 );
 

@@ -19,8 +19,8 @@ from (
     ('dead', 'stale_at = now()', 'only an active task can probe or go stale'),
     ('done', 'deadline_at = now()', 'only an open task has a deadline'),
     ('waiting', 'warn_at = now()', 'a warning is of a deadline'),
-    ('dead', 'verdict = null', 'a task that is not retried says why'),
-    ('waiting', $$verdict = 'exhausted'$$, 'a task that is retried has not been given up'),
+    ('dead', 'stop_reason = null', 'a task that is not retried says why'),
+    ('waiting', $$stop_reason = 'exhausted'$$, 'a task that is retried has not been given up'),
     ('waiting', 'attempt = -1', 'no count is negative'),
     ('waiting', $$key = 'running'$$, 'an open task is the latest of its key'),
     ('waiting', 'incident_id = 7', 'an incident lists its open tasks')

@@ -14,7 +14,7 @@ select alike(
 do $$ begin execute (select replace(advice, 'concurrently ', '') from mend.watches); end $$;
 analyze outbox;
 -- As it will stand once this transaction has ended.
-update mend._look set next_after = '1';
+update mend._read_state set next_after = '1';
 select test.poll();
 select test.give_up('{1}');
 select is(test.poll('1 min'), '{"failures_seen": 1}', 'a new failure is found');
@@ -33,7 +33,7 @@ select is(test.poll(), '{"failures_seen": 1}', 'a row that was put back is follo
 select is(test.wait('1'), '4 min', 'and waits from no earlier than that');
 
 -- As if the table had been watched for longer than that.
-update mend._look set began_at = began_at - interval '2 days';
+update mend._read_state set began_at = began_at - interval '2 days';
 update outbox set gave_up_at = mend.now() - interval '1 day' where id = 2;
 select is(test.poll() -> 'failures_seen', null, 'a backdated failure is passed over');
 select is(test.poll('1 hour') -> 'failures_seen', '1', 'until the hourly look at them all');

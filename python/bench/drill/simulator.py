@@ -22,7 +22,7 @@ select seconds, test.advance(make_interval(secs => seconds))
 from mend.now() moment, date_part('epoch', least(
     (select min(run_at) from mend._task where closed_at is null and run_at > moment),
     (select min(probe_at) from mend._circuit where probe_at > moment),
-    (select min(started_at + period) from mend._start natural join mend._limit
+    (select min(started_at + period) from mend._limit_start natural join mend._limit
      where started_at + period > moment),
     moment + make_interval(secs => %(arrival)s::float8)) - moment) quiet,
     least(greatest(ceil(quiet / %(idle)s), 1) * %(idle)s, %(poll)s::float8) seconds

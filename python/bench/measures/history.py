@@ -20,7 +20,7 @@ PLAIN = (
 )
 MESSAGE = "'HTTP 503 from the ' || repeat(chr(97 + ({} % 20)::integer), 3) || ' service for order ' || {}"
 FILL = """
-    insert into mend._task (queue_id, created_at, closed_at, state, verdict, failures, org)
+    insert into mend._task (queue_id, created_at, closed_at, state, stop_reason, failures, org)
     select %(queue)s, moment, case when not is_dead then moment + interval '6 minutes' end,
         case when is_dead then 'dead' else 'succeeded' end, case when is_dead then 'exhausted' end,
         case when is_dead then 4 else 2 end, 'org-' || n / 20 %% 100

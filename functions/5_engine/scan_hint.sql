@@ -1,34 +1,34 @@
 -- Moves a connection's mark up to the first due task, and returns where its scan may start.
 -- A claim's last look starts from the beginning, unless an old snapshot would make every idle claim slow.
-create or replace function mend._advance_low_water(queue bigint, is_last_look boolean) returns timestamptz
+create or replace function mend._advance_scan_hint(queue bigint, is_last_scan boolean) returns timestamptz
 language plpgsql as $$
 declare
-    moment constant timestamptz := mend.now();
-    note jsonb := mend._low_water_note(queue)::jsonb;
+    now constant timestamptz := mend.now();
+    note jsonb := mend._scan_hint(queue)::jsonb;
     first_due timestamptz;
 begin
-    if (note ->> 'lapses_at')::timestamptz <= moment then
-        note := mend._measure_low_water(queue);
+    if (note ->> 'lapses_at')::timestamptz <= now then
+        note := mend._measure_scan_hint(queue);
     end if;
-    if note is null or (is_last_look and not (note -> 'is_pinned')::boolean) then
+    if note is null or (is_last_scan and not (note -> 'is_pinned')::boolean) then
         return timestamptz '-infinity';
     end if;
 
     -- The margin catches the usual task, which commits just after the time that it is due.
-    first_due := mend._first_due(queue, (note ->> 'mark')::timestamptz - interval '20 ms', moment);
-    perform set_config(mend._low_water_setting(queue), (note || jsonb_build_object('mark', first_due))::text, false);
+    first_due := mend._first_due(queue, (note ->> 'starts_at')::timestamptz - interval '20 ms', now);
+    perform set_config(mend._scan_hint_setting(queue), (note || jsonb_build_object('starts_at', first_due))::text, false);
     return first_due;
 end;
 $$;
 
--- The note as JSON text, or null; see mend._measure_low_water.
-create or replace function mend._low_water_note(queue bigint) returns text
+-- The note as JSON text, or null; see mend._measure_scan_hint.
+create or replace function mend._scan_hint(queue bigint) returns text
 language sql stable as $$
-    select nullif(current_setting(mend._low_water_setting(queue), true), '');
+    select nullif(current_setting(mend._scan_hint_setting(queue), true), '');
 $$;
 
--- Times a scan from the start of the due index, and makes or drops the note; see mend._low_water_setting.
-create or replace function mend._measure_low_water(queue bigint) returns jsonb
+-- Times a scan from the start of the due index, and makes or drops the note; see mend._scan_hint_setting.
+create or replace function mend._measure_scan_hint(queue bigint) returns jsonb
 language plpgsql as $$
 declare
     started_at constant timestamptz := mend.now();
@@ -47,24 +47,24 @@ begin
         if is_pinned or pg_relation_size('mend._task_due') > 1048576 then
             -- Whole scans then take a fiftieth of the time.
             note := jsonb_build_object(
-                'mark', first_due, 'lapses_at', started_at + least(took * 50, '10 s'), 'is_pinned', is_pinned);
+                'starts_at', first_due, 'lapses_at', started_at + least(took * 50, '10 s'), 'is_pinned', is_pinned);
         end if;
     end if;
-    perform set_config(mend._low_water_setting(queue), coalesce(note::text, ''), false);
+    perform set_config(mend._scan_hint_setting(queue), coalesce(note::text, ''), false);
     return note;
 end;
 $$;
 
--- When the longest due task of a queue came due, looking no further back than `since`. With none, `moment`.
-create or replace function mend._first_due(queue bigint, since timestamptz, moment timestamptz) returns timestamptz
+-- When the longest due task of a queue came due, looking no further back than `since`. With none, `now`.
+create or replace function mend._first_due(queue bigint, since timestamptz, now timestamptz) returns timestamptz
 language plpgsql stable as $$
 begin
     return coalesce((
         select t.run_at from mend._task t
-        where t.queue_id = queue and t.closed_at is null and t.run_at between since and moment
+        where t.queue_id = queue and t.closed_at is null and t.run_at between since and now
         order by t.run_at
         limit 1
-    ), moment);
+    ), now);
 end;
 $$;
 
@@ -74,7 +74,7 @@ $$;
 --
 -- This names the session setting that holds the note. It is only a hint.
 -- Without it, as on the next connection of a pool, a claim scans from the start.
-create or replace function mend._low_water_setting(queue bigint) returns text
+create or replace function mend._scan_hint_setting(queue bigint) returns text
 language sql stable as $$
-    select 'mend.low_water_' || queue::text;
+    select 'mend.scan_hint_' || queue::text;
 $$;
