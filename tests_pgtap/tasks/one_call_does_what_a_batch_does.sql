@@ -53,7 +53,7 @@ create function pg_temp.written() returns jsonb language sql as $$
         'keys', array(select pg_temp.without_ids(to_jsonb(k)) from mend._task_key k where k.key = 'k'),
         'counts', array(
             select jsonb_build_array(c.partition_key, c.successes, c.failures, c.retries) from mend._call_count c
-            order by c.counter_id, c.bucket, c.org),
+            order by c.counter_id, c.bucket, c.partition_key),
         'breakers', array(select to_jsonb(b) from mend.breakers b order by b.name, b.org));
 $$;
 
