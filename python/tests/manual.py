@@ -105,7 +105,7 @@ def reference(conn: psycopg.Connection) -> str:
         "# SQL reference",
         "`make docs` writes this page from the comments in the catalog. Arguments in brackets are optional;\n"
         "pass them by name. `reason` goes to the audit log, and `reset` names fields to put back to their\n"
-        "defaults. [The model](model.md) lists the errors and limits.",
+        "defaults. [Concepts](concepts.md) lists the errors and limits.",
     ]
     public = [found for found in definitions() if found.is_public]
     unlisted = {found.file.stem for found in public} - {file for files in AREAS.values() for file in files}

@@ -276,7 +276,8 @@ def test_a_name_is_never_sql(mend):
 
 
 def test_the_manuals_examples_run_in_order(db, conn):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)
+    page, _recipes = (ROOT / "docs" / "python.md").read_text().split("\n## Frameworks\n")
+    blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     printed = subprocess.check_output(
         [sys.executable, "-c", "\n".join(blocks)], env=environment(db), text=True
     )

@@ -1,4 +1,4 @@
-"""Each recipe of docs/frameworks.md runs, with the real framework."""
+"""Each recipe under "Frameworks" in docs/python.md runs, with the real framework."""
 
 import os
 import re
@@ -10,8 +10,8 @@ from harness import OWNER, ROOT
 from pg_mend import Client
 from programs import environment, forked
 
-PAGE = (ROOT / "docs" / "frameworks.md").read_text(encoding="utf-8")
-RECIPES = dict(re.findall(r"^## (\w+).*?```python\n(.*?)```", PAGE, re.DOTALL | re.MULTILINE))
+PAGE = (ROOT / "docs" / "python.md").read_text(encoding="utf-8").split("\n## Frameworks\n")[1]
+RECIPES = dict(re.findall(r"^### (\w+).*?```python\n(.*?)```", PAGE, re.DOTALL | re.MULTILINE))
 
 # Bob's order is refused at its commit, after its task has been enqueued.
 SHOP = """

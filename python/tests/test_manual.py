@@ -11,21 +11,15 @@ import subprocess
 import pytest
 
 import manual
+from harness import ROOT
 
 PART = re.compile(r"^```(sql|output)\n(.*?)^```$|<!-- (clock): (.*?) -->", re.DOTALL | re.MULTILINE)
 BREAK = "--- next block ---"
-# The SQL of handlers.md needs pg_cron, so test_cron.py runs it.
-PAGES_WITH_SQL = [
-    page
-    for page in manual.pages()
-    if "```sql" in page.read_text(encoding="utf-8") and page.name != "handlers.md"
-]
+PAGES_WITH_SQL = [page for page in manual.pages() if "```sql" in page.read_text(encoding="utf-8")]
 
 # What a page takes for granted, made by a superuser.
-GIVEN = {
-    "README.md": "create table jobs (id bigint primary key, status text, error text)",
-    "sweeps.md": "create role anon; create role authenticated; create role service_role",
-}
+GIVEN = {"README.md": "create table jobs (id bigint primary key, status text, error text)"}
+LINKING_PAGES = [*manual.pages(), ROOT / "CHANGELOG.md", ROOT / "python" / "bench" / "README.md"]
 
 
 def lines(text):
@@ -56,7 +50,7 @@ def test_the_reference_is_current(conn):
     assert manual.REFERENCE.read_text(encoding="utf-8") == manual.reference(conn), "run: make docs"
 
 
-@pytest.mark.parametrize("page", manual.pages(), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", LINKING_PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_quoted_examples_are_current_and_links_lead_somewhere(page):
     text = page.read_text(encoding="utf-8")
     assert text == manual.with_examples(text), "run: make docs"

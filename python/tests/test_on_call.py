@@ -1,4 +1,4 @@
-"""docs/on-call.md, with its commands taken from the page. In what it shows, `...` stands for any lines."""
+"""The tutorial's night on call, run from the page. In what it shows, `...` stands for any lines."""
 
 import re
 import shlex
@@ -14,7 +14,7 @@ from pg_mend.cli import app
 from pg_mend.cli._display import console
 from programs import EXAMPLES, PG_MEND, environment, running
 
-PAGE = (DOCS / "on-call.md").read_text(encoding="utf-8")
+PAGE = (DOCS / "tutorial.md").read_text(encoding="utf-8").split("\n## A night on call\n")[1]
 PROGRAMS = {"python": sys.executable, "pg-mend": PG_MEND}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 RECORDED = Path(__file__).with_name("traces") / "recorded.jsonl"
 TRACES = [json.loads(line) for line in RECORDED.read_text(encoding="utf-8").splitlines()]
-# Classes that share a row of the table in docs/model.md are handled alike.
+# Classes that share a row of the table in docs/concepts.md are handled alike.
 HANDLING = {"timeout": "transient", "quota": "auth"}
 
 
