@@ -1,12 +1,15 @@
-"""Writes the generated parts of the manual: the SQL reference, and the examples that pages quote."""
+"""Writes the SQL reference, the examples that pages quote, and the listing of the public surface."""
 
 import harness
 import manual
+import surface
 
 
 def main() -> None:
     with harness.server() as cluster, harness.create_database(cluster, "mend").connect() as conn:
         manual.REFERENCE.write_text(manual.reference(conn), encoding="utf-8")
+        listing = surface.listing(harness.create_database(cluster, "surface"))
+        surface.LISTING.write_text(listing, encoding="utf-8")
     for page in manual.pages():
         page.write_text(manual.with_examples(page.read_text(encoding="utf-8")), encoding="utf-8")
 

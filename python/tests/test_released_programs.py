@@ -6,15 +6,16 @@ Databases are upgraded before workers. The programs are the release's own tests,
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import CLOCK, ROOT, Database
+from harness import CLOCK, INVARIANTS, ROOT, Database
 from installations import installer, psql, rows
 from releases import RELEASES, Release, importing
 
-# These use only the public API. test_public_surface.py runs each verb of the release's command.
+# These use only the public API.
 FILES = [
     "test_client.py",
     "test_worker.py",
@@ -24,10 +25,13 @@ FILES = [
     "test_example_orders.py",
     "test_example_stories.py",
 ]
+COMMAND_FILES = ["test_cli.py", "test_cli_on_call.py"]
 # Parts of the names of the tests in them that are not run.
 LEFT_OUT = [
     # The new schema has more to describe.
     "the_reference_is_current",
+    # It breaks pg_mend on purpose, through a private table.
+    "fails_without_keys_or_without_doubts",
     # These take time, and are about the package alone: its threads, signals, connections and pages.
     "outlasts_its_lease",
     "waiting_their_turn",
@@ -44,19 +48,39 @@ LEFT_OUT = [
 def run_tests(tree: Path, schema: str, *selection: str) -> subprocess.CompletedProcess:
     # Where a wheel has its installer. The tests make their databases from it.
     (tree / "python" / "pg_mend" / "pg_mend.sql").write_text(schema, encoding="utf-8")
-    (tree / CLOCK.relative_to(ROOT)).write_bytes(CLOCK.read_bytes())
+    # These helpers know the schema's private names, so they have to be today's.
+    for helper in CLOCK, INVARIANTS:
+        (tree / helper.relative_to(ROOT)).write_bytes(helper.read_bytes())
     (tree / ".venv").symlink_to(ROOT / ".venv")
-    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "--basetemp", tree / "tmp", *selection]
     environment = {name: held for name, held in importing(tree).items() if not name.startswith("PYTEST_")}
-    return subprocess.run(
-        command, cwd=tree / "python" / "tests", env=environment, capture_output=True, text=True
-    )
+    # Below `tree`, the paths of the tests' sockets would be too long.
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "--basetemp", folder, *selection]
+        return subprocess.run(
+            command, cwd=tree / "python" / "tests", env=environment, capture_output=True, text=True
+        )
+
+
+def assert_pass(tree: Path, files: list[str]) -> None:
+    """An older release lacks some of the files."""
+    present = [name for name in files if (tree / "python" / "tests" / name).exists()]
+    assert present
+    done = run_tests(tree, installer(), *present, "-k", f"not ({' or '.join(LEFT_OUT)})")
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=str)
 def test_a_releases_own_tests_and_examples_pass(release: Release, tmp_path: Path) -> None:
-    done = run_tests(release.unpack(tmp_path), installer(), *FILES, "-k", f"not ({' or '.join(LEFT_OUT)})")
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert_pass(release.unpack(tmp_path), FILES)
+
+
+@pytest.mark.parametrize(
+    "release",
+    [*(pytest.param(older, marks=pytest.mark.slow) for older in RELEASES[:-1]), RELEASES[-1]],
+    ids=str,
+)
+def test_a_releases_command_passes_its_own_tests(release: Release, tmp_path: Path) -> None:
+    assert_pass(release.unpack(tmp_path), COMMAND_FILES)
 
 
 @pytest.mark.slow
