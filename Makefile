@@ -83,7 +83,7 @@ drill: deps
 # C takes options for the first run: C='--tasks 1000000', or C=--help.
 chaos: deps
 	$(WITH_HARNESS) -m chaos $(C)
-	.venv/bin/python python/tests/chaos_orders.py
+	$(WITH_HARNESS) -m chaos.orders
 
 docs: deps
 	$(WITH_HARNESS) .ci/reference.py

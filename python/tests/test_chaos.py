@@ -19,17 +19,17 @@ for each row when (new.message like 'job %3 stumbled%') execute function public.
 
 create function public.meddle() returns trigger language plpgsql as $$
 begin
-    if new.payload in ('405', '415') then
+    if new.payload in ('305', '315') then
         delete from mend._task where task_id = new.task_id;
-    elsif new.payload in ('401', '411', '421') and new.title is null then
+    elsif new.payload in ('301', '311', '321') and new.title is null then
         -- Done once, and forgotten together with its steps.
         delete from mend._checkpoint where task_id = new.task_id;
         update mend._task set state = 'waiting', closed_at = null, run_at = now(), title = 'again'
         where task_id = new.task_id;
-    elsif new.payload in ('407', '417') then
+    elsif new.payload in ('307', '317') then
         update mend._task set state = 'waiting', closed_at = null, run_at = 'infinity'
         where task_id = new.task_id;
-    elsif new.payload in ('409', '419', '429', '439') and new.failures = 0 then
+    elsif new.payload in ('309', '319', '329', '339') and new.failures = 0 then
         raise exception 'on purpose' using errcode = 'deadlock_detected';
     end if;
     return null;
@@ -77,7 +77,7 @@ CROWD = trigger(
     end if;
     return new""",
 )
-# A promise, and what breaks it.
+# A promise, and what breaks it. The high ids are of tasks that are made after the upgrade.
 VARIANTS = {
     "upgrade loses tasks": ("No acknowledged task lost", "delete from mend._task where key = '3'"),
     "attached row gets an extra try": (
@@ -88,13 +88,13 @@ VARIANTS = {
         "Watched rows retried as the policy says",
         trigger(
             "update on mails",
-            "new.status = 'failed' and new.id = 3 and new.tries = 1",
+            "new.status = 'failed' and new.id = 203 and new.tries = 1",
             "new.status := 'pending'; return new",
         ),
     ),
     "watched row is not put back": (
         "Nothing stuck",
-        trigger("update on mails", "new.status = 'pending' and new.id = 3", "return null"),
+        trigger("update on mails", "new.status = 'pending' and new.id = 203", "return null"),
     ),
     "concurrency is ignored": (
         "Concurrency limit never exceeded",
@@ -106,7 +106,7 @@ VARIANTS = {
     ),
     "signal is dropped": (
         "No acknowledged signal lost",
-        trigger("insert on mend._signal", """new.payload = '"yes to 2"'""", "return null"),
+        trigger("insert on mend._signal", """new.payload = '"yes to 102"'""", "return null"),
     ),
     "sleep ends at once": (
         "No sleep or wait cut short",

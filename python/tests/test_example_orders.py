@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from chaos_orders import MISHAPS, Fault, Shop, provider
+from chaos.orders import MISHAPS, Fault, Shop, provider
 from pg_mend import Client
 from programs import EXAMPLES, PG_MEND, running
 

@@ -16,7 +16,7 @@ import harness
 from chaos.lab import Lab, synchronous_standby
 from chaos.ledger import Ledger
 from chaos.verdicts import Judge, Verdict
-from chaos.workload import OLD_SCHEMA, SINGLES, Workload
+from chaos.workload import SCHEMA, SINGLES, Workload
 from installations import new_database
 from releases import RELEASES
 
@@ -73,9 +73,7 @@ def report(verdicts: list[Verdict], happenings: dict[str, int]) -> None:
 def main() -> int:
     options = parse_options()
     batches = -(-options.tasks // (SINGLES + options.events))
-    # The old batches go half a share beyond the upgrade's, so that the producer too is at work during it.
-    old_batches = batches * (options.faults // 2 * 2 + 1) // (2 * options.faults)
-    workload = Workload(batches, old_batches, options.events)
+    workload = Workload(batches, options.events)
     sabotage = options.sabotage.read_text(encoding="utf-8") if options.sabotage else ""
 
     started = time.monotonic()
@@ -85,7 +83,7 @@ def main() -> int:
         db = new_database(
             cleanup.enter_context(harness.server()), "plain", RELEASES[-1].unpack(folder / "old")
         )
-        db.execute(OLD_SCHEMA)
+        db.execute(SCHEMA)
         lab = Lab(
             db, cleanup.enter_context(synchronous_standby(db)), ledger, workload, options.seed, sabotage
         )

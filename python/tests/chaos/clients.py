@@ -6,10 +6,10 @@ import os
 import random
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
-from typing import Any
+from typing import Any, TypeVar
 
 import psycopg
+from psycopg.pq import TransactionStatus
 from psycopg.rows import namedtuple_row
 
 from chaos.ledger import Entry, Ledger
@@ -25,9 +25,12 @@ from chaos.workload import (
     is_unanswered,
 )
 
+T = TypeVar("T")
+
 FAILURE_RATE = 0.1
 OVERSLEEP_RATE = 0.02
 OLD, UPGRADING, NEW = range(3)
+DEADLOCK, LEASE_LOST = "40P01", "MN001"
 
 
 class Shared:
@@ -70,12 +73,33 @@ class Client:
                 time.sleep(0.05)
 
     def sql(self, query: str, *args: object) -> psycopg.Cursor:
-        return self.conn.execute(query, args or None)
+        if self.conn.info.transaction_status != TransactionStatus.IDLE:
+            return self.conn.execute(query, args or None)
+        return self.across_upgrade(lambda: self.conn.execute(query, args or None))
+
+    def transaction(self, statements: Callable[[], None]) -> None:
+        def attempt() -> None:
+            with self.conn.transaction():
+                statements()
+
+        self.across_upgrade(attempt)
+
+    def across_upgrade(self, transaction: Callable[[], T]) -> T:
+        """A call to pg_mend that the upgrade overtakes may fail once, though not by a deadlock."""
+        began_in = self.shared.stage.value
+        try:
+            return transaction()
+        except psycopg.Error as error:
+            met_upgrade = began_in != NEW and self.shared.stage.value != OLD
+            if not met_upgrade or is_outage(error) or error.sqlstate in (DEADLOCK, LEASE_LOST):
+                raise
+            self.ledger.write(Entry("repeated", detail=error.sqlstate))
+        return transaction()
 
     def own_sql(self, table: str, query: str, *args: object) -> psycopg.Cursor:
-        """A statement of the application on its own table. These never deadlock among themselves."""
+        """A statement of the application on its own table. Not even the upgrade may make one fail."""
         try:
-            cursor = self.sql(query, *args)
+            cursor = self.conn.execute(query, args or None)
         except psycopg.Error as error:
             if not is_outage(error):
                 self.ledger.write(Entry("write failed", table, detail=f"{error.sqlstate} {error}"))
@@ -84,26 +108,11 @@ class Client:
             self.ledger.write(Entry("wrote", table))
         return cursor
 
-    def repeatable_sql(self, query: str, *args: object) -> list[Any]:
-        """A call that may fail if it had to wait for the upgrade, as docs/upgrading.md says."""
-        while True:
-            began_in = self.shared.stage.value
-            try:
-                return self.sql(query, *args).fetchall()
-            except psycopg.Error as error:
-                met_upgrade = began_in != NEW and self.shared.stage.value != OLD
-                if not met_upgrade or is_outage(error) or isinstance(error, psycopg.errors.DeadlockDetected):
-                    raise
-                self.ledger.write(Entry("repeated"))
-
-    def is_upgraded(self) -> bool:
-        return self.shared.stage.value == NEW
-
 
 class Poller(Client):
     def turn(self) -> bool:
         began = time.monotonic()
-        if any(row.action == "unfinished" for row in self.repeatable_sql("select * from mend.poll()")):
+        if any(row.action == "unfinished" for row in self.sql("select * from mend.poll()")):
             return True
         # Each poll reads the failed rows, so in a long run polls without a rest would take all the CPU.
         time.sleep(min(time.monotonic() - began, 1))
@@ -117,20 +126,21 @@ class Producer(Client):
         batch = self.shared.batches_made.value
         if batch >= self.shared.batches_allowed.value:
             return False
-        with self.conn.transaction():
-            # A repeat writes too, so that its commit also waits for the standby.
-            (tries,) = self.sql(
-                "insert into batches values (%s) on conflict (batch) do update set tries = batches.tries + 1"
-                " returning tries",
-                batch,
-            ).fetchone()
-            if tries == 1:
-                self.make(batch)
+        self.transaction(lambda: self.make(batch))
         self.ledger.write(Entry("made", detail=batch))
         self.shared.batches_made.value = batch + 1
         return True
 
     def make(self, batch: int) -> None:
+        # A repeat writes too, so that its commit also waits for the standby.
+        (tries,) = self.own_sql(
+            "batches",
+            "insert into batches values (%s) on conflict (batch) do update set tries = batches.tries + 1"
+            " returning tries",
+            batch,
+        ).fetchone()
+        if tries > 1:
+            return
         for queue in "orders", "events", "calls", "approvals":
             if keys := [str(key) for key in self.shared.workload.keys(queue, batch)]:
                 self.sql("select mend.enqueue_many(%s, %s::text[]::jsonb[], %s)", queue, keys, keys)
@@ -139,7 +149,7 @@ class Producer(Client):
                 self.own_sql(table, f"insert into {table} select unnest(%s::integer[])", ids)
         # These are signalled early. The worker asks for the others just before it waits.
         if early := [key for key in self.shared.workload.keys("approvals", batch) if key % 2 == 0]:
-            self.sql("insert into requests select unnest(%s::integer[])", early)
+            self.own_sql("requests", "insert into requests select unnest(%s::integer[])", early)
 
 
 class Application(Client):
@@ -150,7 +160,7 @@ class Application(Client):
         self.just_failed: dict[str, list[int]] = {}
 
     def turn(self) -> bool:
-        return any([*map(self.work_on, JOB_TABLES), self.is_upgraded() and self.answer_request()])
+        return any([*map(self.work_on, JOB_TABLES), self.answer_request()])
 
     def work_on(self, table: str) -> bool:
         """Every row fails at least once, and is then edited while the poller may be putting it back."""
@@ -203,12 +213,9 @@ class Worker(Client):
             self.serve(self.undo, self.claim("undo")),
             self.serve(self.story, self.next_stories()),
             self.serve(self.events, [tasks] if (tasks := self.claim("events", 200)) else []),
+            self.serve(self.call, self.claim_calls()),
+            self.serve(self.approval, self.claim("approvals")),
         ]
-        if self.is_upgraded():
-            done += (
-                self.serve(self.call, self.claim_calls()),
-                self.serve(self.approval, self.claim("approvals")),
-            )
         return any(done)
 
     def claim(self, queue: str, count: int = 10) -> list[Any]:
@@ -226,7 +233,7 @@ class Worker(Client):
         try:
             handler(task)
         except psycopg.Error as error:
-            if error.sqlstate != "MN001":
+            if error.sqlstate != LEASE_LOST:
                 raise
             self.ledger.write(Entry("refused"))
 
@@ -238,10 +245,16 @@ class Worker(Client):
     def finish(self, queue: str, key: str, task: Any, own_write: str | None = None) -> None:
         if random.random() < FAILURE_RATE:
             return self.fail(queue, key, task)
-        with self.conn.transaction() if own_write else ExitStack():
+
+        def complete() -> None:
             if own_write:
                 self.own_sql(queue, own_write, int(key))
             self.sql("select mend.complete(%s, %s, %s)", task.task_id, task.token, str(task.token))
+
+        if own_write:
+            self.transaction(complete)
+        else:
+            complete()
         self.ledger.write(Entry("completed", queue, key, task.token))
 
     def order(self, task: Any) -> None:
@@ -288,11 +301,11 @@ class Worker(Client):
 
     def next_stories(self) -> list[Any]:
         if self.run_id is None:
-            [(self.run_id,)] = self.repeatable_sql("select mend.start_run('stories', item_cost => 0.01)")
-        items = self.repeatable_sql("select * from mend.next_items(%s, 5)", self.run_id)
+            [(self.run_id,)] = self.sql("select mend.start_run('stories', item_cost => 0.01)")
+        items = self.sql("select * from mend.next_items(%s, 5)", self.run_id).fetchall()
         if not items:
             ended, self.run_id = self.run_id, None
-            self.repeatable_sql("select mend.finish_run(%s)", ended)
+            self.sql("select mend.finish_run(%s)", ended)
         return items
 
     def claim_calls(self) -> list[Any]:
@@ -318,7 +331,7 @@ class Worker(Client):
 
         timeout = f"{TIMEOUT} s" if is_unanswered(key) else None
         if not timeout:
-            self.sql("insert into requests values (%s) on conflict do nothing", int(key))
+            self.own_sql("requests", "insert into requests values (%s) on conflict do nothing", int(key))
         answer = self.sql("select * from mend.wait_for(%s, %s, 'approval', %s)", *lease, timeout).fetchone()
         if answer.action == "wait":
             return self.ledger.write(Entry("waited", "approvals", key))

@@ -13,7 +13,7 @@ from psycopg.conninfo import make_conninfo
 import harness
 from chaos.clients import NEW, UPGRADING, Application, Client, Poller, Producer, Shared, Worker
 from chaos.ledger import Entry, Ledger
-from chaos.workload import IS_SETTLED, NEW_SCHEMA, Workload
+from chaos.workload import IS_SETTLED, Workload
 from harness import SUPERUSER, Database, wait_until
 from installations import value
 from pg_mend._cluster import Cluster
@@ -29,6 +29,7 @@ class Lab:
     ) -> None:
         self.db, self.standby, self.ledger, self.sabotage = db, standby, ledger, sabotage
         self.random = random.Random(seed)
+        self.batches_during_upgrade = 0
         self.installer = harness.installer()
         for cluster in db.cluster, standby:
             cluster.process_options["env"]["PGCTLTIMEOUT"] = str(RECOVERY)
@@ -92,9 +93,9 @@ class Lab:
         self.db = Database(self.standby, self.db.name)
 
     def upgrade(self) -> None:
-        """Install the working tree while the last of the old batches are made, and begin to use it."""
+        """Install the working tree. The producer is given more batches, so that it too is at work."""
         old = value(self.db, "select mend.version()")
-        self.shared.batches_allowed.value = self.shared.workload.old_batches
+        self.shared.batches_allowed.value += self.batches_during_upgrade
         self.shared.stage.value = UPGRADING
         began = time.time()
         while not self._execute(self.installer):
@@ -103,7 +104,6 @@ class Lab:
                 raise TimeoutError("the upgrade never got its locks")
         times = began, time.time()
         self.ledger.write(Entry("upgraded", detail=(old, value(self.db, "select mend.version()"), *times)))
-        self.db.execute(NEW_SCHEMA)
         if self.sabotage:
             wait_until(lambda: self._execute(f"set lock_timeout = '100 ms'; {self.sabotage}"), timeout=120)
         self.shared.stage.value = NEW
@@ -118,6 +118,7 @@ class Lab:
 
     def plan(self, count: int) -> list[Callable[[], None]]:
         """The upgrade comes halfway. The server crashes on either side of it, and is then replaced."""
+        self.batches_during_upgrade = -(-self.shared.workload.batches // (2 * count))
         small = [
             self.kill_worker,
             self.kill_poller,

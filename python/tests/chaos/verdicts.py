@@ -86,7 +86,7 @@ class Judge:
             "old token refused": len(self.entries["refused"]),
             "task begun before the upgrade and closed after it": self.open_at_upgrade,
             "upgrade gave way, and was run again": len(self.entries["upgrade gave way"]),
-            "poll or sweep call repeated for the upgrade": len(self.entries["repeated"]),
+            "call that failed in the upgrade, and was repeated": len(self.entries["repeated"]),
             "task put back to wait for a signal": len(self.entries["waited"]),
             f"most calls at once, of {CONCURRENCY}": max(self.calls_at_once(), default=0),
             f"most calls in a period, of {RATE}": max(self.calls_in_a_period(), default=0),

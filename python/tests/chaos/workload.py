@@ -2,13 +2,12 @@
 
 from typing import NamedTuple
 
-# The tasks of one batch. Orders are enqueued and have steps, jobs are attached, and stories are swept.
-OLD_BATCH = {"orders": 20, "jobs": 10, "stories": 10}
-# After the upgrade, mails are watched, calls are limited, and approvals sleep and wait for a signal.
-NEW_BATCH = {"orders": 12, "jobs": 6, "stories": 6, "mails": 8, "calls": 4, "approvals": 4}
+# The tasks of one batch. Orders are enqueued and have steps, jobs are attached, stories are swept, mails are
+# watched, calls are limited, and approvals sleep and wait for a signal.
+BATCH = {"orders": 12, "jobs": 6, "stories": 6, "mails": 8, "calls": 4, "approvals": 4}
 # Besides those, each batch has any number of events, which are claimed and reported many at a time.
-QUEUES = [*NEW_BATCH, "events"]
-SINGLES = sum(OLD_BATCH.values())
+QUEUES = [*BATCH, "events"]
+SINGLES = sum(BATCH.values())
 JOB_TABLES = ["jobs", "mails"]
 
 STEPS = ["reserve", "charge", "ship"]
@@ -18,7 +17,7 @@ CONCURRENCY, RATE = 12, 25
 # In seconds. Nothing that is compared is pruned, since retention is left at its 30 days.
 LEASE, PERIOD, SLEEP, TIMEOUT = 2, 0.2, 0.2, 0.3
 
-OLD_SCHEMA = f"""
+SCHEMA = f"""
 create table batches (batch integer primary key, tries integer not null default 1);
 
 select mend.create_queue(q, lease => '{LEASE} s') from unnest('{{orders,undo,stories,events}}'::text[]) q;
@@ -48,9 +47,7 @@ create view unsummarized as select * from stories where summary is null;
 select mend.create_sweep('stories', 'unsummarized', max_attempts => 1000, attempted_at_column => 'tried_at');
 select mend.set_policy('stories', class => c, delay => '50 ms')
 from unnest('{{transient,timeout}}'::text[]) c;
-"""
 
-NEW_SCHEMA = f"""
 select mend.watch(
     'mails', 'mails', failed_when => $$status = 'failed'$$, done_when => $$status = 'completed'$$,
     failed_since => 'tried_at', error_from => 'error', retry_set => $$status = 'pending'$$);
@@ -88,7 +85,6 @@ def is_unanswered(key: str) -> bool:
 
 class Workload(NamedTuple):
     batches: int
-    old_batches: int
     events: int
 
     @property
@@ -98,10 +94,5 @@ class Workload(NamedTuple):
     def keys(self, queue: str, batch: int | None = None) -> range:
         """Of one batch, or of them all."""
         first, end = (0, self.batches) if batch is None else (batch, batch + 1)
-        return range(self._made(queue, first), self._made(queue, end))
-
-    def _made(self, queue: str, batches: int) -> int:
-        if queue == "events":
-            return batches * self.events
-        old = min(batches, self.old_batches)
-        return old * OLD_BATCH.get(queue, 0) + (batches - old) * NEW_BATCH[queue]
+        size = self.events if queue == "events" else BATCH[queue]
+        return range(first * size, end * size)

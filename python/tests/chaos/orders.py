@@ -216,7 +216,7 @@ def play(shop: Shop, seed: int, orders: int | None) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        "chaos.orders", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--orders", type=int, help="one for each point, mishap and ending if left out")
     parser.add_argument("--seed", type=int, default=1)
