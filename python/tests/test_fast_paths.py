@@ -21,8 +21,8 @@ FAULTS = {
     "a task loses its site": ("_insert_one", "for_org, for_site,", "for_org, null,", "the paths agree"),
     "a lease is a second short": (
         "_lease_due",
-        "run_at = moment + length",
-        "run_at = moment + length - interval '1 s'",
+        "run_at = now + length",
+        "run_at = now + length - interval '1 s'",
         "the paths agree",
     ),
     "a claim forgets the saved steps": (
