@@ -51,8 +51,9 @@ _BY_SQLSTATE = {
 
 
 def translate(error: psycopg.Error) -> MendError | None:
+    """The exception to raise in place of the driver's, if pg_mend has one for its SQLSTATE."""
     message, hint = error.diag.message_primary or "", error.diag.message_hint
-    # With a context, the error came from inside a call: from a user's trigger, say.
+    # An error with a context came from inside a function, such as a user's trigger, not from the call itself.
     if not error.diag.context:
         if error.sqlstate == "3F000":
             return SchemaError("pg_mend is not installed in this database", 'Run "pg-mend install".')
@@ -64,8 +65,8 @@ def translate(error: psycopg.Error) -> MendError | None:
     return kind(message, hint) if kind else None
 
 
-def is_passing(error: BaseException) -> bool:
-    """Whether the same call may work shortly: the server is away, full or read-only, or cut it short."""
+def is_transient(error: BaseException) -> bool:
+    """Whether the same call may work shortly: the server is down, full or read-only, or cancelled it."""
     if not isinstance(error, psycopg.Error):
         return False
     severity = error.diag.severity_nonlocalized or error.diag.severity  # a pooler sends only the second

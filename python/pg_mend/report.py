@@ -1,4 +1,7 @@
-"""Turns an exception into the arguments of `mend.fail`. Libraries are known by shape, never imported."""
+"""Turns an exception into the arguments of `mend.fail`.
+
+Other libraries' exceptions are recognized by their attributes, so none of those libraries is imported.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -33,7 +36,7 @@ class Failure(Exception):
 
 
 class Cancel(Exception):
-    """Raise it, with a reason, for a business "no": the steps are undone, and nobody is paged."""
+    """Raise it, with a reason, when the task must not go on: the steps are undone, and nobody is paged."""
 
 
 def describe(error: BaseException | str) -> Row:
@@ -63,7 +66,7 @@ def describe(error: BaseException | str) -> Row:
 
 
 def _chain(error: BaseException) -> Iterator[BaseException]:
-    # Not __context__: a bug in the code that handles a 404 must not pass for that 404, which is permanent.
+    # __context__ is not followed: a bug in the code that handles a 404 would be classed as that 404.
     yield error
     for inner in _or_none(lambda: _lookup(error, "exceptions")[0]), _lookup(error, "__cause__"):
         if isinstance(inner, BaseException):
@@ -85,7 +88,7 @@ def _retry_after(headers: Any) -> str | None:
 
 
 def _first(chain: list[BaseException], paths: tuple[str, ...], read: Callable[[Any], T | None]) -> T | None:
-    """The first fact that `read` makes of a value at these paths. A value that it raises on is skipped."""
+    """The first true result of `read` for a value at these paths. A value that it raises on is skipped."""
     facts = (_or_none(read, _lookup(error, path)) for error in chain for path in paths)
     return next(filter(None, facts), None)
 

@@ -8,7 +8,8 @@ import pytest
 
 from ._cluster import Cluster
 from ._schema import script
-from .client._client import Client, Interval
+from .client import Client
+from .client._values import Interval
 from .worker import Worker
 
 _STOP_CLOCK = """

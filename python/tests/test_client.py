@@ -261,7 +261,7 @@ def test_an_old_schema_says_how_to_upgrade_it(db, conn, ageing):
     ],
 )
 def test_a_schema_may_be_older_only_by_a_patch_release(conn, monkeypatch, package, schema, is_too_old):
-    monkeypatch.setattr("pg_mend.client._client.version", lambda _: package)
+    monkeypatch.setattr("pg_mend.client._executor.version", lambda _: package)
     conn.execute(f"create or replace function mend.version() returns text language sql return '{schema}'")
     if is_too_old:
         with pytest.raises(pg_mend.SchemaError, match="too old"):

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from pg_mend import Client, Failure, Run
+from pg_mend import Client, Failure, LeaseLost, Run
 from programs import running
 
 
@@ -188,3 +188,15 @@ def test_a_short_retry_after_is_waited_out_and_a_long_one_ends_the_run(mend, dsn
                 if calls == 1:
                     raise Failure("slow down", "rate_limited", timedelta(seconds=wait))
     assert (calls, run.stats.succeeded, run.stats.stop_reason) == outcome
+
+
+def test_a_step_after_an_items_block_raises_lease_lost(mend, conn, dsn):
+    conn.execute("create table late (id int primary key); insert into late values (1)")
+    mend.call("create_sweep", queue="late", source="late")
+    with Run("late", dsn) as run:
+        for item in run:
+            with item:
+                pass
+            with pytest.raises(LeaseLost):
+                item.step("too late", pytest.fail)
+    assert run.stats.succeeded == 1

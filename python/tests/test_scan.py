@@ -78,7 +78,7 @@ def test_an_older_release_in_use_is_neither_upgraded_nor_waited_for(empty_db, tm
         found = json.loads(pg_mend(empty_db, "scan", "--json", PGOPTIONS="-c lock_timeout=1s").stdout)
         assert busy.execute("select mend.version()").fetchall() == [(release.version,)]
     jobs, mail = found["tables"]
-    assert (found["installed"], jobs["watched_by"], jobs["statement"]) == ("older", ["mail_jobs"], None)
+    assert (found["installed"], jobs["watched_by"], jobs["statement"]) == (None, ["mail_jobs"], None)
     assert mail["statement"].startswith("select mend.watch('mail_jobs_2', 'public.mail_jobs',")
 
 

@@ -54,16 +54,16 @@ def play() -> None:
             "\nWe install pg_mend and paste that. Then we shorten the waits, and three new jobs arrive."
         )
         console.print(Verbatim(f"\n{_SETUP}\n"), crop=False)
-        _Story(conn).tell()
+        _Scenario(conn).run()
     console.print("\nThe server is gone again. For your own database: pg-mend scan", style="dim")
 
 
-class _Story:
+class _Scenario:
     def __init__(self, conn: Connection[Any]) -> None:
         self.conn, self.client, self.started = conn, Client(conn), monotonic()
         self.errors = {2: ["HTTP 503 Service Unavailable"] * 2, 3: ["PDF service timed out"] * 3}
 
-    def tell(self) -> None:
+    def run(self) -> None:
         self.run_until("select from mend.incidents where target = 'council'")
         console.print("\n$ pg-mend status\n", style="bold")
         console.print(render_status(read_status(self.client, period="12 seconds")))
@@ -97,8 +97,8 @@ class _Story:
         self.client.poll()
         for task in self.client.view("dashboard", key=str(job)):
             wait = task["retry_at"] and (task["retry_at"] - task["failed_at"]).total_seconds()
-            verdict = f"retry in {wait:.0f} s" if wait else "no attempt left, so it is a dead letter"
-            self.say("pg_mend", f"{task['class']}: {verdict}", "yellow")
+            decision = f"retry in {wait:.0f} s" if wait else "no attempt left, so it is a dead letter"
+            self.say("pg_mend", f"{task['class']}: {decision}", "yellow")
 
     def say(self, who: str, what: str, style: str) -> None:
         console.print(

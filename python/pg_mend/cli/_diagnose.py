@@ -1,4 +1,4 @@
-"""The verbs that only read."""
+"""The subcommands that only read."""
 
 from datetime import timedelta
 from typing import Annotated
@@ -8,11 +8,12 @@ from rich.live import Live
 from typer import Option
 
 from ..client import Client
-from ..client._sync import now
+from ..client._client import executor_of
+from ..client._sync import run_sync
 from ..rows import Unreadable
 from . import _display
-from ._display import INCIDENT, UNCLOSED, console, printable, show, show_list, table
-from ._options import Dsn, Incident, Json, Limit, Org, Queue, _repeat, span
+from ._display import INCIDENT_COLUMNS, UNCLOSED, console, printable, show, show_list, table
+from ._options import Dsn, Incident, Json, Limit, Org, Queue, duration_option, run_every
 
 app = typer.Typer()
 
@@ -21,7 +22,9 @@ app = typer.Typer()
 def status(
     queue: Queue = None,
     watch: Annotated[bool, Option("--watch", "-w", help="Refresh every two seconds.")] = False,
-    period: Annotated[timedelta | None, span("How far back the failures go; an hour if left out.")] = None,
+    period: Annotated[
+        timedelta | None, duration_option("How far back the failures go; an hour if left out.")
+    ] = None,
     dsn: Dsn = "",
     json: Json = False,
 ) -> None:
@@ -37,7 +40,7 @@ def status(
             show(found, json, _display.render_status(found))
 
     try:
-        _repeat(once, timedelta(seconds=2) if watch else None)
+        run_every(once, timedelta(seconds=2) if watch else None)
     finally:
         live.stop()
 
@@ -53,7 +56,7 @@ def incidents(
     """List the causes that need a person, newest first."""
     states = None if closed else UNCLOSED
     rows = _client_for(dsn, queue).view("incidents", queue=queue, state=states, limit=limit + 1)
-    show_list(rows, limit, json, INCIDENT, "No incidents.")
+    show_list(rows, limit, json, INCIDENT_COLUMNS, "No incidents.")
 
 
 @app.command()
@@ -61,9 +64,9 @@ def incident(incident: int, dsn: Dsn = "", json: Json = False) -> None:
     """Show an incident's cause, traceback, spread and history, and what to do next."""
     client = Client(dsn)
     found = client.value("incident", incident_id=incident)
-    if isinstance(found, Unreadable):  # for its payload, which may be the very cause
+    if isinstance(found, Unreadable):  # Python cannot parse the example's payload, so ask without it
         query = "select mend.incident(%(id)s) #- '{example,payload}' as found"
-        found = now(client._query(query, {"id": incident}))[0]["found"]
+        found = run_sync(executor_of(client).query(query, {"id": incident}))[0]["found"]
     found["advice"] = client.call("advise", queue=found["queue"], fingerprint=found["fingerprint"])
     show(found, json, _display.render_incident(found))
 
@@ -82,7 +85,7 @@ def dead(
 
 
 def _client_for(dsn: str, queue: str | None) -> Client:
-    """A view answers a misspelt queue with no rows, which reads as good news. This raises instead."""
+    """Raises if there is no such queue. A view would give no rows, as if nothing were wrong."""
     client = Client(dsn)
     client.call("failure_counts", queue=queue, period="1 second", buckets=1)
     return client
@@ -109,7 +112,7 @@ def tasks(
 @app.command()
 def causes(
     queue: Queue = None,
-    since: Annotated[timedelta | None, span("Only failures within this long.")] = None,
+    since: Annotated[timedelta | None, duration_option("Only failures within this long.")] = None,
     limit: Limit = 50,
     dsn: Dsn = "",
     json: Json = False,

@@ -21,10 +21,12 @@ from ..rows import Row, Summary
 
 console = Console(highlight=False)
 UNCLOSED = ["open", "acknowledged", "retrying"]
-INCIDENT = "incident_id:incident queue org? step? state tasks target opened_at:opened headline:message"
+INCIDENT_COLUMNS = (
+    "incident_id:incident queue org? step? state tasks target opened_at:opened headline:message"
+)
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_PROSE = ("message", "headline", "cause", "detail", "error")
-# What ends a hold that has no time.
+_FREE_TEXT = ("message", "headline", "cause", "detail", "error")
+# What to show under "until" for a hold that has no end time.
 _UNTIL = {"pause": "resumed", "breaker": "it closes", "limit": "a task ends", "budget": "it refills"}
 _COLOURS = {
     **dict.fromkeys(["ok", "succeeded", "completed"], "green"),
@@ -60,14 +62,16 @@ def table(rows: Sequence[Row], columns: str) -> Group:
     heads = {}
     for column in columns.split():
         name, _, heading = column.rstrip("?").partition(":")
-        # A narrow terminal gives the room of the times to the rest.
-        is_spare = "_at:" in column and name != "run_at" and console.width < 100
-        if not is_spare and (column[-1] != "?" or any(row[name] is not None for row in rows)):
+        # In a narrow terminal, timestamps are left out to make space for the other columns.
+        is_left_out = "_at:" in column and name != "run_at" and console.width < 100
+        if not is_left_out and (column[-1] != "?" or any(row[name] is not None for row in rows)):
             heads[name] = plain((heading or name).replace("_", " "), "bold")
     lines = [list(heads.values()), *([_cell(name, row[name]) for name in heads] for row in rows)]
     widths = [min(max(cell.cell_len for cell in cells), console.width) for cells in zip(*lines, strict=True)]
     # A message that would be squeezed gets lines of its own.
-    if [*heads][-1] in _PROSE and sum(widths[:-1]) + 2 * len(widths) + min(widths[-1], 40) > console.width:
+    if [*heads][-1] in _FREE_TEXT and sum(widths[:-1]) + 2 * len(widths) + min(
+        widths[-1], 40
+    ) > console.width:
         widths.pop()
     while sum(widths) + 2 * len(widths) - 2 > console.width and max(widths) > 1:
         widths[widths.index(max(widths))] -= 1
@@ -122,8 +126,8 @@ def show_list(rows: Sequence[Row], limit: int, as_json: bool, columns: str, if_n
         )
 
 
-def _first(rows: Sequence[Row], columns: str, rest: str, total: int = 0) -> list[RenderableType]:
-    """Ten rows at most, and a line on the `rest`."""
+def _first_ten(rows: Sequence[Row], columns: str, rest: str, total: int = 0) -> list[RenderableType]:
+    """A table of ten rows at most. If there are more, a line counts them and ends with `rest`."""
     more = (total or len(rows)) - len(rows[:10])
     return [table(rows[:10], columns), *[plain(f"{more} more {rest}.")] * (more > 0)] if rows else []
 
@@ -153,15 +157,15 @@ def render_incident(found: Row) -> Group:
     sections: dict[str, Sequence[RenderableType]] = {
         f"Error of task {example.get('task_id')}": [_excerpt(error)] if error else [],
         "Its payload": [] if payload is None else [_excerpt(json.dumps(payload, ensure_ascii=False))],
-        "Steps in doubt": _first(
+        "Steps in doubt": _first_ten(
             doubts, "task_id:task step idempotency_key:key", "in mend.doubts", doubts and doubts[0]["of"]
         ),
         "Over time": [table(times, "starts_at failures bar:_")] if times else [],
-        "By org": _first(
+        "By org": _first_ten(
             found["by_org"] if found["orgs"] > 1 else [], "org incident_id:incident tasks", rest
         ),
-        "By step": _first(found["by_step"], "step failures", rest),
-        "Began at about the same time": _first(
+        "By step": _first_ten(found["by_step"], "step failures", rest),
+        "Began at about the same time": _first_ten(
             began["nearest"],
             "queue incident_id:incident? first_at cause",
             "causes began then",
@@ -176,7 +180,7 @@ def render_incident(found: Row) -> Group:
 
 
 def _total(summaries: Sequence[Row]) -> Row:
-    """What `mend.summary` would say, without a second pass over the tasks."""
+    """The result of `mend.summary`, added up from each queue's to save reading the tasks twice."""
     counts = [field.name for field in fields(Summary) if field.name != "by_target"]
     by_target: Counter[str] = sum((Counter(row["by_target"]) for row in summaries), Counter())
     return {name: sum(row[name] for row in summaries) for name in counts} | {"by_target": dict(by_target)}
@@ -218,7 +222,8 @@ def render_status(status: Row) -> Group:
     parts: list[RenderableType] = [table(rows, columns) if rows else "No queues yet.", ""]
     parts += _holds(status["holds"]) if status["holds"] else []
     parts += _watches(status["watches"]) if status["watches"] else []
-    parts += _first(status["incidents"], INCIDENT, "open; see pg-mend incidents") or ["No open incidents."]
+    incidents = _first_ten(status["incidents"], INCIDENT_COLUMNS, "open; see pg-mend incidents")
+    parts += incidents or ["No open incidents."]
     problems = [plain(f"{c['name']}: {c['detail']}", "red") for c in status["health"] if not c["ok"]]
     return Group(*parts, "", *problems or [plain("All health checks pass.", "green")])
 
@@ -231,7 +236,7 @@ def _holds(holds: Sequence[Row]) -> list[RenderableType]:
         | {"until": hold["opens_at"] or _UNTIL[hold["kind"]]}
         for hold in sorted(holds, key=lambda hold: -hold["tasks"])
     ]
-    return [*_first(rows, "queue held_by part:for tasks until", "holds; --json lists them all"), ""]
+    return [*_first_ten(rows, "queue held_by part:for tasks until", "holds; --json lists them all"), ""]
 
 
 def _watches(watches: Sequence[Row]) -> list[RenderableType]:
@@ -247,7 +252,7 @@ def _watches(watches: Sequence[Row]) -> list[RenderableType]:
             parts.append(plain(f"{row['queue']}: {row['problem']}", "red"))
         if row["advice"]:
             parts += [
-                plain(f"{row['queue']}: a look reads too much. Run:", "yellow"),
+                plain(f"{row['queue']}: checking its table reads too many rows. Run:", "yellow"),
                 Verbatim(row["advice"]),
             ]
     return [*parts, ""]

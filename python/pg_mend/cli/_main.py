@@ -21,10 +21,10 @@ from .._schema import script
 from ..client import Client
 from ..errors import MendError
 from ..worker import Worker
-from ..worker._process import log, own_client
+from ..worker._process import committing_client, log
 from . import _diagnose, _operate
 from ._display import plain, printable, show, table
-from ._options import Dsn, Every, Json, _repeat
+from ._options import Dsn, Every, Json, run_every
 from ._scan import print_scan, read_scan
 
 app = typer.Typer(
@@ -32,7 +32,8 @@ app = typer.Typer(
 )
 app.add_typer(_diagnose.app)
 app.add_typer(_operate.app)
-_SILENCE = 300  # seconds without an answer, after which a connection is given up
+_TIMEOUT = 300  # seconds without an answer, after which a connection is given up
+# The options whose value may be a connection string, or text that looks like one.
 _TAKES_TEXT = ("--dsn", "-m", "--note", "--reason", "--containing", "--payload", "--key")
 _DSN = re.compile(r"^\W*((--)?[\w-]+[=:])?\W*postgres\S*://|\bpassword\s*=", re.IGNORECASE)
 
@@ -79,7 +80,7 @@ def poll(
     json: Json = False,
 ) -> None:
     """Do whatever is due, for a database without pg_cron."""
-    client = Client(dsn, timeout=_SILENCE if every and not work else None)
+    client = Client(dsn, timeout=_TIMEOUT if every and not work else None)
 
     def once() -> None:
         did = client.poll(max_tasks, dry_run=dry_run)
@@ -97,14 +98,14 @@ def poll(
         if work and not dry_run:
             client.call("work", time_limit=every)
 
-    _repeat(once, every)
+    run_every(once, every)
 
 
 @app.command()
 def notify(
     config: Annotated[Path | None, Option(exists=True, help="An Apprise file; its tags are routes.")] = None,
     every: Every = None,
-    digest_above: Annotated[int, Option(min=1, help="Fold more than this many for one reader.")] = 5,
+    digest_above: Annotated[int, Option(min=1, help="Send a recipient one digest above this many.")] = 5,
     dsn: Dsn = "",
     json: Json = False,
 ) -> None:
@@ -113,7 +114,7 @@ def notify(
         from ._notify import deliver, load_routes
     except ImportError:
         raise ValueError("notify needs Apprise: pip install 'pg_mend[notify]'") from None
-    client, routes = Client(dsn, timeout=_SILENCE), load_routes(config)
+    client, routes = Client(dsn, timeout=_TIMEOUT), load_routes(config)
 
     def once() -> None:
         rows = deliver(client, routes, digest_above)
@@ -125,7 +126,7 @@ def notify(
         if not every:
             raise typer.Exit(any(row["error"] for row in rows))
 
-    _repeat(once, every)
+    run_every(once, every)
 
 
 @app.command()
@@ -143,7 +144,7 @@ def worker(
         raise ValueError(f"cannot load {target}: {error}") from error
     if not isinstance(found, Worker):
         raise ValueError(f"{target} is not a pg_mend.Worker")
-    found.client = own_client(dsn) if dsn else found.client
+    found.client = committing_client(dsn) if dsn else found.client
     found.concurrency = concurrency or found.concurrency
     found.run(drain=drain)
 
@@ -167,13 +168,13 @@ def main() -> None:
     logging.basicConfig(handlers=[handler])
     log.setLevel(logging.INFO)
     try:
-        # Any other complaint about such an argument would quote it, password and all.
+        # Typer's own error for a misplaced connection string would print it, with its password.
         for before, argument in pairwise(sys.argv):
             if _DSN.search(argument) and not {before, argument.partition("=")[0]} & {*_TAKES_TEXT}:
                 raise ValueError("a connection string goes after --dsn, in quotes, or in PG_MEND_DSN")
         app()
     except (MendError, psycopg.Error, ClusterError, ValueError) as error:
         diag = getattr(error, "diag", None)
-        said = ". ".join(filter(None, [diag.message_primary, diag.message_hint])) if diag else ""
-        print(plain(f"pg-mend: {said or error}").plain, file=sys.stderr)
+        message = ". ".join(filter(None, [diag.message_primary, diag.message_hint])) if diag else ""
+        print(plain(f"pg-mend: {message or error}").plain, file=sys.stderr)
         sys.exit(2)

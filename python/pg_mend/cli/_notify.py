@@ -13,9 +13,9 @@ from ..client import Client
 from ..rows import Row
 
 _PREFIX = "PG_MEND_NOTIFY_"
-# Any other kind is trouble.
-_QUIET = {"breaker_closed": "success", "stall_cleared": "success", "pause_reminder": "info"}
-# To these a quiet message would open an incident of its own, or close one that is not over.
+# The severity of the alerts that need no action. Every other kind is sent as a failure.
+_INFORMATIONAL = {"breaker_closed": "success", "stall_cleared": "success", "pause_reminder": "info"}
+# Paging services get none of those: it would open an incident there, or close one that is not over.
 _PAGERS = "PagerDuty|PagerTree|Opsgenie|Jira|Splunk|Spike|SIGNL4|Squadcast|ILert|GoAlert|IncidentIO"
 _PAGERS += "|FireHydrant|BetterStack|OpsiMate"
 
@@ -48,13 +48,15 @@ def _read(config: Path) -> list[NotifyBase]:
     """Apprise skips an entry that it cannot use, and says so only in its log, which may quote credentials."""
     logger.propagate = False
     with LogCapture(level=logging.DEBUG, fmt="%(levelname)s %(message)s") as log:
-        services, said = list(Apprise(AppriseConfig(str(config)))), log.getvalue()
+        services, logged = list(Apprise(AppriseConfig(str(config)))), log.getvalue()
     logger.propagate = True
-    if place := re.search(r"(?m)^(?:ERROR|WARNING|DEBUG \w+ URL) .*?(?:on (line (\d+))|(entry #\d+))", said):
+    if place := re.search(
+        r"(?m)^(?:ERROR|WARNING|DEBUG \w+ URL) .*?(?:on (line (\d+))|(entry #\d+))", logged
+    ):
         line = config.read_text("utf-8").split("\n")[int(place[2]) - 1] if place[2] else ""
         route = "".join(f" (route {tags})" for tags in re.findall(r"^\s*([\w, -]+?)\s*=.*/", line))
         raise ValueError(f"{config}, {place[1] or place[3]}{route}, is not an Apprise URL")
-    if not services or re.search("(?m)^(ERROR|WARNING Failed|DEBUG Recursion)", said):
+    if not services or re.search("(?m)^(ERROR|WARNING Failed|DEBUG Recursion)", logged):
         raise ValueError(f"{config} holds no Apprise URL, or an entry or include that Apprise cannot use")
     return services
 
@@ -64,9 +66,9 @@ def deliver(client: Client, routes: dict[str, Apprise], digest_above: int | None
     sent = []
     client.call("check_poller")
     for alert in client.call("claim_alerts", digest_above=digest_above, worker="pg-mend notify"):
-        readers = [alert["owner"] if alert["target"] == "owner" else None, alert["target"], "default"]
-        route = next((_route(reader) for reader in readers if reader and _route(reader) in routes), None)
-        # These are stored, so they name the route and never its URL.
+        recipients = [alert["owner"] if alert["target"] == "owner" else None, alert["target"], "default"]
+        route = next((_route(name) for name in recipients if name and _route(name) in routes), None)
+        # These errors are stored, so they name the route and never its URL.
         if route is None:
             error = f"no route for target {alert['target']}"
         elif False not in [_send(service, alert) for service in routes[route]]:
@@ -83,8 +85,8 @@ def deliver(client: Client, routes: dict[str, Apprise], digest_above: int | None
 
 
 def _send(service: NotifyBase, alert: Row) -> bool:
-    """Cuts lines from the end until the message fits, then shortens the first. The command stays."""
-    if alert["kind"] in _QUIET and re.fullmatch(f"Notify({_PAGERS})", type(service).__name__):
+    """Cuts the body from its end until it fits, but keeps a last line that is a pg-mend command."""
+    if alert["kind"] in _INFORMATIONAL and re.fullmatch(f"Notify({_PAGERS})", type(service).__name__):
         return True
     # Apprise passes @everyone on as a mention. A zero-width space makes it text; addresses are spared.
     title, body = (re.sub(r"\B@|@(?=everyone|here)", "@\u200b", alert[part]) for part in ("title", "body"))
@@ -93,7 +95,7 @@ def _send(service: NotifyBase, alert: Row) -> bool:
     while kept and not _fits(service, f"{title}\n{body}"):
         kept = kept.rpartition("\n")[0] or kept[: len(kept) * 19 // 20]
         body = f"{kept} ...{command}"
-    severity = NotifyType(_QUIET.get(alert["kind"], "failure"))
+    severity = NotifyType(_INFORMATIONAL.get(alert["kind"], "failure"))
     return bool(Apprise(service).notify(body, title, severity, NotifyFormat.TEXT))
 
 

@@ -1,4 +1,4 @@
-"""The verbs that change tasks, incidents and queues."""
+"""The subcommands that change tasks, incidents and queues."""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -11,8 +11,10 @@ from rich.progress import MofNCompleteColumn, Progress
 from typer import Option
 
 from ..client import Client
+from ..client._upgrades import run_transaction
+from ..rows import Row
 from ._display import UNCLOSED, console, plain, show, table
-from ._options import AllOrgs, Dsn, Incident, Json, Note, Org, Queue, Site, Tasks, span
+from ._options import AllOrgs, Dsn, Incident, Json, Note, Org, Queue, Site, Tasks, duration_option
 
 app = typer.Typer()
 
@@ -21,7 +23,7 @@ app = typer.Typer()
 def ack(
     incident: int, all_orgs: AllOrgs = False, note: Note = None, dsn: Dsn = "", json: Json = False
 ) -> None:
-    """Say that you are on an incident, so that it climbs no further."""
+    """Say that you are on an incident, so that it escalates no further."""
     client, ids = Client(dsn), [incident]
     client.call("acknowledge", incident_id=incident, note=note, all_orgs=all_orgs)
     if all_orgs:
@@ -62,7 +64,7 @@ def redrive(
     queue: Queue = None,
     class_: Annotated[str | None, Option("--class", help="Only if last failed with this class.")] = None,
     containing: Annotated[str | None, Option(help="Only if the last message has this text.")] = None,
-    since: Annotated[timedelta | None, span("Only if last failed within this long.")] = None,
+    since: Annotated[timedelta | None, duration_option("Only if last failed within this long.")] = None,
     canary: Annotated[int | None, Option(help="The rest follow once this many have succeeded.")] = None,
     per_minute: Annotated[int | None, Option(help="Release at most this many a minute.")] = None,
     payload: Annotated[str | None, Option(help="JSON to replace the payload of a single task.")] = None,
@@ -118,11 +120,16 @@ def cancel_redrive(redrive: int, note: Note = None, dsn: Dsn = "", json: Json = 
 @app.command()
 def cancel(tasks: list[int], note: Note = None, dsn: Dsn = "", json: Json = False) -> None:
     """Stop open tasks and undo their steps. If one cannot be stopped, none is."""
-    with Client(dsn).connection() as conn, conn.transaction():
+    with Client(dsn).connection() as conn:
         client = Client(conn)
-        for task in sorted(set(tasks), reverse=True):  # the order in which everything locks tasks
-            client.call("cancel", task_id=task, reason=note)
-        rows = client.view("tasks", task_id=tasks)
+
+        def cancel_all() -> list[Row]:
+            # Everything locks tasks from the highest id down. Another order could deadlock.
+            for task in sorted(set(tasks), reverse=True):
+                client.call("cancel", task_id=task, reason=note)
+            return client.view("tasks", task_id=tasks)
+
+        rows = run_transaction(conn, cancel_all)
     show(rows, json, table(rows, "task_id:task queue key? state"))
 
 
@@ -141,12 +148,17 @@ def pause(
 ) -> None:
     """Stop claims and retries in a queue. Failures are still recorded, and a table's new rows still run."""
     notices: list[str] = []
-    with Client(dsn).connection() as conn, conn.transaction():
-        conn.execute("set local client_min_messages = notice")
+    with Client(dsn).connection() as conn:
+
+        def pause_queue() -> None:
+            notices.clear()  # a repeat after an upgrade sends them again
+            conn.execute("set local client_min_messages = notice")
+            Client(conn).call("pause", queue=queue, reason=note, org=org, site=site)
+
         conn.add_notice_handler(
             lambda n: notices.append(f"Note: {n.message_primary}. {n.message_hint or ''}")
         )
-        Client(conn).call("pause", queue=queue, reason=note, org=org, site=site)
+        run_transaction(conn, pause_queue)
     said = f"Paused {'/'.join(filter(None, [queue, org, site]))}."
     show({"paused": queue, "notices": notices}, json, Group(*map(plain, [said, *notices])))
 

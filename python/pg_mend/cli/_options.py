@@ -1,4 +1,4 @@
-"""What the verbs of the command share."""
+"""What the subcommands share: their options, and the loop behind --every."""
 
 import signal
 from collections.abc import Callable
@@ -12,12 +12,12 @@ import typer
 from pytimeparse.timeparse import timeparse
 from typer import Argument, Option
 
-from ..errors import is_passing
+from ..errors import is_transient
 from ..worker._process import log_outage, on_signals
 
 
 def _duration(text: str) -> timedelta:
-    if text.count(":") == 1:  # PostgreSQL reads hours and minutes, and a stopwatch minutes and seconds
+    if text.count(":") == 1:  # PostgreSQL would read it as hours and minutes, and timeparse as minutes
         raise typer.BadParameter(f"{text!r} could be hours or minutes; write it like 1h30m or 1m30s")
     with suppress(ValueError, OverflowError):
         if (seconds := timeparse(text)) and 0 < seconds < 100 * 365 * 86400:
@@ -25,13 +25,15 @@ def _duration(text: str) -> timedelta:
     raise typer.BadParameter(f"{text!r} is not a duration such as 90s, '5 min' or 2h")
 
 
-def span(help: str) -> Any:
+def duration_option(help: str) -> Any:
     return Option(parser=_duration, metavar="DURATION", help=help)
 
 
 Dsn = Annotated[str, Option(envvar="PG_MEND_DSN", help="Connection string or URL; PG* variables fill it in.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Every = Annotated[timedelta | None, span("Repeat at this interval until stopped, reconnecting as needed.")]
+Every = Annotated[
+    timedelta | None, duration_option("Repeat at this interval until stopped, reconnecting as needed.")
+]
 Queue = Annotated[str | None, Option("--queue", "-q", help="Only this queue.")]
 Incident = Annotated[int | None, Option("--incident", "-i", help="Only the tasks of this incident.")]
 Tasks = Annotated[list[int] | None, Argument(help="Task ids.")]
@@ -42,8 +44,8 @@ Site = Annotated[str | None, Option(help="Only this site of it.")]
 Limit = Annotated[int, Option(min=1, help="At most this many.")]
 
 
-def _repeat(action: Callable[[], None], every: timedelta | None) -> None:
-    """An error in the first round is raised, so that a wrong DSN does not pass for an outage."""
+def run_every(action: Callable[[], None], every: timedelta | None) -> None:
+    """An error in the first round is raised, so that a wrong DSN is not taken for an outage."""
     started = monotonic()
     action()
     with suppress(KeyboardInterrupt), on_signals(signal.default_int_handler, signal.SIGTERM):
@@ -53,6 +55,6 @@ def _repeat(action: Callable[[], None], every: timedelta | None) -> None:
             try:
                 action()
             except psycopg.Error as error:
-                if not is_passing(error):
+                if not is_transient(error):
                     raise
                 log_outage(error)

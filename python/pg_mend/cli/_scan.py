@@ -13,31 +13,36 @@ from rich.table import Table
 from rich.text import Text
 
 from .._schema import script
+from ..client._upgrades import run_transaction
 from ..rows import Row
 from ._display import Verbatim, console, plain
 
-_INSTALLED = """
-select count(*) > 0, coalesce(bool_or(proname = 'scan'), false), coalesce(bool_or(proname = 'scan'
-    and has_schema_privilege(pronamespace, 'usage') and has_function_privilege(oid, 'execute')), false)
-from pg_catalog.pg_proc where pronamespace = to_regnamespace('mend')"""
-_CLASSES = {"permanent": "red", "auth": "magenta", "quota": "magenta", "unknown": ""}
+# No row if mend.scan is not installed, and otherwise whether this login may call it.
+_MAY_CALL_SCAN = """
+select has_schema_privilege(pronamespace, 'usage') and has_function_privilege(oid, 'execute')
+from pg_catalog.pg_proc where proname = 'scan' and pronamespace = to_regnamespace('mend')"""
+_CLASS_COLOURS = {"permanent": "red", "auth": "magenta", "quota": "magenta", "unknown": ""}
 
 
 def read_scan(conn: Connection[Any], table: str | None, max_rows: int) -> Row:
-    with conn.transaction(force_rollback=True), Cursor(conn, row_factory=tuple_row) as cursor:
+    return run_transaction(conn, lambda: _scan(conn, table, max_rows), rollback=True)
+
+
+def _scan(conn: Connection[Any], table: str | None, max_rows: int) -> Row:
+    with Cursor(conn, row_factory=tuple_row) as cursor:
         if table is not None:
             _require_table(cursor, table)
-        is_there, is_current, may_call = cursor.execute(_INSTALLED).fetchall()[0]
-        schema = "mend" if may_call else _install_a_copy(cursor)
+        installed = cursor.execute(_MAY_CALL_SCAN).fetchone()
+        schema = "mend" if installed and installed[0] else _install_a_copy(cursor)
         cursor.execute("set transaction read only")
         query = f"select coalesce(json_agg(s), '[]')::text from {schema}.scan(%s::regclass, %s) s"
         try:
             found = cursor.execute(query, [table, max_rows]).fetchall()[0][0]
         except (errors.InvalidParameterValue, errors.InsufficientPrivilege) as error:
-            said = ". ".join(filter(None, [error.diag.message_primary, error.diag.message_hint]))
-            raise ValueError(said.replace(schema, "mend")) from None
+            message = ". ".join(filter(None, [error.diag.message_primary, error.diag.message_hint]))
+            raise ValueError(message.replace(schema, "mend")) from None
     return {
-        "installed": "current" if is_current else "older" if is_there else None,
+        "installed": "current" if installed else None,
         "tables": json.loads(found.replace(schema, "mend")),
     }
 
@@ -53,7 +58,7 @@ def _require_table(cursor: Cursor[Any], table: str) -> None:
 
 
 def _install_a_copy(cursor: Cursor[Any]) -> str:
-    """Under a name of its own, so that neither an installed release nor an installer waits for it."""
+    """Installs pg_mend under a random schema name, so that it blocks neither schema mend nor an upgrade."""
     schema = f"mend_scan_{token_hex(6)}"
     try:
         cursor.execute(re.sub(r'(?<![\w"-])(pg_)?mend\b', rf"\g<1>{schema}", script()))
@@ -123,7 +128,7 @@ def _causes(causes: list[Row]) -> Table:
     grid.add_column(justify="right", no_wrap=True, min_width=5)
     grid.add_column(overflow="fold")
     for cause in causes:
-        facts = plain(cause["class"], _CLASSES.get(cause["class"], "yellow"))
+        facts = plain(cause["class"], _CLASS_COLOURS.get(cause["class"], "yellow"))
         facts = Text.assemble(facts, (f", {cause['age']} ago" if cause["age"] else "", "dim"))
         grid.add_row(plain(f"{cause['rows']:,}", "bold"), _example(cause))
         grid.add_row("", facts.append(f" → {cause['plan']}", "green") if cause["plan"] else facts)
@@ -139,9 +144,8 @@ def _example(cause: Row) -> Text:
 
 
 def _next_steps(scan: Row) -> Text:
-    install = {None: "pg-mend install", "older": "pg-mend install, to upgrade the release that is here"}
     steps = [
-        install.get(scan["installed"]),
+        None if scan["installed"] else "pg-mend install",
         "Check a statement above, and run it in psql or a migration",
         "pg-mend poll --every 30s, under the same login",
     ]

@@ -1,57 +1,40 @@
-"""Calls the functions of schema mend, and decides nothing."""
+"""`Client` and `AsyncClient`: a method for each common SQL function, and `call` for the rest."""
 
-import json
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, AsyncExitStack, nullcontext
-from datetime import datetime, timedelta
-from decimal import Decimal
-from importlib.metadata import version
+from contextlib import AbstractContextManager, nullcontext
+from datetime import datetime
 from typing import Any, cast
 
 import psycopg
-from packaging.version import Version
-from psycopg.rows import dict_row
 
-from ..errors import INSTALL, SchemaError, translate
 from ..report import describe
 from ..rows import Claimed, Outcome, Row, Summary, load
-from ._connections import AsyncOnDemand, OnDemand, Pool, driver_of, is_joined, time_limit
-from ._sync import blocking, enter, maybe, now
-from ._values import JsonLoader, encodable, given, step_json
-
-Amount = Decimal | float
-Interval = timedelta | str | float
+from ._connections import Pool, driver_connection
+from ._executor import Executor
+from ._sync import blocking, maybe_await, run_sync
+from ._values import Amount, Interval, leases_of, step_json, to_arguments, to_json
 
 
 class _Base:
-    _connection_kind: type
-    _cursor_kind: Any
-    _dsn_kind: type[OnDemand]
+    _is_async: bool
     call: Any
 
     def __init__(self, source: Any = "", *, timeout: float | None = None) -> None:
-        self._source = self._dsn_kind(source) if isinstance(source, str) else source
-        self._is_joined, self._is_checked, self.timeout = is_joined(source), False, timeout
-        if not (self._is_joined or hasattr(self._source, "connection")):
-            raise TypeError(f"give a DSN, a pool, a connection or a session, not {type(source).__name__}")
+        if isinstance(source, Executor):  # from the worker, which makes clients of its own
+            self._executor = source
+        else:
+            self._executor = Executor(source, is_async=self._is_async, timeout=timeout)
 
-    def _close(self) -> None:
-        if isinstance(self._source, OnDemand):
-            self._source.close()
+    @property
+    def timeout(self) -> float | None:
+        return self._executor.timeout
 
-    def _on(self, conn: Any) -> Any:
-        """A client for one connection that this one has lent."""
-        kind = Client if isinstance(conn, psycopg.Connection) else AsyncClient
-        client = kind(conn, timeout=self.timeout)
-        client._is_checked = self._is_checked
-        return client
-
-    async def _borrow(self, stack: AsyncExitStack) -> Any:
-        lent = self._source if self._is_joined else await enter(stack, self._source.connection())
-        return await driver_of(lent, self._connection_kind)
+    @timeout.setter
+    def timeout(self, seconds: float | None) -> None:
+        self._executor.timeout = seconds
 
     async def _call(self, function: str, /, **arguments: Any) -> Any:
-        return await maybe(self.call(function, **arguments))
+        return await maybe_await(self.call(function, **arguments))
 
     async def _value(self, function: str, /, **arguments: Any) -> Any:
         return (await self._call(function, **arguments))[0][function]
@@ -62,40 +45,11 @@ class _Base:
             report["retry_after"] = await self._value("parse_retry_after", header=header)
         return load(Outcome, (await self._call(function, **report | more))[0])
 
-    async def _query(self, query: str, values: Row) -> list[Row]:
-        async with AsyncExitStack() as stack:
-            conn = await self._borrow(stack)
-            if query.startswith("call") and not (self._is_joined or conn.autocommit):  # a procedure commits
-                await maybe(conn.set_autocommit(True))
-                stack.push_async_callback(lambda: maybe(conn.closed or conn.set_autocommit(False)))
-            if self.timeout:
-                stack.enter_context(time_limit(conn, self.timeout))
-            # A cursor of our own, in binary and unprepared: the connection's factories, DateStyle and
-            # IntervalStyle make no difference, and nothing is left on it for a pooler to trip over.
-            cursor = self._cursor_kind(conn, row_factory=dict_row)
-            cursor.adapters.register_loader("jsonb", JsonLoader)
-            values = encodable(values, conn.info)
-            try:
-                if not self._is_checked:
-                    await maybe(cursor.execute("select mend.version()", prepare=False, binary=True))
-                    _check((await maybe(cursor.fetchone()))["version"])
-                    self._is_checked = True
-                await maybe(cursor.execute(query, values, prepare=False, binary=True))
-                return list(await maybe(cursor.fetchall())) if cursor.rownumber is not None else []
-            except psycopg.Error as error:
-                if error.sqlstate == "25006" and not self._is_joined:  # read-only: the primary has moved
-                    await maybe(conn.close())
-                if hasattr(self._source, "errors_occurred"):  # for Django to replace a broken connection
-                    self._source.errors_occurred = True
-                if translated := translate(error):
-                    raise translated from error
-                raise
-
 
 class AsyncClient(_Base):
     """`Client` for asyncio, on psycopg's AsyncConnection, its pool, a DSN or SQLAlchemy's AsyncSession."""
 
-    _connection_kind, _cursor_kind, _dsn_kind = psycopg.AsyncConnection, psycopg.AsyncCursor, AsyncOnDemand
+    _is_async = True
 
     async def __aenter__(self) -> "AsyncClient":
         return self
@@ -105,14 +59,14 @@ class AsyncClient(_Base):
 
     async def close(self) -> None:
         """Close the connections that the client opened itself."""
-        self._close()
+        self._executor.close()
 
     async def call(self, function: str, /, **arguments: Any) -> list[Row]:
         """Call any function. An argument that is None takes its default; write `class` as `class_`."""
-        values = given(arguments)
+        values = to_arguments(arguments)
         listed = ", ".join(f"{_quote(name)} => %({name})s" for name in values)
-        verb = "call" if function == "work" else "select * from"
-        return await self._query(f"{verb} mend.{_quote(function)}({listed})", values)
+        command = "call" if function == "work" else "select * from"
+        return await self._executor.query(f"{command} mend.{_quote(function)}({listed})", values)
 
     async def value(self, function: str, /, **arguments: Any) -> Any:
         """Call a function that returns one value."""
@@ -120,10 +74,10 @@ class AsyncClient(_Base):
 
     async def view(self, view: str, /, *, limit: int | None = None, **equal: Any) -> list[Row]:
         """Read a view, highest first column first. A filter is a value, a list of values, or None for any."""
-        values = given({k: v if isinstance(v, list | None) else [v] for k, v in equal.items()})
+        values = to_arguments({k: v if isinstance(v, list | None) else [v] for k, v in equal.items()})
         where = " and ".join(f"{_quote(name)} = any (%({name})s)" for name in values) or "true"
         query = f"select * from mend.{_quote(view)} where {where} order by 1 desc limit %(limit)s"
-        return await self._query(query, values | {"limit": limit})
+        return await self._executor.query(query, values | {"limit": limit})
 
     async def enqueue(self, queue: str, payload: Any = None, *, key: object = None, **more: Any) -> int:
         return int(await self._value("enqueue", queue=queue, payload=to_json(payload), key=key, **more))
@@ -187,7 +141,7 @@ class Client(_Base):
     A call that has no answer after `timeout` seconds loses its connection and raises OperationalError.
     """
 
-    _connection_kind, _cursor_kind, _dsn_kind = psycopg.Connection, psycopg.Cursor, OnDemand
+    _is_async = False
 
     def __enter__(self) -> "Client":
         return self
@@ -196,9 +150,9 @@ class Client(_Base):
         self.close()
 
     def connection(self) -> AbstractContextManager[psycopg.Connection[Any]]:
-        if self._is_joined:
-            return nullcontext(now(driver_of(self._source, psycopg.Connection)))
-        return cast(Pool, self._source).connection()
+        if self._executor.joins_transaction:
+            return nullcontext(run_sync(driver_connection(self._executor.source, psycopg.Connection)))
+        return cast(Pool, self._executor.source).connection()
 
     close = blocking(AsyncClient.close)
     call = blocking(AsyncClient.call)
@@ -220,23 +174,13 @@ class Client(_Base):
     summary = blocking(AsyncClient.summary)
 
 
-def to_json(value: Any) -> str | None:
-    return None if value is None else json.dumps(value, allow_nan=False)
-
-
-def leases_of(tasks: Sequence[Claimed]) -> Row:
-    return {"task_ids": [task.task_id for task in tasks], "tokens": [task.token for task in tasks]}
+def executor_of(client: Client | AsyncClient) -> Executor:
+    """The rest of the package gets a client's executor here. As an attribute, users would see it too."""
+    return client._executor  # noqa: SLF001
 
 
 def _lease_of(task: Claimed) -> Row:
     return {"task_id": task.task_id, "token": task.token}
-
-
-def _check(installed: str) -> None:
-    needed = Version(version("pg_mend"))
-    # A patch release needs nothing new of the schema, but a pre-release may lack what came after it.
-    if Version(installed) < min(needed, Version(f"{needed.major}.{needed.minor}")):
-        raise SchemaError(f"schema mend is version {installed}, too old for pg_mend {needed}", INSTALL)
 
 
 def _quote(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Where a client's connections come from, and how long it waits for one that has gone silent."""
+"""Where a client's connections come from, and how long it waits for a server that does not answer."""
 
 import asyncio
 import os
@@ -15,7 +15,7 @@ from psycopg import AsyncConnection, Connection, OperationalError, ProgrammingEr
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
-from ._sync import maybe, now
+from ._sync import maybe_await, run_sync
 
 # With these, libpq notices within about 30 seconds that the server's machine has gone.
 _TIMEOUTS = {"keepalives_idle": 15, "keepalives_interval": 5, "tcp_user_timeout": 30000}
@@ -26,15 +26,19 @@ class Pool(Protocol):
     def connection(self) -> AbstractContextManager[Connection[Any]]: ...
 
 
-class OnDemand:
-    """Opens as many as are in use at once. Unlike psycopg_pool, it says at once why it cannot connect."""
+class DsnPool:
+    """The pool of a client that was given a DSN. It opens as many connections as are in use at once.
+
+    psycopg_pool would retry a failed connection in the background, where this raises the reason at once.
+    """
 
     def __init__(self, dsn: str) -> None:
         self.dsn = dsn
-        self._idle: dict[int, list[Any]] = {}  # by process, so that a forked child leaves its parent's alone
+        # By process id, so that a forked child does not use its parent's connections.
+        self._idle: dict[int, list[Any]] = {}
 
     def connection(self) -> Any:
-        return self._lend(self._take() or now(_connect(Connection, self.dsn)))
+        return self._lend(self._take() or run_sync(_connect(Connection, self.dsn)))
 
     def close(self) -> None:
         while conn := self._take():
@@ -51,37 +55,37 @@ class OnDemand:
         finally:
             if conn.pgconn.transaction_status == TransactionStatus.IDLE:
                 self._idle.setdefault(os.getpid(), []).append(conn)
-            else:  # what broke this one has most likely broken the others
+            else:  # whatever broke this connection has most likely broken the idle ones too
                 conn.pgconn.finish()
                 self.close()
 
 
-class AsyncOnDemand(OnDemand):
-    """Opens at most eight, since coroutines come in thousands."""
+class AsyncDsnPool(DsnPool):
+    """Opens at most eight connections, since thousands of coroutines may want one at once."""
 
     def __init__(self, dsn: str) -> None:
         super().__init__(dsn)
-        self._turns = asyncio.Semaphore(8)
+        self._slots = asyncio.Semaphore(8)
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[AsyncConnection[Any]]:
-        async with self._turns:
+        async with self._slots:
             with self._lend(self._take() or await _connect(AsyncConnection, self.dsn)) as conn:
                 yield conn
 
 
 async def _connect(kind: Any, dsn: str) -> Any:
-    """libpq quotes what it cannot read, so its complaint is withheld where that may be part of a password."""
+    """libpq's errors quote parts of the DSN, so they are withheld where that could show a password."""
     try:
         parts = conninfo_to_dict(dsn)
     except (ProgrammingError, UnicodeError):
         raise ProgrammingError(f"the connection string cannot be read. {_HINT}") from None
     defaults = _TIMEOUTS | {"connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", 10)}
     settings = {name: value for name, value in defaults.items() if name not in parts}
-    # With a database's own encoding, SQL_ASCII would give bytes for text, and others unreadable JSON.
+    # In the database's own encoding, SQL_ASCII would give bytes for text, and others would break JSON.
     settings |= {"client_encoding": "utf8", "fallback_application_name": "pg_mend"}
     try:
-        return await maybe(kind.connect(dsn, autocommit=True, prepare_threshold=None, **settings))
+        return await maybe_await(kind.connect(dsn, autocommit=True, prepare_threshold=None, **settings))
     except (OperationalError, ProgrammingError) as error:
         misplaced = " ".join(str(parts.get(name, "")) for name in ("host", "port", "dbname"))
         if re.search(r"@|://|(password|pwd)\s*=", misplaced, re.IGNORECASE):
@@ -89,21 +93,24 @@ async def _connect(kind: Any, dsn: str) -> Any:
         raise
 
 
-def is_joined(source: Any) -> bool:
-    """Whether its transaction is the caller's. SQLAlchemy and Django are known by shape, never imported."""
+def joins_transaction(source: Any) -> bool:
+    """Whether `source` is a connection or session, whose transaction is the caller's, and not a pool or DSN.
+
+    SQLAlchemy's and Django's objects are recognized by their attributes, so neither library is imported.
+    """
     return any(hasattr(source, name) for name in ("cursor", "get_bind", "exec_driver_sql"))
 
 
-async def driver_of(source: Any, kind: type) -> Any:
+async def driver_connection(source: Any, kind: type) -> Any:
     """The psycopg connection under a session or connection, as it is for this thread at this moment."""
     if hasattr(source, "get_bind"):  # a SQLAlchemy session
-        source = await maybe(source.connection())
+        source = await maybe_await(source.connection())
     if hasattr(source, "exec_driver_sql"):  # a SQLAlchemy connection, which commits only what it has begun
         if not source.in_transaction():
-            await maybe(source.begin())
+            await maybe_await(source.begin())
         pooled = source.get_raw_connection() if hasattr(source, "sync_connection") else source.connection
-        source = (await maybe(pooled)).driver_connection
-    elif hasattr(source, "ensure_connection"):  # Django's, which connects and checks itself for a cursor
+        source = (await maybe_await(pooled)).driver_connection
+    elif hasattr(source, "ensure_connection"):  # Django's connection, which connects when asked for a cursor
         source.validate_no_broken_transaction()
         with source.cursor():
             source = source.connection
@@ -116,30 +123,32 @@ async def driver_of(source: Any, kind: type) -> Any:
 @contextmanager
 def time_limit(conn: Any, seconds: float) -> Iterator[None]:
     """Cuts the connection if the block lasts longer. libpq cannot tell a stuck proxy from a slow answer."""
-    lock, limits = _watched(os.getpid())
-    limits[conn] = monotonic() + seconds
+    lock, deadlines = _start_watchdog(os.getpid())
+    deadlines[conn] = monotonic() + seconds
     try:
         yield
     except OperationalError as error:
-        if conn not in limits:
+        if conn not in deadlines:
             raise OperationalError(f"the database gave no answer in {seconds:g} s") from error
         raise
     finally:
         with lock:
-            limits.pop(conn, None)
+            deadlines.pop(conn, None)
 
 
 @cache
-def _watched(_pid: int) -> tuple[Any, dict[Any, float]]:
+def _start_watchdog(_pid: int) -> tuple[Any, dict[Any, float]]:
+    """Starts the thread that cuts overdue connections, once for each process: a fork copies no thread."""
+
     def watch() -> None:
         while True:
             sleep(0.25)
             with lock, suppress(OSError, OperationalError):
-                for conn in [conn for conn, limit in limits.copy().items() if limit < monotonic()]:
-                    del limits[conn]
+                for conn in [conn for conn, at in deadlines.copy().items() if at < monotonic()]:
+                    del deadlines[conn]
                     with socket.socket(fileno=socket.dup(conn.fileno())) as copy:
                         copy.shutdown(socket.SHUT_RDWR)
 
-    lock, limits = Lock(), dict[Any, float]()
+    lock, deadlines = Lock(), dict[Any, float]()
     Thread(target=watch, name="pg_mend timeouts", daemon=True).start()
-    return lock, limits
+    return lock, deadlines

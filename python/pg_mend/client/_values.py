@@ -1,8 +1,8 @@
 """Python's values as arguments of the SQL functions, and jsonb as Python's values."""
 
 import json
-from collections.abc import Mapping
-from datetime import date, time
+from collections.abc import Mapping, Sequence
+from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
@@ -11,13 +11,17 @@ from psycopg import ConnectionInfo
 from psycopg.adapt import Loader
 from psycopg.pq import Format
 
-from ..rows import Row, Unreadable
+from ..rows import Claimed, Row, Unreadable
 
-# Arguments that describe something, and so may be stored with escapes rather than be refused.
-_PROSE = {"message", "error_type", "code", "traceback", "error", "unstorable", "reason"}
+Amount = Decimal | float
+Interval = timedelta | str | float
+
+# Arguments that are only descriptions, and so may be stored with escapes rather than be refused.
+_FREE_TEXT = {"message", "error_type", "code", "traceback", "error", "unstorable", "reason"}
 
 
-def given(arguments: Mapping[str, Any]) -> Row:
+def to_arguments(arguments: Mapping[str, Any]) -> Row:
+    """Leaves out each None, so that the SQL default applies, and turns the name `class_` into `class`."""
     return {name.rstrip("_"): _adapt(value) for name, value in arguments.items() if value is not None}
 
 
@@ -32,8 +36,8 @@ def _adapt(value: Any) -> Any:
     return str(value) if isinstance(value, UUID) else value
 
 
-def encodable(values: Row, info: ConnectionInfo) -> Row:
-    """Escapes in prose the characters that the database's encoding, or the connection's, lacks."""
+def escape_unencodable(values: Row, info: ConnectionInfo) -> Row:
+    """Escapes in free text the characters that the database's encoding, or the connection's, lacks."""
 
     def escape(text: Any) -> Any:
         if not isinstance(text, str):
@@ -46,10 +50,20 @@ def encodable(values: Row, info: ConnectionInfo) -> Row:
                 text = text.encode("ascii", "backslashreplace").decode()
         return text
 
-    return values | {name: escape(values[name]) for name in _PROSE & values.keys()}
+    return values | {name: escape(values[name]) for name in _FREE_TEXT & values.keys()}
+
+
+def leases_of(tasks: Sequence[Claimed]) -> Row:
+    return {"task_ids": [task.task_id for task in tasks], "tokens": [task.token for task in tasks]}
+
+
+def to_json(value: Any) -> str | None:
+    return None if value is None else json.dumps(value, allow_nan=False)
 
 
 def step_json(result: Any) -> str | None:
+    """Like `to_json`, but a Decimal, UUID, date or time becomes text."""
+
     def as_text(value: Any) -> str:
         if not isinstance(value, Decimal | UUID | date | time):
             raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
@@ -65,10 +79,10 @@ class JsonLoader(Loader):
 
     def __init__(self, oid: int, context: Any = None) -> None:
         super().__init__(oid, context)
-        self._usual = context.connection.adapters.get_loader(oid, Format.BINARY)(oid, context)
+        self._default_loader = context.connection.adapters.get_loader(oid, Format.BINARY)(oid, context)
 
     def load(self, data: Any) -> Any:
         try:
-            return self._usual.load(data)
+            return self._default_loader.load(data)
         except (ValueError, RecursionError):
             return Unreadable(bytes(data[1:]).decode(errors="replace"))

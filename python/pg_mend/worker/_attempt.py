@@ -1,81 +1,135 @@
-"""One lease on a task: calls that wait out an outage, and the call that ends it."""
+"""One attempt at a task, from its claim to the call that ends its lease."""
 
 import asyncio
 from collections.abc import Callable
+from enum import Enum, auto
 from functools import partial
 from time import monotonic, sleep
-from typing import Any
+from typing import Any, NoReturn
 
-from ..client._client import Amount, AsyncClient, Client
-from ..client._sync import first_leaf, maybe
-from ..errors import LeaseLost, is_passing
+from ..client import AsyncClient, Client
+from ..client._sync import maybe_await
+from ..client._values import Amount, Interval
+from ..errors import LeaseLost, is_transient
 from ..report import Cancel, Failure, describe
 from ..rows import Claimed, Row, Unreadable
 from ._process import log
 
 
+class State(Enum):
+    """How far an attempt has come, as this process knows it. The task's own state is in the database."""
+
+    CLAIMED = auto()  # no user code has started yet
+    RUNNING = auto()  # the handler, or an item's `with` block, has started
+    RETURNED = auto()  # the handler has returned or raised, and its outcome is still to be recorded
+    # In the rest, the lease has ended.
+    COMPLETED = auto()
+    FAILED = auto()
+    FAILED_WITHOUT_DETAILS = auto()  # only the message is recorded, since the cost or the rest was refused
+    CANCELLED = auto()  # by `raise Cancel`
+    DEFERRED = auto()  # requeued by `defer`, or because the worker is stopping
+    SUSPENDED = auto()  # requeued by the database, to wait for a time, a signal, a breaker or a limit
+    LOST = auto()  # the lease expired, or someone else closed the task
+
+
+_LEASED = (State.CLAIMED, State.RUNNING, State.RETURNED)
+FAILURES = (State.FAILED, State.FAILED_WITHOUT_DETAILS)
+
+
+class LeaveHandler(BaseException):
+    """Unwinds a handler whose attempt is over. It is no Exception, so that `except Exception` lets it by."""
+
+
 class Attempt:
-    _is_charged = _is_lost = False
+    """Makes the calls that need the lease, and repeats them through an outage of the database."""
 
     def __init__(self, client: Client | AsyncClient, claimed: Claimed) -> None:
-        self.task_id, self.key, self.payload = claimed.task_id, claimed.key, claimed.payload
-        self.attempt, self.org, self.site = claimed.attempt, claimed.org, claimed.site
+        self.client, self.claimed, self.is_async = client, claimed, isinstance(client, AsyncClient)
+        self.lease: Row = {"task_id": claimed.task_id, "token": claimed.token}
+        self.state = State.CLAIMED
         self.cost: Amount | None = None
-        self._client, self._claimed, self._is_async = client, claimed, isinstance(client, AsyncClient)
-        self._lease: Row = {"task_id": claimed.task_id, "token": claimed.token}
 
-    async def _call(self, function: str, patience: float = 0, /, **arguments: Any) -> Any:
-        rows = await self._insist(partial(self._client.call, function, **self._lease, **arguments), patience)
+    def move_to(self, state: State) -> None:
+        """A lease ends only once. A later call finds it gone, which does not mean that it was lost."""
+        if self.state in _LEASED:
+            self.state = state
+
+    def leave(self, state: State) -> NoReturn:
+        self.move_to(state)
+        raise LeaveHandler
+
+    def leave_if_over(self) -> None:
+        if self.state not in (State.CLAIMED, State.RUNNING):
+            raise LeaveHandler
+
+    async def call(self, function: str, retry_for: float = 0, /, **arguments: Any) -> Any:
+        """Call a SQL function that takes the task's id and token, and return its row."""
+        rows = await self.retry(partial(self.client.call, function, **self.lease, **arguments), retry_for)
         return rows[0]
 
-    async def _insist(self, call: Callable[[], Any], patience: float = 0) -> Any:
-        """Wait out an outage of the database, for at least the lease. The token makes a repeat harmless."""
-        give_up_at = monotonic() + max(self._claimed.lease.total_seconds(), patience)
+    async def retry(self, call: Callable[[], Any], retry_for: float = 0) -> Any:
+        """Repeat `call` while the database is unavailable, for one lease or `retry_for` seconds if longer.
+
+        A repeat is harmless, since the database ignores or refuses a token that has ended its lease.
+        """
+        give_up_at = monotonic() + max(self.claimed.lease.total_seconds(), retry_for)
         while True:
             try:
-                return await maybe(call())
+                return await maybe_await(call())
             except Exception as error:
-                if not is_passing(error) or monotonic() > give_up_at:
+                if not is_transient(error) or monotonic() > give_up_at:
                     raise
-            await self._nap(0.2)
+            await self.sleep(0.2)
 
-    async def _nap(self, seconds: float) -> None:
-        await maybe((asyncio.sleep if self._is_async else sleep)(seconds))
+    async def sleep(self, seconds: float) -> None:
+        await maybe_await((asyncio.sleep if self.is_async else sleep)(seconds))
 
-    async def _fail_if_unreadable(self) -> bool:
-        if is_unreadable := isinstance(self.payload, Unreadable):
-            await self._fail(Failure("Python cannot parse the JSON of the payload", "permanent"))
-        return is_unreadable
+    async def defer(self, delay: Interval) -> NoReturn:
+        await self.call("defer", delay=delay, cost=self.cost)
+        self.leave(State.DEFERRED)
 
-    async def _complete(self, result: Any) -> None:
+    async def complete(self, result: Any) -> None:
         """Never raises: a result that cannot be stored is a failure of the task."""
         try:
-            await self._insist(lambda: self._client.complete(self._claimed, result, self.cost))
-            self._is_charged = True
+            await self.retry(lambda: self.client.complete(self.claimed, result, self.cost))
+            self.move_to(State.COMPLETED)
         except Exception as error:
-            await self._fail(error)
+            await self.fail(error)
 
-    async def _fail(self, error: BaseException) -> None:
+    async def fail_if_unreadable(self) -> bool:
+        if is_unreadable := isinstance(self.claimed.payload, Unreadable):
+            await self.fail(Failure("Python cannot parse the JSON of the payload", "permanent"))
+        return is_unreadable
+
+    async def fail(self, error: BaseException) -> None:
         """Never raises: what cannot be recorded is logged."""
+        task_id, kind = self.claimed.task_id, type(error).__name__
         try:
             if isinstance(cancel := first_leaf(error), Cancel):
-                await self._call("decline", reason=describe(cancel)["message"] if cancel.args else None)
+                await self.call("decline", reason=describe(cancel)["message"] if cancel.args else None)
+                self.move_to(State.CANCELLED)
                 return
             try:
-                outcome = await self._insist(lambda: self._client.fail(self._claimed, error, cost=self.cost))
-                self._is_charged = True
-            except Exception as refusal:  # of an unknown class, a bad cost or a bad wait
-                if is_passing(refusal) or isinstance(refusal, LeaseLost):
+                outcome = await self.retry(lambda: self.client.fail(self.claimed, error, cost=self.cost))
+                self.move_to(State.FAILED)
+            except Exception as refusal:  # the error's class or wait, or the cost, is not valid
+                if is_transient(refusal) or isinstance(refusal, LeaseLost):
                     raise
                 text = f"{describe(error)['message']} (its details were refused: {refusal})"
-                outcome = await self._insist(lambda: self._client.fail(self._claimed, text))
+                outcome = await self.retry(lambda: self.client.fail(self.claimed, text))
+                self.move_to(State.FAILED_WITHOUT_DETAILS)
         except LeaseLost:
-            self._is_lost = True
-            log.warning("task %s: the lease was lost, so this attempt's outcome is dropped", self.task_id)
+            self.move_to(State.LOST)
+            log.warning("task %s: the lease was lost, so this attempt's outcome is dropped", task_id)
         except Exception as cause:
-            # No traceback, which would print the handler's error with its secrets.
-            log.error("task %s: could not record %s: %s", self.task_id, type(error).__name__, cause)
+            # A traceback would print the handler's error, with any secrets in it.
+            log.error("task %s: could not record %s: %s", task_id, kind, cause)
         else:
-            # Not the message, which may hold secrets until the database has masked it.
-            kind = type(error).__name__
-            log.warning("task %s failed with %s (%s): %s", self.task_id, kind, outcome.class_, outcome.state)
+            # The message is left out, since only the database masks the secrets in it.
+            log.warning("task %s failed with %s (%s): %s", task_id, kind, outcome.class_, outcome.state)
+
+
+def first_leaf(error: BaseException) -> BaseException:
+    """The first exception inside an exception group, such as a task group raises, or else `error` itself."""
+    is_group = type(error).__name__.endswith("ExceptionGroup")
+    return first_leaf(error.exceptions[0]) if is_group else error  # type: ignore[attr-defined]

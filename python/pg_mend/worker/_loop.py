@@ -1,8 +1,13 @@
-"""One run of a worker: a loop that claims for the free slots and completes in batches."""
+"""The loop behind one call of `Worker.run`: it claims tasks for the free slots and completes them in batches.
+
+The loop has a thread of its own. Handlers run on other threads, and one more renews leases and listens for
+new tasks. They all reach the loop through its `Inbox`.
+"""
 
 import asyncio
 import math
 from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, ExitStack, closing, suppress
 from dataclasses import dataclass
@@ -10,136 +15,178 @@ from functools import cache, partial
 from queue import Empty, SimpleQueue
 from threading import Event
 from time import monotonic, sleep
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from psycopg import sql
 
-from ..client._client import leases_of, to_json
+from ..client import Client
+from ..client._client import executor_of
 from ..client._connections import time_limit
-from ..client._sync import enter, first_leaf, is_async, now
-from ..errors import is_passing
-from ._attempt import Attempt
+from ..client._sync import enter_context, run_sync
+from ..client._values import leases_of, to_json
+from ..errors import is_transient
+from ._attempt import Attempt, LeaveHandler, first_leaf
 from ._process import Heartbeat, in_background, log, log_outage
-from ._runners import EventLoop, Threads
-from ._task import PutBack, Task
+from ._runners import AsyncRunner, ThreadRunner, is_async
+from ._steps import Steps
+from ._task import Task
 
-if TYPE_CHECKING:
-    from ._worker import Worker
+# A queue that may have work, an attempt whose handler has ended and its result, or None to wake the loop.
+Message = str | tuple[Attempt, Any] | None
+_NO_RESULT = object()  # in place of a result, when the attempt has ended and the loop need not complete it
+_MAX_HUNG = 100
+_MAX_CLAIM = 1000
 
-_SETTLED = object()  # in place of a result, when there is nothing left to complete
-_MOST_HUNG = 100
-_LARGEST_CLAIM = 1000
+
+@dataclass(frozen=True)
+class Settings:
+    """The worker's attributes of these names, as they were when `run` was called."""
+
+    name: str
+    concurrency: int
+    poll_interval: float
+    grace: float
+    timeout: float
+
+
+class Inbox:
+    """The loop's messages, and the time by which it must stop. A signal handler may use it."""
+
+    def __init__(self) -> None:
+        self.stop_by = math.inf
+        self._messages: SimpleQueue[Message] = SimpleQueue()
+
+    def put(self, message: Message) -> None:
+        self._messages.put(message)
+
+    def take_all(self, timeout: float) -> Iterator[Message]:
+        """Wait up to `timeout` seconds for a message, and yield all that there are."""
+        with suppress(Empty):
+            yield self._messages.get(timeout=max(timeout, 0))
+            while True:
+                yield self._messages.get_nowait()
+
+    def stop(self, grace: float) -> None:
+        self.stop_by = min(self.stop_by, monotonic() + grace)
+        self.put(None)
+
+    def is_stopping(self) -> bool:
+        return self.stop_by < math.inf
 
 
 @dataclass
 class _Slot:
     queue: str
-    future: Future[None] | None = None
-    lost_at: float = math.inf
+    future: Future[None] | None = None  # only an async handler has one, by which it can be cancelled
+    lost_at: float = math.inf  # when the loop first saw that the lease was lost
 
 
-class Shift:
-    def __init__(self, worker: "Worker") -> None:
-        self.worker, self.stop_by = worker, math.inf
-        self.error: BaseException | None = None
-        self.running: dict[Task, _Slot] = {}
-        self._done: dict[Task, Any] = {}  # with results that the database has yet to hear of
-        self._hung: set[Task] = set()
-        self._ready: deque[str] = deque()  # queues that may have work
-        # Such a queue, a task whose handler has ended with its result, or None just to wake the loop.
-        self._events: SimpleQueue[str | tuple[Task, Any] | None] = SimpleQueue()
+class WorkerLoop:
+    def __init__(
+        self,
+        client: Client,
+        handlers: Mapping[str, Callable[[Task], Any]],
+        hooks: Sequence[Callable[[Task], Any]],
+        settings: Settings,
+        inbox: Inbox,
+    ) -> None:
+        self._client, self._handlers, self._hooks = client, handlers, hooks
+        self._settings, self._inbox = settings, inbox
+        self.error: BaseException | None = None  # for `Worker.run` to raise
+        self._running: dict[Attempt, _Slot] = {}
+        self._finished: dict[Attempt, Any] = {}  # with the results that are still to be stored
+        self._hung: set[Attempt] = set()  # their threads still run, but they have lost their slots
+        self._ready: deque[str] = deque()  # the queues that may have work
         self._heartbeat = Heartbeat()
-        self._runners: dict[str, Threads | EventLoop] = {}
+        self._runners: dict[str, ThreadRunner | AsyncRunner] = {}
 
-    def stop(self, grace: float) -> None:
-        self.stop_by = min(self.stop_by, monotonic() + grace)
-        self._events.put(None)
+    def is_busy(self) -> bool:
+        return bool(self._running)
 
-    def is_stopping(self) -> bool:
-        return self.stop_by < math.inf
-
-    def serve(self, channels: dict[str, str], drain: bool) -> None:
+    def run(self, channels: dict[str, str], drain: bool) -> None:
+        """`channels` maps each LISTEN channel to its queue."""
         try:
-            with self.worker.client as client, ExitStack() as stack:
-                runner = cache(lambda kind: stack.enter_context(closing(kind(client, self._events.put))))
-                for queue, handler in self.worker._handlers.items():
-                    self._runners[queue] = runner(EventLoop if is_async(handler) else Threads)
-                stack.enter_context(in_background(partial(self._attend, {} if drain else channels)))
-                stack.callback(self._give_back)
+            with self._client as client, ExitStack() as stack:
+                runner = cache(lambda kind: stack.enter_context(closing(kind(client, self._inbox.put))))
+                for queue, handler in self._handlers.items():
+                    self._runners[queue] = runner(AsyncRunner if is_async(handler) else ThreadRunner)
+                stack.enter_context(in_background(partial(self._renew_and_listen, {} if drain else channels)))
+                stack.callback(self._release_unfinished)
                 self._loop(drain)
         except BaseException as error:
             self.error = error
 
     def _loop(self, drain: bool) -> None:
-        poll_at = 0.0
-        while monotonic() < self.stop_by and (self.running or not self.is_stopping()):
-            is_full_look = monotonic() >= poll_at or (drain and not self.running)
-            was_idle = is_full_look and not self.running
+        inbox, settings, poll_at = self._inbox, self._settings, 0.0
+        while monotonic() < inbox.stop_by and (self._running or not inbox.is_stopping()):
+            polls_all_queues = monotonic() >= poll_at or (drain and not self._running)
+            was_idle = polls_all_queues and not self._running
             try:
                 self._complete()
-                if is_full_look:
-                    self._look_at(*self._runners)
+                if polls_all_queues:
+                    self._mark_ready(*self._runners)
                     self._abandon_hung()
-                    poll_at = monotonic() + self.worker.poll_interval
+                    poll_at = monotonic() + settings.poll_interval
                 self._claim()
-                if drain and was_idle and not self.running:
+                if drain and was_idle and not self._running:
                     return
             except Exception as error:
-                if is_passing(error):
+                if is_transient(error):
                     log_outage(error)
-                    sleep(min(self.worker.poll_interval, 1))
+                    sleep(min(settings.poll_interval, 1))
                 else:
                     self.error = error
-                    self.stop(0 if self.is_stopping() else self.worker.grace)
+                    inbox.stop(0 if inbox.is_stopping() else settings.grace)
                 poll_at = 0
-            if self.running or not (drain or self.is_stopping()):
-                self._wait(min(poll_at, self.stop_by) - monotonic())
+            if self._running or not (drain or inbox.is_stopping()):
+                self._read_inbox(min(poll_at, inbox.stop_by) - monotonic())
 
-    def _look_at(self, *queues: str) -> None:
+    def _mark_ready(self, *queues: str) -> None:
         self._ready.extend([queue for queue in queues if queue not in self._ready])
 
-    def _wait(self, seconds: float) -> None:
-        with suppress(Empty):
-            event = self._events.get(timeout=max(seconds, 0))
-            while True:
-                if isinstance(event, tuple):
-                    self._done[event[0]] = event[1]
-                elif event:
-                    self._look_at(event)
-                event = self._events.get_nowait()
+    def _read_inbox(self, timeout: float) -> None:
+        for message in self._inbox.take_all(timeout):
+            if isinstance(message, tuple):
+                self._finished[message[0]] = message[1]
+            elif message:
+                self._mark_ready(message)
 
     def _claim(self) -> None:
-        worker = self.worker
-        while self._ready and (free := worker.concurrency - len(self.running)) and not self.is_stopping():
-            queue, wanted = self._ready.popleft(), min(free, _LARGEST_CLAIM)
-            runner, batch = self._runners[queue], worker.client.claim(queue, wanted, worker=worker.name)
+        settings, is_stopping = self._settings, self._inbox.is_stopping
+        while self._ready and (free := settings.concurrency - len(self._running)) and not is_stopping():
+            queue, wanted = self._ready.popleft(), min(free, _MAX_CLAIM)
+            runner, batch = self._runners[queue], self._client.claim(queue, wanted, worker=settings.name)
             for claimed in batch:
-                self._heartbeat.hold(claimed)
-                task = Task(runner.client, claimed, self.is_stopping)
-                self.running[task] = slot = _Slot(queue)
-                slot.future = runner.start(self._handle(queue, task))
-            # It may have more, since a task that is retried after a crash comes alone. The others go first.
+                self._heartbeat.add(claimed)
+                attempt = Attempt(runner.client, claimed)
+                self._running[attempt] = slot = _Slot(queue)
+                slot.future = runner.start(self._handle(queue, attempt))
+            # The queue may have more after a full batch, or after a single retry: `claim` returns a task by
+            # itself if its worker crashed. It goes to the back, so that the other queues get slots first.
             if len(batch) == wanted or (len(batch) == 1 and batch[0].attempt > 1):
-                self._look_at(queue)
+                self._mark_ready(queue)
 
     def _complete(self) -> None:
-        results = {task: result for task, result in self._done.items() if result is not _SETTLED}
+        """Store the results of the handlers that have ended, and free their slots."""
+        results = {attempt: result for attempt, result in self._finished.items() if result is not _NO_RESULT}
         try:
             self._store(results)
         except Exception as error:
-            if is_passing(error):
+            if is_transient(error):
                 raise
-            for task, result in results.items():  # one by one, so that a bad result fails only its own task
-                now(Attempt(self.worker.client, task._claimed)._complete(result))
-        for task in self._done:
-            self._hung.discard(task)
-            self._heartbeat.drop(task._claimed)
-            if (slot := self.running.pop(task, None)) and task.attempt > 1:  # the next such task may come now
-                self._look_at(slot.queue)
-        self._done.clear()
+            # One by one, so that a bad result fails only its own task. The attempt's client may be async.
+            for attempt, result in results.items():
+                run_sync(Attempt(self._client, attempt.claimed).complete(result))
+        for attempt in self._finished:
+            self._hung.discard(attempt)
+            self._heartbeat.remove(attempt.claimed)
+            # Tasks whose worker crashed are retried one at a time, so the next may have waited for this one.
+            if (slot := self._running.pop(attempt, None)) and attempt.claimed.attempt > 1:
+                self._mark_ready(slot.queue)
+        self._finished.clear()
 
-    def _store(self, results: dict[Task, Any]) -> None:
-        client, tasks = self.worker.client, [task._claimed for task in results]
+    def _store(self, results: dict[Attempt, Any]) -> None:
+        client, tasks = self._client, [attempt.claimed for attempt in results]
         if len(tasks) == 1:  # for one task, complete is quicker than complete_many
             client.complete(tasks[0], *results.values())
         elif tasks:
@@ -151,69 +198,77 @@ class Shift:
 
     def _abandon_hung(self) -> None:
         """Free the slots of handlers that run on without a lease. A thread cannot be ended."""
-        for task, slot in list(self.running.items()):
-            if not self._heartbeat.holds(task._claimed):
+        for attempt, slot in list(self._running.items()):
+            if attempt.claimed not in self._heartbeat:
                 slot.lost_at = min(slot.lost_at, monotonic())
-            if slot.lost_at + self.worker.grace < monotonic():
-                log.warning("task %s: its handler runs on without a lease, and loses its slot", task.task_id)
-                del self.running[task]
+            if slot.lost_at + self._settings.grace < monotonic():
+                task_id = attempt.claimed.task_id
+                log.warning("task %s: its handler runs on without a lease, and loses its slot", task_id)
+                del self._running[attempt]
                 if slot.future:
                     slot.future.cancel()
                 else:
-                    self._hung.add(task)
-        if len(self._hung) > _MOST_HUNG and not self.is_stopping():
-            raise RuntimeError(f"over {_MOST_HUNG} handlers hang, so the worker must be restarted")
+                    self._hung.add(attempt)
+        if len(self._hung) > _MAX_HUNG and not self._inbox.is_stopping():
+            raise RuntimeError(f"over {_MAX_HUNG} handlers hang, so the worker must be restarted")
 
-    def _give_back(self) -> None:
+    def _release_unfinished(self) -> None:
         try:
-            self._wait(0)
+            self._read_inbox(0)
             self._complete()
-            if unfinished := [task._claimed for task in self.running]:
-                log.warning("gave back %s unfinished tasks", self.worker.client.release(unfinished))
+            if unfinished := [attempt.claimed for attempt in self._running]:
+                log.warning("released %s unfinished tasks", self._client.release(unfinished))
         except Exception as error:
-            log.warning("%s tasks are left for their leases to run out: %s", len(self.running), error)
-        self.running.clear()
+            log.warning("%s tasks are left for their leases to run out: %s", len(self._running), error)
+        self._running.clear()
 
-    async def _handle(self, queue: str, task: Task) -> tuple[Task, Any]:
+    async def _handle(self, queue: str, attempt: Attempt) -> tuple[Attempt, Any]:
+        """Runs on the handler's thread. It records every outcome but a plain success, which it returns."""
         try:
-            if not await task._fail_if_unreadable():
-                result = await self._run_in_hooks(queue, task)
-                if task.cost is None:
-                    return task, result
-                await task._complete(result)
-        except PutBack:
+            if not await attempt.fail_if_unreadable():
+                result = await self._run_in_hooks(queue, attempt)
+                if attempt.cost is None:  # the loop's batches carry no costs
+                    return attempt, result
+                await attempt.complete(result)
+        except LeaveHandler:
             pass
         except BaseException as error:
             if not isinstance(first_leaf(error), KeyboardInterrupt | SystemExit | asyncio.CancelledError):
-                await task._fail(error)
-            elif task in self.running:  # and so it was not this worker that cancelled it
-                log.warning("task %s raised %s, so the worker stops", task.task_id, type(error).__name__)
-                self.stop(self.worker.grace)
-                with suppress(PutBack, Exception):
-                    await task._defer(0)
-        return task, _SETTLED
+                await attempt.fail(error)
+            elif attempt in self._running:  # otherwise the loop has abandoned it, and cancelled it itself
+                task_id = attempt.claimed.task_id
+                log.warning("task %s raised %s, so the worker stops", task_id, type(error).__name__)
+                self._inbox.stop(self._settings.grace)
+                with suppress(LeaveHandler, Exception):
+                    await attempt.defer(0)
+        return attempt, _NO_RESULT
 
-    async def _run_in_hooks(self, queue: str, task: Task) -> Any:
+    async def _run_in_hooks(self, queue: str, attempt: Attempt) -> Any:
+        steps = Steps(attempt, self._inbox.is_stopping)
+        task = Task(steps)
         async with AsyncExitStack() as hooks:
-            for hook in self.worker._hooks:
-                await enter(hooks, hook(task))
+            for hook in self._hooks:
+                await enter_context(hooks, hook(task))
             try:
-                return await task._handle(self.worker._handlers[queue])
+                return await steps.run_handler(partial(self._handlers[queue], task))
             except BaseException as error:
                 failure = error
                 raise
-        raise failure  # which a hook has swallowed
+        raise failure  # a hook swallowed it, but a hook may not turn a failure into a success
 
-    def _attend(self, channels: dict[str, str], ended: Event) -> None:
-        """Renew leases and listen, on one connection that handlers cannot take and no pool gets back."""
-        with self.worker.client.connection() as conn, closing(conn):
+    def _renew_and_listen(self, channels: dict[str, str], ended: Event) -> None:
+        """Keeps one connection, so that busy handlers cannot hold up the renewals by emptying the pool.
+
+        It is closed at the end, since a pool must not lend out a connection that still listens.
+        """
+        with self._client.connection() as conn, closing(conn):
             conn.autocommit = True
             for name, queue in channels.items():
-                with time_limit(conn, self.worker.timeout):
+                with time_limit(conn, self._settings.timeout):
                     conn.execute(sql.SQL("listen {}").format(sql.Identifier(name)), prepare=False)
-                self._events.put(queue)  # for what came while nobody listened
-            client = self.worker.client._on(conn)
+                self._inbox.put(queue)  # tasks may have been enqueued while nobody listened
+            client = Client(executor_of(self._client).bound_to(conn))
             while not ended.wait(0 if channels else 0.1):
                 self._heartbeat.renew(client)
                 for notice in conn.notifies(timeout=0.1 if channels else 0):
-                    self._events.put(channels.get(notice.channel))
+                    self._inbox.put(channels.get(notice.channel))

@@ -1,4 +1,4 @@
-"""What long-running loops share: signals, and leases kept alive in the background."""
+"""What a worker and a sweep's run share: the log, signal handlers, and the renewal of leases."""
 
 import logging
 import signal
@@ -9,8 +9,8 @@ from time import monotonic
 from typing import Any
 
 from ..client import Client
-from ..client._connections import Pool, is_joined
-from ..errors import LeaseLost, is_passing
+from ..client._connections import Pool, joins_transaction
+from ..errors import LeaseLost, is_transient
 from ..rows import Claimed
 
 log = logging.getLogger("pg_mend")
@@ -20,8 +20,9 @@ def log_outage(error: BaseException) -> None:
     log.warning("will try the database again: %s", str(error).partition("\n")[0])
 
 
-def own_client(source: Pool | str) -> Client:
-    if is_joined(source):
+def committing_client(source: Pool | str) -> Client:
+    """A client whose every call commits."""
+    if joins_transaction(source):
         raise TypeError("workers and runs commit as they go, from several threads: give a DSN or a pool")
     return Client(source)
 
@@ -39,41 +40,42 @@ def on_signals(handler: Callable[..., Any], *signals: signal.Signals) -> Iterato
 
 
 class Heartbeat:
-    """Renews each lease that it holds when a third of it has passed."""
+    """Renews the lease of each task that was added, when a third of that lease has passed."""
 
     def __init__(self) -> None:
-        self._held: dict[int, tuple[Claimed, float]] = {}
-        self._renewed: dict[int, float] = {}  # only the thread that renews uses this
+        self._leases: dict[int, tuple[Claimed, float]] = {}  # by token, with the time of adding
+        self._renewed_at: dict[int, float] = {}  # only the thread that renews uses this
 
-    def hold(self, task: Claimed) -> None:
-        self._held[task.token] = task, monotonic()
+    def add(self, task: Claimed) -> None:
+        self._leases[task.token] = task, monotonic()
 
-    def drop(self, task: Claimed) -> None:
-        self._held.pop(task.token, None)
+    def remove(self, task: Claimed) -> None:
+        self._leases.pop(task.token, None)
 
-    def holds(self, task: Claimed) -> bool:
-        return task.token in self._held
+    def __contains__(self, task: Claimed) -> bool:
+        """False once the task has been removed, or its lease is found to be lost."""
+        return task.token in self._leases
 
     def renew(self, client: Client) -> None:
-        """Raises only if the database is away."""
-        held = self._held.copy()
-        self._renewed = {token: self._renewed.get(token, since) for token, (_, since) in held.items()}
-        for token, (task, _) in held.items():
-            if (moment := monotonic()) - self._renewed[token] >= task.lease.total_seconds() / 3:
+        """Raises only if the database is unavailable."""
+        leases = self._leases.copy()
+        self._renewed_at = {token: self._renewed_at.get(token, at) for token, (_, at) in leases.items()}
+        for token, (task, _) in leases.items():
+            if (now := monotonic()) - self._renewed_at[token] >= task.lease.total_seconds() / 3:
                 try:
                     client.heartbeat(task)
                 except LeaseLost:
-                    self.drop(task)
+                    self.remove(task)
                 except Exception as error:
-                    if is_passing(error):
+                    if is_transient(error):
                         raise
                     log.warning("could not renew the lease of task %s: %s", task.task_id, error)
-                self._renewed[token] = moment
+                self._renewed_at[token] = now
 
 
 @contextmanager
 def in_background(action: Callable[[threading.Event], None]) -> Iterator[None]:
-    """Repeats `action` on a thread, through its errors, until the block ends and sets its event."""
+    """Repeats `action` on a thread and logs its errors, until the block ends and sets the event."""
 
     def repeat() -> None:
         while not ended.is_set():

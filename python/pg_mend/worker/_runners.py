@@ -1,6 +1,7 @@
 """Where handlers run. Every thread is a daemon, so one that hangs cannot keep the process alive."""
 
 import asyncio
+import inspect
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
@@ -9,14 +10,23 @@ from threading import Semaphore, Thread
 from typing import Any
 
 from ..client import AsyncClient, Client
-from ..client._connections import OnDemand
-from ..client._sync import now
+from ..client._client import executor_of
+from ..client._connections import DsnPool
+from ..client._executor import Executor
+from ..client._sync import run_sync
+from ..rows import Row
 
 Work = Coroutine[Any, Any, Any]
 
 
-class Threads:
-    """As many as are busy at once. `report` gets what each piece of work returns."""
+def is_async(handler: Any) -> bool:
+    """Also true for an object with an async __call__, and for a decorated async function."""
+    layers = handler, type(handler).__call__, inspect.unwrap(handler)
+    return any(map(inspect.iscoroutinefunction, layers))
+
+
+class ThreadRunner:
+    """Runs plain handlers, on as many threads as are busy at once. `report` gets each one's outcome."""
 
     def __init__(self, client: Client, report: Callable[[Any], None]) -> None:
         self.client, self._report = client, report
@@ -33,19 +43,21 @@ class Threads:
 
     def _serve(self) -> None:
         while work := self._todo.get():
-            outcome = now(work)
+            outcome = run_sync(work)
             self._idle.release()
             self._report(outcome)
-        self.close()  # for the next thread
+        self.close()  # passes the None on, so that every thread ends
 
 
-class EventLoop:
-    """The same for `async def` handlers, which share one thread and can be cancelled."""
+class AsyncRunner:
+    """Runs `async def` handlers, which share one thread and can be cancelled."""
 
     def __init__(self, client: Client, report: Callable[[Any], None]) -> None:
-        source, self._report = client._source, report
-        self.client = AsyncClient(source.dsn) if isinstance(source, OnDemand) else _OnThreads(source)
-        self.client.timeout = client.timeout
+        blocking, self._report = executor_of(client), report
+        if isinstance(blocking.source, DsnPool):
+            self.client = AsyncClient(blocking.source.dsn, timeout=blocking.timeout)
+        else:
+            self.client = AsyncClient(_ThreadedExecutor(blocking))
         self._loop = asyncio.new_event_loop()
         self._ended = self._loop.create_future()
         self._thread = Thread(target=self._serve, name="pg_mend asyncio", daemon=True)
@@ -63,22 +75,26 @@ class EventLoop:
 
     def _serve(self) -> None:
         while not self._ended.done():
-            # Raised in a handler's own subtask, these leave the loop as well as reach the handler.
+            # When a handler's subtask raises one of these, asyncio stops the loop as well. It must go on.
             with suppress(SystemExit, KeyboardInterrupt):
                 self._loop.run_until_complete(self._ended)
         while left := asyncio.all_tasks(self._loop):
             for task in left:
                 task.cancel()
             self._loop.run_until_complete(asyncio.wait(left))
-        self.client._close()
+        executor_of(self.client).close()
         self._loop.close()
 
 
-class _OnThreads(AsyncClient):
-    """Lets async handlers use a pool whose connections block."""
+class _ThreadedExecutor(Executor):
+    """Lets async handlers use a synchronous pool, by running each statement on a thread."""
 
-    async def _query(self, query: str, values: Any) -> Any:
-        return await asyncio.to_thread(now, Client(self._source, timeout=self.timeout)._query(query, values))
+    def __init__(self, blocking: Executor) -> None:
+        super().__init__(blocking.source, is_async=True, timeout=blocking.timeout)
+        self._blocking = blocking
 
-    async def _borrow(self, stack: Any) -> Any:
+    async def query(self, query: str, values: Row) -> list[Row]:
+        return await asyncio.to_thread(run_sync, self._blocking.query(query, values))
+
+    async def borrow(self, stack: Any) -> Any:
         raise TypeError("db_step in an async handler needs a worker that was given a DSN, not a pool")

@@ -1,8 +1,8 @@
-"""One run of a sweep."""
+"""`Run`, which is one run of a sweep, and the `Item`s that it yields."""
 
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import ExitStack, suppress
 from decimal import Decimal
 from time import sleep
@@ -10,34 +10,44 @@ from typing import Any
 
 from psycopg import OperationalError
 
-from ..client._client import Amount, Interval
 from ..client._connections import Pool
-from ..client._sync import now
+from ..client._sync import run_sync
+from ..client._values import Amount, Interval
+from ..errors import LeaseLost
 from ..rows import Claimed, RunStats, load
-from ._process import Heartbeat, in_background, log, on_signals, own_client
-from ._task import PutBack, Task
+from ._attempt import FAILURES, Attempt, LeaveHandler, State
+from ._process import Heartbeat, committing_client, in_background, log, on_signals
+from ._steps import Steps
+from ._task import Task
 
 
 class Item(Task):
     """A row of the source, in `payload`. Its `with` block completes it, or records and swallows an error."""
 
     result: Any = None
-    _is_started = _has_failed = False
-    _run: "Run | None" = None
+
+    def __init__(self, steps: Steps, on_exit: Callable[[Attempt], None]) -> None:
+        super().__init__(steps)
+        self._on_exit = on_exit
 
     def __enter__(self) -> "Item":
-        self._is_started = True
+        self._attempt.move_to(State.RUNNING)
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
         if error is None:
-            now(self._complete(self.result))
+            run_sync(self._attempt.complete(self.result))
         elif isinstance(error, Exception):
-            self._has_failed = True
-            now(self._fail(error))
-        if self._run and self.cost is not None and not self._is_charged:
-            self._run._charge(self.cost, was_reserved=self._is_lost)
-        return isinstance(error, Exception | PutBack)
+            run_sync(self._attempt.fail(error))
+        self._on_exit(self._attempt)
+        return isinstance(error, Exception | LeaveHandler)
+
+    def _run(self, work: Coroutine[Any, Any, Any]) -> Any:
+        # After the item's block nothing would catch LeaveHandler, so it gets an ordinary exception.
+        if self._attempt.state in (State.COMPLETED, State.CANCELLED, *FAILURES):
+            work.close()
+            raise LeaseLost(f"the outcome of task {self.task_id} has been recorded already")
+        return super()._run(work)
 
 
 class Run:
@@ -57,16 +67,16 @@ class Run:
         batch: int = 1,
         **more: Any,
     ) -> None:
-        self.client, self._batch = own_client(source), batch
-        self._start = {"queue": queue, "budget": budget, "item_cost": item_cost, "time_limit": time_limit}
-        self._start |= more
+        self.client, self._batch = committing_client(source), batch
+        self._arguments = {"queue": queue, "budget": budget, "item_cost": item_cost, "time_limit": time_limit}
+        self._arguments |= more
 
     def __enter__(self) -> "Run":
         with ExitStack() as stack:
             stack.callback(self.client.close)
-            if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:  # which would skip __exit__
+            if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:  # the default would skip __exit__
                 stack.enter_context(on_signals(lambda number, _: sys.exit(128 + number), signal.SIGTERM))
-            self.run_id = self.client.value("start_run", **self._start)
+            self.run_id = self.client.value("start_run", **self._arguments)
             self._heartbeat = Heartbeat()
             stack.enter_context(in_background(lambda _: self._heartbeat.renew(self.client)))
             self._cleanup = stack.pop_all()
@@ -86,19 +96,19 @@ class Run:
     def __iter__(self) -> Iterator[Item]:
         while batch := self._next_batch():
             for claimed in batch:
-                self._heartbeat.hold(claimed)
+                self._heartbeat.add(claimed)
             for done, claimed in enumerate(batch, 1):
-                item = Item(self.client, claimed)
-                item._run = self
-                if now(item._fail_if_unreadable()):
-                    self._heartbeat.drop(claimed)
+                attempt = Attempt(self.client, claimed)
+                if run_sync(attempt.fail_if_unreadable()):
+                    self._heartbeat.remove(claimed)
                     continue
-                yield item
-                if not item._is_started:
+                yield Item(Steps(attempt), self._charge_unrecorded_cost)
+                if attempt.state is State.CLAIMED:
                     raise RuntimeError("work on each item inside `with item:`, which records its outcome")
-                self._heartbeat.drop(claimed)
-                if item._has_failed and done < len(batch) and self._is_stopped():
-                    self._give_back(batch[done:])
+                self._heartbeat.remove(claimed)
+                # A failure whose answer was lost in an outage is repeated, and then looks like a lost lease.
+                if attempt.state in (*FAILURES, State.LOST) and done < len(batch) and self._is_stopped():
+                    self._release(batch[done:])
                     break
 
     def count(self, counter: str, amount: Amount = 1) -> None:
@@ -115,20 +125,23 @@ class Run:
             sleep(wait.total_seconds())
         return [load(Claimed, row) for row in rows]
 
-    def _give_back(self, unstarted: list[Claimed]) -> None:
+    def _release(self, unstarted: list[Claimed]) -> None:
         for claimed in unstarted:
-            self._heartbeat.drop(claimed)
+            self._heartbeat.remove(claimed)
         self.client.release(unstarted)
 
-    def _charge(self, cost: Amount, was_reserved: bool) -> None:
+    def _charge_unrecorded_cost(self, attempt: Attempt) -> None:
         """Never raises. An item that lost its lease has been charged `item_cost` already."""
+        if (cost := attempt.cost) is None or attempt.state in (State.COMPLETED, State.FAILED, State.DEFERRED):
+            return  # the calls that lead to these states record the cost themselves
         try:
-            paid = Decimal(str(self._start["item_cost"] or 0)) if was_reserved else 0
+            paid = Decimal(str(self._arguments["item_cost"] or 0)) if attempt.state is State.LOST else 0
             self.client.call("add_cost", run_id=self.run_id, cost=max(Decimal(str(cost)) - paid, Decimal(0)))
         except Exception as cause:
             log.error("run %s: could not record a cost: %s", self.run_id, cause)
 
     def _is_stopped(self) -> bool:
+        """Whether the run has stopped for a reason that would fail the rest of the batch too."""
         with suppress(Exception):
             [row] = self.client.view("run_stats", run_id=self.run_id)
             return row["stop_reason"] in ("auth", "quota", "rate_limited")

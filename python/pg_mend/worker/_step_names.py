@@ -8,38 +8,40 @@ from typing import Any
 
 
 class StepNames:
-    """A call that raised and is made again keeps its name. Any other call gets the next that is free.
+    """A call that raised and is made again keeps its step's name. Any other gets the next free number.
 
-    Either rule alone would repeat an effect on the next attempt: the first in a loop that goes on to
-    another item after an error, and the second in a loop that tries one item again.
+    Both rules are needed, or the next attempt would repeat an effect. If a name were always reused after an
+    error, a loop that goes on to another item would save that item under the failed one's name. If it never
+    were, a loop that tries one item again would save it under a number that the next attempt does not reach.
     """
 
     def __init__(self) -> None:
         self._lock = Lock()
-        self._last: dict[str, int] = {}  # every name in use, and the last number given to its repeats
-        self._raised: dict[str, tuple[Any, ...]] = {}
+        self._last_number: dict[str, int] = {}  # for each name in use, the number of its latest repeat
+        self._raised: dict[str, tuple[Any, ...]] = {}  # for each step that raised, snapshots of its call
 
     def take(self, name: str, call: Any = None) -> str:
         with self._lock:
             for step, calls in self._raised.items():
-                with suppress(Exception):  # from an argument's ==
+                with suppress(Exception):  # an argument's __eq__ may raise
                     if call in calls:
                         del self._raised[step]
                         return step
             step = name
-            while step in self._last:
-                self._last[name] += 1
-                step = f"{name}#{self._last[name]}"
-            self._last[step] = 1
+            while step in self._last_number:
+                self._last_number[name] += 1
+                step = f"{name}#{self._last_number[name]}"
+            self._last_number[step] = 1
             return step
 
-    def keep_for(self, step: str, *calls: Any) -> None:
+    def reserve(self, step: str, *calls: Any) -> None:
+        """Keep the name of a step that raised, for the next call that equals one of `calls`."""
         with self._lock:
             self._raised[step] = calls
 
 
 def snapshot(value: Any, depth: int = 7) -> Any:
-    """A call as it is now, to compare. Two lambdas are equal if their code and what they enclose are."""
+    """A copy of a call, to compare later. Two lambdas are equal if their code and closures are."""
     parts: Any
     if depth and isinstance(value, partial):
         parts = value.func, value.args, value.keywords

@@ -1,4 +1,4 @@
-"""The worker: its handlers, its hooks and its settings."""
+"""`Worker`: its handlers, hooks and settings, and how it starts and stops."""
 
 import inspect
 import os
@@ -10,18 +10,23 @@ from threading import Thread
 from time import monotonic
 from typing import Any, TypeVar
 
+from ..client._client import executor_of
 from ..client._connections import Pool
-from ..client._sync import is_async
-from ._loop import Shift
-from ._process import log, on_signals, own_client
+from ._loop import Inbox, Settings, WorkerLoop
+from ._process import committing_client, log, on_signals
+from ._runners import is_async
 from ._task import Task
 
 Handler = TypeVar("Handler", bound=Callable[[Task], Any])
-_TIME_TO_GIVE_BACK = 3
+_TIME_TO_RELEASE = 3  # seconds that `run` waits for the loop to release its tasks, once the grace is over
 
 
 class Worker:
-    """All in seconds: `grace` is what running handlers get after a stop, and `timeout` the database."""
+    """Claims due tasks, calls the handler of each, renews its lease and reports the outcome.
+
+    Times are in seconds. `grace` is how long running handlers get after a stop, and `timeout` how long a
+    call to the database may take.
+    """
 
     def __init__(
         self,
@@ -34,12 +39,12 @@ class Worker:
     ) -> None:
         if concurrency < 1 or poll_interval <= 0 or timeout <= 0:
             raise ValueError("concurrency, poll_interval and timeout must be positive")
-        self.client, self.concurrency = own_client(source), concurrency
+        self.client, self.concurrency = committing_client(source), concurrency
         self.poll_interval, self.grace, self.timeout = poll_interval, grace, timeout
         self.name = f"{socket.gethostname()}:{os.getpid()}"
         self._handlers: dict[str, Callable[[Task], Any]] = {}
         self._hooks: list[Callable[[Task], Any]] = []
-        self._shift = Shift(self)
+        self._inbox = Inbox()  # made before `run`, so that a `stop` that comes first is not lost
 
     def handler(self, queue: str) -> Callable[[Handler], Handler]:
         """Register the decorated function. It returns the task's result, or raises its failure."""
@@ -62,35 +67,37 @@ class Worker:
 
     def stop(self) -> None:
         """Claim no more, and let `run` return. A second call ends the grace. Safe in a signal handler."""
-        self._shift.stop(0 if self._shift.is_stopping() else self.grace)
+        self._inbox.stop(0 if self._inbox.is_stopping() else self.grace)
 
     def run(self, *, drain: bool = False) -> None:
         """Work until `stop`, SIGTERM or Ctrl-C; with `drain`, only until nothing is due."""
         self._check()
-        self.client.timeout, shift = self.timeout, self._shift
-        # Before the loop, which rides out errors, so that a wrong DSN, queue or grant is raised.
+        self.client.timeout, inbox = self.timeout, self._inbox
+        # The loop outlasts errors, so this call comes first, to raise for a wrong DSN, queue or grant.
         channels = {name: q for q in self._handlers if (name := self.client.value("channel", queue=q))}
-        # This thread only waits, so that no call to the database can outlast a signal.
-        loop = Thread(target=shift.serve, args=[channels, drain], name="pg_mend", daemon=True)
+        settings = Settings(self.name, self.concurrency, self.poll_interval, self.grace, self.timeout)
+        loop = WorkerLoop(self.client, self._handlers, self._hooks, settings, inbox)
+        # The calling thread only waits, so that a call to the database that hangs cannot delay a stop.
+        thread = Thread(target=loop.run, args=[channels, drain], name="pg_mend", daemon=True)
         try:
             with on_signals(lambda *_: self.stop(), signal.SIGTERM, signal.SIGINT):
                 log.info("worker %s serves %s", self.name, ", ".join(self._handlers))
-                loop.start()
+                thread.start()
                 busy_at = monotonic()
-                while loop.is_alive() and monotonic() < min(shift.stop_by, busy_at) + _TIME_TO_GIVE_BACK:
-                    loop.join(0.1)
-                    if shift.running or not shift.is_stopping():
+                while thread.is_alive() and monotonic() < min(inbox.stop_by, busy_at) + _TIME_TO_RELEASE:
+                    thread.join(0.1)
+                    if loop.is_busy() or not inbox.is_stopping():
                         busy_at = monotonic()
         finally:
-            shift.stop(0)
-            self._shift = Shift(self)
-        if shift.error:
-            raise shift.error
+            inbox.stop(0)
+            self._inbox = Inbox()
+        if loop.error:
+            raise loop.error
 
     def _check(self) -> None:
         if not self._handlers:
             raise ValueError("the worker has no handler")
-        if getattr(self.client._source, "max_size", 2) < 2:
+        if getattr(executor_of(self.client).source, "max_size", 2) < 2:
             raise ValueError("a worker keeps one connection for its leases, so its pool needs at least two")
         has_async_hook = any(inspect.isasyncgenfunction(inspect.unwrap(hook)) for hook in self._hooks)
         if has_async_hook and not all(map(is_async, self._handlers.values())):
