@@ -1,6 +1,8 @@
--- Indexing the built-in rules takes some 50 ms, which each new connection would pay at its first failure.
--- So the installer does it once, and keeps the result as a constant that the planner folds into its caller.
--- It is spread over many lines, because some tools that read dumps stop at a line of 64 kB.
+-- Replaces the body of mend._rule_index with the index of the built-in rules, as a constant. Building the index takes
+-- some 50 ms, which each new connection would otherwise pay at its first failure. The installer runs this file after
+-- defining the functions, and the planner then folds the constant into its caller. The constant is spread over many
+-- lines, because some tools that read dumps stop at a line of 64 kB.
+
 do $$
 begin
     execute format(

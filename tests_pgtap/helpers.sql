@@ -80,6 +80,7 @@ begin
 end;
 $$;
 
+-- Makes a dead letter, by reporting a permanent failure.
 create function test.bury(queue text, key text, message text default 'boom', org text default null) returns void
 language sql as $$
     select mend.report_failure(queue, key, message, class => 'permanent', org => org);
@@ -169,6 +170,7 @@ begin
 end;
 $$;
 
+-- Fails these rows of public.outbox, as its application would.
 create function test.give_up(ids integer[], error text default 'boom') returns void
 language plpgsql as $$
 begin
@@ -176,6 +178,7 @@ begin
 end;
 $$;
 
+-- The rows of public.outbox that are failed, and so have not been requeued.
 create function test.given_up() returns integer[]
 language plpgsql as $$
 begin

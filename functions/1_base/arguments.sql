@@ -1,4 +1,10 @@
--- Refuses an argument unless `ok`. A null `ok` passes, since an argument left out is not a bad one.
+-- Checks of the arguments that callers pass to public functions. Most of these checks return the value that they were
+-- given, so a caller can check and assign in one expression, and most let null pass, because null means that the
+-- argument was left out. A bad value raises SQLSTATE 22023, a size past a limit raises MN004, and a call that does not
+-- fit the state of its object raises MN003.
+
+-- Raises unless `ok`, with a hint that `argument` must be `expected`. A null `ok` passes, since an argument that was
+-- left out is not a bad one.
 create or replace function mend._require(ok boolean, argument text, given anycompatible, expected text)
 returns void
 language sql stable as $$
@@ -13,6 +19,7 @@ begin
 end;
 $$;
 
+-- Raises MN004 if `size` is past `maximum`. `what` is the subject of the message, such as "the number of rules".
 create or replace function mend._at_most(what text, size bigint, maximum bigint) returns void
 language plpgsql immutable as $$
 begin
@@ -23,6 +30,7 @@ begin
 end;
 $$;
 
+-- Raises MN003, for a call whose arguments are valid but whose queue, task or run is in no state for it.
 create or replace function mend._wrong_state(problem text, advice text) returns void
 language plpgsql immutable as $$
 begin
@@ -30,7 +38,8 @@ begin
 end;
 $$;
 
--- The name of a queue, step, organization or the like. chr(31) joins the parts of a scope.
+-- Checks the name of a queue, step, org or the like. A name may not hold chr(31), which separates the org from the site
+-- in a scope key.
 create or replace function mend._name(name text, argument text) returns text
 language plpgsql stable as $$
 begin
@@ -41,6 +50,8 @@ begin
 end;
 $$;
 
+-- Checks that `word` is one of `allowed`, whatever its case and the space around it, and returns it as `allowed` spells
+-- it.
 create or replace function mend._word(word text, argument text, allowed text[]) returns text
 language plpgsql stable as $$
 begin
@@ -50,12 +61,13 @@ begin
 end;
 $$;
 
--- A word as people type it, made comparable.
+-- A word in lower case and without the space around it, so that it can be compared with what a person typed.
 create or replace function mend._fold(word text) returns text
 language sql immutable as $$
     select pg_catalog.lower(pg_catalog.btrim(word, e' \t\r\n'));
 $$;
 
+-- Checks that a key is at most 1,024 bytes long.
 create or replace function mend._key(key text) returns text
 language plpgsql immutable as $$
 begin
@@ -66,7 +78,7 @@ begin
 end;
 $$;
 
--- A duration, checked and turned into seconds, so that a day is 24 hours in every time zone.
+-- Checks a duration and returns it in seconds alone, so that a day is 24 hours even when the clocks change.
 create or replace function mend._duration(span interval, argument text, shortest interval default '0')
 returns interval
 language plpgsql stable as $$
@@ -78,6 +90,7 @@ begin
 end;
 $$;
 
+-- Checks a cost or a spending cap.
 create or replace function mend._amount(amount numeric, argument text) returns numeric
 language plpgsql stable as $$
 begin
@@ -88,6 +101,7 @@ begin
 end;
 $$;
 
+-- Checks the number of tasks or items that one call takes or asks for. Null is refused.
 create or replace function mend._batch_size(size integer, argument text) returns integer
 language plpgsql stable as $$
 begin
@@ -113,7 +127,7 @@ begin
 end;
 $$;
 
--- A payload or result, refused past 1 MB of text or 2,000 levels of nesting.
+-- Checks a payload or result, which may have at most 1 MB of text and 2,000 levels of nesting.
 create or replace function mend._document(document jsonb, argument text) returns jsonb
 language plpgsql stable as $$
 begin
@@ -122,9 +136,10 @@ begin
     end if;
 
     if pg_column_size(document) > 2000 or pg_column_compression(document) is not null then
-        -- Some way further down, PostgreSQL's own functions run out of stack.
+        -- At a depth not far beyond this limit, PostgreSQL's own jsonb functions run out of stack.
         perform mend._at_most('the depth of ' || argument, 2001, 2000) where document @? 'strict $.**{2001}';
-        -- A number such as 1e100000 is stored in a few bytes. This stops before many of them are written out.
+        -- A number such as 1e100000 is stored in a few bytes and prints as 100 kB. The running sum raises as soon as it
+        -- passes the limit, before the cast to text below can print many such numbers.
         perform mend._at_most('the size in bytes of ' || argument, n.digits, 1048576)
         from (
             select sum(length(v::text)) over (rows unbounded preceding) as digits
@@ -146,8 +161,9 @@ begin
 end;
 $$;
 
--- The limit is on a document's text, which is costly to make. In 100 bytes there is room for seven numbers, and even
--- the longest seven are within it.
+-- Whether a document needs the checks of mend._document. The 1 MB limit is on the document's text, which is costly to
+-- produce. An uncompressed jsonb value of 100 bytes holds at most seven numbers, and even the seven longest print as
+-- less than 1 MB.
 create or replace function mend._may_be_large(document jsonb) returns boolean
 language sql stable as $$
     select coalesce(pg_column_size(document) > 100 or pg_column_compression(document) is not null, false);

@@ -1,3 +1,9 @@
+-- Scopes, which say where a setting or a grant applies. A scope is everything, one org, one site of an org, or the
+-- sites of one name in every org. Tables store it as a scope key, the text that mend._scope_key makes, and the type
+-- mend._scope holds the same org and site as two fields. A setting is found by looking up the keys from
+-- mend._enclosing, and access is checked by passing the caller's keys to mend._covers or mend._overlaps.
+
+-- The key of a scope. It is '' for everything, and otherwise the org, followed by chr(31) and the site if there is one.
 create or replace function mend._scope_key(org text, site text) returns text
 language sql immutable as $$
     select coalesce(org, '') || coalesce(pg_catalog.chr(31) || site, '');
@@ -9,8 +15,9 @@ language sql immutable as $$
     select row(coalesce(q.org, org), coalesce(q.site, site))::mend._scope;
 $$;
 
--- Every scope that holds something of this org and site, widest first. Those that do not apply are null.
--- Look settings up one scope at a time: given `scope = any (...)`, the planner may read those of every org instead.
+-- The keys of the four scopes that can contain this org and site, widest first. A key is null if it needs an org or
+-- site that is null. Look settings up one key at a time, because with `scope = any (...)` the planner may read the
+-- settings of every org.
 create or replace function mend._enclosing(org text, site text) returns text[]
 language sql immutable as $$
     select array['', org, pg_catalog.chr(31) || site, org || pg_catalog.chr(31) || site];
@@ -34,12 +41,13 @@ language sql immutable as $$
     );
 $$;
 
--- Whether a row is the caller's to prune, and this rule is the one that decides how long it is kept. The narrowest of
--- its scopes that has a retention decides.
-create or replace function mend._is_governed_by(reach mend._retention_rule, org text, site text) returns boolean
+-- Whether a row of this org and site is to be pruned under `retention`. The row must lie within the caller's scopes,
+-- and the narrowest of its scopes that has a retention period must have the period `retention.keep`. `retention.keeps`
+-- maps each scope key to its period.
+create or replace function mend._is_governed_by(retention mend._retention_rule, org text, site text) returns boolean
 language sql immutable as $$
-    select mend._covers(reach.callers_scopes, org, site) and coalesce(
-        reach.keeps ->> (org || pg_catalog.chr(31) || site), reach.keeps ->> (pg_catalog.chr(31) || site),
-        reach.keeps ->> org, reach.keeps ->> '', ''
-    ) = reach.keep;
+    select mend._covers(retention.callers_scopes, org, site) and coalesce(
+        retention.keeps ->> (org || pg_catalog.chr(31) || site), retention.keeps ->> (pg_catalog.chr(31) || site),
+        retention.keeps ->> org, retention.keeps ->> '', ''
+    ) = retention.keep;
 $$;

@@ -1,10 +1,13 @@
--- "1 task is", "2,000 tasks are".
+-- Small functions on text and arrays that belong to no one subject. The first three format values for messages, alerts
+-- and suggested SQL. None of them reads a table.
+
+-- A count with the words that agree with it, such as "1 task is" or "2,000 tasks are".
 create or replace function mend._pluralize(n bigint, one text, many text) returns text
 language sql stable as $$
     select pg_catalog.to_char(n, 'FM999,999,999,990') || ' ' || case when n = 1 then one else many end;
 $$;
 
--- A span in its largest sensible unit, rounded down.
+-- An interval in its largest sensible unit, rounded down, such as "3 days" or "45 min".
 create or replace function mend._in_words(span interval) returns text
 language sql immutable as $$
     select case
@@ -15,20 +18,21 @@ language sql immutable as $$
     end;
 $$;
 
--- A string literal that can be copied from a terminal: nothing in it is invisible, and with a `margin` it goes on
--- over lines that start with that and fit in 80 columns. SQL joins literals that only a line break parts.
+-- A SQL string literal that can be copied from a terminal, with every invisible character escaped. With a `margin`, a
+-- long literal continues on further lines, which start with the margin and fit in 80 columns. That is still one
+-- literal, because SQL joins literals that are separated by a line break.
 create or replace function mend._literal(value text, margin text) returns text
 language plpgsql stable as $$
 declare
     hidden constant text := e'[\\\\\\x01-\\x1f\\x7f' || case when getdatabaseencoding() = 'UTF8'
         then e'\\u0080-\\u00a0\\u2028-\\u202e\\u2066-\\u2069' else '' end || ']';
-    room constant integer := 48;
+    max_width constant integer := 48;
     piece text;
     line text := '';
     lines text[];
 begin
     if value like '%''%' and value not like '%$%' and value !~ hidden
-        and (margin is null or octet_length(value) <= room + 4)
+        and (margin is null or octet_length(value) <= max_width + 4)
     then
         return repeat('$', 2) || value || repeat('$', 2);
     end if;
@@ -40,7 +44,7 @@ begin
         end
         from regexp_matches(value, '[A-Za-z0-9_]{1,40}[ ,]{0,2}|.', 'g') m
     loop
-        if margin is not null and octet_length(line || piece) > room then
+        if margin is not null and octet_length(line || piece) > max_width then
             lines := lines || line;
             line := '';
         end if;
@@ -52,13 +56,14 @@ begin
 end;
 $$;
 
--- A step that is repeated in one attempt is `send`, `send#2` and so on. This is `send` for all of them.
+-- The name of a step without its repeat number. A step that is repeated in one attempt is named `send`, `send#2` and so
+-- on, and the base name of all of them is `send`.
 create or replace function mend._step_base_name(step text) returns text
 language sql immutable as $$
     select case when strpos(step, '#') > 1 then regexp_replace(step, '#[0-9]+$', '') else step end;
 $$;
 
--- The elements at these places, counted from 1 whatever the array's bounds.
+-- The elements at these positions, which count from 1 whatever the array's bounds are.
 create or replace function mend._elements_at(elements anyarray, places integer[]) returns anyarray
 language sql immutable as $$
     select array(
@@ -69,6 +74,7 @@ language sql immutable as $$
     );
 $$;
 
+-- The `ids` that are not among `others`, in their original order.
 create or replace function mend._without(ids bigint[], others bigint[]) returns bigint[]
 language sql immutable as $$
     select array(

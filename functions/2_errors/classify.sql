@@ -1,61 +1,10 @@
-create or replace function mend.parse_retry_after(header text)
-returns interval
-language plpgsql volatile security definer
-set search_path = pg_catalog, pg_temp
-as $$
-declare
-    longest constant numeric := 100 * 365 * 86400::numeric;
-    months constant text[] := '{jan,feb,mar,apr,may,jun,jul,aug,sep,oct,nov,dec}'::text[];
-    value text collate "C" := lower(btrim(mend._head(header, 200), e' \t\r\n') collate "C");
-    parts text[];
-    now timestamptz;
-    this_year integer;
-    year integer;
-    seconds numeric;
-begin
-    if btrim(value, '0123456789') in ('', '.') and value not in ('', '.') then
-        seconds := value::numeric;
-    else
-        -- RFC 9110, 5.6.7. The fields are read here because a cast would obey DateStyle and TimeZone.
-        parts := regexp_match(value, $re$(?x)^[a-z]{3,9},?\ +
-            (?: (\d\d?)[\ -]([a-z]{3})[\ -](\d{4}|\d\d)\ (\d\d):(\d\d):(\d\d)\ (?: gmt|utc|\+0000)
-              | ([a-z]{3})\ +(\d\d?)\ (\d\d):(\d\d):(\d\d)\ (\d{4})
-            )$ $re$);
-        if parts is null then
-            return null;
-        elsif parts[1] is null then
-            parts := array[parts[8], parts[7], parts[12]] || parts[9:11];
-        end if;
+-- Gives an error its class by the built-in rules, which are listed in the folder `rules`. A rule is a phrase or a
+-- numeric code with a class and a rank, and the matching rule with the lowest rank wins (mend._index_rules explains the
+-- ranks). Rules are matched against the error's own wording, as parse.sql extracts it, so that a user's data in a
+-- message cannot decide the class. The entry point is mend._builtin_rule. A queue's own rules come first, and are in
+-- 3_settings/rules.sql.
 
-        now := mend.now();
-        year := parts[3]::integer;
-        if length(parts[3]) = 2 then
-            -- The latest year with these digits that is at most 50 years ahead.
-            this_year := extract(year from now at time zone 'UTC')::integer;
-            year := this_year + 50 - (this_year + 50 - year) % 100;
-        end if;
-        begin
-            seconds := extract(epoch from make_timestamp(
-                year, array_position(months, parts[2]), parts[1]::integer,
-                parts[4]::integer, parts[5]::integer, parts[6]::float8
-            )) - extract(epoch from now);
-        exception when datetime_field_overflow then
-            return null;
-        end;
-    end if;
-
-    -- Hours, never days: a day added to a timestamptz is 23 or 25 hours when the clocks change.
-    return case when seconds is not null then
-        make_interval(secs => least(greatest(seconds, 0), longest)::float8)
-    end;
-end
-$$;
-
-comment on function mend.parse_retry_after(text) is
-'The wait that a Retry-After header asks for, given as seconds or as an HTTP date. '
-'A date in the past gives zero, anything unreadable gives null, and the most it returns is 100 years.';
-
--- The built-in rule that decides an error, or null.
+-- The class of an error and the name of the built-in rule that gave it, or null if no rule decides.
 create or replace function mend._builtin_rule(message text, error_type text, code text, http_status integer)
 returns mend._classification
 language plpgsql immutable
@@ -67,29 +16,31 @@ declare
     best mend._ranked_rule;
     other mend._ranked_rule;
 begin
-    -- The arguments are read as a client library would have printed them. A bar keeps a phrase from spanning two.
+    -- The code and status are matched as text, in the form in which a client library would print them. The bars keep a
+    -- phrase from matching across two fields.
     if num_nonnulls(code, http_status) > 0 then
         passed := concat(' | errorcode ' || code, ' | http ' || replace(http_status::text, '-', '0'));
     end if;
-    -- Most errors are one short line with nothing in it to take apart.
+    -- Most errors are one short line with no quotes, frames or values, and need no parsing.
     if octet_length(message) > 1500 or message collate "C" ~ $re$["'`\n\x1b\x80\u2018\u201C\u201E]|---> |[.]php$re$
         or mend._has_bare_values(message)
     then
         r := mend._parse_error(message, error_type);
         wording := r.wording;
-        -- A root cause that is more than a hint outweighs whatever was wrapped around it.
+        -- A rule that matches the root cause outweighs the errors that wrap it, unless that rule is only a hint.
         if r.root_wording is not null then
             best := mend._best_rule(concat(r.root_wording, passed));
             best := case when best.rank < 40 and best.class <> 'unknown' then best end;
         end if;
     end if;
     best := coalesce(best, mend._best_rule(concat_ws(' | ', wording, error_type, passed)));
-    -- A plain retry needs no second thought.
+    -- These two classes only lead to an ordinary retry, so the further checks below are not worth their cost.
     if best.class in ('transient', 'timeout') then
         return row(best.class, best.rule)::mend._classification;
     end if;
 
-    -- No list has every vendor's codes, so before giving up, read KMSThrottlingException as three words.
+    -- No list has every vendor's codes. So if no rule matched, or only a hint of `permanent`, try again with names such
+    -- as KMSThrottlingException split into words.
     if coalesce(best.class = 'permanent' and best.rank > 40, true) then
         wording := concat_ws(' | ', wording, error_type, passed);
         if wording collate "C" ~ '[a-z][EF]|[Cc]ode[ :=]|occurred [(]' then
@@ -100,7 +51,9 @@ begin
         end if;
     end if;
 
-    -- What the caller passed comes first, unless it is what matched, or a status that every fault is sent under.
+    -- The code or status that the caller passed outweighs the message, except as mend._may_refine allows. This is
+    -- skipped if that code or status is what already matched, and for a bare 400, 403 or 500, which services send for
+    -- faults of every class.
     if passed is not null
         and not starts_with(reverse(' ' || best.rule), reverse(' ' || coalesce(code, http_status::text)))
         and (code is not null or http_status not in (400, 403, 500))
@@ -114,13 +67,13 @@ begin
 end
 $$;
 
--- The best built-in rule that matches some wording, or null.
--- See mend._index_rules for the ranks.
+-- The lowest-ranked built-in rule that matches some wording, or null. Each word of the wording is looked up in
+-- mend._rule_index, and only the rules that are filed under those words are tried.
 create or replace function mend._best_rule(wording text) returns mend._ranked_rule
 language plpgsql immutable
 as $$
 declare
-    said text collate "C" := wording;
+    raw text collate "C" := wording;
     line text collate "C";
     word text collate "C";
     words text[] collate "C";
@@ -132,11 +85,11 @@ declare
     best mend._ranked_rule;
     best_rank integer := 99;
 begin
-    -- The words in a URL name a resource and not a fault.
-    if said like '%://%' then
-        said := regexp_replace(said, e'://[^\\s"'']*[^\\s"'':]', '', 'g');
+    -- URLs are dropped, because their words name a resource and not a fault.
+    if raw like '%://%' then
+        raw := regexp_replace(raw, e'://[^\\s"'']*[^\\s"'':]', '', 'g');
     end if;
-    line := mend._words(said);
+    line := mend._words(raw);
 
     words := string_to_array(line, ' ');
     -- A word repeated through a long message is looked up once.
@@ -163,17 +116,18 @@ begin
         end loop;
     end loop;
 
-    -- Telling a code from an id is costly, so that waits until no phrase has beaten it.
+    -- mend._is_code is costly, so it is called only for a code whose rule would beat the best phrase.
     if codes is not null then
         for i in 1 .. cardinality(codes) loop
-            if (code_rules[i]).rank < best_rank and mend._is_code(codes[i], line, said) then
+            if (code_rules[i]).rank < best_rank and mend._is_code(codes[i], line, raw) then
                 best := code_rules[i];
                 best_rank := best.rank;
             end if;
         end loop;
     end if;
 
-    -- Every library has a timeout class of its own, and they all end alike.
+    -- Every library has a timeout exception of its own, so these are matched by the end of the name, which the index of
+    -- whole words cannot do.
     if best_rank > 34 and line like any (array['%timeouterror %', '%timeoutexception %']) then
         return row(34, 'timeout', 'exception type')::mend._ranked_rule;
     end if;
@@ -181,27 +135,123 @@ begin
 end
 $$;
 
--- The installer replaces this body with its result: see sql/rule_index.sql.
+-- Whether `number` is written in `message` as a status or an error code, and not as an id, port, count or line number.
+-- `line` is the message after mend._words.
+create or replace function mend._is_code(number text, line text, message text)
+returns boolean
+language plpgsql immutable
+as $$
+declare
+    marked text collate "C" := replace(line collate "C", ' ' || number || ' ', ' # ');
+begin
+    if marked like any(array[
+        '% http # %', '%statuscode # %', '% sqlstate # %', '% errorcode # %', '% status code # %',
+        '% error code # %', '% response code # %', '%httperror # %', '% http error # %', '%httpstatus # %',
+        '% http status # %', '% http/1 _ # %', '% http/2 # %', '% http/2 0 # %', '% pgcode # %',
+        '% smtp # %', '% smtp error # %', '% sql state # %', '%responsecode # %', '%httpcode # %'
+    ]) then
+        return marked not like '% # ms %';
+    end if;
+
+    -- A bare number is weak evidence, good only for a status that is retried: "GET /orders -> 503".
+    if number in ('429', '500', '502', '503', '504')
+        and replace(message collate "C" || '$', number, '#') like any(array[
+            '%-> #%', '%: #$', '%: # {%', '%: # [%', '% (#)%', '% [#]%'
+        ])
+        and marked like any(array['% http%', '% api %', '% get %', '% post %', '% server %', '% upstream %'])
+        and not marked like any(array['%id # %', '% line # %', '% port # %', '% limit # %', '% count # %'])
+    then
+        return true;
+    end if;
+
+    -- These words also come before counts ("returned 404 rows"), so the text after the number is checked as well.
+    return marked like any(array[
+        ' # %', '% status # %', '% code # %', '%error # %', '%exception # %', '% returned # %', '% got # %',
+        '% received # %', '% response # %', '% responded # %', '% responded with # %', '% failed with # %',
+        '% failed # %', '% answered # %', '% replied # %', '% status of # %', '% returned a # %',
+        '% got a # %', '% with a # %', '% # response %', '% # status %',
+        '% # error %'
+    ])
+    and not marked like any(array[
+        '% exit code # %', '% exit status # %', '% exited with % # %', '% zip code # %', '% postal code # %',
+        '% area code # %', '% product code # %', '% keyerror # %'
+    ])
+    and (
+        -- A code is followed by neither a lower-case word nor more digits, as in "Error 404: no such page" and "404 No
+        -- such page". The same number inside a path is an id, and is ignored.
+        replace(message collate "C", number, e'\x01') !~ e'(?:^|[^\\w/])\x01(?: [a-z]|[.,/:][0-9]|-[0-9a-z])'
+        or marked like any(array[
+            '% # for %', '% # from %', '% # on %', '% # while %', '% # when %', '% # after %', '% # with %',
+            '% # error %', '% # response %', '% # status %', '% # body %', '% # message %'
+        ])
+    );
+end
+$$;
+
+-- The codes and types in a text, such as ThrottledException or SLOW_DOWN, split into words. Null if it has none.
+create or replace function mend._codes_as_words(wording text) returns text
+language plpgsql immutable
+as $$
+declare
+    codes text collate "C";
+begin
+    select string_agg(code[1], ' | ') into codes
+    from regexp_matches(wording collate "C", $re$(?x)
+        (?: \m[A-Za-z]+ (?: Exception|Error|Fault) | [Cc]ode[\ :=]+[\w.]+ | occurred\ \([\w.]+ ) \M
+        $re$, 'g') as code;
+    return regexp_replace(replace(codes, '_', ' '), '([a-z])([A-Z])|([A-Z])([A-Z][a-z])', e'\\1\\3 \\2\\4', 'g');
+end
+$$;
+
+-- Whether `by_wording`, the rule that matched an error's message, may overrule `by_code`, the rule for the code or
+-- status that the caller passed. The tens digit of a rank is the rule's weight (see mend._index_rules).
+create or replace function mend._may_refine(
+    by_code mend._ranked_rule, by_wording mend._ranked_rule, http_status integer
+) returns boolean
+language sql immutable
+as $$
+    select case
+        when by_code.rank is null or by_wording.rank = by_code.rank and by_wording.rule = by_code.rule then true
+        -- A code whose rule overrides or names its fault yields only to an overriding phrase, to a phrase that names a
+        -- transient fault or a timeout, or to a quota or rate limit that was sent under another class's status.
+        when by_code.rank < 30 then
+            by_wording.rank < 20 and (by_wording.class <> 'unknown' or by_code.class = 'permanent')
+            or by_wording.rank / 10 = 2 and by_wording.class in ('transient', 'timeout')
+                and by_code.class in ('transient', 'timeout', 'permanent')
+            or by_wording.class = 'quota' and by_code.class in ('rate_limited', 'auth')
+            or by_wording.class = 'rate_limited' and (by_code.class = 'auth' or http_status = 503)
+        -- A status such as 404 or 422 is only a hint of `permanent`, but it outweighs a word that hints at a quota, a
+        -- rate limit or bad credentials. A 400 says too little even for that.
+        when by_code.rank > 40 and by_code.class = 'permanent' and http_status <> 400
+            then by_wording.rank < 40 or by_wording.class not in ('quota', 'rate_limited', 'auth')
+        else true
+    end
+$$;
+
+-- The result of mend._index_rules. The installer replaces this body with that result as a constant (see
+-- sql/rule_index.sql).
 create or replace function mend._rule_index() returns jsonb
 language sql immutable parallel safe as $$
     select mend._index_rules();
 $$;
 
--- The built-in rules, filed under the rarest word of each: {word: [pattern, rank, class, rule, ...]}, with
--- four elements for each rule and the best first. The pattern of a code is '%'.
--- The installer keeps the result as mend._rule_index(). A message then costs a binary search per word,
+-- Builds the index of the built-in rules, a jsonb object of the form {word: [pattern, rank, class, rule, ...]}. Each
+-- rule is filed under its rarest word and takes four elements of that word's array, lowest rank first. `pattern` is for
+-- LIKE, and is '%' for a numeric code. Classifying a message then costs one binary search for each of its words,
 -- however many rules there are.
 --
--- A rule list has rows of (source, weight, class, phrases). A phrase matches whole words, whatever
--- their case and punctuation; * stands for any text, and #503 for 503 written as a code.
--- The lowest rank wins: first by weight, then by class, where permanent comes last.
+-- Each function in the folder `rules` returns rows of (source, weight, class, phrases), and each phrase is one rule,
+-- whose name is the source followed by the phrase. A phrase matches whole words, whatever their case and punctuation.
+-- In a phrase, * stands for any text, and #503 for 503 written as a code.
 --
---   overrides   corrects a broader rule: a quota per minute is a rate limit
---   names       names the fault
---   suggests    a status or family of errors that covers several faults
---   hints       a word that decides only when nothing else does
+-- The lowest rank wins. Its tens digit is the weight, and its units digit is the class, with `permanent` last.
 --
--- The class unknown vetoes whatever ranks after it.
+--   1  overrides   corrects a broader rule, as a quota per minute is really a rate limit
+--   2  names       names the fault
+--   3  suggests    is a status or a family of errors that covers several faults
+--   4  hints       is a word that decides only when nothing else does
+--
+-- A rule of the class `unknown` leaves the error unclassified, and so vetoes every rule that ranks after it.
 create or replace function mend._index_rules()
 returns jsonb
 language sql immutable parallel safe
@@ -242,7 +292,7 @@ as $$
             case when is_code then '%' else '%' || translate(replace(words, ' * ', '* '), '*', '%') || '%' end
                 as pattern
         from uses
-        -- Short words are rare in rules but common in messages.
+        -- Avoid filing a rule under a short word, which may be rare in the rules but is common in messages.
         order by
             rule, rank, length(word) < 4 and word not between '400' and '599',
             times, length(word) desc, word
@@ -258,10 +308,10 @@ as $$
     ) as by_word
 $$;
 
--- Lower-case words with one space between and around them. Messages and rules both pass through here,
--- so rate_limit_exceeded, RateLimitExceeded and RATE_LIMIT_EXCEEDED are one word. A slash does not
--- split, which keeps the parts of a path from reading as words.
--- Nested replace() is several times faster than translate() or regexp_replace().
+-- A text as lower-case words, with one space between them and at each end. Messages and rules both pass through here,
+-- and underscores are dropped, so rate_limit_exceeded, RateLimitExceeded and RATE_LIMIT_EXCEEDED are the same word. A
+-- slash does not split words, which keeps the parts of a path from matching rules. Nested replace() is several times
+-- faster than translate() or regexp_replace().
 create or replace function mend._words(phrase text)
 returns text
 language plpgsql immutable parallel safe
@@ -271,7 +321,7 @@ declare
         lower((' ' || phrase || ' ') collate "C"),
         '_', ''), '.', ' '), ',', ' '), ':', ' '), '-', ' '), '(', ' '), ')', ' ');
 begin
-    -- Most messages have no other punctuation, and one scan says so.
+    -- Most messages have no other punctuation, and one scan saves them these replacements.
     if line ~ e'[]["''`{}<>;=!\\\\\\n\\r\\t]' then
         line := replace(replace(replace(replace(replace(replace(replace(replace(replace(
             replace(replace(replace(replace(replace(replace(replace(replace(replace(
@@ -285,41 +335,4 @@ begin
     end loop;
     return line;
 end
-$$;
-
--- The codes and types in a text, such as ThrottledException or SLOW_DOWN, split into words. Null if it has none.
-create or replace function mend._codes_as_words(wording text) returns text
-language plpgsql immutable
-as $$
-declare
-    codes text collate "C";
-begin
-    select string_agg(code[1], ' | ') into codes
-    from regexp_matches(wording collate "C", $re$(?x)
-        (?: \m[A-Za-z]+ (?: Exception|Error|Fault) | [Cc]ode[\ :=]+[\w.]+ | occurred\ \([\w.]+ ) \M
-        $re$, 'g') as code;
-    return regexp_replace(replace(codes, '_', ' '), '([a-z])([A-Z])|([A-Z])([A-Z][a-z])', e'\\1\\3 \\2\\4', 'g');
-end
-$$;
-
--- Whether the rule that an error's words `said` may replace the one for the status or code that was `passed`.
--- The tens of a rank are the rule's weight; see mend._index_rules.
-create or replace function mend._may_refine(passed mend._ranked_rule, said mend._ranked_rule, http_status integer)
-returns boolean
-language sql immutable
-as $$
-    select case
-        when passed.rank is null or said.rank = passed.rank and said.rule = passed.rule then true
-        -- What names its fault yields only to a correction, or to a limit that is sent under another's status.
-        when passed.rank < 30 then
-            said.rank < 20 and (said.class <> 'unknown' or passed.class = 'permanent')
-            or said.rank / 10 = 2 and said.class in ('transient', 'timeout')
-                and passed.class in ('transient', 'timeout', 'permanent')
-            or said.class = 'quota' and passed.class in ('rate_limited', 'auth')
-            or said.class = 'rate_limited' and (passed.class = 'auth' or http_status = 503)
-        -- A 400 says little. A 404 or a 422 says more than a stray word does, unless that word raises a doubt.
-        when passed.rank > 40 and passed.class = 'permanent' and http_status <> 400
-            then said.rank < 40 or said.class not in ('quota', 'rate_limited', 'auth')
-        else true
-    end
 $$;

@@ -1,5 +1,11 @@
--- An error's message, masked and cut to 8 kB. A trace that is too long loses its frames first, or the cut would take
--- the causes in its middle.
+-- Masks the secrets in error text and cuts the text to size, before any of it is stored. The entry points are
+-- mend._clean_message for an error's message and mend._clean for any other text. Both rest on mend._mask, which runs
+-- one regular expression for each kind of secret. Error text can be of any size and content, so every step bounds its
+-- work, and text that would cost too much to mask is cut off and never stored unmasked. docs/errors.md lists what is
+-- masked.
+
+-- An error's message, masked and cut to 8 kB. A longer trace loses its stack frames first, because the cut would
+-- otherwise remove the causes in its middle.
 create or replace function mend._clean_message(raw text) returns text
 language sql stable
 as $$
@@ -8,7 +14,7 @@ as $$
         8192)
 $$;
 
--- Error text made fit to store: secrets masked, and at most max_bytes long with a mark where it was cut.
+-- A text with its secrets masked, cut to at most `max_bytes`, with "[truncated]" where it was cut.
 create or replace function mend._clean(raw text, max_bytes integer)
 returns text
 language plpgsql immutable parallel safe
@@ -16,7 +22,7 @@ as $$
 declare
     masked text;
     ending text;
-    room integer;
+    kept_bytes integer;
 begin
     -- Masking comes before cutting, because half a secret no longer looks like one.
     if octet_length(raw) <= 4 * max_bytes::bigint and octet_length(raw) <= greatest(max_bytes, 32768) then
@@ -28,31 +34,33 @@ begin
         return null;
     end if;
 
-    room := max_bytes - length(' [truncated] ');
-    if room < 4 then
+    kept_bytes := max_bytes - length(' [truncated] ');
+    if kept_bytes < 4 then
         return left('[truncated]', greatest(max_bytes, 0));
     elsif masked is not null then
-        -- A traceback names its cause last.
-        return mend._fit(masked, room - room / 4) || ' [truncated] ' || mend._fit(masked, room / 4, true);
+        -- The last quarter is kept for the end of the text, because a traceback names its cause last.
+        return mend._fit(masked, kept_bytes - kept_bytes / 4)
+            || ' [truncated] ' || mend._fit(masked, kept_bytes / 4, true);
     end if;
 
-    -- Too long to read whole. The end is read from 4 kB before what is kept, where a private key may have begun.
+    -- The text is too long to mask whole, so its ends are masked separately. Masking of the end starts 4 kB before the
+    -- part that is kept, because a private key may have begun there.
     if octet_length(raw) <= 4 * max_bytes::bigint then
-        ending := mend._mask_trace(right(raw, room / 4 + 4096));
-        -- Python's stacks may have been shortened, and then what follows that mark is whole.
+        ending := mend._mask_trace(right(raw, kept_bytes / 4 + 4096));
+        -- Drop those 4 kB again. If mend._mask_trace shortened the stacks, keep everything from its "[truncated]" on.
         ending := substr(ending, coalesce(nullif(strpos(ending, e'  [truncated]\n  File "'), 0), 4097));
-        ending := mend._fit(ending, room / 4, true);
+        ending := mend._fit(ending, kept_bytes / 4, true);
         ending := substr(ending, coalesce(nullif(strpos(ending, e'\n'), 0), nullif(strpos(ending, ' '), 0)));
         if ending is not null then
-            return mend._mask_start(mend._fit(raw, room / 2 + 256), room / 2) || ' [truncated] ' || ending;
+            return mend._mask_start(mend._fit(raw, kept_bytes / 2 + 256), kept_bytes / 2) || ' [truncated] ' || ending;
         end if;
     end if;
-    return mend._mask_start(mend._fit(raw, max_bytes + 256), room) || ' [truncated]';
+    return mend._mask_start(mend._fit(raw, max_bytes + 256), kept_bytes) || ' [truncated]';
 end
 $$;
 
--- mend._mask, for a text that may be a Python traceback. Its error comes last, so where masking would end it early,
--- each of its stacks loses all but the last frame.
+-- mend._mask for a text that may be a Python traceback. A traceback has its error last, so if masking cut the text
+-- short, this drops all but the last frame of each stack and masks what remains.
 create or replace function mend._mask_trace(raw text)
 returns text
 language plpgsql immutable parallel safe
@@ -72,19 +80,9 @@ begin
 end
 $$;
 
--- A message with one and the same number for each of its ids: a number of six digits or more, or of two after a slash.
--- No built-in rule looks for such a number. The stand-in is long, since a secret may be known by its length.
--- Digits after % are left alone, since in a URL the first two may stand for the quote before a secret.
-create or replace function mend._with_long_ids(message text) returns text
-language sql immutable parallel safe
-as $$
-    select regexp_replace(
-        message collate "C", $re$(?:(?<=/)[0-9]|(?<![\w%])[0-9]{5})[0-9]+\M$re$,
-        '00000000000000000000000000000000', 'g')
-$$;
-
--- Masks the start of a longer text, and keeps at most max_bytes. The @ completes a URL cut within its password, and
--- the last 64 bytes go because they may hold the start of a key, too short to be recognized.
+-- Masks `raw`, which is the start of a longer text, and keeps at most `max_bytes`. An @ is appended so that a URL which
+-- was cut inside its password still matches. The last 64 bytes are dropped because they may hold the start of a key
+-- that is too short to be recognized.
 create or replace function mend._mask_start(raw text, max_bytes integer)
 returns text
 language plpgsql immutable parallel safe
@@ -96,10 +94,11 @@ begin
 end
 $$;
 
--- Replaces secrets with ***, one kind after another. docs/secrets.md lists the kinds.
+-- Replaces secrets with ***, one kind after another.
 --
--- A large regex costs many times what the rest of this does, so each kind first makes a cheap test for what it needs.
--- There are few regexes in all, because a connection keeps only 32 compiled.
+-- A large regular expression costs many times what the rest of this function does, so each one runs only if a cheap
+-- LIKE test finds text that it could match. The expressions are few and large because a connection keeps only 32 of
+-- them compiled.
 create or replace function mend._mask(raw text)
 returns text
 language plpgsql immutable parallel safe
@@ -109,7 +108,8 @@ declare
     cut integer;
     has_name boolean;
 begin
-    -- A colour would part a name from its value, or hide where a token starts. Each costs, so there is a limit.
+    -- A terminal's colour code could separate a name from its value, or hide where a token starts. Removing each code
+    -- takes time, so a text that has 8,000 of them is cut short.
     if strpos(raw collate "C", e'\x1b') > 0 then
         if split_part(raw collate "C", e'\x1b', 8000) <> '' then
             return mend._mask_start(mend._head(raw, 7000), 7000) || ' [truncated]';
@@ -117,7 +117,8 @@ begin
         raw := mend._without_colours(raw);
     end if;
     lowered := lower(raw collate "C");
-    -- Whatever begins like a secret is slow to read, even if it is none, so a text ends at the 100th such place.
+    -- Text that begins like a secret is slow to match even if it is not one, so a long text is cut off at the 100th
+    -- such place.
     if octet_length(raw) > 1000 then
         cut := strpos(regexp_replace(lowered, $re$(?x)
             (?: key|token|pass|word|pwd|secret|auth|ization|cookie|[?&]sig|[?&]code) [\\"']*[:=>] | --begin
@@ -130,7 +131,8 @@ begin
     end if;
 
     if strpos(lowered, '-') > 0 then
-        -- First, or a name before the key would take the heading that marks it.
+        -- A private key is masked first. Otherwise a name before it, as in "secret=-----BEGIN", would have the BEGIN
+        -- line masked as its value, and the key would no longer be recognized.
         if lowered like '%--begin %private key%' then
             raw := mend._mask_tokens(raw);
         end if;
@@ -178,14 +180,14 @@ begin
 end
 $$;
 
--- Masks secrets that their issuers made recognizable. The prefixes are listed, because by shape alone a key cannot
--- be told from an id such as cus_... or req_...
+-- Masks API keys and tokens that are known by their issuer's prefix, and also webhook paths and private keys. The
+-- prefixes are listed because, by shape alone, a key cannot be told from an id such as cus_... or req_...
 create or replace function mend._mask_tokens(raw text)
 returns text
 language sql immutable parallel safe
 as $$
-    -- The lists keep ordinary text from the regex, so a new prefix needs a part of itself in one of them.
-    -- In the list for underscores, ! stands for one.
+    -- The LIKE lists spare ordinary text the regular expression. So when you add a prefix to the expression, add a part
+    -- of it to one of the lists, or it may never be tried. In the list for underscores, ! stands for an underscore.
     select case when octet_length(raw) >= 16 and raw collate "C" ~ '[A-Za-z0-9_*/+.~-]{16}' and (
         raw like any(array['%eyJ%', '%ZXlK%', '%GR13%', '%dapi%', '%cmVm%', '%EZ_K%', '%bot%:%', '%~%'])
         or strpos(raw collate "C", 'A') > 0 and raw like any(array[
@@ -300,7 +302,8 @@ create or replace function mend._mask_names(raw text)
 returns text
 language sql immutable parallel safe
 as $$
-    -- The two control characters meet, and become the mask, unless a kept match stands between them.
+    -- The pattern's first group matches harmless text that must be kept, and the replacement puts that group between
+    -- chr(2) and chr(3). For a secret the group is empty, so the two characters are adjacent and become ***.
     select replace(replace(replace(mend._mask_matches(raw, replace(replace(replace(replace($re$(?xi)
         # These are matched only to be kept.
         ( (?: primary|foreign|unique|idempotency|dedupe?|partition|sort|cache|routing|object|s3|public|job|lock)
@@ -364,34 +367,48 @@ as $$
         $re$,
         '<name>', $re$(?: pass(?: word|wd|phrase) | secret | token
             | (?: api|access|private|secret|signing|encryption|master|license)[\ _-]?key )$re$),
-        -- Any word but those that tell of a secret without being it.
+        -- Any word except those that describe a secret without being it, as in API_KEY_ID.
         '<word>', $re$(?! (?: ids?|name|arn|file|path|version|type|url|at|count|limit|prefix|sha[0-9]*|digest|uuid)\M )
             [a-z0-9]+$re$),
         '<q>', $re$\\*["']$re$),
         e'\\1\\2\\3\\4\\5\\6\\7***')
 $$;
 
--- Replaces the matches of a masking pattern. Each is slow, so a text that has more than 16 ends after the 16th.
+-- Replaces the matches of a masking pattern, one at a time. Each match is slow to find, so a text that has more than 16
+-- is cut off after the 16th.
 create or replace function mend._mask_matches(raw text, pattern text, replacement text)
 returns text
 language plpgsql immutable parallel safe
 as $$
 declare
-    mark constant text := e'\x01end\x01';
+    sentinel constant text := e'\x01end\x01';
     done text := '';
     rest text collate "C" := raw;
     place integer;
 begin
     for n in 1..17 loop
-        rest := regexp_replace(rest, pattern, replacement || mark);
-        place := strpos(rest, mark);
+        rest := regexp_replace(rest, pattern, replacement || sentinel);
+        place := strpos(rest, sentinel);
         if place = 0 then
             return done || rest;
         end if;
         exit when n = 17;
         done := done || mend._head(rest, place - 1);
-        rest := right(rest, 1 - place - length(mark));
+        rest := right(rest, 1 - place - length(sentinel));
     end loop;
     return done || ' [truncated]';
 end
+$$;
+
+-- A message with each of its ids replaced by 32 zeros, so that errors which differ only by an id share a row of
+-- mend._error_cache. An id is a number of six digits or more, or of two or more after a slash, and no built-in rule
+-- matches such a number. The replacement is long because some secrets are recognized by their length, and a message is
+-- cached only if this form of it needs no masking either. Digits after % are left alone, since in a URL the first two
+-- may encode the quote before a secret.
+create or replace function mend._with_long_ids(message text) returns text
+language sql immutable parallel safe
+as $$
+    select regexp_replace(
+        message collate "C", $re$(?:(?<=/)[0-9]|(?<![\w%])[0-9]{5})[0-9]+\M$re$,
+        '00000000000000000000000000000000', 'g')
 $$;

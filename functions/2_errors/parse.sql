@@ -1,54 +1,36 @@
-create or replace function mend.fingerprint(
-    message text,
-    error_type text default null,
-    code text default null,
-    http_status integer default null
-)
-returns text
-language plpgsql immutable security definer
-set search_path = pg_catalog, pg_temp
-as $$
-declare
-    r constant mend._parsed_error := mend._parse_error(message, error_type);
-    -- A chain is known by its two ends, since how many wrappers lie between them is an accident.
-    fault constant text := concat(
-        mend._template(coalesce(r.outer_wording || ' | ' || r.root_wording, r.wording, '')), e'\n', r.names, e'\n',
-        btrim(mend._head(error_type, 200)), e'\n', btrim(mend._head(code, 200)), e'\n', http_status);
-begin
-    -- decode() yields the bytes as stored, where convert_to() can refuse those of a SQL_ASCII database.
-    return left(encode(sha256(decode(replace(fault, e'\\', '/'), 'escape')), 'hex'), 16);
-end
-$$;
+-- Separates an error's own wording from the values that it quotes. An error often repeats the user's data, as in `no
+-- such product "timeout"`, and that data must decide neither its class nor its fingerprint. mend._parse_error is the
+-- one parser behind classification, fingerprints and headlines. It has traces.sql split the text into a chain of
+-- errors, and then drops the values from each. Quoted names of what broke, such as columns, are returned apart from the
+-- wording, because they tell faults apart but say nothing of the class.
 
-comment on function mend.fingerprint(text, text, text, integer) is
-'A short hash that is equal for one fault whatever its ids, addresses, paths and quoted values, and differs '
-'between statuses, error codes, root causes and the names of constraints or columns. Never null.';
-
--- One line that says what broke: the error's type and message, and its root cause if that is another.
+-- One line that says what broke. It has the error's type and message, and the root cause if the message does not
+-- already include that.
 create or replace function mend._headline(message text, error_type text default null) returns text
 language plpgsql immutable
 as $$
 declare
     r constant mend._parsed_error := mend._parse_error(message);
-    said constant text :=
+    summary constant text :=
         nullif(mend._fit(btrim(regexp_replace(mend._head(r.message, 600) collate "C", e'\\s+', ' ', 'g')), 300), '');
     root constant text := btrim(regexp_replace(mend._head(r.root_cause, 400) collate "C", e'\\s+', ' ', 'g'));
-    has_type constant boolean := strpos(split_part(said, ': ', 1), split_part(error_type, '.', -1)) > 0;
+    has_type constant boolean := strpos(split_part(summary, ': ', 1), split_part(error_type, '.', -1)) > 0;
 begin
     return nullif(concat(
-        concat_ws(': ', case when has_type is not true then error_type end, said),
-        ' (caused by ' || case when strpos(said, root) = 0 then mend._fit(root, 200) end || ')'), '');
+        concat_ws(': ', case when has_type is not true then error_type end, summary),
+        ' (caused by ' || case when strpos(summary, root) = 0 then mend._fit(root, 200) end || ')'), '');
 end
 $$;
 
--- The one reading of an error: first which error matters, then which of its words are its own.
+-- Parses an error's text. The result has the error that was raised last and its root cause, the wording of each without
+-- values, the wording of the whole chain, and the quoted names. The root's fields are null unless there is a chain.
 create or replace function mend._parse_error(message text, error_type text default null) returns mend._parsed_error
 language plpgsql immutable
 as $$
 declare
     r mend._parsed_error := row(message, null, message, null, null, null);
     chain text[];
-    said text;
+    error_text text;
     part record;
 begin
     if message is null then
@@ -58,45 +40,49 @@ begin
     chain := mend._errors_in(message);
     r.message := chain[1];
     r.wording := null;
-    -- Python's KeyError has its key for a message.
+    -- The message of Python's KeyError is only the quoted key. mend._role_of_quote needs the type in front of it to see
+    -- that the key may be a name.
     if error_type like '%KeyError' and chain[1] not like '%KeyError%' then
         chain[1] := 'KeyError: ' || chain[1];
     end if;
-    foreach said in array chain loop
-        part := mend._without_values(mend._excerpt(said, 4000 / (cardinality(chain) + 1)));
+    foreach error_text in array chain loop
+        part := mend._without_values(mend._excerpt(error_text, 4000 / (cardinality(chain) + 1)));
         r.wording := concat_ws(' | ', r.wording, part.wording);
         r.names := concat(r.names, part.names);
         r.outer_wording := coalesce(r.outer_wording, part.wording);
     end loop;
     if cardinality(chain) > 1 then
-        r.root_cause := said;
+        r.root_cause := error_text;
         r.root_wording := part.wording;
     end if;
     return r;
 end
 $$;
 
--- Splits one error's text into its own words and the names that it quotes, and drops what the user supplied.
--- A quotation is taken for a value unless mend._role_of_quote knows better.
-create or replace function mend._without_values(said text, depth integer default 0, out wording text, out names text)
+-- Splits one error's text into its own wording and the names that it quotes, and drops the values that the user
+-- supplied. Quoted text is taken for a value unless mend._role_of_quote finds that it is something else. `depth` counts
+-- the calls for messages that are quoted inside messages.
+create or replace function mend._without_values(
+    error_text text, depth integer default 0, out wording text, out names text
+)
 language plpgsql immutable
 as $$
 declare
-    rest text collate "C" := said;
+    rest text collate "C" := error_text;
     parts text[] collate "C";
     inner_text text collate "C";
     nested record;
     pattern text;
     role text;
-    -- How many brackets are open in a value of the user's, such as the input that a validation error repeats.
-    hidden integer := 0;
+    -- How many brackets are open in a map or list of the user's, such as the input that a validation error repeats.
+    open_brackets integer := 0;
 begin
-    -- Curly quotes, as characters or as the bytes that a SQL_ASCII database has for them.
+    -- Straighten curly quotes, which a SQL_ASCII database holds as three bytes each.
     if length(rest) < octet_length(rest) or pg_catalog.getdatabaseencoding() = 'SQL_ASCII' then
         rest := regexp_replace(rest, $re$[\u2018\u2019]|\xE2\x80[\x98\x99]$re$, '''', 'g');
         rest := regexp_replace(rest, $re$[\u201C-\u201E]|\xE2\x80[\x9C-\x9E]$re$, '"', 'g');
     end if;
-    -- Values that are printed without quotes, known by the words before them.
+    -- Drop SQL statements and the values that are printed without quotes, which are known by the words before them.
     if mend._has_bare_values(rest) then
         rest := regexp_replace(rest, $re$(?x)
               ( \)= | row\ contains\ | key\ value\ is\ | dup\ key: | \[parameters: | not\ found\ in:
@@ -112,11 +98,13 @@ begin
         return;
     end if;
 
-    -- Every second part is a quotation. An apostrophe inside a word neither opens nor closes one.
+    -- Split the text so that the even elements of `parts` are its quotations. An apostrophe inside a word neither opens
+    -- nor closes a quotation.
     pattern := $re$(?x)
           (?: \Y | \m[bu] ) ' (?: [^'\\\n] | \\. | '\w )* '\Y
         | \Y " (?: [^"\\\n] | \\. )* " | ` [^`'\n]* [`'] $re$;
-    -- One that spans lines must end where a word does, so that a stray quote does not pair with the next to open.
+    -- A quotation that spans lines must end where a word does. Otherwise a stray quote would pair with the opening
+    -- quote of the next quotation.
     if strpos(rest, e'\n') > 0 then
         pattern := pattern
             || $re$| \Y (?: ' (?: [^'\\] | \\. | \w'\w )* ' | " (?: [^"\\] | \\. )* " | ` [^`']* ` ) \Y$re$;
@@ -126,11 +114,13 @@ begin
     wording := parts[1];
     for i in 2 .. least(cardinality(parts), 160 / (1 + 3 * depth)) by 2 loop
         inner_text := substr(left(ltrim(parts[i], 'bu'), -1), 2);
-        role := case when hidden = 0 then mend._role_of_quote(lower(right(wording, 60)), inner_text, parts[i + 1]) end;
-        if hidden > 0 or role = 'data' then
-            hidden := greatest(0, hidden
+        role := case when open_brackets = 0 then
+            mend._role_of_quote(lower(right(wording, 60)), inner_text, parts[i + 1])
+        end;
+        if open_brackets > 0 or role = 'data' then
+            open_brackets := greatest(0, open_brackets
                 + length(translate(parts[i + 1], '}]', '')) - length(translate(parts[i + 1], '{[', '')));
-            wording := wording || case when hidden = 0 then ' | ' || ltrim(parts[i + 1], ':=> ') else '' end;
+            wording := wording || case when open_brackets = 0 then ' | ' || ltrim(parts[i + 1], ':=> ') else '' end;
             continue;
         end if;
         case role
@@ -153,21 +143,22 @@ begin
 end
 $$;
 
--- Whether a text may hold SQL, or a value that is printed without quotes. mend._without_values has the exact forms.
-create or replace function mend._has_bare_values(said text) returns boolean
+-- Whether a text may hold SQL, or a value that is printed without quotes. This is a cheap test that spares most errors
+-- the regular expression in mend._without_values, so it must cover each form that is added there.
+create or replace function mend._has_bare_values(error_text text) returns boolean
 language sql immutable
 as $$
-    select said like any (array[
+    select error_text like any (array[
         '%)=(%', '%row contains%', '%key%:%', '%key value is%', '%Duplicate key%', '%SQL%', '%[parameters: %',
         '%=%input%', '%BigInt%', '%File%Exception%', '%sysopen%', '%: no such file%', '%UUID string%', '% search for %'
     ])
 $$;
 
--- What a quotation in an error is, from the words around it. `before` is in lower case.
+-- What a piece of quoted text in an error is, judging by the text around it. `before` is in lower case.
 --
---   own     the error's own words: a provider's message or code, or the key that labels one
+--   own     the error's own wording, such as a provider's message or code, or the key that labels one
 --   name    the name of what broke, such as a column
---   data    the key of a map or list that is no part of the error
+--   data    the key of a map or list that is no part of the error, whose contents are all dropped
 --   value   anything else, which may be the user's
 create or replace function mend._role_of_quote(before text, quoted text, after text) returns text
 language plpgsql immutable
@@ -191,7 +182,7 @@ begin
             end;
         end if;
     elsif label = 'keyerror' or lead like any (array['%key not found', '%array key']) then
-        -- A missing key may as well be an id.
+        -- A missing key may be the name of a field or an id, and only a name belongs in the fingerprint.
         if quoted collate "C" ~ '^[a-z_-]+$' then
             return 'name';
         end if;
@@ -202,7 +193,8 @@ begin
         or after like ' is not defined%'
     then
         return case
-            -- Two connections raced to add a row to this catalog.
+            -- A violation of an index such as pg_type_typname_nsp_index means that two connections raced to create the
+            -- same object. A built-in rule matches that name, so it stays in the wording.
             when quoted like 'pg%nsp_index' then 'own'
             when quoted like any (array['% %', '%/%']) then 'value'
             else 'name'
@@ -212,7 +204,7 @@ begin
             return 'own';
         end if;
     elsif label like any (array['%error', '%exception']) then
-        -- An exception's argument is its message, unless a sentence goes on from it.
+        -- The text quoted after an exception's type is its message, unless a sentence continues after the quote.
         if rtrim(before) <> lead and label not in ('valueerror', 'syntaxerror')
             and left(after, 2) collate "C" not between ' a' and ' z'
         then
@@ -227,7 +219,7 @@ begin
             or lead like any (array['% and limit', '%quota limit', '%resulted in a'])
             or before || after = '' and quoted like '% %'
         then 'own'
-        -- After a status or an errno, as in (111, 'Connection refused').
+        -- Text quoted after a status or an errno is a message, as in (111, 'Connection refused').
         when label = '' and before ~ '(?:[(][0-9-]+,|, [45][0-9][0-9],|(?:^|: |http |status |code )[1-5][0-9][0-9]:?) $'
         then 'own'
         else 'value'

@@ -1,3 +1,8 @@
+-- Reduces an error's wording to a template that is the same for every occurrence of one fault. Ids, counts, dates,
+-- hosts and paths are dropped, while statuses, error codes and the names of columns are kept. The entry point is
+-- mend._template, whose result mend.fingerprint hashes. It first drops addresses with a regular expression, and then
+-- judges each remaining word by its shape and its neighbours.
+
 -- What is left of an error's wording without the parts that vary from one occurrence of a fault to the next.
 create or replace function mend._template(wording text) returns text
 language plpgsql immutable
@@ -23,7 +28,7 @@ begin
         word := words[i];
         if word ~ '.[A-Z]|[0-9/]' then
             word := mend._lasting_part(previous, word, words[i + 1], rest);
-            -- SMTP's enhanced status, as in 550 5.1.1.
+            -- Keep SMTP's enhanced status with its reply code, as in 550 5.1.1.
             if word = words[i] and length(word) = 3 and words[i + 1] = left(word, 1) then
                 word := concat_ws('.', word, words[i + 2], words[i + 3]);
             end if;
@@ -43,7 +48,8 @@ begin
         kept := kept || word;
     end loop;
 
-    -- An excerpt is cut at a place that moves with the length of the ids, so stay clear of it.
+    -- A long text was cut in its middle, at a place that moves with the length of its ids. Keeping only the ends stops
+    -- that place from changing the fingerprint.
     return lower(case when octet_length(kept) > 600 then left(kept, 300) || right(kept, 300) else kept end);
 end
 $$;
@@ -68,9 +74,9 @@ begin
             foreach segment in array (
                 string_to_array(rtrim(split_part(replace(parts[i], '://', ''), '?', 1), ':,.)'), '/'))[2:8] || '{}'
             loop
-                -- Under any other scheme, such as s3, it is a file's path.
+                -- Under any other scheme, such as s3, the path names a file and not a route, and is dropped whole.
                 exit when parts[i] like '://%' and parts[i - 1] not like all ('{%http,%https,%ws,%wss}');
-                -- What follows a plural is one of them.
+                -- The segment after a plural is an id, as alice is in /users/alice.
                 if segment ~ '^[a-z_]{2,20}$' and previous not like '%s' then
                     rest := rest || ' ' || segment;
                     previous := segment;
@@ -97,7 +103,8 @@ begin
 end
 $$;
 
--- A word with a digit or a capital inside it, if it tells one fault from another, and '' if it is an id or a count.
+-- What the template keeps of a word that has a digit, a slash or an inner capital. That is the word itself if it tells
+-- one fault from another, and '' if it is an id or a count.
 create or replace function mend._lasting_part(previous text, word text, following text, wording text) returns text
 language plpgsql immutable
 as $$
@@ -127,8 +134,9 @@ begin
 end
 $$;
 
--- Whether a word with a digit tells one fault from another (a status, an error code, address_line2) or
--- only one occurrence from the next. In doubt it does: two incidents for one fault beat one for two.
+-- Whether a word with a digit tells one fault from another, as a status, an error code or address_line2 does, and not
+-- just one occurrence from the next. Doubtful cases count as naming the fault, because two incidents for one fault do
+-- less harm than one incident for two faults.
 create or replace function mend._names_fault(previous text, word text, following text, message text)
 returns boolean
 language sql immutable parallel safe
@@ -167,7 +175,7 @@ as $$
     end
 $$;
 
--- Whether the word after "user" or "customer" goes on with the sentence, and so is nobody's name.
+-- Whether the word after "user" or "customer" continues the sentence, as in "user not found", and so is not a name.
 create or replace function mend._is_prose(word text) returns boolean
 language sql immutable
 as $$

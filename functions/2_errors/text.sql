@@ -1,5 +1,9 @@
--- The first and last characters of a text. Finding the end means walking every character before it,
--- so past 128 kB only the start is read.
+-- Cuts error text to size and strips its colour codes, for the other files of this folder. A message can be megabytes
+-- long, so these functions avoid walking the whole of one. mend._fit and mend._excerpt never split a character, even in
+-- a SQL_ASCII database, where PostgreSQL takes each byte of UTF-8 for a character.
+
+-- The first and last `each_end` characters of a text, with a bar between them. Finding the end means walking every
+-- character before it, so a text of more than 128 kB gives only its start.
 create or replace function mend._excerpt(whole text, each_end integer)
 returns text
 language plpgsql immutable parallel safe
@@ -8,7 +12,7 @@ begin
     if octet_length(whole) > 131072 then
         return mend._head(whole, 2 * each_end);
     elsif length(whole) > 2 * each_end then
-        -- A SQL_ASCII database counts bytes, and mend._fit does not cut a character in two.
+        -- In a SQL_ASCII database right() counts bytes and could split a character, which mend._fit does not.
         if length(whole) = octet_length(whole) then
             return mend._fit(whole, each_end) || ' | ' || mend._fit(whole, each_end, true);
         end if;
@@ -25,7 +29,7 @@ language plpgsql immutable strict parallel safe
 as $$
 declare
     characters integer := 0;
-    room integer := max_bytes;
+    bytes_left integer := max_bytes;
     part text collate "C" := '';
     rest text :=
         case when from_end then reverse(right(whole, max_bytes)) else mend._head(whole, max_bytes) end;
@@ -34,13 +38,13 @@ begin
     if octet_length(rest) <= max_bytes then
         part := rest;
     else
-        -- No character is wider than four bytes, so a quarter of the room always fits.
+        -- No character is wider than four bytes, so bytes_left / 4 characters always fit.
         loop
-            characters := greatest(room / 4, 1);
-            piece := substr(mend._head(rest, room), 1, characters);
-            exit when piece = '' or octet_length(piece) > room;
+            characters := greatest(bytes_left / 4, 1);
+            piece := substr(mend._head(rest, bytes_left), 1, characters);
+            exit when piece = '' or octet_length(piece) > bytes_left;
             part := part || piece;
-            room := room - octet_length(piece);
+            bytes_left := bytes_left - octet_length(piece);
             rest := right(rest, -characters);
         end loop;
     end if;
@@ -73,57 +77,4 @@ as $$
         when strpos(raw collate "C", e'\x1b') = 0 then raw
         else regexp_replace(raw collate "C", $re$\x1b(?:\[[0-9;?]*[A-Za-z]|\(B)?$re$, '', 'g')
     end
-$$;
-
--- Whether a number is written as a status or code, and not as an id, port, count or line number.
--- line is the message after mend._words.
-create or replace function mend._is_code(number text, line text, message text)
-returns boolean
-language plpgsql immutable
-as $$
-declare
-    marked text collate "C" := replace(line collate "C", ' ' || number || ' ', ' # ');
-begin
-    if marked like any(array[
-        '% http # %', '%statuscode # %', '% sqlstate # %', '% errorcode # %', '% status code # %',
-        '% error code # %', '% response code # %', '%httperror # %', '% http error # %', '%httpstatus # %',
-        '% http status # %', '% http/1 _ # %', '% http/2 # %', '% http/2 0 # %', '% pgcode # %',
-        '% smtp # %', '% smtp error # %', '% sql state # %', '%responsecode # %', '%httpcode # %'
-    ]) then
-        return marked not like '% # ms %';
-    end if;
-
-    -- A bare number is weak evidence, good only for a status that is retried: "GET /orders -> 503".
-    if number in ('429', '500', '502', '503', '504')
-        and replace(message collate "C" || '$', number, '#') like any(array[
-            '%-> #%', '%: #$', '%: # {%', '%: # [%', '% (#)%', '% [#]%'
-        ])
-        and marked like any(array['% http%', '% api %', '% get %', '% post %', '% server %', '% upstream %'])
-        and not marked like any(array['%id # %', '% line # %', '% port # %', '% limit # %', '% count # %'])
-    then
-        return true;
-    end if;
-
-    -- These also come before counts ("returned 404 rows"), so what follows has to fit as well.
-    return marked like any(array[
-        ' # %', '% status # %', '% code # %', '%error # %', '%exception # %', '% returned # %', '% got # %',
-        '% received # %', '% response # %', '% responded # %', '% responded with # %', '% failed with # %',
-        '% failed # %', '% answered # %', '% replied # %', '% status of # %', '% returned a # %',
-        '% got a # %', '% with a # %', '% # response %', '% # status %',
-        '% # error %'
-    ])
-    and not marked like any(array[
-        '% exit code # %', '% exit status # %', '% exited with % # %', '% zip code # %', '% postal code # %',
-        '% area code # %', '% product code # %', '% keyerror # %'
-    ])
-    and (
-        -- Neither a lower-case word nor more digits: "Error 404: no such page", "404 No such page".
-        -- The same number in a path is an id, and has no say.
-        replace(message collate "C", number, e'\x01') !~ e'(?:^|[^\\w/])\x01(?: [a-z]|[.,/:][0-9]|-[0-9a-z])'
-        or marked like any(array[
-            '% # for %', '% # from %', '% # on %', '% # while %', '% # when %', '% # after %', '% # with %',
-            '% # error %', '% # response %', '% # status %', '% # body %', '% # message %'
-        ])
-    );
-end
 $$;

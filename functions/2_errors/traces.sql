@@ -1,4 +1,9 @@
--- The errors that a text tells of, from the one raised last down to its root cause. Never empty.
+-- Reduces a stack trace, or an error stored as JSON, to its chain of errors. The chain runs from the error that was
+-- raised last down to its root cause, and has no stack frames. One parser reads the traces of every language, since
+-- each line can be recognized by its own shape. The entry point is mend._errors_in, which parse.sql and mask.sql call.
+
+-- The errors in a text, from the one raised last down to its root cause. The array is never empty. Of a chain of more
+-- than four, it has the first error and the last three.
 create or replace function mend._errors_in(whole text) returns text[]
 language plpgsql immutable
 as $$
@@ -6,12 +11,12 @@ declare
     rest text collate "C" := case when octet_length(whole) > 131072 then mend._head(whole, 131072) else whole end;
     chain text[];
 begin
-    -- Each colour costs, so a text with thousands is read at its ends.
+    -- Removing each colour code takes time, so a text that has thousands is read only at its ends.
     if strpos(rest, e'\x1b') > 0 then
         rest := mend._without_colours(
             case when split_part(rest, e'\x1b', 4000) = '' then rest else mend._excerpt(rest, 4000) end);
     end if;
-    -- Each value costs, and no error has thousands.
+    -- Reading each JSON value takes time, and no real error has thousands, so such a text is not read as JSON.
     if left(ltrim(rest, e' \n'), 2) = any (array['[{', '["', '{"', e'[\n', e'{\n', '[ ', '{ '])
         and split_part(rest, ',', 2000) = ''
     then
@@ -22,7 +27,7 @@ begin
                 else mend._title_as_message(rest)::jsonb
             end, 0)), rest);
         exception when data_exception or program_limit_exceeded or feature_not_supported then
-            -- It only began like JSON, or escapes a character that the database's encoding lacks.
+            -- The text only began like JSON, or it escapes a character that the database's encoding lacks.
             null;
         end;
     end if;
@@ -30,7 +35,8 @@ begin
         return array[rest];
     end if;
 
-    -- No trace has lines this short, and each line costs.
+    -- Reading each line takes time. A long text whose lines average under 20 bytes is no trace, so it is read only at
+    -- its ends.
     if octet_length(rest) > 8192 and octet_length(replace(mend._head(rest, 8000), e'\n', '')) < 7600 then
         rest := mend._excerpt(rest, 4000);
     end if;
@@ -43,8 +49,8 @@ begin
 end
 $$;
 
--- An error that was stored as JSON, in the form in which it would have been printed. Null if it holds none.
--- Of an array of past errors, only the newest counts.
+-- An error that was stored as JSON, in the form in which it would have been printed, or null if the document holds no
+-- error. An array is taken for the errors of past attempts, and only the newest is read.
 create or replace function mend._from_json(document jsonb, depth integer) returns text
 language plpgsql immutable
 as $$
@@ -70,7 +76,7 @@ begin
         with field as (
             select f.value, lower(replace(f.key, '_', '') collate "C") as key from jsonb_each(document) f limit 100
         ),
-        said as (
+        field_text as (
             select f.key, mend._from_json(f.value, depth + 1) as words
             from (select distinct on (key) * from field where key = any (kinds || facts || messages || causes)) f
             -- Following two fields at each level is enough, and bounds the work.
@@ -86,7 +92,7 @@ begin
                     as message,
                 string_agg(key || ' ' || words, ', ' order by key) filter (where key = any (facts)) as fact,
                 string_agg(words, e'\nCaused by ' order by key) filter (where key = any (causes)) as cause
-            from said
+            from field_text
         )
         select nullif(concat_ws(
             e'\nCaused by ',
@@ -96,20 +102,21 @@ begin
 end
 $$;
 
--- In a problem of RFC 7807 the title is the provider's message. Anywhere else it is likely to be the user's.
-create or replace function mend._title_as_message(said text) returns text
+-- Renames the key "title" to "msg" in a problem document of RFC 7807, where the title is the provider's message. In any
+-- other document a title is likely to be the user's data, and is left to be dropped as a value.
+create or replace function mend._title_as_message(error_text text) returns text
 language sql immutable
 as $$
     select case
-        when said like '%title%' and said collate "C" ~ $re$(?x) ["'] (?:
+        when error_text like '%title%' and error_text collate "C" ~ $re$(?x) ["'] (?:
             status["']:\ ?"?[45][0-9][0-9]\M | type["']:\ ?["'](?: https?:|about:|urn:|/) | detail["']:\ ?["'] )$re$
-            then replace(replace(said, '"title":', '"msg":'), '''title'':', '''msg'':')
-        else said
+            then replace(replace(error_text, '"title":', '"msg":'), '''title'':', '''msg'':')
+        else error_text
     end
 $$;
 
--- The errors of a trace, from the one raised last down to its root cause, each with only its own lines.
--- What a line is depends on how it starts, so one pass reads every language; see mend._line_kind.
+-- The errors of a trace, from the one raised last down to its root cause, each with only the lines of its message. This
+-- is a state machine over the lines, whose input is the kind that mend._line_kind gives each line.
 create or replace function mend._without_frames(trace text) returns text[]
 language plpgsql immutable
 as $$
@@ -117,15 +124,16 @@ declare
     lines text[] := string_to_array(replace(replace(trace, e'\r', ''), ' ---> ', e'\nCaused by '), e'\n');
     line text collate "C";
     kind text;
-    -- The error being read lies between those that wrap it and those that caused it.
+    -- The chain so far is groups, wrappers, the error being read and causes, in that order. `current_lines` has the
+    -- lines of the error being read.
     groups text[] := '{}'::text[];
     wrappers text[] := '{}'::text[];
-    said text[] := '{}'::text[];
+    current_lines text[] := '{}'::text[];
     causes text[] := '{}'::text[];
-    -- `message`, `frames` that follow one, or `stack`, which Python prints before its error.
-    -- Or `members`: those of a group after its first, which are skipped.
+    -- The state is `message`, `frames` (those after a message), `stack` (the frames that Python prints before its
+    -- error) or `members` (the errors of an exception group after its first, which are skipped).
     reading text := 'message';
-    -- The margin of Python's exception groups.
+    -- Whether this is inside one of Python's exception groups, whose lines begin with a margin of | or +.
     has_margin boolean := false;
 begin
     -- Of the middle of a long trace only the causes are read.
@@ -141,11 +149,11 @@ begin
     foreach line in array lines loop
         continue when reading = 'frames' and line like any (array[e'\tat %', '   at %', '']);
         if has_margin and line like any (array['During handling%', 'The above exception%']) then
-            -- Outside the margin, these speak of the whole group.
-            causes := groups || wrappers || array_to_string(said, e'\n') || causes;
+            -- Without the margin, such a line refers to the whole exception group, which has now ended.
+            causes := groups || wrappers || array_to_string(current_lines, e'\n') || causes;
             groups := '{}'::text[];
             wrappers := '{}'::text[];
-            said := '{}'::text[];
+            current_lines := '{}'::text[];
             has_margin := false;
             reading := 'message';
         end if;
@@ -158,76 +166,77 @@ begin
         kind := mend._line_kind(line);
         -- PHP prints the root cause first, and its location at the end of a message that may have several lines.
         if line like '%Fatal error: %Uncaught %' then
-            said := '{}'::text[];
+            current_lines := '{}'::text[];
             causes := '{}'::text[];
             kind := 'cause';
         elsif line like 'Next %' and reading = 'frames' then
             kind := 'wrapper';
-        elsif line like '%.php:%' and kind = 'cause' and reading = 'message' and said <> '{}' then
+        elsif line like '%.php:%' and kind = 'cause' and reading = 'message' and current_lines <> '{}' then
             line := mend._without_location(line);
             kind := 'text';
         end if;
 
         if kind = 'text' then
             if reading = 'stack' and line not like ' %' then
-                said := array[line];
+                current_lines := array[line];
                 reading := 'message';
-            elsif reading = 'message' and cardinality(said) < 200 then
-                said := said || line;
+            elsif reading = 'message' and cardinality(current_lines) < 200 then
+                current_lines := current_lines || line;
             end if;
         elsif kind = 'frame' then
-            reading := case when reading = 'message' and said <> '{}' then 'frames' else reading end;
+            reading := case when reading = 'message' and current_lines <> '{}' then 'frames' else reading end;
         elsif kind = 'pointer' then
             -- The line before was source code, or the name of a function.
             if reading = 'message' then
-                said := said[1:greatest(cardinality(said) - 1, (line not like '%^%')::integer)];
-                reading := case when said = '{}' then 'message' else 'frames' end;
+                current_lines :=
+                    current_lines[1:greatest(cardinality(current_lines) - 1, (line not like '%^%')::integer)];
+                reading := case when current_lines = '{}' then 'message' else 'frames' end;
             end if;
         elsif kind = 'fact' then
-            if reading <> 'stack' and cardinality(said) < 200 then
-                said := said || line;
+            if reading <> 'stack' and cardinality(current_lines) < 200 then
+                current_lines := current_lines || line;
                 reading := case when line like 'Response body%' then 'message' else reading end;
             end if;
         elsif kind = 'stack' then
             reading := 'stack';
         elsif kind = 'context' then
-            said := '{}'::text[];
+            current_lines := '{}'::text[];
             causes := '{}'::text[];
         elsif kind in ('cause', 'member') then
             exit when cardinality(groups || wrappers) > 30;
-            wrappers := wrappers || array_to_string(said, e'\n');
+            wrappers := wrappers || array_to_string(current_lines, e'\n');
             if kind = 'member' then
                 groups := groups || wrappers;
                 wrappers := '{}'::text[];
                 causes := '{}'::text[];
             end if;
-            said := case when kind = 'cause' then array[mend._without_location(line)] else '{}' end;
+            current_lines := case when kind = 'cause' then array[mend._without_location(line)] else '{}' end;
             reading := 'message';
         elsif kind = 'wrapper' then
-            causes := array_to_string(said, e'\n') || causes[1:30];
-            said := case when line like 'Next %' then array[mend._without_location(line)] else '{}' end;
+            causes := array_to_string(current_lines, e'\n') || causes[1:30];
+            current_lines := case when line like 'Next %' then array[mend._without_location(line)] else '{}' end;
             reading := 'message';
         else
             exit when not has_margin;
             reading := 'members';
         end if;
     end loop;
-    return array_remove(groups || wrappers || array_to_string(said, e'\n') || causes, '');
+    return array_remove(groups || wrappers || array_to_string(current_lines, e'\n') || causes, '');
 end
 $$;
 
--- What a line of a trace is:
+-- The kind of a line of a trace.
 --
 --   text      part of a message, unless it stands among frames
---   fact      part of a message wherever it stands
---   frame     a frame, or the start of SQL or of anything else that follows a message
---   pointer   a frame whose first half was the line before
---   stack     frames follow, and then the error
---   cause     what follows caused the error before it
---   wrapper   what follows was caused by the error before it
---   context   what follows only happened while the error before it was being handled
---   member    the first error of a group follows
---   end       the other errors of a group follow
+--   fact      part of a message wherever it stands, such as a status or a response body
+--   frame     a stack frame, or the start of SQL or of anything else that follows a message
+--   pointer   the second line of a frame, so the line before was not part of the message either
+--   stack     frames follow, and then the error, as in Python
+--   cause     the next error caused the one before this line
+--   wrapper   the next error was caused by the one before this line
+--   context   the next error only happened while the one before this line was being handled
+--   member    the first error of an exception group follows
+--   end       the other errors of an exception group follow
 create or replace function mend._line_kind(whole text) returns text
 language sql immutable
 as $$
@@ -259,7 +268,7 @@ as $$
     end
 $$;
 
--- The first line of an error as `Type: message`, without what its language prints around that.
+-- The first line of an error as `Type: message`, without the file, line number and prefix that its language adds.
 create or replace function mend._without_location(line text) returns text
 language plpgsql immutable
 as $$

@@ -1,3 +1,8 @@
+-- The audit log, which records each change of configuration and each operator's action. A function that makes such a
+-- change calls mend._log in the same transaction, so the entry commits or rolls back with the change. The view
+-- mend.audit reads the log. sql/row_policies.sql says who sees which entries, and creates the trigger that keeps the
+-- log append-only.
+
 create or replace view mend.audit with (security_invoker = true) as
 select
     a.audit_id,
@@ -26,10 +31,11 @@ comment on column mend.audit.queue is 'The name of the queue.';
 comment on column mend.audit.org is 'The organization, if any.';
 comment on column mend.audit.site is 'The site, if any.';
 comment on column mend.audit.task_ids is 'The tasks acted on.';
-comment on column mend.audit.incident_id is 'The incident acted on, or that held the tasks.';
+comment on column mend.audit.incident_id is 'The incident acted on, or the one that the tasks were in.';
 comment on column mend.audit.reason is 'Why: the `reason` or `note` given.';
 comment on column mend.audit.detail is 'The other arguments.';
 
+-- Appends an entry for the public function `action`. The reason is a person's free text, so its secrets are masked.
 create or replace function mend._log(
     action text,
     queue text,
@@ -47,6 +53,7 @@ language sql as $$
     );
 $$;
 
+-- Who is acting. That is the end user under a trusted gateway, and otherwise the caller's database role.
 create or replace function mend._actor() returns text
 language sql stable as $$
     select coalesce(mend._subject(), mend._caller());

@@ -1,5 +1,11 @@
--- The queue for a call that acts as one org and site, which mend._scope_in gives. Refuses a caller who lacks the role
--- there, and an org or site that is not the queue's own.
+-- The access checks that a SECURITY DEFINER function makes before it acts. Each compares the org and site of a queue,
+-- task or other object with the scopes in which the caller has a role, which mend._scopes in caller.sql gives. A caller
+-- who can see an object but lacks the role gets "permission denied". An object that the caller cannot see is reported
+-- as missing, so that an error reveals nothing about another tenant. For `offset 0` and the like, see "Planner idioms"
+-- in docs/CONTRIBUTING.md.
+
+-- The queue for a call that acts on one org and site, those that mend._scope_in gives. Refuses a caller who lacks the
+-- role there, and an org or site that differs from the queue's own.
 create or replace function mend._queue_for(queue text, role text, org text, site text) returns mend._queue
 language plpgsql as $$
 declare
@@ -20,7 +26,7 @@ begin
 end;
 $$;
 
--- The queue named, or all that reach into the scopes but for the alerts.
+-- The queue named, or with null every queue that overlaps the scopes, except `mend.alerts`.
 create or replace function mend._queues_to_read(queue text, scopes text[]) returns setof mend._queue
 language plpgsql as $$
 begin
@@ -33,7 +39,24 @@ begin
 end;
 $$;
 
--- A queue, for a call that acts on whichever of its tasks lie within the caller's scopes.
+-- A queue whose table or handler the caller may run, which takes logging in as its `run_as` role. A user's trigger or
+-- handler can undo SET ROLE and escape a definer function, so the login is the only boundary that holds.
+create or replace function mend._served_queue(queue text, scopes text[]) returns mend._queue
+language plpgsql as $$
+declare
+    q constant mend._queue := mend._queue_within(queue, 'worker', scopes);
+begin
+    if q.run_as is distinct from session_user or mend._caller() <> session_user then
+        raise exception 'permission denied: queue % is served only by the login %',
+            quote_literal(queue), quote_ident(q.run_as)
+            using errcode = '42501', hint = 'Log in as that role, with no SET ROLE, or give the queue another run_as.';
+    end if;
+    return q;
+end;
+$$;
+
+-- The queue for a call that acts on whichever of its tasks lie within the caller's scopes. It is enough that the scopes
+-- overlap the queue, so the calling function must still check each task.
 create or replace function mend._queue_within(queue text, role text, scopes text[]) returns mend._queue
 language plpgsql as $$
 declare
@@ -55,7 +78,8 @@ begin
 end;
 $$;
 
--- The built-in queue. It is made on first use, because a seeded row would collide with a restored one.
+-- The built-in queue `mend.alerts`, whose id is 0. Its row is inserted on first use, because a row that the installer
+-- seeded would collide with the one in a restored dump.
 create or replace function mend._alerts_queue() returns mend._queue
 language plpgsql as $$
 declare
@@ -70,7 +94,18 @@ begin
 end;
 $$;
 
--- Checks a call that belongs to no queue, and returns its scope.
+-- A queue's row, with no access check. It is for code that has already checked access to a task or run of the queue.
+create or replace function mend._queue_by_id(id bigint) returns mend._queue
+language plpgsql stable as $$
+declare
+    whole record;
+begin
+    select q into strict whole from mend._queue q where q.queue_id = id;
+    return whole.q;
+end;
+$$;
+
+-- Checks the role for a call that belongs to no queue, and returns the call's scope.
 create or replace function mend._scope_for(role text, org text, site text) returns mend._scope
 language plpgsql as $$
 begin
@@ -81,7 +116,21 @@ begin
 end;
 $$;
 
--- Checks a call about one thing, which has been looked up by its id.
+-- The scopes in which the caller has a role. Refuses a caller who has it nowhere.
+create or replace function mend._require_scopes(role text) returns text[]
+language plpgsql as $$
+declare
+    scopes constant text[] := mend._scopes(role);
+begin
+    if scopes = '{}' then
+        perform mend._forbid(role, 'this function');
+    end if;
+    return scopes;
+end;
+$$;
+
+-- Checks the role for a call about one object that was looked up by its id. `what` names the object in the error, as in
+-- "task 12", and `was_found` says whether the lookup found it.
 create or replace function mend._authorize(role text, what text, was_found boolean, org text, site text)
 returns void
 language plpgsql as $$
@@ -92,7 +141,23 @@ begin
 end;
 $$;
 
--- Raises for something that the caller may not act on. What they cannot see reads as missing.
+-- Whether an incident is visible within these scopes. An incident spans the sites of an org, and is visible to each
+-- site that has a task in it. This must agree with the policy for mend._incident in sql/row_policies.sql.
+create or replace function mend._sees_incident(scopes text[], i mend._incident) returns boolean
+language plpgsql stable as $$
+begin
+    if mend._covers(scopes, i.org, i.site) then
+        return true;
+    end if;
+    return mend._overlaps(scopes, i.org, null) and exists (
+        select from mend._incident_task m
+        cross join lateral (select s.org, s.site from mend._task s where s.task_id = m.task_id offset 0) t
+        where m.incident_id = i.incident_id and mend._covers(scopes, t.org, t.site));
+end;
+$$;
+
+-- Raises for an object that the caller may not act on. The error is "permission denied" if the object is visible to the
+-- caller or the caller has the role nowhere, and otherwise "does not exist".
 create or replace function mend._refuse(role text, what text, visible boolean) returns void
 language plpgsql as $$
 begin
@@ -106,8 +171,17 @@ begin
 end;
 $$;
 
--- A sentence that names what the caller may have meant by `what`, such as "task 12" or "queue 'male'", or null.
--- It goes only by what the caller can see, so it reads the same whether or not `what` is another's.
+create or replace function mend._forbid(role text, what text) returns void
+language plpgsql stable as $$
+begin
+    raise exception 'permission denied for %: it takes the % role', what, role
+        using errcode = '42501', detail = format('The caller is %s.', mend._caller()),
+            hint = 'Ask an admin for mend.grant_access. If your grant is for one org or site, name it in the call.';
+end;
+$$;
+
+-- A hint that names what the caller may have meant by `what`, such as "task 12" or "queue 'male'", or null. It draws
+-- only on what the caller can see, so it is the same whether `what` is missing or belongs to another tenant.
 create or replace function mend._did_you_mean(what text) returns text
 language plpgsql stable as $$
 declare
@@ -118,7 +192,7 @@ declare
     names text[];
 begin
     if kind = 'queue' then
-        -- Nearest is the one that has most pairs of letters in common, for its length.
+        -- The nearest name is the one that shares the most pairs of letters with the given name, for its length.
         names := array(
             select quote_literal(n.name) from (
                 select q.name from mend._queue q
@@ -151,53 +225,5 @@ begin
     end if;
     return format('Nearest %s: ', kind || case when cardinality(names) > 1 then 's' else '' end)
         || nullif(array_to_string(names, ', '), '') || '.';
-end;
-$$;
-
--- The caller's scopes for a role, which they must have somewhere.
-create or replace function mend._require_scopes(role text) returns text[]
-language plpgsql as $$
-declare
-    scopes constant text[] := mend._scopes(role);
-begin
-    if scopes = '{}' then
-        perform mend._forbid(role, 'this function');
-    end if;
-    return scopes;
-end;
-$$;
-
-create or replace function mend._forbid(role text, what text) returns void
-language plpgsql stable as $$
-begin
-    raise exception 'permission denied for %: it takes the % role', what, role
-        using errcode = '42501', detail = format('The caller is %s.', mend._caller()),
-            hint = 'Ask an admin for mend.grant_access. If your grant is for one org or site, name it in the call.';
-end;
-$$;
-
--- No access check: for a task or run that has had its own.
-create or replace function mend._queue_by_id(id bigint) returns mend._queue
-language plpgsql stable as $$
-declare
-    whole record;
-begin
-    -- Reading the row as one value spares setting up each of its columns.
-    select q into strict whole from mend._queue q where q.queue_id = id;
-    return whole.q;
-end;
-$$;
-
--- As the row policy has it: an incident spans the sites of an org, and shows to a site that has a task in it.
-create or replace function mend._sees_incident(scopes text[], i mend._incident) returns boolean
-language plpgsql stable as $$
-begin
-    if mend._covers(scopes, i.org, i.site) then
-        return true;
-    end if;
-    return mend._overlaps(scopes, i.org, null) and exists (
-        select from mend._incident_task m
-        cross join lateral (select s.org, s.site from mend._task s where s.task_id = m.task_id offset 0) t
-        where m.incident_id = i.incident_id and mend._covers(scopes, t.org, t.site));
 end;
 $$;

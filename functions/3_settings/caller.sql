@@ -1,5 +1,11 @@
--- Where the caller has this role: '' for everywhere, an org, or an org's site. Every access check and
--- every row policy starts here.
+-- Works out who is calling, and in which scopes they have a role. The caller is a database role and, under a trusted
+-- gateway such as PostgREST, also the end user named in the request's claims, who is called the subject. Each row of
+-- mend._grant gives one of them a rank in a scope, from 1 for `viewer` to 4 for `admin`, and a rank includes those
+-- below it. mend._scopes gives the full answer, and mend._surely_may_work is a cheaper test for the fast paths (see
+-- "Fast paths" in docs/CONTRIBUTING.md).
+
+-- The keys of the scopes in which the caller has this role or a higher one. A key is '' for everywhere, an org, or an
+-- org's site. The checks in authorize.sql and the row policies all start here.
 create or replace function mend._scopes(role text) returns text[]
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -13,7 +19,8 @@ begin
 end;
 $$;
 
--- The live grants, of at least this role, that a database role inherits or a gateway's subject holds.
+-- The unexpired grants, of at least this role, that the database role `member` has or inherits, or that were made to a
+-- gateway's `subject`.
 create or replace function mend._grants_of(member name, subject text, role text) returns setof mend._grant
 language plpgsql as $$
 declare
@@ -40,35 +47,24 @@ begin
 
     return query
     select * from mend._grant g
-    -- `member` has lent its collation to every variable here, and the index has another.
+    -- The parameter `member` is a name, which gives every text variable here the collation "C". The index on
+    -- `principal` has the default collation, and could not be used under another.
     where g.principal = any ((roles || subject) collate "default")
         and case when g.is_role then g.principal = any (roles) else g.principal = subject end
         and g.rank >= mend._rank(role) and (g.expires_at is null or g.expires_at > now);
 end;
 $$;
 
--- The end user that a trusted gateway speaks for. Any session can set the claims, so the login decides.
-create or replace function mend._subject() returns text
-language plpgsql stable as $$
-declare
-    claims constant text := current_setting('request.jwt.claims', true);
-begin
-    if coalesce(claims, '') = '' then
-        return null;
-    end if;
-    return (select claims::jsonb ->> 'sub' from mend._gateway g where g.login = session_user);
-end;
-$$;
-
--- A quick yes for the hot path, without the walk over memberships. A no leaves the question to
--- mend._scopes, since the caller may be a gateway's user.
+-- Whether the caller's database role may work on this org and site, found without the recursive query of
+-- mend._grants_of. True is final. After false the calling function must ask mend._scopes, since the access may be that
+-- of a gateway's subject.
 create or replace function mend._surely_may_work(org text, site text) returns boolean
 language sql stable as $$
     select mend._has_global_rank(mend._rank('worker')) or mend._role_may_work(org, site);
 $$;
 
--- Whether this is one of the two usual callers, who need no check on each task: a role that was itself
--- granted this rank everywhere and for good, or the owner.
+-- Whether the caller is a role that was itself granted this rank everywhere and with no expiry, or has the rights of
+-- pg_mend's owner. These are the two usual callers, and they need no check on each task.
 create or replace function mend._has_global_rank(least_rank integer) returns boolean
 language plpgsql stable as $$
 begin
@@ -82,7 +78,7 @@ begin
 end;
 $$;
 
--- Whether the caller's database role inherits a live grant to work on this org and site.
+-- Whether the caller's database role has or inherits an unexpired grant to work on this org and site.
 create or replace function mend._role_may_work(for_org text, for_site text) returns boolean
 language plpgsql stable as $$
 begin
@@ -95,13 +91,27 @@ begin
 end;
 $$;
 
-create or replace function mend._rank(role text) returns integer
-language sql immutable as $$
-    select pg_catalog.array_position('{viewer,worker,operator,admin}'::text[], role);
-$$;
-
 -- The database role that made the call. Inside a definer function current_user is the owner instead.
 create or replace function mend._caller() returns name
 language sql stable as $$
     select coalesce(nullif(pg_catalog.current_setting('role'), 'none')::name, session_user);
+$$;
+
+-- The end user that a trusted gateway acts for, or null. Any session can set request.jwt.claims, so the claims count
+-- only if the session's login is in mend._gateway.
+create or replace function mend._subject() returns text
+language plpgsql stable as $$
+declare
+    claims constant text := current_setting('request.jwt.claims', true);
+begin
+    if coalesce(claims, '') = '' then
+        return null;
+    end if;
+    return (select claims::jsonb ->> 'sub' from mend._gateway g where g.login = session_user);
+end;
+$$;
+
+create or replace function mend._rank(role text) returns integer
+language sql immutable as $$
+    select pg_catalog.array_position('{viewer,worker,operator,admin}'::text[], role);
 $$;

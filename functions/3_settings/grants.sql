@@ -1,3 +1,8 @@
+-- The public functions that give, take and test access, and that say which gateways are trusted. A grant is a row of
+-- mend._grant, which gives a principal a role in a scope, and a principal is a database role or a gateway's user.
+-- caller.sql reads those rows in each access check. A database role also needs PostgreSQL's own privileges to call
+-- pg_mend at all, so each change here has privileges.sql bring those up to date.
+
 create or replace function mend.grant_access(
     principal text,
     role text,
@@ -28,7 +33,8 @@ begin
             using errcode = '42501', hint = 'Pass an expires_at no later than that.';
     end if;
 
-    -- Every visitor of a gateway shares its roles, so opening pg_mend to one is not a tenant's decision.
+    -- All of a gateway's users share its database roles, so a grant to such a role would reach every one of them. The
+    -- admin of one org may not decide that.
     if names_a_role and mend._subject() is not null and '' <> all (mend._scopes('admin')) then
         raise exception 'permission denied: % is a database role', quote_literal(principal)
             using errcode = '42501', hint = 'Through a gateway, only an admin of all organizations may grant to one.';
@@ -44,8 +50,9 @@ begin
 
     if expires_at is null and exists (
         select from mend._grant g
-        where (g.principal, g.is_role, g.scope, g.rank)
-            = (grant_access.principal, names_a_role, mend._scope_key(grant_access.org, grant_access.site), mend._rank(role))
+        where (g.principal, g.is_role, g.scope, g.rank) = (
+                grant_access.principal, names_a_role, mend._scope_key(grant_access.org, grant_access.site),
+                mend._rank(role))
             and g.expires_at is not null
     ) then
         raise warning 'the % access of % was temporary, and is now permanent', role, quote_literal(principal)
@@ -91,7 +98,8 @@ begin
 
     if revoked > 0 then
         perform mend._sync_privileges(array[principal]);
-        perform mend._log('revoke_access', null, scope, reason, jsonb_build_object('principal', principal, 'role', role));
+        perform mend._log('revoke_access', null, scope, reason,
+            jsonb_build_object('principal', principal, 'role', role));
     end if;
     return revoked;
 end;
@@ -168,7 +176,8 @@ declare
     former constant text[] := (select g.roles from mend._gateway g where g.login = trust_gateway.login);
     role text;
 begin
-    -- Trust has no end, and such a login can speak as anyone, so access that does end cannot give it.
+    -- Trust never expires, and a trusted login can act as any user. An admin whose access expires could otherwise use
+    -- it to keep that access.
     if not exists (
         select from mend._grants_of(mend._caller(), mend._subject(), 'admin') g
         where g.org is null and g.expires_at is null
@@ -233,12 +242,14 @@ comment on column mend.grants.org is 'The organization, if any.';
 comment on column mend.grants.site is 'The site, if any.';
 comment on column mend.grants.expires_at is 'When it ends, if ever.';
 
+-- Checks the name of a role, and returns it in lower case.
 create or replace function mend._role(role text) returns text
 language sql stable as $$
     select mend._word(coalesce(role, ''), 'role', '{viewer,worker,operator,admin}');
 $$;
 
--- Refuses limited access for a role that row policies do not bind: its GRANTs would show it every row.
+-- Refuses a database role that has BYPASSRLS, for access that is meant to be limited. Row policies do not bind such a
+-- role, so its SELECT privileges would show it the rows of every org.
 create or replace function mend._require_row_security(role text, argument text) returns void
 language plpgsql stable as $$
 begin

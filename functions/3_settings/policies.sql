@@ -1,3 +1,7 @@
+-- The public functions that set and show retry policies. Each row of mend._policy holds only the fields that were set
+-- for one step, class, org and site of a queue, and null for the rest. mend._policy_for in effective_policy.sql
+-- combines the rows into the policy that a failure gets.
+
 create or replace function mend.set_policy(
     queue text,
     step text default null,

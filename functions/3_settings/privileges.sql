@@ -1,3 +1,9 @@
+-- Keeps PostgreSQL's privileges on the schema `mend` in line with pg_mend's own grants. Every database role that has a
+-- grant needs the same privileges, whatever its rank and scope, because the access checks and row policies do the
+-- limiting. mend._privilege_faults compares the catalog with what is needed, and mend._repair_privileges runs the GRANT
+-- and REVOKE commands that close the gap. The installer and the functions of grants.sql make that repair, and
+-- mend.health reports the faults.
+
 create or replace function mend.repair_privileges(reason text default null) returns integer
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -15,7 +21,8 @@ comment on function mend.repair_privileges is
 'Makes the GRANTs that roles with access lack, and revokes the stray privileges that `health` names. Returns '
 'how many it changed. Role: admin, everywhere.';
 
--- Gives or takes the GRANTs of these database roles, after their access has changed.
+-- Updates the privileges of these principals after their access has changed. A database role that has no grant left and
+-- serves no gateway loses all of its privileges.
 -- Not for gateways: it runs REVOKE.
 create or replace function mend._sync_privileges(roles text[]) returns void
 language plpgsql as $$
@@ -32,13 +39,13 @@ begin
         execute format('revoke all on all tables in schema mend from %s', member);
         execute format('revoke all on schema mend from %s', member);
     end loop;
-    -- A gateway's user has none.
+    -- A gateway's user is not a database role, and has no privileges to repair.
     perform mend._repair_privileges(roles) where exists (select from pg_roles r where r.rolname = any (roles));
 end;
 $$;
 
--- Mends the privileges of these roles, or with null of everyone, and returns how many it changed.
--- Only what is wrong is touched, because pg_dump omits the grants on whatever an extension's upgrade granted on.
+-- Fixes the privileges of these roles, or with null those of every role, and returns how many it changed. It touches
+-- only what is wrong, because pg_dump omits the grants on any object on which an extension's upgrade ran GRANT.
 -- Not for gateways: it runs GRANT and REVOKE.
 create or replace function mend._repair_privileges(roles text[]) returns integer
 language plpgsql as $$
@@ -56,8 +63,9 @@ begin
 end;
 $$;
 
--- Where the catalog's privileges differ from what mend._grant and mend._gateway call for, and the command that
--- mends each. Only for these roles, or with null for everyone. A user's own grant that only reads is no fault.
+-- The privileges that are stray or missing, given mend._grant and mend._gateway, each with the command that fixes it.
+-- It covers these roles, or with null every role and PUBLIC. A SELECT or EXECUTE that a user granted by hand is not
+-- stray, unless it is to PUBLIC, or is on a function of mend._not_for_gateways and to a role with no grant.
 create or replace function mend._privilege_faults(roles text[])
 returns table (is_stray boolean, grantee text, privilege text, command text)
 language sql as $$
@@ -85,7 +93,7 @@ language sql as $$
             and pg_get_userbyid(d.defaclrole) = current_user
     ),
 
-    held as materialized (
+    existing as materialized (
         select s.target, s.columns, s.owner, s.needed, s.is_for_gateways, s.prefix, a.*, c.name, c.has_grant
         from securables as s
         cross join lateral aclexplode(s.acl) as a
@@ -100,7 +108,7 @@ language sql as $$
             '%srevoke %s%s%s on %s from %s cascade',
             h.prefix, case when h.grantor <> h.owner then 'grant option for ' end, h.privilege_type, h.columns,
             h.target, case when h.grantor <> h.owner then h.grantor::regrole::text else h.name end)
-    from held as h
+    from existing as h
     where h.grantee = 0 or not (h.is_for_gateways or h.has_grant)
         or (h.privilege_type not in ('SELECT', 'EXECUTE') and h.privilege_type is distinct from h.needed)
     union all
@@ -113,13 +121,14 @@ language sql as $$
         inner join concerned as c on c.has_grant or (c.serves_gateway and s.is_for_gateways)
         where s.needed is not null
         except
-        select h.name, h.privilege_type, h.columns, h.target from held as h
+        select h.name, h.privilege_type, h.columns, h.target from existing as h
     ) as m;
 $$;
 
--- Everything of pg_mend's that has privileges, and what a role with access needs on it, if anything.
--- `target` and `columns` are as GRANT takes them. All grantees need the same: a definer function checks access
--- itself, and the others run with the caller's rights, which cannot write a table.
+-- Every object of pg_mend's that has privileges, with the privilege that a role with access needs on it, if any.
+-- `target` and `columns` are spelled as GRANT takes them. All roles can safely have the same privileges, since a
+-- definer function checks access itself, and the other functions run with the caller's rights, which cannot write
+-- pg_mend's tables.
 create or replace function mend._securables()
 returns table (target text, columns text, acl aclitem[], owner oid, needed text, is_for_gateways boolean)
 language sql stable as $$
@@ -133,7 +142,8 @@ language sql stable as $$
     from pg_catalog.pg_proc as p
     where p.pronamespace = 'mend'::regnamespace
     union all
-    -- Two tables have rows that tenants share, with columns that they must not.
+    -- Tenants share rows of mend._queue and mend._circuit, but must not read `channel` or `probe_ids` in them. So these
+    -- two tables are granted column by column, in the last branch.
     select
         case c.relkind when 'S' then 'sequence ' else 'table ' end || c.oid::regclass, '', c.relacl, c.relowner,
         case when c.relkind <> 'S' and c.relname not in ('_queue', '_circuit') then 'SELECT' end, true
@@ -150,9 +160,9 @@ language sql stable as $$
         and (a.attacl is not null or c.relname in ('_queue', '_circuit'));
 $$;
 
--- The functions that only a role with a grant of its own may call. They run SQL on whatever table or function
--- they are given, so as RPCs they would reach schemas that a gateway does not expose.
--- build.sh gathers them from a line in each one's file, which starts "Not for gateways".
+-- The functions that a gateway's roles may not call, unless the role has a grant of its own. These run SQL on whatever
+-- table or function they are given, so as RPCs they would reach schemas that the gateway does not expose. sql/build.sh
+-- fills in the list, from the comment line above each function that starts "Not for gateways".
 create or replace function mend._not_for_gateways() returns name[]
 language sql stable as $$
     select '{@not_for_gateways@}'::name[];

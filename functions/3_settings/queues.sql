@@ -1,4 +1,9 @@
--- Runs with the caller's rights and path, so that `handler` means what it means to them.
+-- Creates, changes and lists queues. mend.create_queue has an invoker half, which resolves the handler's name as the
+-- caller would, and a definer half, mend._save_queue, which checks access and writes the row. Watching a table,
+-- attaching one and creating a sweep also make their queue here, through mend._own_queue. Pausing and dropping a queue
+-- are in 7_operate/queue_actions.sql.
+
+-- Runs with the caller's rights and search path, so that `handler` names the function that the caller means.
 create or replace function mend.create_queue(
     queue text,
     org text default null,
@@ -88,7 +93,32 @@ comment on column mend.queues.notify is 'Whether new tasks wake listening worker
 comment on column mend.queues.source is 'The watched or attached table, or the source of the sweep.';
 comment on column mend.queues.paused is 'Whether it is paused, in whole or for an org or site.';
 
--- The half of create_queue that needs the owner's rights.
+-- The qualified name of a function that takes (jsonb) or (jsonb, jsonb), found on the caller's path.
+create or replace function mend._find_handler(handler text) returns text
+language plpgsql stable as $$
+declare
+    bare constant text := regexp_replace(handler, e'\\s*\\([^"]*\\)\\s*$', '');
+    qualified text;
+begin
+    if handler is null then
+        return null;
+    end if;
+
+    begin
+        select format('%s.%I', p.pronamespace::regnamespace, p.proname) into qualified
+        from pg_catalog.pg_proc p
+        where p.oid = coalesce(to_regprocedure(bare || '(jsonb, jsonb)'), to_regprocedure(bare || '(jsonb)'))
+            and p.prokind = 'f' and not p.proretset;
+    exception when invalid_name or syntax_error or invalid_text_representation or feature_not_supported then
+        qualified := null;
+    end;
+    perform mend._require(
+        qualified is not null, 'handler', handler, 'a function of (payload jsonb) or (payload jsonb, task jsonb)');
+    return qualified;
+end;
+$$;
+
+-- The half of mend.create_queue that needs the owner's rights.
 create or replace function mend._save_queue(
     queue text,
     org text,
@@ -124,11 +154,13 @@ begin
     end if;
     perform mend._upsert('mend._queue', jsonb_build_object('queue_id', q.queue_id), changes, reset);
     perform mend._refresh_queue(q, moves_gates => false);
-    perform mend._log('create_queue', q.name, (q.org, q.site), reason, changes || jsonb_build_object('run_as', run_as, 'reset', reset));
+    perform mend._log('create_queue', q.name, (q.org, q.site), reason,
+        changes || jsonb_build_object('run_as', run_as, 'reset', reset));
 end;
 $$;
 
--- The queue of this name, made if it is missing, locked, for an admin of the whole of it.
+-- Locks and returns the queue of this name, and first creates it if it is missing. The caller must be an admin of the
+-- whole queue.
 create or replace function mend._own_queue(queue text, org text, site text) returns mend._queue
 language plpgsql as $$
 declare
@@ -148,7 +180,8 @@ begin
         insert into mend._queue (name, org, site) values (queue, org, site) on conflict do nothing;
     end if;
 
-    -- Names are shared by all tenants, so that one is taken cannot be hidden.
+    -- Queue names are shared by all tenants, so the fact that a name is taken cannot be hidden. Another tenant's queue
+    -- therefore gives "permission denied" here, and not "does not exist".
     select * into q from mend._queue s where s.name = queue and mend._covers(scopes, s.org, s.site) for no key update;
     if not found then
         perform mend._forbid('admin', 'queue ' || quote_literal(queue));
@@ -162,8 +195,8 @@ begin
 end;
 $$;
 
--- The role whose login will run a queue's table or handler. Whoever registers one must be able to
--- become that role already, or they would gain its rights.
+-- The role whose login will run a queue's table or handler. Whoever registers a table or handler must already be a
+-- member of that role, or their code would gain its rights.
 create or replace function mend._run_as(q mend._queue, wanted text) returns text
 language plpgsql stable as $$
 declare
@@ -176,30 +209,5 @@ begin
             using errcode = '42501', hint = 'Pass a role of your own as run_as.';
     end if;
     return role;
-end;
-$$;
-
--- The qualified name of a function that takes (jsonb) or (jsonb, jsonb), found on the caller's path.
-create or replace function mend._find_handler(handler text) returns text
-language plpgsql stable as $$
-declare
-    bare constant text := regexp_replace(handler, e'\\s*\\([^"]*\\)\\s*$', '');
-    qualified text;
-begin
-    if handler is null then
-        return null;
-    end if;
-
-    begin
-        select format('%s.%I', p.pronamespace::regnamespace, p.proname) into qualified
-        from pg_catalog.pg_proc p
-        where p.oid = coalesce(to_regprocedure(bare || '(jsonb, jsonb)'), to_regprocedure(bare || '(jsonb)'))
-            and p.prokind = 'f' and not p.proretset;
-    exception when invalid_name or syntax_error or invalid_text_representation or feature_not_supported then
-        qualified := null;
-    end;
-    perform mend._require(
-        qualified is not null, 'handler', handler, 'a function of (payload jsonb) or (payload jsonb, task jsonb)');
-    return qualified;
 end;
 $$;

@@ -1,3 +1,8 @@
+-- A queue's own classification rules, and the function that gives every failure its class. A row of mend._rule gives a
+-- class to the errors that meet its conditions, and the class may be one of the user's own making. mend._classify tries
+-- those rules before the built-in ones of 2_errors/classify.sql. The public mend.classify and mend.matching_rule give
+-- the same answer without recording a failure. For `offset 0`, see "Planner idioms" in docs/CONTRIBUTING.md.
+
 create or replace function mend.set_rule(
     queue text,
     name text,
@@ -21,7 +26,8 @@ declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
     scope constant mend._scope := mend._scope_in(q, org, site);
     others constant text[] := array(
-        select r.name from mend._rule r where r.queue_id = q.queue_id and r.scope = mend._scope_key(scope.org, scope.site));
+        select r.name from mend._rule r
+        where r.queue_id = q.queue_id and r.scope = mend._scope_key(scope.org, scope.site));
 begin
     perform mend._at_most('the number of rules', cardinality(array_remove(others, name)) + 1, 100);
     perform
@@ -148,7 +154,8 @@ exception when invalid_regular_expression then
 end;
 $$;
 
--- mend._classify for a caller who only asks.
+-- The definer half of mend.classify and mend.matching_rule. It masks and cuts the error as a real failure would be, so
+-- that the same rule matches.
 create or replace function mend._try_rules(
     message text, error_type text, code text, http_status integer, queue text, org text, site text
 ) returns mend._classification
@@ -173,7 +180,8 @@ begin
 end;
 $$;
 
--- The class of an error, and the rule that gave it. The caller's word comes first, then the queue's own rules.
+-- The class of an error, and the rule that gave it. A class that the caller gave comes first, then the queue's own
+-- rules, and then the built-in rules, whose answer may already be in `e.cached` from the error cache.
 create or replace function mend._classify(q mend._queue, e mend._report, for_org text, for_site text)
 returns mend._classification
 language sql stable as $$
@@ -200,19 +208,20 @@ begin
             and (r.code is null or mend._fold(r.code) = mend._fold(e.code))
             and (r.error_type is null or r.error_type in (e.error_type, split_part(e.error_type, '.', -1)))
             and (r.pattern is null or left(e.message, 2000) ~* r.pattern)
-            -- A subquery is worked out once, and only if a rule asks.
+            -- As a subquery the fingerprint is computed once, and only if a rule has one.
             and (r.fingerprint is null
                 or r.fingerprint = (select mend.fingerprint(e.message, e.error_type, e.code, e.http_status)))
         order by r.site nulls last, r.org nulls last, r.fingerprint nulls last, r.priority desc, r.name
         limit 1
     );
 exception when invalid_regular_expression then
-    -- set_rule has tried the pattern, but the engine can still give up on some text. The failure comes first.
+    -- mend.set_rule has tested the pattern, but the regular expression engine can still give up on some text. Recording
+    -- the failure matters more than applying the rule.
     return null;
 end;
 $$;
 
--- A class that a caller named: a built-in one, or one that a rule of the queue gives.
+-- Checks a class that a caller named. It must be a built-in class, or one that a rule of the queue gives in this scope.
 create or replace function mend._class(q mend._queue, scope mend._scope, given text) returns text
 language plpgsql stable as $$
 declare

@@ -1,5 +1,218 @@
--- What keeps a queue's source from working, or null. A table is written as `run_as`, so that role's rights
--- count; a sweep is read by whoever runs it. What only the table's own login can find out is as its last poll left it.
+-- Registers and checks a queue's source, the user's table or view from which a job table's queue or a sweep gets its
+-- work. A row of mend._source holds the names of the relation and its columns. mend.attach and mend.create_sweep fetch
+-- that row with mend._source_of, apply their arguments with mend._amend_source, and store it with mend._save_source,
+-- while mend.watch stores its own through mend._set_source. The user's schema can change afterwards, which is called
+-- drift, and mend._drift says what no longer fits. The catalog lookups that all of these share are at the end.
+
+-- A queue's source, for an admin who is about to change it. The queue is locked, and is created if it is missing. If
+-- the queue has no source yet, every field but queue_id is null.
+create or replace function mend._source_of(queue text, org text, site text) returns mend._source
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+as $$
+declare
+    is_new constant boolean := not exists (select from mend._queue x where x.name = queue);
+    q constant mend._queue := mend._own_queue(queue, org, site);
+    s mend._source;
+begin
+    if is_new then
+        perform mend._log('create_queue', q.name, (q.org, q.site), null);
+    end if;
+
+    select * into s from mend._source where queue_id = q.queue_id;
+    s.queue_id := q.queue_id;
+    return s;
+end;
+$$;
+
+-- Applies a call's arguments to the source `s`. `columns` maps fields of mend._source to their new values, in which
+-- null keeps the old value, and the fields named in `reset` are cleared. Every column name is then checked against
+-- `relation`, and replaced by its spelling in the catalog.
+create or replace function mend._amend_source(s mend._source, relation regclass, columns jsonb, reset text[])
+returns mend._source
+language plpgsql stable as $$
+declare
+    field record;
+begin
+    s := mend._point_at(s, relation);
+    for field in select * from unnest(reset) as name loop
+        perform mend._word(field.name, 'reset', array(select jsonb_object_keys(columns)));
+        s := jsonb_populate_record(s, jsonb_build_object(mend._fold(field.name), null));
+    end loop;
+    s := jsonb_populate_record(s, jsonb_strip_nulls(columns));
+    s.key_column := coalesce(s.key_column, 'id');
+
+    for field in select * from jsonb_each_text(to_jsonb(s)) where key like e'%\\_column' loop
+        s := jsonb_populate_record(s, jsonb_build_object(field.key, mend._column(relation, field.value, field.key)));
+    end loop;
+    s.touch_columns := array(
+        select mend._column(relation, coalesce(c, ''), 'touch_columns') from unnest(s.touch_columns) c);
+    s.clear_columns := array(
+        select mend._column(relation, coalesce(c, ''), 'clear_columns') from unnest(s.clear_columns) c);
+    return s;
+end;
+$$;
+
+-- The source `s` with its schema, name and oid set to those of `relation`. Refuses a temporary relation, and pg_mend's
+-- own.
+create or replace function mend._point_at(s mend._source, relation regclass) returns mend._source
+language plpgsql stable as $$
+begin
+    select n.nspname::text, c.relname::text, c.oid into s.schema_name, s.table_name, s.last_oid
+    from pg_catalog.pg_class c
+    join pg_catalog.pg_namespace n on n.oid = c.relnamespace
+    where c.oid = relation and c.relkind in ('r', 'p', 'v', 'm', 'f')
+        and c.relpersistence <> 't' and n.nspname <> 'mend';
+    perform mend._require(found, 'source', relation::text, 'a lasting table or view of your own');
+    return s;
+end;
+$$;
+
+-- The catalog's name for a column that a caller typed, quoted or not. Refuses a column that the relation lacks.
+create or replace function mend._column(relation regclass, given text, argument text) returns text
+language plpgsql stable as $$
+declare
+    names constant text[] := array(
+        select a.attname::text from pg_catalog.pg_attribute a
+        where a.attrelid = relation and a.attnum > 0 and not a.attisdropped
+        order by a.attnum);
+    real_name constant text := (
+        select n from unnest(names) n
+        where given in (n, quote_ident(n), '"' || n || '"') or mend._fold(given) = lower(n)
+        order by n = given desc, given = '"' || n || '"' desc, n = mend._fold(given) desc
+        limit 1);
+begin
+    perform mend._require(
+        given is null or real_name is not null, argument, given,
+        format('a column of %s, which has %s', relation, array_to_string(names, ', ')));
+    return real_name;
+end;
+$$;
+
+-- The half of mend.attach and mend.create_sweep that needs the owner's rights.
+create or replace function mend._save_source(queue text, kind text, s mend._source, run_as text, reason text)
+returns void
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    q constant mend._queue := mend._own_queue(queue, null, null);
+begin
+    perform
+        mend._word(kind, 'kind', '{table,sweep}'),
+        mend._require(
+            q.org is null or s.org_column is null,
+            'org_column', s.org_column, 'left out, since the queue has an org');
+
+    -- Any role with access can call this function directly, so `s` is checked again here.
+    s := mend._amend_source(s, mend._relation(s), '{}', null);
+    s.failed_statuses := array(select unnest(s.failed_statuses));
+    s.done_statuses := array(select unnest(s.done_statuses));
+    perform mend._require_rights(s), mend._set_source(q, kind, s, run_as);
+
+    if kind = 'table' and exists (
+        select from mend._source x
+        where x.queue_id <> q.queue_id
+            and (x.schema_name, x.table_name, x.status_column) = (s.schema_name, s.table_name, s.status_column)
+    ) then
+        perform mend._wrong_state(
+            format('table %I.%I is attached to another queue', s.schema_name, s.table_name),
+            'Call mend.detach on that one first.');
+    end if;
+
+    perform mend._log(case kind when 'table' then 'attach' else 'create_sweep' end, q.name, (q.org, q.site), reason,
+        to_jsonb(s) - 'queue_id' - 'last_oid' || jsonb_build_object('run_as', run_as));
+end;
+$$;
+
+-- Refuses a caller who may not read the columns that a source names, since pg_mend copies their values into tasks that
+-- the caller can read. A source with capture triggers also takes the TRIGGER privilege.
+create or replace function mend._require_rights(s mend._source) returns void
+language plpgsql stable as $$
+declare
+    relation constant regclass := mend._relation(s);
+    missing text;
+begin
+    select format('SELECT on column %I', f.value) into missing
+    from jsonb_each_text(to_jsonb(s)) f
+    where f.key like e'%\\_column' and not has_column_privilege(mend._caller(), relation, f.value, 'select');
+    if s.capture and not has_table_privilege(mend._caller(), relation, 'trigger') then
+        missing := 'TRIGGER';
+    end if;
+
+    if missing is not null then
+        raise exception 'permission denied for %: it takes %', relation, missing
+            using errcode = '42501', hint = 'Ask its owner for that, or have them register it.';
+    end if;
+end;
+$$;
+
+-- Stores `s` as the source of a queue, and gives the queue its new kind. Refuses a queue that is in use as another
+-- kind. The caller must have locked the queue's row.
+create or replace function mend._set_source(q mend._queue, new_kind text, s mend._source, wanted_role text) returns void
+language plpgsql as $$
+begin
+    perform mend._require(q.queue_id <> 0, 'queue', q.name, 'a queue of your own making');
+    perform mend._require_same_rows(q, s);
+
+    if q.kind <> 'tasks' then
+        perform mend._require_kind(q, new_kind);
+        -- A source with no key_column was made by mend.watch. A queue cannot switch between watch and attach.
+        perform mend._wrong_state(
+            format('queue %L was made by %s', q.name, case when x.key_column is null then 'watch' else 'attach' end),
+            'Call mend.detach first. Its tasks are kept.')
+        from mend._source x
+        where x.queue_id = q.queue_id and (x.key_column is null) <> (s.key_column is null);
+    elsif q.handler is not null
+        or exists (select from mend._step x where x.queue_id = q.queue_id)
+        or exists (select from mend._compensation x where x.undo_queue_id = q.queue_id)
+        or exists (select from mend._recovery x where x.recovery_queue_id = q.queue_id)
+        or exists (
+            select from mend._task t
+            where t.queue_id = q.queue_id and t.closed_at is null and (t.key is null or new_kind = 'sweep')
+        )
+    then
+        perform mend._wrong_state(
+            format('queue %L is in use for tasks', q.name), 'Give this source a queue of its own.');
+    end if;
+
+    s.queue_id := q.queue_id;
+    delete from mend._source x where x.queue_id = q.queue_id;
+    insert into mend._source select (s).*;
+    update mend._queue x
+    set kind = new_kind, run_as = mend._run_as(q, wanted_role), source_set_at = coalesce(x.source_set_at, mend.now())
+    where x.queue_id = q.queue_id;
+    perform mend._refresh_queue(q);
+end;
+$$;
+
+-- Refuses to point a queue that has open tasks at other rows, because those tasks identify their rows by key and org.
+-- It allows following a table or column that was renamed or recreated.
+create or replace function mend._require_same_rows(q mend._queue, s mend._source) returns void
+language plpgsql stable as $$
+begin
+    perform mend._wrong_state(
+        format(
+            'queue %L has open tasks, which belong to rows of %I.%I by column %I',
+            q.name, x.schema_name, x.table_name, x.key_column),
+        'Let them close or resolve them first, or use another queue.')
+    from mend._source x
+    where x.queue_id = q.queue_id
+        and (
+            (x.org_column is null) <> (s.org_column is null)
+            or (not (mend._kind(q)).leases and mend._relation(x) <> mend._relation(s))
+            or (x.key_column <> s.key_column and mend._column_type(mend._relation(x), x.key_column) is not null)
+        )
+        and exists (
+            select from mend._task t where t.queue_id = q.queue_id and t.key is not null and t.closed_at is null
+        );
+end;
+$$;
+
+-- What keeps a queue's source from working, or null. A job table is written as `run_as`, so that role's rights are
+-- checked. A sweep is read by whoever runs it, so no rights are. A problem that only the table's own login can detect
+-- is taken from mend._read_state, where the last poll saved it.
 create or replace function mend._drift_of(q mend._queue) returns text
 language sql stable as $$
     select coalesce(mend._drift(s, case when not (mend._kind(q)).leases then q.run_as end), l.problem)
@@ -62,11 +275,42 @@ begin
 end;
 $$;
 
+-- The names of the insert, update and done triggers that mend.attach puts on a table, in that order.
 create or replace function mend._trigger_names(s mend._source) returns text[]
 language sql stable as $$
     select array(select format('mend_%s_%s', s.queue_id, e) from unnest('{insert,update,done}'::text[]) as e);
 $$;
 
+-- A source's table or view, found by its name, or null if it is gone.
+create or replace function mend._relation(s mend._source) returns regclass
+language plpgsql stable as $$
+declare
+    namespace constant regnamespace := to_regnamespace(quote_ident(s.schema_name));
+begin
+    -- to_regclass is quicker, but needs a right on the schema that pg_mend's owner may not have.
+    if has_schema_privilege(namespace, 'usage') then
+        return to_regclass(format('%I.%I', s.schema_name, s.table_name));
+    end if;
+    return (
+        select c.oid::regclass from pg_catalog.pg_class c
+        where c.relname = s.table_name::name and c.relnamespace = namespace
+    );
+end;
+$$;
+
+-- The type of a column, for casting text to, or null if there is no such column. The type has no length modifier, so
+-- that a cast never cuts a value short.
+create or replace function mend._column_type(relation regclass, column_name text) returns text
+language plpgsql stable as $$
+begin
+    return (
+        select format_type(a.atttypid, -1) from pg_catalog.pg_attribute a
+        where a.attrelid = relation and a.attname = column_name::name and a.attnum > 0 and not a.attisdropped
+    );
+end;
+$$;
+
+-- Whether a column has a date or time type.
 create or replace function mend._is_time(relation regclass, column_name text) returns boolean
 language sql stable as $$
     select t.typcategory = 'D'
@@ -86,249 +330,5 @@ begin
                 select a.attnum from pg_catalog.pg_attribute a
                 where a.attrelid = relation and a.attname = any (column_names::name[]))
     );
-end;
-$$;
-
--- The half of attach and create_sweep that needs the owner's rights.
-create or replace function mend._save_source(queue text, kind text, s mend._source, run_as text, reason text)
-returns void
-language plpgsql
-security definer set search_path = pg_catalog, pg_temp
-set enable_seqscan = off set enable_bitmapscan = off set jit = off
-as $$
-declare
-    q constant mend._queue := mend._own_queue(queue, null, null);
-begin
-    perform
-        mend._word(kind, 'kind', '{table,sweep}'),
-        mend._require(
-            q.org is null or s.org_column is null,
-            'org_column', s.org_column, 'left out, since the queue has an org');
-
-    -- This can be called directly, so nothing in `s` is taken on trust.
-    s := mend._amend_source(s, mend._relation(s), '{}', null);
-    s.failed_statuses := array(select unnest(s.failed_statuses));
-    s.done_statuses := array(select unnest(s.done_statuses));
-    perform mend._require_rights(s), mend._set_source(q, kind, s, run_as);
-
-    if kind = 'table' and exists (
-        select from mend._source x
-        where x.queue_id <> q.queue_id
-            and (x.schema_name, x.table_name, x.status_column) = (s.schema_name, s.table_name, s.status_column)
-    ) then
-        perform mend._wrong_state(
-            format('table %I.%I is attached to another queue', s.schema_name, s.table_name),
-            'Call mend.detach on that one first.');
-    end if;
-
-    perform mend._log(case kind when 'table' then 'attach' else 'create_sweep' end, q.name, (q.org, q.site), reason,
-        to_jsonb(s) - 'queue_id' - 'last_oid' || jsonb_build_object('run_as', run_as));
-end;
-$$;
-
--- A source with the relation and columns that a call names, checked, over those it had.
-create or replace function mend._amend_source(s mend._source, relation regclass, columns jsonb, reset text[])
-returns mend._source
-language plpgsql stable as $$
-declare
-    field record;
-begin
-    s := mend._point_at(s, relation);
-    for field in select * from unnest(reset) as name loop
-        perform mend._word(field.name, 'reset', array(select jsonb_object_keys(columns)));
-        s := jsonb_populate_record(s, jsonb_build_object(mend._fold(field.name), null));
-    end loop;
-    s := jsonb_populate_record(s, jsonb_strip_nulls(columns));
-    s.key_column := coalesce(s.key_column, 'id');
-
-    for field in select * from jsonb_each_text(to_jsonb(s)) where key like e'%\\_column' loop
-        s := jsonb_populate_record(s, jsonb_build_object(field.key, mend._column(relation, field.value, field.key)));
-    end loop;
-    s.touch_columns := array(
-        select mend._column(relation, coalesce(c, ''), 'touch_columns') from unnest(s.touch_columns) c);
-    s.clear_columns := array(
-        select mend._column(relation, coalesce(c, ''), 'clear_columns') from unnest(s.clear_columns) c);
-    return s;
-end;
-$$;
-
--- A source with its name set to that of a relation.
-create or replace function mend._point_at(s mend._source, relation regclass) returns mend._source
-language plpgsql stable as $$
-begin
-    select n.nspname::text, c.relname::text, c.oid into s.schema_name, s.table_name, s.last_oid
-    from pg_catalog.pg_class c
-    join pg_catalog.pg_namespace n on n.oid = c.relnamespace
-    where c.oid = relation and c.relkind in ('r', 'p', 'v', 'm', 'f')
-        and c.relpersistence <> 't' and n.nspname <> 'mend';
-    perform mend._require(found, 'source', relation::text, 'a lasting table or view of your own');
-    return s;
-end;
-$$;
-
--- The real name of a column that a caller typed, quoted or not.
-create or replace function mend._column(relation regclass, given text, argument text) returns text
-language plpgsql stable as $$
-declare
-    names constant text[] := array(
-        select a.attname::text from pg_catalog.pg_attribute a
-        where a.attrelid = relation and a.attnum > 0 and not a.attisdropped
-        order by a.attnum);
-    real_name constant text := (
-        select n from unnest(names) n
-        where given in (n, quote_ident(n), '"' || n || '"') or mend._fold(given) = lower(n)
-        order by n = given desc, given = '"' || n || '"' desc, n = mend._fold(given) desc
-        limit 1);
-begin
-    perform mend._require(
-        given is null or real_name is not null, argument, given,
-        format('a column of %s, which has %s', relation, array_to_string(names, ', ')));
-    return real_name;
-end;
-$$;
-
--- Whoever registers a source must be able to read what it names, since pg_mend copies that into tasks.
-create or replace function mend._require_rights(s mend._source) returns void
-language plpgsql stable as $$
-declare
-    relation constant regclass := mend._relation(s);
-    missing text;
-begin
-    select format('SELECT on column %I', f.value) into missing
-    from jsonb_each_text(to_jsonb(s)) f
-    where f.key like e'%\\_column' and not has_column_privilege(mend._caller(), relation, f.value, 'select');
-    if s.capture and not has_table_privilege(mend._caller(), relation, 'trigger') then
-        missing := 'TRIGGER';
-    end if;
-
-    if missing is not null then
-        raise exception 'permission denied for %: it takes %', relation, missing
-            using errcode = '42501', hint = 'Ask its owner for that, or have them register it.';
-    end if;
-end;
-$$;
-
--- Makes a table or view the source of a locked queue's work.
-create or replace function mend._set_source(q mend._queue, new_kind text, s mend._source, wanted_role text) returns void
-language plpgsql as $$
-begin
-    perform mend._require(q.queue_id <> 0, 'queue', q.name, 'a queue of your own making');
-    perform mend._require_same_rows(q, s);
-
-    if q.kind <> 'tasks' then
-        perform mend._require_kind(q, new_kind);
-        -- Only a watched table has no key column here.
-        perform mend._wrong_state(
-            format('queue %L was made by %s', q.name, case when x.key_column is null then 'watch' else 'attach' end),
-            'Call mend.detach first. Its tasks are kept.')
-        from mend._source x
-        where x.queue_id = q.queue_id and (x.key_column is null) <> (s.key_column is null);
-    elsif q.handler is not null
-        or exists (select from mend._step x where x.queue_id = q.queue_id)
-        or exists (select from mend._compensation x where x.undo_queue_id = q.queue_id)
-        or exists (select from mend._recovery x where x.recovery_queue_id = q.queue_id)
-        or exists (
-            select from mend._task t
-            where t.queue_id = q.queue_id and t.closed_at is null and (t.key is null or new_kind = 'sweep')
-        )
-    then
-        perform mend._wrong_state(
-            format('queue %L is in use for tasks', q.name), 'Give this source a queue of its own.');
-    end if;
-
-    s.queue_id := q.queue_id;
-    delete from mend._source x where x.queue_id = q.queue_id;
-    insert into mend._source select (s).*;
-    update mend._queue x
-    set kind = new_kind, run_as = mend._run_as(q, wanted_role), source_set_at = coalesce(x.source_set_at, mend.now())
-    where x.queue_id = q.queue_id;
-    perform mend._refresh_queue(q);
-end;
-$$;
-
--- Open tasks name their rows by key and org, so a queue that has some cannot be pointed at other rows.
--- Following a table or column that was renamed or made anew is fine.
-create or replace function mend._require_same_rows(q mend._queue, s mend._source) returns void
-language plpgsql stable as $$
-begin
-    perform mend._wrong_state(
-        format(
-            'queue %L has open tasks, which belong to rows of %I.%I by column %I',
-            q.name, x.schema_name, x.table_name, x.key_column),
-        'Let them close or resolve them first, or use another queue.')
-    from mend._source x
-    where x.queue_id = q.queue_id
-        and (
-            (x.org_column is null) <> (s.org_column is null)
-            or (not (mend._kind(q)).leases and mend._relation(x) <> mend._relation(s))
-            or (x.key_column <> s.key_column and mend._column_type(mend._relation(x), x.key_column) is not null)
-        )
-        and exists (
-            select from mend._task t where t.queue_id = q.queue_id and t.key is not null and t.closed_at is null
-        );
-end;
-$$;
-
--- A source's table, or null if it is gone.
-create or replace function mend._relation(s mend._source) returns regclass
-language plpgsql stable as $$
-declare
-    namespace constant regnamespace := to_regnamespace(quote_ident(s.schema_name));
-begin
-    -- to_regclass is quicker, but needs a right on the schema that pg_mend's owner may not have.
-    if has_schema_privilege(namespace, 'usage') then
-        return to_regclass(format('%I.%I', s.schema_name, s.table_name));
-    end if;
-    return (
-        select c.oid::regclass from pg_catalog.pg_class c
-        where c.relname = s.table_name::name and c.relnamespace = namespace
-    );
-end;
-$$;
-
--- The type of a column, to cast text to. It has no length, so that a cast never cuts a value short.
-create or replace function mend._column_type(relation regclass, column_name text) returns text
-language plpgsql stable as $$
-begin
-    return (
-        select format_type(a.atttypid, -1) from pg_catalog.pg_attribute a
-        where a.attrelid = relation and a.attname = column_name::name and a.attnum > 0 and not a.attisdropped
-    );
-end;
-$$;
-
--- A queue whose table or handler is the caller's to run. A user's code can shed SET ROLE and escape a
--- definer function, so the only boundary is the login itself.
-create or replace function mend._served_queue(queue text, scopes text[]) returns mend._queue
-language plpgsql as $$
-declare
-    q constant mend._queue := mend._queue_within(queue, 'worker', scopes);
-begin
-    if q.run_as is distinct from session_user or mend._caller() <> session_user then
-        raise exception 'permission denied: queue % is served only by the login %',
-            quote_literal(queue), quote_ident(q.run_as)
-            using errcode = '42501', hint = 'Log in as that role, with no SET ROLE, or give the queue another run_as.';
-    end if;
-    return q;
-end;
-$$;
-
--- A queue's source, for an admin about to change it. The queue is made if it is missing.
-create or replace function mend._source_of(queue text, org text, site text) returns mend._source
-language plpgsql
-security definer set search_path = pg_catalog, pg_temp
-as $$
-declare
-    is_new constant boolean := not exists (select from mend._queue x where x.name = queue);
-    q constant mend._queue := mend._own_queue(queue, org, site);
-    s mend._source;
-begin
-    if is_new then
-        perform mend._log('create_queue', q.name, (q.org, q.site), null);
-    end if;
-
-    select * into s from mend._source where queue_id = q.queue_id;
-    s.queue_id := q.queue_id;
-    return s;
 end;
 $$;

@@ -25,10 +25,10 @@ insert into callers values
 ('south_admin', 'admin', true),
 ('globex_admin', 'admin', true);
 
-create function test.includes(held text, needed text) returns boolean
+create function test.includes(granted_role text, needed text) returns boolean
 language sql as $$
-    select coalesce(array_position(ladder, held) >= array_position(ladder, needed), false)
-    from (values ('{anyone,viewer,worker,operator,admin,root,owner}'::text[])) as l (ladder);
+    select coalesce(array_position(roles, granted_role) >= array_position(roles, needed), false)
+    from (values ('{anyone,viewer,worker,operator,admin,root,owner}'::text[])) as l (roles);
 $$;
 
 select set_eq(

@@ -37,7 +37,7 @@ from (
     ('visitor', $$trust_gateway('visitor')$$, '42501', 'or turned into a gateway'),
     (
         'acme_admin', $$grant_access('unbound', 'viewer', 'acme')$$, '22023',
-        'a BYPASSRLS role cannot be held to an org'
+        'a BYPASSRLS role cannot be limited to an org'
     ),
     ('postgres', $$grant_access('unbound', 'viewer', expires_at => now())$$, '22023', 'or to a time'),
     ('postgres', $$trust_gateway('ann', '{unbound}')$$, '22023', 'or serve a gateway''s users'),

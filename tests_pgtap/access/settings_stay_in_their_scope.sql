@@ -103,7 +103,7 @@ select is(
 );
 select test.act('globex_admin', $$select mend.force_breaker('api', 'open', 'globex')$$);
 select mend.enqueue('shared', key => o, org => o) from unnest('{globex,initech}'::text[]) as o;
-select is(test.claim('shared'), '{initech}', 'forcing its own lane holds only its own work');
+select is(test.claim('shared'), '{initech}', 'forcing its own partition holds only its own work');
 
 select * from finish();
 rollback;

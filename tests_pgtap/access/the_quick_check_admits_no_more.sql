@@ -1,4 +1,4 @@
--- The calls for one task check access by a shorter way than the rest. It must come to the same answer.
+-- The fast paths check access with mend._surely_may_work and not mend._scopes. They must come to the same answer.
 begin;
 select no_plan();
 \ir tenants.psql

@@ -41,7 +41,7 @@ select is_empty('select * from ran_as', 'no other login runs a trigger or handle
 select test.act('acme_admin', 'select mend.poll()');
 select is(
     (select status from app.jobs) || ' ' || (select login from ran_as), 'pending acme_admin',
-    'the registrant''s own poll puts the row back'
+    'the registrant''s own poll requeues the row'
 );
 
 select is(test.code(login, $$select * from mend.next_items(mend.start_run('todo'))$$), code, behaviour)

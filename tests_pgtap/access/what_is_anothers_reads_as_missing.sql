@@ -29,7 +29,7 @@ insert into questions select format('select count(*) from mend.%I', name) from t
 select test.advance('20 minutes');
 create table before as select statement, test.answer('globex_admin', statement) as answer from questions;
 
--- Acme's work is overdue, tripping its lane of the breaker, and in need of a poller.
+-- Acme's work is overdue, tripping its partition of the breaker, and in need of a poller.
 select test.advance('-20 minutes');
 \ir acme_at_work.psql
 \ir calls.psql

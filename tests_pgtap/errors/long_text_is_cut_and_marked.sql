@@ -9,14 +9,14 @@ select alike(
     'a long text keeps both ends'
 );
 select matches(mend._clean(repeat('x', 8000000), 8192), '^x+ \[truncated\]$', 'a huge text keeps its start');
-select cmp_ok(octet_length(mend._clean(repeat('aé漢😀', 800000), 8192)), '>', 8180, 'and fills the room');
+select cmp_ok(octet_length(mend._clean(repeat('aé漢😀', 800000), 8192)), '>', 8180, 'and uses the limit');
 
 select is_empty(
     $$
     select size, copies from generate_series(0, 120) as size, unnest('{20,1000}'::integer[]) as copies
     where octet_length(mend._clean(repeat('aé漢😀', copies), size)) > size
     $$,
-    'the limit counts bytes, the mark included'
+    'the limit counts bytes, [truncated] included'
 );
 
 create temporary view straddling as

@@ -11,13 +11,13 @@ update jobs set status = 'failed' where id = 1;
 select is(test.state('1'), 'waiting', 'a failure is recorded while paused');
 select test.poll('10 days');
 select is(test.claim('q'), '{}', 'nothing is claimed');
-select is(test.status(1), 'failed', 'or put back');
+select is(test.status(1), 'failed', 'or requeued');
 select is(test.state('1') || test.state('retry'), 'waitingwaiting', 'or given up on');
 
 select mend.resume('q'), mend.resume('jobs'), test.poll();
 select is(test.claim('q'), '{fresh,retry}', 'after resume, claims go on');
 select is(test.status(1), 'pending', 'and so do requeues');
-select is((test.fail('retry')).state, 'waiting', 'a task that fails again is not held to its old age');
+select is((test.fail('retry')).state, 'waiting', 'a task that fails again has its age counted afresh');
 
 select mend.enqueue('q', key => o, org => o) from unnest('{a,b}'::text[]) as o;
 select mend.pause('q', org => 'a');

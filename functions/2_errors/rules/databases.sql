@@ -1,5 +1,6 @@
--- Other databases, caches and brokers.
--- mend._index_rules explains the columns.
+-- The built-in rules for databases other than PostgreSQL, and for caches and brokers. mend._index_rules in
+-- 2_errors/classify.sql collects the rows, and explains their columns.
+
 create or replace function mend._rules_databases()
 returns table (source text, weight text, class text, phrases text[])
 language sql immutable parallel safe

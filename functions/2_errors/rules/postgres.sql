@@ -1,5 +1,6 @@
--- SQLSTATEs, their condition names (which drivers use as exception names) and PostgreSQL's messages.
--- mend._index_rules explains the columns.
+-- The built-in rules for PostgreSQL's SQLSTATEs, condition names and messages. Drivers use the condition names as the
+-- names of their exceptions. mend._index_rules in 2_errors/classify.sql collects the rows, and explains their columns.
+
 create or replace function mend._rules_postgres()
 returns table (source text, weight text, class text, phrases text[])
 language sql immutable parallel safe

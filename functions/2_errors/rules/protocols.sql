@@ -1,5 +1,6 @@
--- HTTP (RFC 9110), gRPC, SMTP (RFC 5321 and 3463) and TLS.
--- mend._index_rules explains the columns.
+-- The built-in rules for HTTP (RFC 9110), gRPC, SMTP (RFC 5321 and 3463) and TLS. mend._index_rules in
+-- 2_errors/classify.sql collects the rows, and explains their columns.
+
 create or replace function mend._rules_protocols()
 returns table (source text, weight text, class text, phrases text[])
 language sql immutable parallel safe
@@ -61,7 +62,7 @@ as $$
     ('gRPC', 'hints', 'unknown', array['FAILED_PRECONDITION']),
     ('gRPC', 'names', 'rate_limited', array['too_many_pings', 'ENHANCE_YOUR_CALM']),
     -- Checked against RFC 3463.
-    -- In SMTP the sense of the first digit is reversed: 4 passes and 5 stays.
+    -- In SMTP the sense of the first digit is reversed: 4xx is temporary and 5xx is permanent.
     ('SMTP', 'names', 'transient', array[
         '421 4', '450 4', '451 4', '452 4', '454 4', 'greylisted', 'greylisting', 'SMTPServerDisconnected',
         'SMTPConnectError', 'local error in processing', 'insufficient system storage']),
@@ -88,12 +89,12 @@ as $$
         '552 user * over quota']),
     -- Exchange Online's answer for an address that it does not know.
     ('SMTP', 'overrides', 'permanent', array['5.4.1 Recipient address rejected: Access denied']),
-    -- A 5 that says to come back, or whose detail RFC 3463 calls transient.
+    -- A 5xx that says to try later, or whose detail RFC 3463 calls transient.
     ('SMTP', 'suggests', 'transient', array[
         '550 * later', '552 * later', '553 * later', '554 * later', '550 * temporarily', '554 * temporarily',
         '550 * try again in', '550 * please retry', '552 5.3.1', '550 5.3.2', '554 5.3.2', '550 5.4.3',
         '550 5.4.7', '554 5.4.7']),
-    -- The sender's address, DNS or reputation, or the server's setup, which a person can mend.
+    -- The sender's address, DNS or reputation, or the server's setup, which a person can fix.
     ('SMTP', 'suggests', 'unknown', array[
         '550 5.1.7', '553 5.1.7', '501 5.1.7', '550 5.1.8', '553 5.1.8', '550 5.3.5', '554 5.3.5',
         '550 5.7.23', '550 5.7.25', '550 5.7.26', '550 5.7.27', '550 5.7.515', 'sender address rejected',
@@ -101,7 +102,7 @@ as $$
     ('TLS', 'names', 'transient', array[
         'UNEXPECTED_EOF_WHILE_READING', 'EOF occurred in violation of protocol', 'SSLEOFError',
         'bad record mac', 'remote host terminated the handshake']),
-    -- A certificate is mended by a person, and says nothing against the task.
+    -- A certificate is fixed by a person, and says nothing against the task.
     ('TLS', 'suggests', 'unknown', array[
         'CERTIFICATE_VERIFY_FAILED', 'certificate verify failed', 'x509', 'PKIX', 'certificate has expired'])
 $$;

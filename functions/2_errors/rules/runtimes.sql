@@ -1,5 +1,6 @@
--- errno, DNS, and the network errors and bugs of Python, Node, Go, the JVM, Ruby, Elixir, PHP, .NET and curl.
--- mend._index_rules explains the columns.
+-- The built-in rules for errno, DNS, and the network errors and bugs of Python, Node, Go, the JVM, Ruby, Elixir, PHP,
+-- .NET and curl. mend._index_rules in 2_errors/classify.sql collects the rows, and explains their columns.
+
 create or replace function mend._rules_runtimes()
 returns table (source text, weight text, class text, phrases text[])
 language sql immutable parallel safe

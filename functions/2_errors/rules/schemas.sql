@@ -1,5 +1,7 @@
--- A schema or resource that lags the code. The next migration or deploy mends it, so it is never permanent.
--- mend._index_rules explains the columns.
+-- The built-in rules for a schema or resource that lags behind the code. The next migration or deploy fixes such an
+-- error, so it is never permanent. mend._index_rules in 2_errors/classify.sql collects the rows, and explains their
+-- columns.
+
 create or replace function mend._rules_schemas()
 returns table (source text, weight text, class text, phrases text[])
 language sql immutable parallel safe

@@ -1,5 +1,6 @@
--- The error codes and messages of the large APIs.
--- mend._index_rules explains the columns.
+-- The built-in rules for the error codes and messages of widely used APIs. mend._index_rules in 2_errors/classify.sql
+-- collects the rows, and explains their columns.
+
 create or replace function mend._rules_services()
 returns table (source text, weight text, class text, phrases text[])
 language sql immutable parallel safe

@@ -1,5 +1,6 @@
--- Plain wording that many services share.
--- mend._index_rules explains the columns.
+-- The built-in rules for plain wording that many services share. mend._index_rules in 2_errors/classify.sql collects
+-- the rows, and explains their columns.
+
 create or replace function mend._rules_wording()
 returns table (source text, weight text, class text, phrases text[])
 language sql immutable parallel safe

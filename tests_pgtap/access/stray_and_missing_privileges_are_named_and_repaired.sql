@@ -17,7 +17,7 @@ begin
     execute fault;
     return next alike(pg_temp.problem(), '%' || named || '%. Call mend.repair_privileges().', named);
     perform mend.repair_privileges();
-    return next is(pg_temp.problem(), null, 'and mended');
+    return next is(pg_temp.problem(), null, 'and repaired');
 end;
 $$;
 

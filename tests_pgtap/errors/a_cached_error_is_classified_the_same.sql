@@ -1,4 +1,4 @@
--- Errors that differ only by an id are masked and classified once. No result may depend on that.
+-- The error cache lets errors that differ only by an id be masked and classified once. No result may depend on it.
 begin;
 select no_plan();
 select setseed(0.25);
