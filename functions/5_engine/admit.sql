@@ -1,7 +1,13 @@
--- Leases due tasks from a queue that may have suspects. A suspect goes out alone, and never to a worker that has
--- another, so a task that kills its worker costs each neighbour one attempt and not all of them.
+-- Chooses which due tasks may start now. mend._admit locks due tasks, asks their gates (gates.sql) for capacity, and
+-- moves the tasks that a gate refuses to that gate's wait list, out of the way of later claims. Sweeps and the poller
+-- call it directly. A claim that cannot take the fast path comes through mend._lease_isolated, which also keeps crash
+-- suspects apart. The odd-looking joins and conditions are explained under "Planner idioms" in docs/CONTRIBUTING.md.
+
+-- Leases due tasks from a queue that may have crash suspects, which are tasks whose last lease expired. A suspect is
+-- leased alone, and never to a worker that is running another suspect. So a task that kills its worker costs each task
+-- that ran beside it one attempt, and not all of its attempts.
 create or replace function mend._lease_isolated(
-    q mend._queue, wanted integer, scopes text[], holder text, length interval, may_take_suspect boolean
+    q mend._queue, wanted integer, scopes text[], for_worker text, length interval, may_take_suspect boolean
 )
 returns setof mend.claimed
 language plpgsql as $$
@@ -12,26 +18,28 @@ begin
     if exists (select from mend._crash_suspect s where s.queue_id = q.queue_id) then
         perform mend._clear_suspects(q.queue_id);
     end if;
-    if holder is not null and may_take_suspect then
+    if for_worker is not null and may_take_suspect then
         may_take_suspect := not exists (
             select from mend._crash_suspect s
-            where s.worker = holder
+            where s.worker = for_worker
                 and (select t.token = s.token and t.run_at > now from mend._task t where t.task_id = s.task_id));
     end if;
 
     ids := mend._admit(q, wanted, scopes, may_take_suspect);
     if ids <> '{}' then
-        return query select * from mend._lease(ids, holder, length);
+        return query select * from mend._lease(ids, for_worker, length);
     end if;
+    -- If the one task is a suspect, record its lease, so that this worker is given no other suspect meanwhile.
     if cardinality(ids) = 1 then
-        update mend._crash_suspect s set worker = holder, token = (select t.token from mend._task t where t.task_id = ids[1])
+        update mend._crash_suspect s
+        set worker = for_worker, token = (select t.token from mend._task t where t.task_id = ids[1])
         where s.task_id = ids[1];
     end if;
 end;
 $$;
 
--- Forgets a queue's suspects that are so no longer, as far as the first that still is. Claims do this, so that the
--- everyday task need not look here when it ends.
+-- Deletes a queue's rows of mend._crash_suspect whose tasks are no longer suspects, stopping at the first task that
+-- still is one. Claims do this so that the fast path of `complete` and `fail` need not touch that table.
 create or replace function mend._clear_suspects(queue bigint) returns void
 language plpgsql as $$
 declare
@@ -43,13 +51,14 @@ begin
                 and (t.token = s.token or t.failures = s.failures and t.failing_since is not null)
             from mend._task t where t.task_id = s.task_id);
         delete from mend._crash_suspect x
-        where x.task_id = (select y.task_id from mend._crash_suspect y where y.task_id = s.task_id for update skip locked);
+        where x.task_id = (
+            select y.task_id from mend._crash_suspect y where y.task_id = s.task_id for update skip locked);
     end loop;
 end;
 $$;
 
--- Locks the due tasks that may start now, and takes them through their gates. Claims, sweeps and the poller all
--- come through here. Tasks that a gate turns away join its line, so the next call does not meet them again.
+-- Locks up to `wanted` due tasks that may start now, counts them against their gates, and returns their ids. Tasks that
+-- a gate refuses join its wait list, so the next call does not read them again.
 create or replace function mend._admit(
     q mend._queue, wanted integer, scopes text[], may_take_suspect boolean default false
 ) returns bigint[]
@@ -58,9 +67,9 @@ declare
     admitted bigint[] := array[]::bigint[];
     batch integer := wanted;
     picked bigint[];
-    more_lines boolean;
+    has_more_lists boolean;
     has_chosen_probes boolean := false;
-    lane record;
+    alike record;
     gates mend._gate[];
     capacity mend._capacity;
     taken bigint[];
@@ -68,7 +77,7 @@ begin
     if not q.has_gates or wanted <= 0 then
         return mend._pick(q, wanted, scopes, may_take_suspect);
     end if;
-    -- Picking would hand late tasks to the watchdog, and a claim leaves a paused queue alone.
+    -- Return before mend._pick, which would expire overdue tasks. A claim must change nothing in a paused queue.
     if q.is_paused and exists (
         select from mend._pause p
         where p.queue_id = q.queue_id and p.scope = mend._scope_key(q.org, q.site) and p.paused_at is not null)
@@ -76,13 +85,14 @@ begin
         return admitted;
     end if;
 
-    -- A few lines get their turn in every call, and the rest only if there is nothing else to do.
-    more_lines := mend._release_wait_lists(q, wanted, scopes, wanted + 3) >= wanted + 3;
+    -- Every call checks a few wait lists. The rest are checked below, and only if the due tasks run out.
+    has_more_lists := mend._release_wait_lists(q, wanted, scopes, wanted + 3) >= wanted + 3;
     picked := mend._pick(q, batch, scopes, may_take_suspect);
 
     <<rounds>>
     loop
-        for lane in
+        -- Tasks that agree in these four values face the same gates, so the gates are asked once for each group.
+        for alike in
             select
                 t.org, t.site, t.step, t.failing_since is not null as is_retry, array_agg(t.task_id order by u.n) as ids
             from unnest(picked) with ordinality u (task_id, n)
@@ -90,10 +100,11 @@ begin
             group by 1, 2, 3, 4
             order by min(u.n)
         loop
-            gates := mend._gates(q, lane.org, lane.site, array['', lane.step], lane.is_retry);
-            taken := lane.ids[1:wanted - cardinality(admitted)];
+            gates := mend._gates(q, alike.org, alike.site, array['', alike.step], alike.is_retry);
+            taken := alike.ids[1:wanted - cardinality(admitted)];
             if gates <> '{}' then
-                capacity := mend._capacity(gates, cardinality(lane.ids), admitted);
+                capacity := mend._capacity(gates, cardinality(alike.ids), admitted);
+                -- The longest due tasks may make poor probes, so start again with tasks from across the backlog.
                 if capacity.is_probing and capacity.slots > 0 and (capacity.gate).is_wide and not has_chosen_probes then
                     has_chosen_probes := true;
                     picked := mend._pick_probes(q, capacity, scopes);
@@ -103,12 +114,13 @@ begin
 
                 taken := taken[1:capacity.slots];
                 perform mend._pass_gates(gates, taken, admitted);
-                if capacity.slots < cardinality(lane.ids) then
-                    -- A gate before the whole queue needs no line, since nothing could get past those who wait.
+                if capacity.slots < cardinality(alike.ids) then
+                    -- A gate that covers the whole queue needs no wait list, since its tasks are in the way of no
+                    -- others.
                     if (capacity.gate).is_wide then
                         return admitted || taken;
                     end if;
-                    perform mend._join_wait_list(q, capacity, lane.ids[capacity.slots + 1:]);
+                    perform mend._join_wait_list(q, capacity, alike.ids[capacity.slots + 1:]);
                 end if;
             end if;
             admitted := admitted || taken;
@@ -116,11 +128,11 @@ begin
         end loop;
 
         if cardinality(picked) < batch then
-            exit when not more_lines;
-            more_lines := false;
+            exit when not has_more_lists;
+            has_more_lists := false;
             perform mend._release_wait_lists(q, wanted - cardinality(admitted), scopes, 1000);
         end if;
-        -- Where some were turned away there are likely to be many.
+        -- A gate that refused some tasks will probably refuse many, so each round picks four times as many.
         batch := least(greatest(batch, wanted)::bigint * 4, 10000)::integer;
         picked := mend._without(mend._pick(q, batch + cardinality(admitted), scopes, may_take_suspect), admitted);
     end loop;
@@ -128,9 +140,9 @@ begin
 end;
 $$;
 
--- Locks up to `wanted` due tasks within `scopes`, longest due first. Any that have outlived a lease, a deadline or
--- max_age go to the watchdog instead, so that none waits for a poller.
--- A suspect is passed over, unless it may be taken and is the first. Then it is the only one.
+-- Locks up to `wanted` due tasks within `scopes`, longest due first. A task that has outlived its lease, deadline or
+-- max_age is passed to mend._expire instead, so that expiry does not depend on a poller. A crash suspect is skipped,
+-- unless `may_take_suspect` is true and the suspect comes first. Then it is the only task returned.
 create or replace function mend._pick(q mend._queue, wanted integer, scopes text[], may_take_suspect boolean)
 returns bigint[]
 language plpgsql as $$
@@ -142,12 +154,12 @@ declare
         else mend._advance_scan_hint(q.queue_id, is_last_scan => true)
     end;
     t record;
-    fit bigint[];
+    picked bigint[];
     overdue bigint[];
     expired integer := 0;
 begin
     loop
-        fit := array[]::bigint[];
+        picked := array[]::bigint[];
         for t in
             select s.task_id, mend._is_overdue(s.state, s.stale_at, s.deadline_at, now) as is_overdue,
                 s.class = 'timeout' and mend._is_crash_suspect(s.task_id, s.failures, s.failing_since) as is_suspect
@@ -164,9 +176,9 @@ begin
             if t.is_overdue then
                 overdue := overdue || t.task_id;
             elsif t.is_suspect is not true then
-                fit := fit || t.task_id;
-            elsif fit = '{}' then
-                fit := array[t.task_id];
+                picked := picked || t.task_id;
+            elsif picked = '{}' then
+                picked := array[t.task_id];
                 exit;
             end if;
         end loop;
@@ -178,12 +190,13 @@ begin
         overdue := null;
         now := mend.now();
     end loop;
-    return fit;
+    return picked;
 end;
 $$;
 
--- Whether a task lost its last lease, and has since neither got further nor lived to report a failure.
-create or replace function mend._is_crash_suspect(id bigint, failures integer, failing_since timestamptz) returns boolean
+-- Whether a task's last lease expired, and the task has since neither made progress nor reported a failure itself.
+create or replace function mend._is_crash_suspect(id bigint, failures integer, failing_since timestamptz)
+returns boolean
 language plpgsql stable as $$
 begin
     return failing_since is not null
@@ -191,16 +204,17 @@ begin
 end;
 $$;
 
--- Lets up to `wanted` tasks out of the lines whose gates have room, looking at `max_rows` lines, those longest
--- unattended first. They still have to pass every gate. Returns how many lines it looked at.
-create or replace function mend._release_wait_lists(q mend._queue, wanted integer, scopes text[], max_rows integer) returns integer
+-- Makes up to `wanted` blocked tasks due again, from the wait lists whose gates have capacity. The tasks still have to
+-- pass every gate. It checks at most `max_rows` lists, earliest check_at first, and returns how many it checked.
+create or replace function mend._release_wait_lists(q mend._queue, wanted integer, scopes text[], max_rows integer)
+returns integer
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
     wait_list mend._wait_list;
     capacity mend._capacity;
     released integer;
-    looked_at integer := 0;
+    checked integer := 0;
 begin
     for wait_list in
         select * from mend._wait_list l
@@ -211,7 +225,7 @@ begin
         exit when wanted <= 0;
         perform from mend._wait_list l where l.wait_list_id = wait_list.wait_list_id for update skip locked;
         continue when not found;
-        looked_at := looked_at + 1;
+        checked := checked + 1;
 
         capacity := mend._capacity_at(wait_list.gate, wanted, '{}', is_taking => true);
         if capacity.slots = 0 then
@@ -220,25 +234,50 @@ begin
             continue;
         end if;
 
-        released := mend._unblock(wait_list.wait_list_id, least(capacity.slots, wanted), scopes, case when capacity.is_probing then
-            mend._choose_probes(
-                (wait_list.gate).id, capacity.slots,
-                array(
+        released := mend._unblock(
+            wait_list.wait_list_id, least(capacity.slots, wanted), scopes,
+            case when capacity.is_probing then
+                mend._choose_probes((wait_list.gate).id, capacity.slots, array(
                     select p.task_id from mend._blocked_task p where p.wait_list_id = wait_list.wait_list_id
                     order by p.due_since limit 10000))
-        end);
+            end);
         wanted := wanted - released;
         delete from mend._wait_list l
-        where l.wait_list_id = wait_list.wait_list_id and not exists (select from mend._blocked_task p where p.wait_list_id = l.wait_list_id);
+        where l.wait_list_id = wait_list.wait_list_id
+            and not exists (select from mend._blocked_task p where p.wait_list_id = l.wait_list_id);
         update mend._wait_list l set check_at = now where l.wait_list_id = wait_list.wait_list_id and l.check_at <> now;
-        -- They are below any low-water mark.
+        -- Released tasks get their old run_at back. A scan that began at the scan start hint would miss them.
         perform set_config(mend._scan_hint_setting(q.queue_id), '', false) where released > 0;
     end loop;
-    return looked_at;
+    return checked;
 end;
 $$;
 
--- Locks the due tasks that should probe a circuit before the whole queue, from the two ends of a long backlog.
+-- Moves locked tasks to a wait list of the gate that refused them. If another transaction has locked the gate's list,
+-- this makes a second list instead of waiting.
+create or replace function mend._join_wait_list(q mend._queue, capacity mend._capacity, ids bigint[]) returns void
+language plpgsql as $$
+declare
+    wait_list bigint;
+begin
+    update mend._wait_list l set check_at = capacity.opens_at
+    where l.wait_list_id = (
+        select s.wait_list_id from mend._wait_list s
+        where (s.gate).id = (capacity.gate).id and (s.gate).part = (capacity.gate).part
+            and (s.gate).kind = (capacity.gate).kind and coalesce(s.queue_id = q.queue_id, false)
+        limit 1
+        for update skip locked)
+    returning l.wait_list_id into wait_list;
+    if not found then
+        insert into mend._wait_list (queue_id, gate, check_at) values (q.queue_id, capacity.gate, capacity.opens_at)
+        returning wait_list_id into wait_list;
+    end if;
+    perform mend._block(ids, wait_list);
+end;
+$$;
+
+-- Chooses and locks the due tasks that will probe a circuit that covers the whole queue. Only the two ends of a long
+-- backlog are read.
 create or replace function mend._pick_probes(q mend._queue, capacity mend._capacity, scopes text[]) returns bigint[]
 language plpgsql as $$
 declare
@@ -263,19 +302,19 @@ begin
 end;
 $$;
 
--- Which of a backlog's tasks should probe a circuit next. The head of a backlog may be all one org, or all buggy,
--- so orgs take turns, and tasks are taken from the start, the end, the middle, the quarters and so on, among those
--- that have failed least.
--- Every third has failed before, if any has, since only trying one again tells a bug from an outage.
+-- Which tasks of a backlog should probe a circuit next. The head of a backlog may be all one org's, or all tasks with
+-- one bug. So the org with the fewest failed probes goes first, and among its tasks that have failed least, successive
+-- probes come from the start, the end, the middle, the quarters and so on. Every third probe is a task that has failed
+-- before, if there is one, since only a repeated failure distinguishes a bug from an outage.
 create or replace function mend._choose_probes(circuit bigint, wanted integer, backlog bigint[]) returns bigint[]
 language plpgsql stable as $$
 declare
     sent constant integer := (select c.probes_sent from mend._circuit c where c.circuit_id = circuit);
-    turn constant integer := sent - sent / 3;
-    -- 0, 1, 1/2, 1/4, 3/4, 1/8...: the bits of the turn, read backwards.
+    nth constant integer := sent - sent / 3;
+    -- How far into the backlog to go. Reversing the bits of a counter gives 0, 1, 1/2, 1/4, 3/4, 1/8 and so on.
     fraction constant float8 := case
-        when turn < 2 then turn
-        else reverse((turn - 1)::bit(24)::text)::bit(24)::integer / 2 ^ 24
+        when nth < 2 then nth
+        else reverse((nth - 1)::bit(24)::text)::bit(24)::integer / 2 ^ 24
     end;
 begin
     return array(
@@ -283,7 +322,7 @@ begin
         from (
             select s.task_id, s.tier, row_number() over peers - 1 as place, count(*) over (partition by s.tier) as size
             from (
-                -- Failures that spent no attempt are the turns that an org has had.
+                -- A failed probe spends no attempt, so failures less attempts estimates an org's failed probes.
                 select t.task_id, array[
                     sum(t.failures - t.attempt) over (partition by t.org), sum(t.failures) over (partition by t.org),
                     case when sent % 3 = 2 and t.class is null then 2147483647 else t.failures end
@@ -295,27 +334,5 @@ begin
         ) r
         order by r.tier, abs(r.place - fraction * (r.size - 1)), r.place
         limit wanted);
-end;
-$$;
-
--- Puts locked tasks in a line at the gate that has no room for them.
-create or replace function mend._join_wait_list(q mend._queue, capacity mend._capacity, ids bigint[]) returns void
-language plpgsql as $$
-declare
-    wait_list bigint;
-begin
-    update mend._wait_list l set check_at = capacity.opens_at
-    where l.wait_list_id = (
-        select s.wait_list_id from mend._wait_list s
-        where (s.gate).id = (capacity.gate).id and (s.gate).part = (capacity.gate).part and (s.gate).kind = (capacity.gate).kind
-            and coalesce(s.queue_id = q.queue_id, false)
-        limit 1
-        for update skip locked)
-    returning l.wait_list_id into wait_list;
-    if not found then
-        insert into mend._wait_list (queue_id, gate, check_at) values (q.queue_id, capacity.gate, capacity.opens_at)
-        returning wait_list_id into wait_list;
-    end if;
-    perform mend._block(ids, wait_list);
 end;
 $$;

@@ -1,4 +1,10 @@
--- mend._count_call, once for each kind of call in a batch, in the order in which they first come.
+-- Counts successes and failures toward breakers and retry budgets, and opens a circuit when a breaker trips. A
+-- breaker's calls are divided into partitions: one that all orgs share and one for each org, further divided by site or
+-- step if `per` says so. A partition with no circuit counts its calls in mend._call_count, and one with a circuit
+-- records them as circuit events (circuits.sql). Every outcome enters through mend._count_call, or mend._count_calls
+-- for a batch. For `offset 0`, see "Planner idioms" in docs/CONTRIBUTING.md.
+
+-- Groups the identical calls of a batch, and counts each group with mend._count_call, in order of first appearance.
 create or replace function mend._count_calls(q mend._queue, calls mend._call[]) returns void
 language plpgsql as $$
 declare
@@ -17,7 +23,10 @@ begin
 end;
 $$;
 
--- Counts a call, or `n` alike, toward the breakers and retry budgets that cover it. A null class is a success.
+-- Counts `n` identical calls toward the breakers and retry budgets that cover them. A null `class` is a success.
+-- `probing` is the circuit that admitted the task, if any, and `follows_unknown` says that the task's previous failure
+-- was `unknown`. `steps_only` is for a checkpoint, which only a breaker that is bound to the step or divided by step
+-- counts.
 create or replace function mend._count_call(
     q mend._queue,
     for_org text,
@@ -35,7 +44,7 @@ declare
     c constant mend._call := row(for_org, for_site, for_step, class, probing, retry_after, follows_unknown)::mend._call;
     b mend._breaker;
 begin
-    -- The usual queue has one breaker and one budget for all its tasks, and remembers which.
+    -- With at most one breaker and one retry budget for all its tasks, the queue's row has their ids.
     if not q.has_narrow_bindings then
         if q.has_breakers and not steps_only then
             select * into b from mend._breaker s where s.breaker_id = q.breaker_id;
@@ -50,7 +59,9 @@ begin
     for b in
         select distinct on (s.breaker_id) s.*
         from unnest(mend._enclosing(for_org, for_site)) o (scope)
-        cross join lateral (select * from mend._breaker_binding x where x.queue_id = q.queue_id and x.scope = o.scope offset 0) g
+        cross join lateral (
+            select * from mend._breaker_binding x where x.queue_id = q.queue_id and x.scope = o.scope offset 0
+        ) g
         cross join lateral (select * from mend._breaker x where x.breaker_id = g.breaker_id offset 0) s
         where (g.step = for_step or g.step is null and (not steps_only or s.per = 'step'))
         order by s.breaker_id
@@ -66,44 +77,48 @@ begin
 end;
 $$;
 
--- Tells a breaker of `n` calls alike. They belong to its org's lane if they name an org, and to everyone's.
--- A lane that is in an outage has a circuit, which hears of them. Any other counts them, and may trip.
-create or replace function mend._record_breaker_calls(q mend._queue, b mend._breaker, c mend._call, n integer) returns void
+-- Records `n` identical calls in a breaker's partitions, which are the org's or site's own and the shared one. A
+-- partition that has a circuit gets a circuit event. Any other counts the calls, and may trip.
+create or replace function mend._record_breaker_calls(q mend._queue, b mend._breaker, c mend._call, n integer)
+returns void
 language plpgsql as $$
 declare
     own mend._circuit;
     shared mend._circuit;
-    has_shared_lane boolean := true;
+    has_shared_partition boolean := true;
 begin
-    -- From here on the call says only what tells its lanes apart.
+    -- Blank the call's site and step unless the breaker is divided by them, so that they identify the partition. A
+    -- table's breaker is divided by step by default.
     if b.per is not null or c.site is not null or c.step is not null then
         c.site := case when b.per = 'site' then c.site end;
         c.step := case when coalesce(b.per = 'step', not (mend._kind(q)).leases) and not exists (
             select from mend._breaker_binding g
             where g.queue_id = q.queue_id and g.step = c.step and g.breaker_id = b.breaker_id and b.per is null
         ) then c.step end;
-        has_shared_lane := coalesce(b.per, '') not in ('org', 'site') or num_nonnulls(c.org, c.site) = 0;
+        has_shared_partition := coalesce(b.per, '') not in ('org', 'site') or num_nonnulls(c.org, c.site) = 0;
     end if;
 
     if c.org is distinct from b.org or c.site is not null then
         own := mend._circuit_of(b.breaker_id, c.org, c.site, c.step);
-        if has_shared_lane then
+        if has_shared_partition then
             shared := mend._circuit_of(b.breaker_id, b.org, null, c.step);
         end if;
 
         if own.circuit_id is not null then
             perform mend._record_circuit_event(q, own, c, n);
-            -- Its failures are explained. Its successes speak for the others too.
+            -- The org's own outage explains its failures, so they must not count against the other orgs. Its successes
+            -- do count for them, since they show that the dependency is up.
             if c.class is not null then
                 return;
             end if;
-        -- While everything is down, no one org's failures say anything about that org.
+        -- While the shared circuit has seen no success, the outage is everyone's, and a failure must not open a circuit
+        -- for this one org.
         elsif c.class is null or shared.has_answered is not false or c.class in ('auth', 'quota', 'rate_limited') then
             perform mend._count_in_partition(q, b, c, n, is_shared => false);
         end if;
 
-        -- An org's credentials, quota and rate limit are its own trouble.
-        if not has_shared_lane or c.class in ('auth', 'quota', 'rate_limited') then
+        -- Bad credentials, a spent quota and a rate limit concern one org, and must not open the shared circuit.
+        if not has_shared_partition or c.class in ('auth', 'quota', 'rate_limited') then
             return;
         end if;
     else
@@ -118,19 +133,19 @@ begin
 end;
 $$;
 
--- Counts calls in a lane that has no circuit, and opens one if they trip the breaker or ask for a wait.
+-- Counts calls in a partition that has no circuit. Opens a circuit if they trip the breaker or carry a Retry-After.
 create or replace function mend._count_in_partition(
     q mend._queue, b mend._breaker, c mend._call, n integer, is_shared boolean
 )
 returns void
 language plpgsql as $$
 declare
-    lane constant text := mend._partition_key(case when is_shared then b.org else c.org end, c.site, c.step);
+    for_partition constant text := mend._partition_key(case when is_shared then b.org else c.org end, c.site, c.step);
     now timestamptz;
     has_tripped boolean;
 begin
     if c.class is null then
-        perform mend._count_successes(b.breaker_id, lane, b.sample_window, n);
+        perform mend._count_successes(b.breaker_id, for_partition, b.sample_window, n);
         return;
     elsif c.class = 'permanent' then
         return;
@@ -142,13 +157,14 @@ begin
         set failures = t.failures + n,
             failure_ticks = (array_fill(nextval('mend._tick'), array[n]) || t.failure_ticks)[1:1000]
         where (t.counter_id, t.partition_key, t.bucket, t.backend)
-            = (b.breaker_id, lane, mend._bucket(b.sample_window, now), pg_backend_pid());
+            = (b.breaker_id, for_partition, mend._bucket(b.sample_window, now), pg_backend_pid());
         exit when found;
-        perform mend._open_bucket(b.breaker_id, lane, b.sample_window, now);
+        perform mend._open_bucket(b.breaker_id, for_partition, b.sample_window, now);
     end loop;
 
-    has_tripped := mend._has_tripped(b, lane, since => now - b.sample_window);
+    has_tripped := mend._has_tripped(b, for_partition, since => now - b.sample_window);
     if has_tripped or c.retry_after is not null then
+        -- A failure of one org opens the shared circuit only if other orgs are failing too.
         if is_shared and c.org is distinct from b.org then
             if not mend._is_widespread(b, c.step, since => now - b.sample_window) then
                 return;
@@ -160,14 +176,49 @@ begin
 end;
 $$;
 
--- Whether the failures that have tripped everyone's lane are more than the trouble of one or two orgs, which get
--- circuits of their own: three orgs have failed since anyone last succeeded, or the rate is too high among the rest.
+-- Whether a partition's counts, over all backends, show too high a failure rate since `since`, or too many failures in
+-- a row. Failures are in a row if their ticks are later than that of the last success on any backend.
+create or replace function mend._has_tripped(b mend._breaker, for_partition text, since timestamptz) returns boolean
+language plpgsql stable as $$
+declare
+    failed float8;
+    calls float8;
+    longest_streak bigint;
+begin
+    select
+        sum(t.failures::float8) filter (where t.bucket > since),
+        sum((t.failures + t.successes)::float8) filter (where t.bucket > since),
+        sum(cardinality(t.failure_ticks))
+    into failed, calls, longest_streak
+    from mend._call_count t
+    where t.counter_id = b.breaker_id and t.partition_key = for_partition;
+
+    if calls >= b.min_calls and failed >= calls * b.failure_rate::float8 then
+        return true;
+    elsif longest_streak < b.failures then
+        return false;
+    end if;
+
+    return b.failures <= (
+        select count(*) from mend._call_count t, unnest(t.failure_ticks) tick
+        where t.counter_id = b.breaker_id and t.partition_key = for_partition
+            and tick > (
+                select max(m.success_tick) from mend._call_count m
+                where m.counter_id = b.breaker_id and m.partition_key = for_partition)
+    );
+end;
+$$;
+
+-- Whether the failures in the shared partition come from more than one or two orgs, which would get circuits of their
+-- own. That is so if three orgs have failed since the last success of any org. It is also so if, among the orgs with no
+-- circuit, three have failed and the failure rate of all of them together is too high.
 create or replace function mend._is_widespread(b mend._breaker, for_step text, since timestamptz) returns boolean
 language plpgsql stable as $$
 declare
-    shared_lane constant text := mend._partition_key(b.org, null, for_step);
+    shared_partition constant text := mend._partition_key(b.org, null, for_step);
     last_success constant bigint := (
-        select max(t.success_tick) from mend._call_count t where t.counter_id = b.breaker_id and t.partition_key = shared_lane);
+        select max(t.success_tick) from mend._call_count t
+        where t.counter_id = b.breaker_id and t.partition_key = shared_partition);
 begin
     return (
         select count(*) filter (where l.last_failure > last_success) >= 3 or (
@@ -184,7 +235,7 @@ begin
                         and c.step is not distinct from for_step
                 ) as has_circuit
             from mend._call_count t
-            where t.counter_id = b.breaker_id and t.partition_key <> shared_lane
+            where t.counter_id = b.breaker_id and t.partition_key <> shared_partition
                 and split_part(t.partition_key, chr(30), 2) = coalesce(for_step, '')
             group by t.partition_key
         ) l
@@ -192,15 +243,15 @@ begin
 end;
 $$;
 
--- Opens a circuit for the lane of a failed call. If only its Retry-After asks for that, it is a hold that nobody
--- need hear of yet.
+-- Opens a circuit for the partition of a failed call. If `has_tripped` is false, only the call's Retry-After asks for
+-- the circuit, which then holds work back without raising an alert.
 create or replace function mend._trip(q mend._queue, b mend._breaker, c mend._call, has_tripped boolean) returns void
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
     opened mend._circuit;
 begin
-    -- If the breaker is locked, another failure is opening it.
+    -- If the breaker's row is locked, another failure is probably opening the circuit. If not, the next failure will.
     perform from mend._breaker s where s.breaker_id = b.breaker_id for no key update skip locked;
     if not found or (mend._circuit_of(b.breaker_id, b.org, null, null)).forced = 'closed' then
         return;
@@ -208,7 +259,8 @@ begin
 
     opened.probe_at := now + b.open_for;
     if c.retry_after is not null then
-        select sum(t.successes)::integer, min(t.bucket) into opened.cycle_successes, opened.cycle_at from mend._call_count t
+        select sum(t.successes)::integer, min(t.bucket) into opened.cycle_successes, opened.cycle_at
+        from mend._call_count t
         where t.counter_id = b.breaker_id and t.partition_key = mend._partition_key(c.org, c.site, c.step)
             and t.bucket > now - b.sample_window;
         opened := mend._apply_retry_after(opened, c.retry_after, now);
@@ -220,7 +272,8 @@ begin
     values (
         b.breaker_id, c.org, c.site, c.step, now, pg_current_xact_id(), now, opened.probe_at,
         case when has_tripped then b.failures else 1 end,
-        -- What succeeded so far may have been a burst that it will not allow again, so this starts slowly.
+        -- The successes before a Retry-After may have been a burst that the provider will not allow again. So the
+        -- credit starts at one, and not at the ceiling.
         (opened.ceiling is not null)::integer, opened.ceiling is not null,
         opened.ceiling, opened.cycle, opened.cycle_at)
     on conflict do nothing
@@ -231,8 +284,9 @@ begin
 end;
 $$;
 
--- Takes this backend's latest failure back out of the counts of the breakers over a task. A circuit that this
--- transaction opened, and that the counts no longer justify, goes too: nobody has seen it or its alert.
+-- Removes this backend's latest failure from the counts of the breakers that cover a task, for when a report replaces
+-- the failure that a table's trigger has just counted. If this transaction opened a circuit that the counts no longer
+-- justify, the circuit and its alert are deleted too. No other transaction has seen them.
 create or replace function mend._uncount_failure(f mend._failure) returns void
 language plpgsql as $$
 declare
@@ -242,7 +296,9 @@ begin
     for counted in
         select distinct on (s.counter_id, s.partition_key) s.counter_id, s.partition_key, s.bucket, b as breaker
         from unnest(mend._enclosing(f.org, f.site)) o (scope)
-        cross join lateral (select * from mend._breaker_binding x where x.queue_id = f.queue_id and x.scope = o.scope offset 0) g
+        cross join lateral (
+            select * from mend._breaker_binding x where x.queue_id = f.queue_id and x.scope = o.scope offset 0
+        ) g
         join mend._breaker b on b.breaker_id = g.breaker_id
         join mend._call_count s on s.counter_id = g.breaker_id
         where f.class <> 'permanent'
@@ -260,41 +316,12 @@ begin
         delete from mend._circuit s
         where s.breaker_id = counted.counter_id and mend._partition_key(s.org, s.site, s.step) = counted.partition_key
             and s.opened_in = pg_current_xact_id() and s.forced is null
-            and not mend._has_tripped(counted.breaker, counted.partition_key, mend.now() - (counted.breaker).sample_window)
+            and not mend._has_tripped(
+                counted.breaker, counted.partition_key, mend.now() - (counted.breaker).sample_window)
         returning * into c;
         if found then
             perform mend._delete_tasks(array[mend._task_of_key(0, c.org, format('outage %s', c.circuit_id))]);
         end if;
     end loop;
-end;
-$$;
-
--- Whether the counts of all backends show too high a rate of failures, or too many in a row.
-create or replace function mend._has_tripped(b mend._breaker, lane text, since timestamptz) returns boolean
-language plpgsql stable as $$
-declare
-    failed float8;
-    calls float8;
-    longest_streak bigint;
-begin
-    select
-        sum(t.failures::float8) filter (where t.bucket > since),
-        sum((t.failures + t.successes)::float8) filter (where t.bucket > since),
-        sum(cardinality(t.failure_ticks))
-    into failed, calls, longest_streak
-    from mend._call_count t
-    where t.counter_id = b.breaker_id and t.partition_key = lane;
-
-    if calls >= b.min_calls and failed >= calls * b.failure_rate::float8 then
-        return true;
-    elsif longest_streak < b.failures then
-        return false;
-    end if;
-
-    return b.failures <= (
-        select count(*) from mend._call_count t, unnest(t.failure_ticks) tick
-        where t.counter_id = b.breaker_id and t.partition_key = lane
-            and tick > (select max(m.success_tick) from mend._call_count m where m.counter_id = b.breaker_id and m.partition_key = lane)
-    );
 end;
 $$;

@@ -1,5 +1,14 @@
--- How many may start behind a circuit: what its credit and its provider's ceiling allow, or else its probes.
-create or replace function mend._circuit_capacity(id bigint, starting bigint[], is_locked boolean) returns mend._capacity
+-- Runs a circuit, which is the row of mend._circuit that a breaker has for the length of one outage. A circuit admits
+-- nothing until probe_at, then only probes, and then as many tasks as its successes have earned credit for. Workers
+-- append their outcomes to mend._circuit_event, so that reporting never waits for the circuit's lock. Whoever next
+-- locks the circuit applies those events with mend._process_circuit, by the rules in slow_start.sql. Claims enter
+-- through mend._circuit_capacity and mend._pass_circuit, outcomes through mend._record_circuit_event, and the poller
+-- through mend._process_circuits. For `ctid` and the like, see "Planner idioms" in docs/CONTRIBUTING.md.
+
+-- How many tasks may start behind a circuit. That is its credit, up to the ceiling that a Retry-After has set, or else
+-- its free probe slots. If the caller has locked the circuit, its pending events are applied first.
+create or replace function mend._circuit_capacity(id bigint, starting bigint[], is_locked boolean)
+returns mend._capacity
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
@@ -24,7 +33,7 @@ begin
     capacity.is_probing := earned = 0;
     capacity.opens_at := now;
     capacity.slots := earned;
-    -- Past its ceiling, one call finds out whether the provider has more to give.
+    -- Probes go when there is no credit. They also go past the ceiling, to find out whether the provider allows more.
     if earned = 0 or earned < c.credit then
         capacity.slots := earned + greatest(b.probes - cardinality(mend._live_probes(c, b.open_for, starting)), 0);
     end if;
@@ -32,7 +41,8 @@ begin
 end;
 $$;
 
--- Notes that locked tasks have been let through a locked circuit. Those past what it has earned are its probes.
+-- Records that locked tasks have passed a locked circuit. Each spends one credit, and those beyond what the credit and
+-- the ceiling allow become its probes. mend._task.probing is set on all of them.
 create or replace function mend._pass_circuit(id bigint, ids bigint[], starting bigint[]) returns void
 language plpgsql as $$
 declare
@@ -60,8 +70,9 @@ begin
 end;
 $$;
 
--- The tasks still out on a probe of this circuit. A slot is taken only while its task is, so none can leak.
--- A row that was put back has no lease, and keeps its slot for `open_for`. `starting` are about to run.
+-- The probes of a circuit that are still running, or are among the `starting` tasks that are about to. A probe slot is
+-- derived from its task's state, so it cannot leak. A requeued row of a table has no lease, so it keeps its slot for
+-- `open_for`.
 create or replace function mend._live_probes(c mend._circuit, open_for interval, starting bigint[]) returns bigint[]
 language plpgsql as $$
 declare
@@ -76,8 +87,9 @@ begin
 end;
 $$;
 
--- Leaves word of calls for a circuit. The next to start work behind it hears that. While only probes go there may
--- be no next for a while, so then it is heard at once, unless someone has the circuit.
+-- Appends the outcome of `n` calls to mend._circuit_event without locking the circuit. The next claim or poll applies
+-- the event. If the circuit has no credit, or the call carries a Retry-After, that may be too late, so the event is
+-- applied at once unless another transaction has the circuit locked.
 create or replace function mend._record_circuit_event(q mend._queue, circuit mend._circuit, c mend._call, n integer)
 returns void
 language plpgsql as $$
@@ -85,8 +97,8 @@ declare
     now constant timestamptz := mend.now();
     is_polled constant boolean := c.probing is not null and not (mend._kind(q)).leases;
 begin
-    -- A call that the circuit did not let through proves nothing, unless it succeeds once probes are due, fails while
-    -- the outage seems over, or is told to wait.
+    -- A call that the circuit did not admit is ignored, with three exceptions. It succeeded after probe_at, it failed
+    -- (other than permanently) after probe_at while there is credit, or it carries a Retry-After.
     if circuit.forced is not null or c.probing is null and c.retry_after is null and (
         circuit.probe_at > now or c.class is not null and (circuit.credit = 0 or c.class = 'permanent')
     ) then
@@ -99,7 +111,7 @@ begin
         circuit.circuit_id, now, n, c.class, c.retry_after, c.follows_unknown is true, c.probing is not null,
         is_polled, (mend._kind(q)).has_runs);
 
-    -- A table's successes wait for the poll, which hears the round as a whole.
+    -- The successes of a table's rows are left for the poll, which applies all the outcomes of a round together.
     if circuit.credit = 0 and not (is_polled and c.class is null) or c.retry_after is not null then
         perform from mend._circuit s where s.circuit_id = circuit.circuit_id for no key update skip locked;
         if found then
@@ -109,7 +121,8 @@ begin
 end;
 $$;
 
--- Ends the outages that are over, which no claim may come to notice. Returns how many.
+-- Applies pending events and closes the circuits whose outages are over, since an idle queue has no claim to do it.
+-- Returns how many it closed.
 create or replace function mend._process_circuits(scopes text[], only_queue bigint) returns integer
 language plpgsql as $$
 declare
@@ -124,20 +137,23 @@ begin
                 c.credit > 0 and c.troubled_at <= now - interval '8 minutes'
                 or exists (select from mend._circuit_event e where e.circuit_id = c.circuit_id offset 0))
             and (only_queue is null
-                or exists (select from mend._breaker_binding g where g.queue_id = only_queue and g.breaker_id = c.breaker_id))
+                or exists (
+                    select from mend._breaker_binding g
+                    where g.queue_id = only_queue and g.breaker_id = c.breaker_id))
         for no key update skip locked
     loop
         ended := ended + ((mend._process_circuit(id)).circuit_id is null)::integer;
     end loop;
 
-    -- News that came just as its circuit closed.
+    -- An event can commit just after its circuit was deleted.
     delete from mend._circuit_event e
     where e.circuit_id > 0 and not exists (select from mend._circuit c where c.circuit_id = e.circuit_id offset 0);
     return ended;
 end;
 $$;
 
--- Brings a locked circuit up to date with its news and the time. Returns it, or null if the outage is over.
+-- Applies a locked circuit's pending events and the passing of time, and raises the alert that it has opened or closed.
+-- Returns the circuit, or null if the outage is over.
 create or replace function mend._process_circuit(id bigint) returns mend._circuit
 language plpgsql as $$
 declare
@@ -145,7 +161,7 @@ declare
     was mend._circuit;
     c mend._circuit;
     b mend._breaker;
-    news mend._circuit_event[];
+    events mend._circuit_event[];
     e mend._circuit_event;
 begin
     select * into was from mend._circuit s where s.circuit_id = id;
@@ -155,16 +171,17 @@ begin
     c := was;
     select * into b from mend._breaker s where s.breaker_id = c.breaker_id;
 
-    with heard as (delete from mend._circuit_event x where x.circuit_id = id returning x)
-    select array_agg(h.x order by (h.x).event_id) into news from heard h;
-    -- A poll hears the successes of a round before its failures, and must not grow on them.
+    with deleted as (delete from mend._circuit_event x where x.circuit_id = id returning x)
+    select array_agg(d.x order by (d.x).event_id) into events from deleted d;
+    -- A poll records the successes of a round before its failures. has_relapsed is set first, or those successes would
+    -- earn tenfold credit in a round that also had failures.
     c.has_relapsed := c.has_relapsed
-        or c.has_answered and exists (select from unnest(news) n where n.class <> 'permanent' and n.was_admitted);
-    foreach e in array coalesce(news, '{}') loop
+        or c.has_answered and exists (select from unnest(events) n where n.class <> 'permanent' and n.was_admitted);
+    foreach e in array coalesce(events, '{}') loop
         c := mend._apply_event(c, b, e);
     end loop;
 
-    -- A whole cycle with no refusal: the provider may allow more.
+    -- A whole cycle has passed with no Retry-After, so start another. Raise the ceiling if successes exceeded it.
     if c.ceiling is not null and now >= c.cycle_at + c.cycle and c.cycle_starts > 0 then
         c.ceiling := case
             when c.cycle_successes > c.ceiling then c.cycle_successes * 1.05 else c.ceiling
@@ -177,20 +194,21 @@ begin
     if c is distinct from was then
         update mend._circuit s
         set (
-            probe_at, credit, streak, next_hold, has_answered, has_relapsed, troubled_at, repeated_unknowns,
-            ceiling, cycle, cycle_at, cycle_starts, cycle_successes
+            probe_at, credit, streak, next_hold, has_answered, has_relapsed, troubled_at,
+            repeated_unknowns, ceiling, cycle, cycle_at, cycle_starts, cycle_successes
         ) = (
-            c.probe_at, c.credit, c.streak, c.next_hold, c.has_answered, c.has_relapsed, c.troubled_at, c.repeated_unknowns,
-            c.ceiling, c.cycle, c.cycle_at, c.cycle_starts, c.cycle_successes
+            c.probe_at, c.credit, c.streak, c.next_hold, c.has_answered, c.has_relapsed, c.troubled_at,
+            c.repeated_unknowns, c.ceiling, c.cycle, c.cycle_at, c.cycle_starts, c.cycle_successes
         )
         where s.circuit_id = id;
     end if;
 
     if c.streak >= b.failures and (c.probe_at > now or c.troubled_at > was.troubled_at) then
         perform mend._alert_of_circuit(null, b, c, is_open => true);
-    -- A dependency that flaps is one outage, which is over only after this long without trouble.
+    -- An outage ends only after eight minutes without trouble, so a dependency that comes and goes is one outage.
     elsif c.credit > 0 and c.probe_at <= now and c.troubled_at <= now - interval '8 minutes' then
         perform mend._alert_of_circuit(null, b, c, is_open => false);
+        -- Deleting the circuit while a backlog remains would release all of it at once.
         if mend._is_caught_up(id) then
             perform mend._close_circuit(c);
             return null;
@@ -200,9 +218,11 @@ begin
 end;
 $$;
 
--- Alerts that a locked circuit has opened or closed, unless that is known. A part of an outage that has been
--- announced as a whole is not announced again.
-create or replace function mend._alert_of_circuit(q mend._queue, b mend._breaker, c mend._circuit, is_open boolean) returns void
+-- Raises the alert that a locked circuit has opened or closed, unless is_announced shows that it has been raised. An
+-- org's circuit raises no alert of opening while the shared circuit's alert stands. A null `q` stands for the first
+-- queue behind the breaker.
+create or replace function mend._alert_of_circuit(q mend._queue, b mend._breaker, c mend._circuit, is_open boolean)
+returns void
 language plpgsql as $$
 declare
     name constant text := b.name || coalesce(' for ' || c.step, '');
@@ -225,18 +245,20 @@ begin
             else format('Breaker %s is closed again after %s', name, date_trunc('second', mend.now() - c.opened_at))
         end,
         jsonb_strip_nulls(jsonb_build_object('breaker', b.name, 'step', c.step)),
+        -- mend._uncount_failure finds the alert by this key, if it has to withdraw the circuit.
         case when c.opened_in = pg_current_xact_id() and c.forced is null and is_open and not c.has_relapsed
             then format('outage %s', c.circuit_id) end);
 end;
 $$;
 
+-- The circuit of exactly this breaker, org, site and step, or null.
 create or replace function mend._circuit_of(breaker bigint, for_org text, for_site text, for_step text)
 returns mend._circuit
 language plpgsql stable as $$
 declare
     circuit record;
 begin
-    -- There is nearly always none, and reading the row as one value spares setting up each of its columns.
+    -- There is nearly always no circuit, so the row is read as one value, which is cheaper to set up.
     select c as whole into circuit from mend._circuit c
     where (c.breaker_id, coalesce(c.org, ''), coalesce(c.site, ''), coalesce(c.step, ''))
         = (breaker, coalesce(for_org, ''), coalesce(for_site, ''), coalesce(for_step, ''));
@@ -244,7 +266,8 @@ begin
 end;
 $$;
 
--- Whether a circuit has the credit for all the work that waits behind it, so that it holds nothing back.
+-- Whether a circuit has credit for all the due and blocked tasks behind it, so that it holds nothing back. A credit of
+-- 1,000 is taken to be enough without counting.
 create or replace function mend._is_caught_up(id bigint) returns boolean
 language plpgsql set enable_seqscan = off as $$
 declare
@@ -267,7 +290,7 @@ begin
 end;
 $$;
 
--- Ends a locked circuit, forgets the failures that opened it, and wakes the work behind it.
+-- Deletes a locked circuit, its events and the call counts that opened it, and notifies the workers of its queues.
 create or replace function mend._close_circuit(c mend._circuit) returns void
 language plpgsql as $$
 begin

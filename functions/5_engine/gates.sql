@@ -1,5 +1,12 @@
--- The gates before a task of this org and site. Pauses and retry budgets stand only at its start. A breaker or limit
--- stands there or at a step, so `steps` says where to look: '' is the start. Budgets come last, narrowest first.
+-- Finds the gates that apply to a task, and asks them how many tasks may start. A gate is anything that can keep a due
+-- task from starting, which means a pause, a breaker's circuit, a limit or a retry budget. Callers take three steps in
+-- one transaction: mend._gates lists the gates, mend._capacity locks them and returns the smallest capacity, and
+-- mend._pass_gates counts the tasks that start. The rules of each kind of gate are in circuits.sql, limits.sql and
+-- retry_budgets.sql. For `offset 0` and the like, see "Planner idioms" in docs/CONTRIBUTING.md.
+
+-- The gates that apply to a task of this org and site. `steps` lists the places to check, where '' is the task's start
+-- and must come first. Pauses and retry budgets apply only at the start, and a breaker or limit applies there or at a
+-- step. Retry budgets come last in the result, narrowest first.
 create or replace function mend._gates(q mend._queue, for_org text, for_site text, steps text[], is_retry boolean)
 returns mend._gate[]
 language plpgsql stable as $$
@@ -9,7 +16,7 @@ declare
 begin
     if q.is_paused and steps[1] = '' then
         gates := array(
-            select row('pause', q.queue_id, p.scope, null, mend._is_whole(q, p.org, p.site))::mend._gate
+            select row('pause', q.queue_id, p.scope, null, mend._covers_queue(q, p.org, p.site))::mend._gate
             from unnest(enclosing) e (scope)
             cross join lateral (
                 select * from mend._pause s where s.queue_id = q.queue_id and s.scope = e.scope offset 0) p
@@ -17,29 +24,30 @@ begin
     end if;
 
     if q.has_breakers then
-        -- Nearly always there is no outage anywhere, and this is the cheapest way to learn that.
+        -- mend._circuit has rows only during an outage, so this cheap test nearly always spares the query below.
         perform from mend._circuit c where c.breaker_id > 0 limit 1;
         if found then
             gates := gates || array(
                 select distinct on (c.org is null, c.circuit_id) row(
                     'circuit', c.circuit_id, '', coalesce(g.step, c.step),
                     coalesce(g.step, c.step) is null
-                        and mend._is_whole(q, coalesce(c.org, g.org), coalesce(c.site, g.site))
+                        and mend._covers_queue(q, coalesce(c.org, g.org), coalesce(c.site, g.site))
                 )::mend._gate
                 from unnest(enclosing) o (scope)
                 cross join lateral (
                     select * from mend._breaker_binding x where x.queue_id = q.queue_id and x.scope = o.scope offset 0
                 ) g
-                cross join (values (''), (for_org)) lane (org)
+                cross join (values (''), (for_org)) candidate (org)
                 cross join lateral (
                     select s.circuit_id, s.org, s.site, s.step, s.forced, s.ceiling from mend._circuit s
-                    where s.breaker_id = g.breaker_id and coalesce(s.org, '') = lane.org
+                    where s.breaker_id = g.breaker_id and coalesce(s.org, '') = candidate.org
                     offset 0
                 ) c
                 where c.forced is distinct from 'closed'
                     and (c.site is null or c.site = for_site) and coalesce(g.step = c.step, true)
                     and coalesce(g.step, c.step, '') = any (steps)
-                    -- An org with a circuit of its own answers to that, or its probes would use up everyone's.
+                    -- An org with a circuit of its own is exempt from the shared circuit, unless that one is forced or
+                    -- has a ceiling from Retry-After. Otherwise the org's failing tasks would use up the shared probes.
                     and (c.org is not null or for_org is null or c.forced is not null or c.ceiling is not null
                         or not exists (
                             select from mend._circuit_of(g.breaker_id, for_org, null, c.step) own
@@ -58,7 +66,7 @@ begin
                     when 'step' then place.step
                     else ''
                 end,
-                nullif(place.step, ''), l.per is null and g.step is null and mend._is_whole(q, g.org, g.site)
+                nullif(place.step, ''), l.per is null and g.step is null and mend._covers_queue(q, g.org, g.site)
             )::mend._gate
             from unnest(enclosing) o (scope)
             cross join lateral (
@@ -88,14 +96,14 @@ begin
 end;
 $$;
 
--- Whether every task of a queue is of this org and site.
-create or replace function mend._is_whole(q mend._queue, org text, site text) returns boolean
+-- Whether this org and site cover every task of the queue.
+create or replace function mend._covers_queue(q mend._queue, org text, site text) returns boolean
 language sql immutable as $$
     select (org is null or org is not distinct from q.org) and (site is null or site is not distinct from q.site);
 $$;
 
--- The one question that every door asks: how many of `wanted` may start now, past all these gates?
--- The answer is that of the tightest, and holds until the transaction ends.
+-- How many of `wanted` tasks may start now past all these gates, and which gate allows the fewest. The gates stay
+-- locked, so the answer is valid until the transaction ends.
 create or replace function mend._capacity(gates mend._gate[], wanted integer, starting bigint[] default '{}')
 returns mend._capacity
 language plpgsql as $$
@@ -115,8 +123,9 @@ begin
 end;
 $$;
 
--- How many of `wanted` may start at one gate now; null for any number. `starting` have been let through by this
--- call and are not yet running. With `is_taking`, the answer holds until the transaction ends.
+-- How many of `wanted` tasks may start at one gate now; `slots` is null if the gate sets no bound. `starting` lists
+-- tasks that the caller has admitted but not yet marked as running. With `is_taking` the gate is locked, so the answer
+-- is valid until the transaction ends. Without it nothing is locked or written.
 create or replace function mend._capacity_at(gate mend._gate, wanted integer, starting bigint[], is_taking boolean)
 returns mend._capacity
 language plpgsql as $$
@@ -130,7 +139,8 @@ begin
             if found then
                 capacity := row(0, 'infinity', false, null)::mend._capacity;
             end if;
-            -- A `resume` must find whoever joins the line. If one is under way, they will soon be looked at again.
+            -- The share lock makes `resume` wait, so that it sees the wait list that these tasks will join. If a
+            -- `resume` already has the row, the list is checked again at once instead of never.
             if found and is_taking and not gate.is_wide then
                 perform from mend._pause p
                 where p.queue_id = gate.id and p.scope = gate.part and p.paused_at is not null
@@ -148,15 +158,19 @@ begin
             end if;
         when 'circuit' then
             capacity := mend._circuit_capacity(gate.id, starting, is_locked => false);
-            -- A claim that can only be refused takes no lock.
-            if is_taking and (capacity.slots > 0 or exists (select from mend._circuit_event e where e.circuit_id = gate.id)) then
-                capacity := case when mend._lock_gate(gate) then mend._circuit_capacity(gate.id, starting, is_locked => true)
+            -- A claim that is sure to be refused takes no lock. Unapplied circuit events may change the answer.
+            if is_taking and (
+                capacity.slots > 0 or exists (select from mend._circuit_event e where e.circuit_id = gate.id)
+            ) then
+                capacity := case when mend._lock_gate(gate)
+                    then mend._circuit_capacity(gate.id, starting, is_locked => true)
                     else row(0, mend.now(), false, null)::mend._capacity end;
             end if;
         when 'limit' then
             capacity := mend._limit_capacity(gate.id, gate.part, wanted, starting);
             if is_taking and (capacity.slots > 0 or mend._expire_slots(gate)) then
-                capacity := case when mend._lock_gate(gate) then mend._limit_capacity(gate.id, gate.part, wanted, starting)
+                capacity := case when mend._lock_gate(gate)
+                    then mend._limit_capacity(gate.id, gate.part, wanted, starting)
                     else row(0, mend.now(), false, null)::mend._capacity end;
             end if;
     end case;
@@ -165,15 +179,16 @@ begin
 end;
 $$;
 
--- Locks the count of a circuit or a limit, which is what keeps it exact. Returns false after a short wait for
--- another transaction, and then the caller starts nothing there.
+-- Locks the row of a circuit or of a limit's usage, which keeps its count exact. Returns false if another transaction
+-- keeps the row past lock_timeout, and then the caller starts nothing at that gate.
 create or replace function mend._lock_gate(gate mend._gate) returns boolean
 language plpgsql set lock_timeout = '100ms' as $$
 begin
     if gate.kind = 'circuit' then
         perform from mend._circuit c where c.circuit_id = gate.id for no key update skip locked;
     else
-        perform from mend._limit_usage m where m.limit_id = gate.id and m.part = gate.part for no key update skip locked;
+        perform from mend._limit_usage m where m.limit_id = gate.id and m.part = gate.part
+        for no key update skip locked;
     end if;
     if found then
         return true;
@@ -193,13 +208,14 @@ begin
 end;
 $$;
 
--- A worker that was killed keeps its slot until its lease is expired, which cannot wait for a poller or for the
--- task's turn among the due. Returns whether that freed any.
+-- Expires the lapsed leases among the tasks that have a limit's slots, and returns whether there were any. A killed
+-- worker's task keeps its slot until then. There may be no poller, and a claim may not reach that task, since it can be
+-- far back among the due tasks or in another queue.
 create or replace function mend._expire_slots(gate mend._gate) returns boolean
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
-    holders constant bigint[] := (
+    slot_tasks constant bigint[] := (
         select m.task_ids from mend._limit_usage m where m.limit_id = gate.id and m.part = gate.part);
     lapsed record;
 begin
@@ -207,7 +223,7 @@ begin
         select t.queue_id, array_agg(t.task_id) as ids
         from (
             select s.task_id, s.queue_id from mend._task s
-            where s.task_id = any (holders) and s.token is not null and s.run_at <= now
+            where s.task_id = any (slot_tasks) and s.token is not null and s.run_at <= now
             for update skip locked
         ) t
         group by t.queue_id
@@ -218,8 +234,9 @@ begin
 end;
 $$;
 
--- Takes locked tasks through gates that mend._capacity has found open for them.
-create or replace function mend._pass_gates(gates mend._gate[], ids bigint[], starting bigint[] default '{}') returns void
+-- Counts locked tasks as started at each gate. mend._capacity must have allowed them in this transaction.
+create or replace function mend._pass_gates(gates mend._gate[], ids bigint[], starting bigint[] default '{}')
+returns void
 language plpgsql as $$
 declare
     gate mend._gate;
@@ -242,7 +259,8 @@ begin
 end;
 $$;
 
--- Whether a queue's only gates are breakers, and no outage has been left to recover from.
+-- Whether a claim may skip a queue's gates, because they are all breakers, no breaker in the database has a circuit,
+-- and the queue has no wait list.
 create or replace function mend._is_clear(q mend._queue) returns boolean
 language plpgsql stable as $$
 begin
@@ -254,10 +272,11 @@ begin
 end;
 $$;
 
--- Ends the outages that are over, and returns how many.
+-- The poller's maintenance of gates. Ends the outages that are over, and returns how many.
 --
--- It also puts right what a race between a claim and a change of settings can leave: a line that sleeps at a
--- gate which is gone, a line in a queue that no longer expects any, and a queue that expects lines and has none.
+-- It also repairs what a race between a claim and a change of settings can leave behind. One case is a wait list whose
+-- check_at is far off although its gate is gone. The other is a queue whose has_gates disagrees with whether it has
+-- wait lists.
 create or replace function mend._process_gates(scopes text[], only_queue bigint) returns integer
 language plpgsql as $$
 declare

@@ -1,9 +1,14 @@
--- What keeps a waiting task from starting now, a sentence for each thing.
+-- Explains in words why a waiting task is not starting. mend._why_held serves `explain` and the stall reports, and
+-- mend._describe_gate also serves `holds`. They ask the gates through the same functions as a claim does, but lock and
+-- change nothing.
+
+-- One sentence for each thing that keeps a waiting task from starting now.
 create or replace function mend._why_held(q mend._queue, t mend._task) returns setof text
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
-    -- Its start, its kind of job, and the steps that it has yet to do.
+    -- The places where a gate could hold the task. These are its start (''), its current step or kind of job, and each
+    -- step without a checkpoint that has a breaker or limit binding, or on whose wait list the task is.
     steps constant text[] := array['', t.step] || array(
         select s.step from (
             select g.step from unnest(mend._enclosing(t.org, t.site)) o (scope)
@@ -47,7 +52,8 @@ begin
 end;
 $$;
 
--- A gate in the words of the manual, if it is holding work back: what and whose it is, why, and when it may open.
+-- Describes a gate for users, with its kind, name, scope, reason and the time at which it may open. Returns no row if
+-- the gate is holding nothing back.
 create or replace function mend._describe_gate(gate mend._gate)
 returns table (kind text, name text, org text, site text, reason text, opens_at timestamptz)
 language plpgsql as $$

@@ -1,3 +1,10 @@
+-- Concurrency and rate limits: the public functions that set them, and the counting that enforces them. A row of
+-- mend._limit has the figures, and each row of mend._limit_binding puts a queue or a step under it. mend._limit_usage
+-- has a row for each part of a limit (the whole or, with `per`, one org, site or step), which claims lock so that the
+-- count is exact. A finished task does not give its slot back, because the slots in use are derived from the tasks'
+-- states, and so none can leak. gates.sql enters through mend._limit_capacity and mend._pass_limit. For `offset 0` and
+-- the like, see "Planner idioms" in docs/CONTRIBUTING.md.
+
 create or replace function mend.set_limit(
     queue text,
     step text default null,
@@ -23,22 +30,22 @@ declare
         'concurrency', concurrency,
         'rate', rate,
         'period', mend._duration(period, 'period', '1 ms'));
-    -- A name given with no org is one provider for everyone, if the caller may speak for everyone.
+    -- A named limit with no org or site is shared by all orgs, provided that the caller is an admin of all orgs.
     is_shared constant boolean :=
         name is not null and org is null and site is null and '' = any (mend._scopes('admin'));
     l mend._limit;
-    concerned bigint[];
+    affected bigint[];
 begin
     perform
         mend._require(concurrency between 1 and 100000, 'concurrency', concurrency, 'from 1 to 100000'),
         mend._require(rate >= 1, 'rate', rate, 'at least 1; mend.pause stops a queue'),
         mend._require_step(q, step);
 
-    -- A shared limit locks each of its queues, in no order.
+    -- Changing a shared limit locks each of its queues in no fixed order, so two such calls at once could deadlock.
     perform pg_advisory_xact_lock(hashtextextended('pg_mend limits', 0)) where name is not null;
     perform from mend._queue s where s.queue_id = q.queue_id for no key update;
     l.name := coalesce(mend._name(name, 'name'), (
-        -- Left out, it is the one that is there, unless others share that.
+        -- With no name given, use the one limit that is already bound here, unless another queue shares it.
         select case when count(*) = 1 then min(s.name) end
         from mend._limit_binding g join mend._limit s on s.limit_id = any (array[g.limit_id])
         where g.queue_id = q.queue_id and g.scope = mend._scope_key(scope.org, scope.site)
@@ -57,15 +64,17 @@ begin
         num_nonnulls(s.concurrency, s.rate) > 0, 'concurrency', null::text, 'given, or rate, or both')
     from mend._limit s where s.limit_id = l.limit_id;
     perform mend._upsert('mend._limit_binding', jsonb_build_object(
-        'queue_id', q.queue_id, 'org', scope.org, 'site', scope.site, 'step', step, 'limit_id', l.limit_id), '{}', null);
-    -- The other queues that share it are concerned only if it has changed.
-    concerned := q.queue_id || array(
+        'queue_id', q.queue_id, 'org', scope.org, 'site', scope.site, 'step', step, 'limit_id', l.limit_id),
+        '{}', null);
+    -- The other queues that share the limit are affected only if its row has changed.
+    affected := q.queue_id || array(
         select distinct g.queue_id from mend._limit_binding g
         where g.limit_id = l.limit_id and (select s::text from mend._limit s where s.limit_id = l.limit_id) <> l::text);
 
-    -- A task would wait at the step for the slot or the start that its own claim has used.
+    -- One limit may not cover both a queue and a step of it. A task would wait at the step for the slot or the start
+    -- that its own claim has used.
     perform mend._require(false, 'name', l.name, 'different for a queue and for its step')
-    from unnest(concerned) c (queue_id)
+    from unnest(affected) c (queue_id)
     cross join lateral (
         select * from mend._limit_binding x
         where x.limit_id = l.limit_id and x.queue_id = c.queue_id and x.step is null offset 0
@@ -77,17 +86,18 @@ begin
         and (select s.per from mend._limit s where s.limit_id = l.limit_id) is distinct from 'step'
         and coalesce(part.org = whole.org, true) and coalesce(part.site = whole.site, true);
 
-    perform mend._refresh_queue(s) from mend._queue s where s.queue_id = any (concerned);
+    perform mend._refresh_queue(s) from mend._queue s where s.queue_id = any (affected);
     perform mend._log(
-        'set_limit', q.name, scope, reason, changes || jsonb_build_object('step', step, 'name', l.name, 'reset', reset));
+        'set_limit', q.name, scope, reason,
+        changes || jsonb_build_object('step', step, 'name', l.name, 'reset', reset));
 end;
 $$;
 
 comment on function mend.set_limit is
 'Lets at most `concurrency` tasks of a queue or step run at once, and at most `rate` start in any `period` (1 '
 'second), across all workers. With `per` `org`, `site` or `step`, each has that much to itself. Waiting spends '
-'no attempt. Those that give the same `name` share a limit, and a queue can be under several. With no `name`, it '
-'sets the one that is the queue''s or step''s alone. Role: admin.';
+'no attempt. Queues and steps that give the same `name` share a limit, and a queue can be under several. With '
+'no `name`, it sets the limit that this queue or step does not share. Role: admin.';
 
 create or replace function mend.unset_limit(
     queue text,
@@ -105,7 +115,8 @@ declare
     q constant mend._queue := mend._queue_for(queue, 'admin', org, site);
     scope constant mend._scope := mend._scope_in(q, org, site);
     ids constant bigint[] := array(
-        select g.limit_id from mend._limit_binding g where g.queue_id = q.queue_id and g.scope = mend._scope_key(scope.org, scope.site));
+        select g.limit_id from mend._limit_binding g
+        where g.queue_id = q.queue_id and g.scope = mend._scope_key(scope.org, scope.site));
     id bigint;
     was_set boolean := false;
 begin
@@ -153,30 +164,18 @@ comment on column mend.limits.rate is 'How many may start in a period.';
 comment on column mend.limits.period is 'That period.';
 comment on column mend.limits.guards is 'The queues and steps under it.';
 
--- Drops those of these limits that have nothing under them.
+-- Deletes those of these limits that have no binding left.
 create or replace function mend._drop_unused_limits(ids bigint[]) returns void
 language plpgsql as $$
 begin
     delete from mend._limit l
-    where l.limit_id = any (ids) and not exists (select from mend._limit_binding g where g.limit_id = l.limit_id offset 0);
+    where l.limit_id = any (ids)
+        and not exists (select from mend._limit_binding g where g.limit_id = l.limit_id offset 0);
 end;
 $$;
 
--- Takes back the slots of a queue's tasks, which nothing will bring to an end.
-create or replace function mend._free_slots(queue bigint) returns void
-language plpgsql as $$
-begin
-    update mend._limit_usage m
-    set (task_ids, steps) = (
-        select coalesce(array_agg(u.task_id), '{}'), coalesce(array_agg(u.step), '{}')
-        from unnest(m.task_ids, m.steps) u (task_id, step)
-        join mend._task t on t.task_id = any (array[u.task_id])
-        where t.queue_id <> queue)
-    where m.limit_id in (select g.limit_id from mend._limit_binding g where g.queue_id = queue);
-end;
-$$;
-
--- How many may start under one part of a limit.
+-- How many tasks may start now under one part of a limit. If the rate is what binds, `opens_at` is when the oldest
+-- start leaves the period.
 create or replace function mend._limit_capacity(id bigint, for_part text, wanted integer, starting bigint[])
 returns mend._capacity
 language plpgsql as $$
@@ -191,13 +190,15 @@ begin
     select * into m from mend._limit_usage s where s.limit_id = id and s.part = for_part;
     capacity.opens_at := now;
 
-    -- Only when they might all be taken is it worth finding out which are.
+    -- task_ids may list tasks that have ended. Reading their states is worth it only if the list leaves too few slots.
     capacity.slots := l.concurrency - coalesce(cardinality(m.task_ids), 0);
     if capacity.slots < wanted then
         capacity.slots := greatest(l.concurrency - cardinality((mend._slots_taken(m, starting)).task_ids), 0);
     end if;
 
     if l.rate is not null then
+        -- `place` is the value of `started` before a batch of starts, so the difference counts the starts in the
+        -- period.
         select * into oldest from mend._limit_start s
         where s.limit_id = id and s.part = for_part and s.started_at > now - l.period
         order by s.started_at, s.place
@@ -211,7 +212,7 @@ begin
 end;
 $$;
 
--- Notes that tasks have started under a locked part of a limit.
+-- Records that tasks have started under one part of a limit, whose usage row the caller has locked.
 create or replace function mend._pass_limit(gate mend._gate, ids bigint[], starting bigint[]) returns void
 language plpgsql as $$
 declare
@@ -226,7 +227,7 @@ begin
     end if;
 
     if l.concurrency is not null then
-        -- Free slots are cleared out when there is no more room, and now and then so that the list stays short.
+        -- Drop ended tasks from the list when it would overflow, and at every 64th start so that it stays short.
         if cardinality(m.task_ids) + cardinality(ids) > l.concurrency or m.started % 64 + cardinality(ids) >= 64 then
             select * into m.task_ids, m.steps from mend._slots_taken(m, starting);
         end if;
@@ -245,9 +246,11 @@ begin
 end;
 $$;
 
--- Those of a meter's slots whose tasks still run the step that they were let in for, or are about to. Nothing has
--- to give a slot back, so none can leak.
-create or replace function mend._slots_taken(m mend._limit_usage, starting bigint[], out task_ids bigint[], out steps text[])
+-- The entries of a limit's usage row that still occupy a slot. Their tasks are still running the step that they were
+-- admitted for, or are among the `starting` tasks that are about to run.
+create or replace function mend._slots_taken(
+    m mend._limit_usage, starting bigint[], out task_ids bigint[], out steps text[]
+)
 language plpgsql stable as $$
 begin
     select coalesce(array_agg(s.task_id), '{}'), coalesce(array_agg(s.step), '{}') into task_ids, steps
@@ -258,5 +261,19 @@ begin
         where t.state = 'running' and (u.step is null or t.step = u.step) or t.task_id in (select unnest(starting))
         order by u.task_id, u.step nulls first
     ) s;
+end;
+$$;
+
+-- Frees the concurrency slots of a queue's tasks. `detach` needs this, since nothing will end its running tasks.
+create or replace function mend._free_slots(queue bigint) returns void
+language plpgsql as $$
+begin
+    update mend._limit_usage m
+    set (task_ids, steps) = (
+        select coalesce(array_agg(u.task_id), '{}'), coalesce(array_agg(u.step), '{}')
+        from unnest(m.task_ids, m.steps) u (task_id, step)
+        join mend._task t on t.task_id = any (array[u.task_id])
+        where t.queue_id <> queue)
+    where m.limit_id in (select g.limit_id from mend._limit_binding g where g.queue_id = queue);
 end;
 $$;

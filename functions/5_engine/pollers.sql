@@ -1,5 +1,10 @@
--- Notes that this login polls or works, and lists the queues with a table (for `poll`) or a handler (for
--- `work`) that it serves, longest due first. With `among`, only those.
+-- Records which logins are calling `poll` and `work`, and finds the queues that no login is serving. A queue with a
+-- table or a SQL handler makes progress only while its run_as role makes those calls. Both start with mend._check_in,
+-- which keeps mend._poller current. `poll` and `health` report the queues that mend._unserved lists.
+
+-- Records that this login is calling `job`, which is 'poll' or 'work'. Returns the queues that the login serves,
+-- longest due first, which are those with a table for `poll` and those with a handler for `work`. `among` restricts the
+-- list to the queues that it names. `was_skipped` says that the login's last call had to skip the queue.
 create or replace function mend._check_in(job text, among text[] default null)
 returns table (queue text, steps text[], handlers text[], was_skipped boolean)
 language plpgsql
@@ -12,13 +17,14 @@ declare
     own_job constant text := mend._word(job, 'job', '{poll,work}');
     now constant timestamptz := mend.now();
 begin
-    -- If the row is locked, another connection of this login is saying the same.
+    -- If the row is locked, another connection of this login is checking in, and that is enough.
     update mend._poller p
     set seen_at = now, scopes = own_scopes
     where (p.login, p.job) = (
         select s.login, s.job from mend._poller s
         where s.login = session_user and s.job = own_job
         for update skip locked);
+    -- Without the advisory lock, the insert would wait for another connection's uncommitted insert of the same row.
     if not exists (select from mend._poller s where s.login = session_user and s.job = own_job)
         and pg_try_advisory_xact_lock(hashtextextended('pg_mend ' || own_job || session_user, 0))
     then
@@ -45,7 +51,8 @@ begin
 end;
 $$;
 
--- Queues with due work and nobody attending to it.
+-- The queues that have due tasks, but whose run_as role has not called `poll` or `work` lately. The count of tasks
+-- stops at 10,000.
 create or replace function mend._unserved() returns table (queue text, login text, job text, tasks bigint)
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp

@@ -1,3 +1,8 @@
+-- Retry budgets, which keep a minute's retries to a share of that minute's successes. A budget is a gate that applies
+-- only to tasks that have failed before, so first tries go ahead of them. Its successes and retries are counted in
+-- mend._call_count. gates.sql asks mend._retry_capacity how many may start, and then counts them with
+-- mend._count_retries. A budget is not exact, since a claim cannot see the retries of claims that have yet to commit.
+
 create or replace function mend.set_retry_budget(
     queue text,
     ratio double precision default null,
@@ -53,13 +58,14 @@ $$;
 comment on function mend.unset_retry_budget is
 'Removes the retry budget of exactly this org and site. Role: admin.';
 
--- How many retries a budget has room for, asked by a claim that wants some and will count those it starts.
+-- How many retries a budget allows now, for a claim that wants `wanted` and will count those that it starts.
 create or replace function mend._retry_capacity(budget mend._retry_budget, wanted integer) returns bigint
 language plpgsql as $$
 declare
     capacity bigint := mend._retries_left(budget);
 begin
-    -- With room to spare nobody needs a lock. Near the end claims take turns, or each would take the last.
+    -- With plenty left no lock is needed. Near the end only one claim at a time may go on, or several would each take
+    -- the last retries.
     if capacity between 1 and wanted * 64 then
         perform from mend._retry_budget b
         where b.queue_id = budget.queue_id and b.scope = budget.scope
@@ -67,7 +73,7 @@ begin
         if not found then
             return 0::bigint;
         end if;
-        -- Being a write, this also makes a later claim under REPEATABLE READ fail, instead of trusting an old count.
+        -- This write makes a concurrent claim under REPEATABLE READ fail, instead of trusting an old count.
         update mend._retry_budget b set generation = b.generation + 1
         where b.queue_id = budget.queue_id and b.scope = budget.scope;
         capacity := mend._retries_left(budget);
@@ -76,6 +82,7 @@ begin
 end;
 $$;
 
+-- How many more retries a budget allows in the minute up to now. It is negative if the budget is overspent.
 create or replace function mend._retries_left(budget mend._retry_budget) returns bigint
 language plpgsql as $$
 declare
@@ -89,6 +96,7 @@ begin
 end;
 $$;
 
+-- Adds `n` started retries to this backend's current bucket.
 create or replace function mend._count_retries(budget mend._retry_budget, n integer) returns void
 language plpgsql as $$
 declare

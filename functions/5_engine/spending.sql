@@ -1,3 +1,9 @@
+-- Records what attempts cost, and keeps the runs of a sweep within their budgets. A run reserves its item_cost for each
+-- item that it has leased, and the real cost replaces that when the attempt ends. Reservations are not stored but
+-- counted from the leases, so none can leak. `next_items` asks mend._affordable how many items to hand out, and the end
+-- of an attempt is charged through mend._charge. For `offset 0` and the like, see "Planner idioms" in
+-- docs/CONTRIBUTING.md.
+
 create or replace function mend.set_budget(
     queue text,
     amount numeric,
@@ -47,8 +53,8 @@ $$;
 
 comment on function mend.unset_budget is 'Removes the budget for one period, or all of them. Role: admin.';
 
--- How many more items a run can pay for, under its own budget and the queue's; null for any number.
--- Spending and reservations are read in one statement, so an item that settles meanwhile counts once.
+-- How many more items a run can pay for, under its own budget and the queue's budgets; null for any number. Spending
+-- and reservations are read in one statement, so an item that is charged meanwhile counts exactly once.
 create or replace function mend._affordable(r mend._run) returns numeric
 language plpgsql as $$
 declare
@@ -85,13 +91,16 @@ begin
 end;
 $$;
 
--- The items that the runs of a queue have out. Each has an alarm, and few other tasks of a sweep do.
+-- The tasks that the runs of a sweep have leased. The test of mend._alarm_at lets the index _task_alarm find them, in
+-- which a sweep has few other tasks.
 create or replace function mend._leased_items(queue bigint) returns setof mend._task
 language sql stable as $$
     select * from mend._task as t where t.queue_id = queue and mend._alarm_at(t) is not null and t.token is not null;
 $$;
 
--- Settles failed attempts. An item whose worker vanished may well have been paid for, so it keeps its reservation.
+-- Charges failed attempts, and marks a run as active if its own worker reported the failure. An attempt that was ended
+-- by its lease, its deadline or an operator may well have been paid for, so with no cost given it is charged what was
+-- reserved. Any other failure with no cost given is free.
 create or replace function mend._charge_failures(reports mend._report[]) returns void
 language plpgsql as $$
 begin
@@ -111,8 +120,8 @@ begin
 end;
 $$;
 
--- Settles the cost of attempts that are ending, on their tasks and on the runs that handed them out.
--- `costs` runs parallel to `ids`; a null stands for what was reserved for the item, if anything.
+-- Adds the cost of attempts that are ending to their tasks and to the runs that leased them, and counts their outcomes
+-- in those runs. `costs` is parallel to `ids`, and a null stands for what was reserved for the item, if anything.
 -- `is_success` is null for attempts that neither succeeded nor failed.
 create or replace function mend._charge(ids bigint[], costs numeric[], is_success boolean) returns void
 language plpgsql as $$
@@ -126,7 +135,7 @@ begin
             c.run_id, count(*) as items, sum(c.amount) as amount,
             array_agg(c.task_id) as task_ids, array_agg(c.amount) as amounts
         from (
-            -- Only an item that is out on a lease is its run's to pay for.
+            -- A task keeps its run_id after its lease ends, but the run pays only while it has the lease.
             select t.task_id, case when t.token is not null then t.run_id end as run_id, coalesce(u.cost, (
                 select s.item_cost from mend._run s where s.run_id = t.run_id and t.token is not null
             ), 0) as amount
@@ -154,7 +163,7 @@ begin
 end;
 $$;
 
--- Counts what a run has just spent toward the budgets that span runs.
+-- Adds what a run has just spent to mend._spend, which the budgets that span runs read.
 create or replace function mend._note_spending(r mend._run, spent numeric) returns void
 language plpgsql as $$
 declare
@@ -164,63 +173,5 @@ begin
     values (r.run_id, r.queue_id, r.org, r.site, date_bin('1 minute', now, 'epoch'), now, spent)
     on conflict (queue_id, minute, run_id) do update
     set last_at = excluded.last_at, amount = s.amount + excluded.amount;
-end;
-$$;
-
--- No item can succeed without credentials or quota, so such a failure stops its run and holds the sweep.
-create or replace function mend._hold_runs(q mend._queue, ids bigint[]) returns void
-language plpgsql as $$
-begin
-    update mend._run r
-    set stop_reason = t.class, holds_until = mend.now() + (mend._policy_for(q, null, t.class, t.org, t.site)).delay
-    from mend._task t
-    where t.task_id = any (ids) and t.class in ('auth', 'quota') and r.run_id = any (array[t.run_id]);
-end;
-$$;
-
-create or replace function mend._lift_holds(queue bigint, for_org text, for_site text) returns void
-language sql as $$
-    update mend._run as r
-    set holds_until = null, waits_until = null
-    where r.run_id in (
-        select s.run_id from mend._run as s
-        where s.queue_id = queue and (s.holds_until > mend.now() or s.waits_until > mend.now())
-            and mend._covers(array[mend._scope_key(for_org, for_site)], s.org, s.site)
-        for no key update skip locked
-    );
-$$;
-
--- A provider that tells one item to wait would tell the next the same, so the whole sweep waits: for as long as it
--- said, or a minute if it has refused three times in a row without saying. The caller has locked the runs.
-create or replace function mend._slow_runs(decisions mend._decision[]) returns void
-language plpgsql as $$
-declare
-    now constant timestamptz := mend.now();
-    told record;
-    r mend._run;
-    wait interval;
-begin
-    for told in
-        select t.run_id, max((u.report).retry_after) as retry_after
-        from unnest(decisions) u
-        join mend._task t on t.task_id = any (array[(u.report).task_id])
-        where u.class = 'rate_limited' and t.run_id is not null and t.token is not null
-        group by t.run_id
-    loop
-        -- Items that were already out when the wait began bring no news.
-        update mend._run s
-        set refusals = s.refusals + case when s.waits_until > now then 0 else 1 end
-        where s.run_id = told.run_id
-        returning * into r;
-
-        wait := coalesce(told.retry_after, case when r.refusals >= 3 then interval '1 minute' end);
-        -- One mistaken header must not stop a sweep for long.
-        update mend._run s
-        set waits_until = greatest(s.waits_until, now + least(greatest(wait, '1 s'), '1 hour')),
-            stop_reason = case
-                when s.status <> 'running' or s.stop_reason in ('auth', 'quota') then s.stop_reason else 'rate_limited'
-            end
-        where s.run_id = told.run_id and wait is not null;
-    end loop;
 end;
 $$;

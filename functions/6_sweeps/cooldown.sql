@@ -1,5 +1,10 @@
--- A page of source rows, longest rested first, read with the caller's rights. In the source's own order, a budget
--- would go to the same rows in every run. They are listed once, at the start of the pass, so a run stays linear.
+-- Decides which rows of a sweep's source are eligible, and orders those whose cooldown is over. mend._eligibility gives
+-- each row the pass of a run that may take it. In the `cooled` pass, a sweep with no order_column takes first the rows
+-- whose cooldown began earliest, since in key order a limited budget would go to the same rows in every run. That order
+-- is saved in mend._cooled_row at the start of the pass, so that a run need not read the whole source for each page.
+-- `next_items` enters through mend._read_cooled_rows.
+
+-- The next page of a run's cooled-down rows, read with the caller's rights. The first call of a pass makes the list.
 create or replace function mend._read_cooled_rows(
     run bigint, s mend._source, for_org text, bookmark text[], page_size integer
 ) returns mend._item[]
@@ -27,7 +32,8 @@ begin
     select jsonb_object_agg(i.key, to_jsonb(i)) into fresh
     from unnest(mend._read_items(s, for_org, null, null, array(select p.key from unnest(page) p))) i;
 
-    -- A row that has left since keeps its place in the page, with a rest that never ends.
+    -- A row that has left the source since it was listed stays in the page, because a short page would end the pass. An
+    -- infinite attempted_at keeps it from being eligible.
     return array(
         select row(
             p.key, fresh -> p.key ->> 'version',
@@ -38,7 +44,8 @@ begin
 end;
 $$;
 
--- Adds the rested rows of a page of the source to a run's list. `rows_before` is 0 for the first, which starts it anew.
+-- Adds the cooled-down rows of a page of the source to a run's list. `rows_before` is the number of source rows in
+-- earlier pages, and 0 starts a new list.
 create or replace function mend._list_cooled_rows(run bigint, items mend._item[], rows_before bigint) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -50,7 +57,7 @@ declare
 begin
     if rows_before = 0 then
         delete from mend._cooled_row x where x.run_id = run;
-        -- Before every place, and a sign that the list has been made.
+        -- The empty array sorts before every `place` of the list. Being not null, it also shows that the list exists.
         update mend._run s set bookmark = array['{}', ''] where s.run_id = run;
     end if;
 
@@ -61,9 +68,28 @@ begin
 end;
 $$;
 
--- Where each source row stands, by its latest task: `new` (never tried, or changed since), `due` (its
--- retry is), `cooled` (done or given up a cooldown ago, yet still there), or null if it is not eligible.
--- `since` is when its rest began.
+-- The page of a run's list that follows its bookmark. Each item has only its key, and its `place` as the sort value.
+create or replace function mend._next_cooled_rows(run bigint, page_size integer) returns mend._item[]
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    r constant mend._run := mend._run_for(run, must_be_running => true);
+    last_place constant bigint[] := r.bookmark[1]::bigint[];
+begin
+    return array(
+        select row(x.key, null, null, x.place::text)::mend._item
+        from mend._cooled_row x
+        where x.run_id = run and x.place > last_place
+        order by x.place
+        limit page_size);
+end;
+$$;
+
+-- The eligibility of each source row, judged by its latest task. It is `new` if the row was never tried or has changed
+-- since, `due` if its retry is due, and `cooled` if its task closed a cooldown ago and the row is still in the source.
+-- Otherwise it is null, as for a dead or `wontfix` task. `since` is when the cooldown began.
 create or replace function mend._eligibility(r mend._run, items mend._item[], cooldown interval, now timestamptz)
 returns table (place bigint, key text, version text, eligibility text, open_task_id bigint, since timestamptz)
 language sql stable as $$
@@ -73,7 +99,7 @@ language sql stable as $$
             when t.task_id is null then case
                 when u.attempted_at is null then 'new' when u.attempted_at + cooldown <= now then 'cooled' end
             when t.state in ('running', 'recovering', 'compensating') then null
-            -- The job's own write may change the version, which must not send it round again.
+            -- A changed version makes the row new, unless the job's own write may have changed it; see versions.sql.
             when t.version is distinct from u.version and not (t.state = 'succeeded' and t.run_id = r.run_id)
                 and (
                     select x.task_id from mend._version_check as x
@@ -95,23 +121,4 @@ language sql stable as $$
         order by k.place desc
         limit 1
     ) as t on true;
-$$;
-
--- The page of a run's list of rested rows that follows its bookmark. Each has only its key and its place.
-create or replace function mend._next_cooled_rows(run bigint, page_size integer) returns mend._item[]
-language plpgsql
-security definer set search_path = pg_catalog, pg_temp
-set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
-as $$
-declare
-    r constant mend._run := mend._run_for(run, must_be_running => true);
-    last_place constant bigint[] := r.bookmark[1]::bigint[];
-begin
-    return array(
-        select row(x.key, null, null, x.place::text)::mend._item
-        from mend._cooled_row x
-        where x.run_id = run and x.place > last_place
-        order by x.place
-        limit page_size);
-end;
 $$;

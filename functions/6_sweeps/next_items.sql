@@ -1,23 +1,27 @@
--- Runs with the caller's rights, since it reads and stamps their source.
---
--- A run goes through three passes: new rows, then retries that are due, then rested rows, so that
--- failing rows never starve new ones. Its bookmark means that no call reads what an earlier one has.
+-- Hands out the rows of a sweep's source to a run, as leased tasks. A run goes through three passes so that failing
+-- rows never starve new ones: `new` rows, then retries that are `due`, then `cooled` rows, whose cooldown is over. The
+-- pass and a bookmark in the source are saved in mend._run, so each call goes on where the last one stopped.
+-- mend.next_items runs with the caller's rights, since it reads and stamps the caller's source. It reaches pg_mend's
+-- tables through the SECURITY DEFINER functions below, each of which checks access again. See "Lock order" and "Planner
+-- idioms" in docs/CONTRIBUTING.md.
+
+-- The output settings are fixed so that keys, versions and bookmarks have the same text in every session.
 create or replace function mend.next_items(run_id bigint, max_items integer default 1) returns setof mend.claimed
 language plpgsql set bytea_output = 'hex' set extra_float_digits = 1
 set datestyle = 'ISO' set intervalstyle = 'postgres' as $$
 declare
-    turn mend._run_position := mend._begin_hand_out(run_id, max_items);
-    s constant mend._source := turn.source;
+    progress mend._run_position := mend._begin_hand_out(run_id, max_items);
+    s constant mend._source := progress.source;
     handed mend.claimed[] := array[]::mend.claimed[];
     page_size integer;
     page mend._item[];
     due mend._row_keys;
     gone bigint[];
-    step record;
+    batch record;
     has_seen_the_start boolean := false;
     is_held boolean := false;
 begin
-    if turn.bookmark is null or mend._relation(s) is null then
+    if progress.bookmark is null or mend._relation(s) is null then
         perform mend._wrong_state(problem, 'Put it right, or call mend.create_sweep again.')
         from mend._drift(s, null) problem
         where problem is not null;
@@ -27,51 +31,54 @@ begin
         perform mend._reread_versions(run_id);
     end if;
 
-    page_size := turn.wanted;
-    while cardinality(handed) < turn.wanted loop
-        if turn.pass = 'due' then
-            select * into step from mend._due_items(run_id, turn.wanted - cardinality(handed), handed <> '{}');
-            due := row(step.task_ids, step.keys, step.orgs)::mend._row_keys;
-            is_held := step.is_held;
-            if not is_held and coalesce(cardinality(due.task_ids), 0) < turn.wanted - cardinality(handed) then
-                turn.pass := 'cooled';
+    page_size := progress.wanted;
+    while cardinality(handed) < progress.wanted loop
+        if progress.pass = 'due' then
+            select * into batch from mend._due_items(run_id, progress.wanted - cardinality(handed), handed <> '{}');
+            due := row(batch.task_ids, batch.keys, batch.orgs)::mend._row_keys;
+            is_held := batch.is_held;
+            if not is_held and coalesce(cardinality(due.task_ids), 0) < progress.wanted - cardinality(handed) then
+                progress.pass := 'cooled';
             end if;
-            gone := mend._departed(s, due);
+            gone := mend._departed_tasks(s, due);
             handed := handed || mend._lease_or_close_items(run_id, gone, mend._without(due.task_ids, gone));
-            -- Room that went to rows which have left is asked for again.
+            -- Rows that have left the source may have used up a gate's capacity. If only those came, ask again.
             exit when is_held and (handed <> '{}' or due.task_ids is null);
             continue;
         end if;
 
-        if turn.pass = 'new' and turn.bookmark is null then
+        if progress.pass = 'new' and progress.bookmark is null then
+            -- The passes wrap around, but one call starts from the top of the source at most once. There it cancels the
+            -- idle tasks whose rows have left the source.
             exit when has_seen_the_start;
             has_seen_the_start := true;
-            perform mend._lease_or_close_items(run_id, mend._departed(s, mend._idle_items(run_id)), '{}');
+            perform mend._lease_or_close_items(run_id, mend._departed_tasks(s, mend._idle_items(run_id)), '{}');
         end if;
 
-        if turn.pass = 'cooled' and s.order_column is null then
-            page := mend._read_cooled_rows(run_id, s, turn.org, turn.bookmark, page_size);
+        if progress.pass = 'cooled' and s.order_column is null then
+            page := mend._read_cooled_rows(run_id, s, progress.org, progress.bookmark, page_size);
         else
-            page := mend._read_items(s, turn.org, turn.bookmark, page_size);
+            page := mend._read_items(s, progress.org, progress.bookmark, page_size);
         end if;
-        select * into step
+        select * into batch
         from mend._hand_out(
-            run_id, page, turn.wanted - cardinality(handed), cardinality(page) < page_size, handed <> '{}');
-        handed := handed || step.handed;
-        is_held := step.is_held;
+            run_id, page, progress.wanted - cardinality(handed), cardinality(page) < page_size, handed <> '{}');
+        handed := handed || batch.handed;
+        is_held := batch.is_held;
         exit when is_held;
 
-        turn.pass := step.pass;
-        turn.bookmark := step.bookmark;
+        progress.pass := batch.pass;
+        progress.bookmark := batch.bookmark;
+        -- The last page had too few eligible rows, so read a larger one.
         page_size := least(page_size * 8, 10000);
     end loop;
 
     if handed <> '{}' then
         return query select * from mend._with_rows(run_id, s, handed);
     end if;
-    if turn.is_capped and not is_held and (turn.skipped = 0 or handed = '{}') then
-        perform mend._note_skipped(run_id, mend._read_items(s, turn.org, null, null), 0);
-    elsif turn.skipped > 0 then
+    if progress.is_capped and not is_held and (progress.skipped = 0 or handed = '{}') then
+        perform mend._note_skipped(run_id, mend._read_items(s, progress.org, null, null), 0);
+    elsif progress.skipped > 0 then
         perform mend._note_skipped(run_id, null, cardinality(handed));
     end if;
 end;
@@ -83,7 +90,8 @@ comment on function mend.next_items is
 '`run_wait` says whether to ask again. It reads the source '
 'with your rights. Commit before you start on them, since other runs wait for that. Role: worker.';
 
--- Takes the sweep's turn, and says where the run stands and how many items it may have now.
+-- Locks the sweep and the run, and sets the run's stop reason if it may have no items now. Returns the run's pass and
+-- bookmark, and how many items it may have.
 create or replace function mend._begin_hand_out(run bigint, max_items integer)
 returns mend._run_position
 language plpgsql
@@ -98,10 +106,10 @@ declare
     s mend._source;
     affordable numeric;
 begin
-    -- Runs take turns at handing out, which keeps them off each other's rows and within the budget.
-    -- It is a write, so that under REPEATABLE READ the later one fails instead of acting on an old view.
+    -- Locking the source's row lets one run hand out at a time, so that runs neither lease the same row nor overspend.
+    -- It is an update so that, under REPEATABLE READ, the later run fails instead of acting on an old snapshot.
     update mend._source x set last_oid = x.last_oid where x.queue_id = q.queue_id returning * into s;
-    perform mend._require_safe_source(q), mend._watch_leases(q, r);
+    perform mend._require_safe_source(q), mend._expire_run_leases(q, r);
     r := mend._run_for(run, must_be_running => true);
 
     r.held_since := case when r.stop_reason is not null then r.held_since end;
@@ -138,8 +146,8 @@ begin
 end;
 $$;
 
--- Expires the lapsed leases of a run's sweep, which frees what they had reserved, without waiting for a poller.
-create or replace function mend._watch_leases(q mend._queue, r mend._run) returns void
+-- Expires the lapsed leases in a run's org and site without waiting for a poller, which ends their reservations.
+create or replace function mend._expire_run_leases(q mend._queue, r mend._run) returns void
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
@@ -154,7 +162,8 @@ begin
         return;
     end if;
 
-    -- Their runs will be charged, and the caller's own locked next. All at once keeps to the lock order.
+    -- mend._expire will charge the runs of these tasks, and the caller locks its own run next. Locking all of them
+    -- here, by id, keeps to the lock order.
     perform from mend._run s
     where s.run_id = any (r.run_id || array(select t.run_id from mend._task t where t.task_id = any (ids)))
     order by s.run_id
@@ -163,8 +172,9 @@ begin
 end;
 $$;
 
--- Locks the failed, released and redriven items that may go out again, for the caller to look their rows up.
--- When there are fewer than wanted, the run moves on to its last pass, unless a gate is holding more.
+-- Admits and locks the sweep's due tasks, which are failed, released or redriven items. The caller then checks that
+-- their rows are still in the source. With fewer than `wanted`, the run moves on to the `cooled` pass, unless a gate is
+-- holding more tasks (`is_held`). `has_items` says that this call of next_items already has items to return.
 create or replace function mend._due_items(
     run bigint, wanted integer, has_items boolean,
     out task_ids bigint[], out keys text[], out orgs text[], out is_held boolean
@@ -177,7 +187,7 @@ declare
     r constant mend._run := mend._run_for(run, must_be_running => true);
     q constant mend._queue := mend._queue_by_id(r.queue_id);
     scopes constant text[] := array[mend._scope_key(r.org, r.site)];
-    -- Asked first, since a gate may open at any moment.
+    -- Asked before mend._admit. Asked after, a gate that had just opened would hide that it had refused tasks.
     capacity mend._capacity := mend._capacity(mend._gates(q, r.org, r.site, '{""}', false), wanted);
     ids constant bigint[] := mend._admit(q, wanted, scopes);
     now constant timestamptz := mend.now();
@@ -189,13 +199,13 @@ begin
             where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= now
                 and t.state = 'waiting' and t.task_id <> all (ids) and mend._covers(scopes, t.org, t.site)
         ) or exists (
-            -- Those in a line.
+            -- Blocked tasks, which are on a wait list.
             select from mend._task t
             where t.queue_id = q.queue_id and t.closed_at is null and t.run_at = 'infinity'
                 and t.state = 'waiting' and mend._covers(scopes, t.org, t.site));
     end if;
 
-    -- Items that begin_step has put back wait at their step's limit.
+    -- An item that begin_step has made to wait is on the wait list of its step's limit, which also holds the run.
     if cardinality(ids) < wanted and not is_held and q.has_limits then
         select 0, l.check_at, false, l.gate into capacity
         from mend._wait_list l
@@ -220,8 +230,10 @@ begin
 end;
 $$;
 
--- Closes the tasks whose rows have left the source, and leases those in `present` to the run.
-create or replace function mend._lease_or_close_items(run bigint, gone bigint[], present bigint[]) returns mend.claimed[]
+-- Cancels the tasks in `gone`, whose rows have left the source, and leases those in `present` to the run. The caller
+-- supplies the ids, so tasks outside the run's queue and scope are ignored.
+create or replace function mend._lease_or_close_items(run bigint, gone bigint[], present bigint[])
+returns mend.claimed[]
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -246,7 +258,7 @@ begin
 end;
 $$;
 
--- The open tasks of a run's org and site that nobody is working on.
+-- The waiting and dead tasks of a run's sweep, org and site.
 create or replace function mend._idle_items(run bigint) returns mend._row_keys
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -264,9 +276,10 @@ begin
 end;
 $$;
 
--- Leases up to `wanted` of a page of source rows: those whose standing is the run's pass. Moves the
--- run's bookmark past what it has looked at, or to the next pass if that was the source's last page.
--- `is_held` says that a gate turned a row away. That stops the run unless this call `has_items` for it.
+-- Makes and leases tasks for up to `wanted` rows of a page of the source, taking the rows whose eligibility equals the
+-- run's pass. Moves the run's bookmark past the rows that it has dealt with, or to the next pass after the last page.
+-- `is_held` says that a gate refused a row. That becomes the run's stop reason only if the call of next_items has
+-- nothing to return, neither from here nor from earlier (`has_items`).
 create or replace function mend._hand_out(
     run bigint,
     items mend._item[],
@@ -305,7 +318,7 @@ begin
         limit wanted
     ) s;
 
-    -- The gates are asked only for rows that want to go, so a run with nothing left is not held.
+    -- The gates are asked only if some row is eligible, so a run with nothing left to do is not reported as held.
     if eligible.total > 0 then
         gates := mend._gates(q, r.org, r.site, '{""}', false);
         capacity := mend._capacity(gates, eligible.total);
@@ -324,7 +337,8 @@ begin
             ), 'cancelled', 'Its row changed.');
         end if;
         handed := array(
-            select l from mend._insert_leased(q, (r.org, r.site), run, eligible.keys[1:taken], eligible.versions[1:taken]) l);
+            select l from mend._insert_leased(
+                q, (r.org, r.site), run, eligible.keys[1:taken], eligible.versions[1:taken]) l);
         perform mend._pass_gates(gates, array(select h.task_id from unnest(handed) h));
     end if;
 
@@ -332,6 +346,7 @@ begin
         if not has_items and coalesce(cardinality(handed), 0) = 0 then
             perform mend._note_hold(run, capacity);
         end if;
+        -- Stop just before the first refused row, so that the next call reads it again.
         last_seen := items[eligible.places[taken + 1] - 1];
         if last_seen.key is null then
             return;
@@ -348,19 +363,20 @@ begin
 end;
 $$;
 
--- Notes why a run gets nothing now, and when it is worth asking again.
+-- Records on a run which gate is holding it and when to ask again, for `run_wait` and `run_stats`.
 create or replace function mend._note_hold(run bigint, capacity mend._capacity) returns void
 language plpgsql as $$
 begin
     update mend._run s
-    set stop_reason = case (capacity.gate).kind when 'circuit' then 'breaker' when 'pause' then 'paused' else 'limit' end,
+    set stop_reason = case (capacity.gate).kind
+            when 'circuit' then 'breaker' when 'pause' then 'paused' else 'limit' end,
         resumes_at = capacity.opens_at, held_by = (capacity.gate).id, held_since = coalesce(s.held_since, mend.now())
     where s.run_id = run;
 end;
 $$;
 
--- Items just handed out, each with its source row as the payload.
--- The row is not stored: those who may read tasks may have no right to the source.
+-- Returns the items just handed out, each with its source row as the payload, after stamping the rows and recording
+-- their versions. The payload is not stored, since a role that may read tasks may have no right to read the source.
 create or replace function mend._with_rows(run bigint, s mend._source, handed mend.claimed[]) returns setof mend.claimed
 language plpgsql as $$
 declare
@@ -370,13 +386,14 @@ declare
     versions jsonb;
 begin
     if s.attempted_at_column is not null then
-        source_rows := mend._stamp(s, org, keys);
+        source_rows := mend._stamp_rows(s, org, keys);
     end if;
+    -- Stamping returns the rows that it wrote, but skips locked ones.
     if not source_rows ?& keys then
-        source_rows := source_rows || coalesce(mend._by_key(s, org, keys, whole_row => true), '{}');
+        source_rows := source_rows || coalesce(mend._read_by_key(s, org, keys, whole_row => true), '{}');
     end if;
     if s.version_column is not null then
-        versions := mend._by_key(s, org, keys, whole_row => false);
+        versions := mend._read_by_key(s, org, keys, whole_row => false);
         perform mend._note_versions(run, array_agg(h.task_id), array_agg(versions ->> h.key))
         from unnest(handed) h
         where versions ? h.key;
@@ -388,8 +405,9 @@ begin
 end;
 $$;
 
--- Keeps count of the rows left over for want of budget: afresh from the source's `items` or, since
--- reading those at every call would make a run quadratic, by taking off what has been handed out since.
+-- Updates a run's skipped_budget, the number of eligible rows that it could not pay for. Given the source's `items`, it
+-- counts afresh. Reading those at every call would make a run quadratic, so with null `items` it subtracts the number
+-- `handed` out since.
 create or replace function mend._note_skipped(run bigint, items mend._item[], handed integer) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp

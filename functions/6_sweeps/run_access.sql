@@ -1,4 +1,9 @@
--- A run that the caller works for. With `must_be_running` it is also locked.
+-- The access checks of a sweep's runs. Every SECURITY DEFINER function that takes a run's id calls mend._run_for, since
+-- a caller can reach each of them directly. mend._require_safe_source protects the other side, a privileged caller,
+-- from code in a source that a lesser role registered.
+
+-- Returns a run, or raises unless the caller is a worker for its org and site. With `must_be_running` it also locks the
+-- run, and raises if the run has ended.
 create or replace function mend._run_for(id bigint, must_be_running boolean) returns mend._run
 language plpgsql as $$
 declare
@@ -18,9 +23,10 @@ begin
 end;
 $$;
 
--- next_items reads a source with its caller's rights, and a view can run any code. So a source is never
--- read under a login that would give its registrant more: the owner's, a superuser's or, for a tenant's
--- sweep, one that serves all tenants.
+-- Raises if reading a sweep's source would give the role that registered it more rights than it has. next_items reads
+-- the source with its caller's rights, and a view can run any code. So the login may not be pg_mend's owner, a
+-- superuser or, for one org's sweep, a worker for other orgs, unless the registrant is a member of that login or of the
+-- owner. The callers are SECURITY DEFINER, so current_user is the owner here.
 create or replace function mend._require_safe_source(q mend._queue) returns void
 language plpgsql as $$
 declare

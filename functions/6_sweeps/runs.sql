@@ -1,3 +1,9 @@
+-- The public functions and views that create a sweep, and start, finish and report on its runs. A sweep is a queue
+-- whose work is the rows of a table or view, its source. A run is one execution of the job, with a row of mend._run for
+-- its budget, counts and position. A client calls `start_run`, then `next_items` (next_items.sql) until that returns
+-- nothing and `run_wait` returns null, and then `finish_run`. `create_sweep` and `finish_run` read the source, so they
+-- run with the caller's rights.
+
 create or replace function mend.create_sweep(
     queue text,
     source regclass,
@@ -35,7 +41,8 @@ begin
 
     perform mend._save_source(queue, 'sweep', s, run_as, reason);
     begin
-        perform mend._read_items(s, null, null, 0), mend._by_key(s, null, '{}', whole_row => false);
+        -- Run the sweep's queries on no rows, so that a column that cannot be compared fails now and not in a run.
+        perform mend._read_items(s, null, null, 0), mend._read_by_key(s, null, '{}', whole_row => false);
     exception when undefined_function or undefined_object then
         perform mend._require(
             false, 'columns', concat_ws(', ', s.key_column, s.order_column), 'of plain types that can be sorted');
@@ -123,20 +130,21 @@ as $$
 declare
     r constant mend._run := mend._run_for(run_id, must_be_running => false);
     now constant timestamptz := mend.now();
-    -- A gate that opens when other work ends cannot say when that will be.
+    -- A gate that opens when other work ends cannot say when that will be, so ask again shortly.
     ask_at constant timestamptz := greatest(r.resumes_at, now + interval '50 ms');
-    is_passing constant boolean := case r.stop_reason
+    is_brief constant boolean := case r.stop_reason
         when 'limit' then true
         when 'rate_limited' then r.refusals < 3
-        -- A slow start, or a Retry-After that the breaker has heard too. An outage is for a later run.
+        -- Wait for a circuit that a Retry-After opened, or that is in its slow start, where next_hold is shorter than
+        -- open_for. A full outage is left to a later run.
         when 'breaker' then (r.refusals < 3 and r.waits_until > now - interval '1 minute') or not exists (
             select from mend._circuit c
             join mend._breaker b on b.breaker_id = c.breaker_id
             where c.circuit_id = r.held_by and coalesce(c.next_hold, b.open_for) >= b.open_for)
     end;
 begin
-    -- A little over a minute, since so many limits are by the minute.
-    if is_passing and r.status = 'running' and ask_at <= r.held_since + interval '70 s'
+    -- Wait a little over a minute in all, since so many limits are by the minute.
+    if is_brief and r.status = 'running' and ask_at <= r.held_since + interval '70 s'
         and ask_at < coalesce(r.ends_at, 'infinity')
     then
         return ask_at - now;
@@ -147,7 +155,8 @@ $$;
 
 comment on function mend.run_wait is
 'After `next_items` has returned nothing: how long to sleep before calling it again, or null if the run should '
-'finish. A limit, a slow start or a Retry-After is worth about a minute, within the run''s time limit. Role: worker.';
+'finish. A run waits about a minute at most for a limit, a slow start or a Retry-After, and never past its '
+'time limit. Role: worker.';
 
 create or replace function mend.add_cost(run_id bigint, cost numeric) returns void
 language plpgsql
@@ -165,7 +174,7 @@ $$;
 
 comment on function mend.add_cost is
 'Charges a run and its sweep''s budgets for spending that no `complete`, `fail` or `defer` can report, as when '
-'`begin_step` has put the item back. Role: worker.';
+'`begin_step` has made the item wait. Role: worker.';
 
 create or replace function mend.add_count(run_id bigint, counter text, amount numeric default 1) returns numeric
 language plpgsql
@@ -270,7 +279,7 @@ comment on column mend.run_stats.status is
 '`running`, `success`, `partial_success` (some failed), `failed` (all did) or `abandoned` (never '
 'finished). A run that `auth`, `quota` or their hold has stopped is never a `success`.';
 comment on column mend.run_stats.started_at is 'When it started.';
-comment on column mend.run_stats.finished_at is 'When it finished or, if abandoned, was last heard from.';
+comment on column mend.run_stats.finished_at is 'When it finished or, if abandoned, was last active.';
 comment on column mend.run_stats.succeeded is 'Items completed.';
 comment on column mend.run_stats.failed is 'Items that failed.';
 comment on column mend.run_stats.skipped_budget is 'Eligible rows left over when the budget ran out.';
@@ -307,8 +316,52 @@ comment on column mend.daily_run_stats.failed is 'Items that failed.';
 comment on column mend.daily_run_stats.failure_rate is 'The share of items that failed.';
 comment on column mend.daily_run_stats.cost is 'What they spent.';
 
--- Marks runs that will never finish: nothing is out on a live lease, and nothing has been heard for an
--- hour, or for one lease past the time limit. Their counts stay. Returns how many.
+-- The half of finish_run that needs the owner's rights. It releases the run's items and sets its final status.
+create or replace function mend._finish_run(run bigint, interrupted boolean) returns void
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    r constant mend._run := mend._run_for(run, must_be_running => false);
+    q mend._queue;
+    still_out bigint[];
+begin
+    if r.status not in ('running', 'abandoned') or r.queue_id is null then
+        return;
+    end if;
+    q := mend._queue_by_id(r.queue_id);
+
+    perform from mend._source s where s.queue_id = q.queue_id for no key update;
+    still_out := array(
+        select t.task_id from mend._task t
+        where t.task_id = any (array(select l.task_id from mend._leased_items(q.queue_id) l))
+            and t.run_id = run and t.token is not null
+        order by t.task_id desc
+        for update);
+
+    -- A lapsed lease counts as a crash. The other items are taken not to have started, and spend no attempt.
+    perform mend._expire(q, still_out);
+    perform mend._defer(
+        q, array(select t.task_id from mend._task t where t.task_id = any (still_out) and t.state = 'running'),
+        mend.now());
+
+    delete from mend._cooled_row x where x.run_id = run;
+    update mend._run s
+    set finished_at = mend.now(), bookmark = null,
+        stop_reason = case when interrupted then 'interrupted' else s.stop_reason end,
+        status = case
+            when s.failed = 0 and interrupted is not true
+                and coalesce(s.stop_reason, '') not in ('auth', 'quota', 'held') then 'success'
+            when s.succeeded = 0 then 'failed'
+            else 'partial_success'
+        end
+    where s.run_id = run and s.status in ('running', 'abandoned');
+end;
+$$;
+
+-- Marks as abandoned the runs that will never finish, and returns how many. Such a run has no live lease, and has been
+-- inactive for an hour (or one lease, if that is longer), or for one lease past its time limit. Its counts stay.
 create or replace function mend._abandon_runs(scopes text[], only_queue bigint) returns integer
 language plpgsql as $$
 declare
@@ -339,49 +392,5 @@ begin
 
     delete from mend._cooled_row x where x.run_id = any (abandoned);
     return cardinality(abandoned);
-end;
-$$;
-
--- The half of finish_run that needs the owner's rights.
-create or replace function mend._finish_run(run bigint, interrupted boolean) returns void
-language plpgsql
-security definer set search_path = pg_catalog, pg_temp
-set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
-as $$
-declare
-    r constant mend._run := mend._run_for(run, must_be_running => false);
-    q mend._queue;
-    still_out bigint[];
-begin
-    if r.status not in ('running', 'abandoned') or r.queue_id is null then
-        return;
-    end if;
-    q := mend._queue_by_id(r.queue_id);
-
-    perform from mend._source s where s.queue_id = q.queue_id for no key update;
-    still_out := array(
-        select t.task_id from mend._task t
-        where t.task_id = any (array(select l.task_id from mend._leased_items(q.queue_id) l))
-            and t.run_id = run and t.token is not null
-        order by t.task_id desc
-        for update);
-
-    -- A lease that has lapsed was a crash. The others were never started.
-    perform mend._expire(q, still_out);
-    perform mend._defer(
-        q, array(select t.task_id from mend._task t where t.task_id = any (still_out) and t.state = 'running'),
-        mend.now());
-
-    delete from mend._cooled_row x where x.run_id = run;
-    update mend._run s
-    set finished_at = mend.now(), bookmark = null,
-        stop_reason = case when interrupted then 'interrupted' else s.stop_reason end,
-        status = case
-            when s.failed = 0 and interrupted is not true
-                and coalesce(s.stop_reason, '') not in ('auth', 'quota', 'held') then 'success'
-            when s.succeeded = 0 then 'failed'
-            else 'partial_success'
-        end
-    where s.run_id = run and s.status in ('running', 'abandoned');
 end;
 $$;

@@ -1,5 +1,10 @@
--- A page of source rows after the bookmark, in a stable order, read with the caller's rights.
--- With `keys`, only those rows.
+-- Builds and runs the dynamic SQL that reads and stamps a sweep's source. All of it runs with the caller's rights, from
+-- `next_items`, `finish_run` and `create_sweep`. In the generated statements the source has the alias `r`. Keys and
+-- versions leave as text, and a key is cast back to its column's type for comparison, so that the source's indexes can
+-- be used.
+
+-- A page of source rows after the bookmark, ordered by the order column and then the key. A bookmark is the order value
+-- and the key of the last row read, and a null `page_size` reads all rows. With `keys`, only those rows are read.
 -- Not for gateways: it reads the table that it is given.
 create or replace function mend._read_items(
     s mend._source, for_org text, bookmark text[], page_size integer, keys text[] default null
@@ -13,7 +18,7 @@ declare
     sort constant text := 'r.' || quote_ident(s.order_column);
     items mend._item[];
 begin
-    -- Each piece of SQL comes quoted from the function that makes it.
+    -- This pragma is for plpgsql_check. Each piece of the statement is quoted by the code that makes it.
     perform 'pragma:disable:security_warnings';
     execute format(
         $sql$
@@ -29,7 +34,7 @@ begin
         mend._as_text(s, s.version_column),
         coalesce('r.' || quote_ident(s.attempted_at_column), 'null'),
         coalesce(sort || '::text', 'null'),
-        case when keys is null then mend._in_org(s, for_org) else mend._among(s, for_org) end,
+        case when keys is null then mend._org_condition(s, for_org) else mend._keys_condition(s, for_org) end,
         case
             when bookmark is null then 'true'
             when sort is null then format('%s > %s', key, last_key)
@@ -42,7 +47,7 @@ begin
         concat_ws(', ', sort, key), page_size, mend._as_text(s, s.key_column))
     into items using keys;
 
-    -- Rows with no order value come last, and a row comparison never reaches them.
+    -- Rows with a null order value sort last, and the row comparison never matches them, so they need a second read.
     if bookmark[1] is not null and cardinality(items) < page_size then
         return items || mend._read_items(s, for_org, array[null, null], page_size - cardinality(items));
     end if;
@@ -50,27 +55,27 @@ begin
 end;
 $$;
 
--- An object from each key to its source row, or to just its version.
+-- An object from each of these keys to its whole source row, or to just its version.
 -- Not for gateways: it reads the table that it is given.
-create or replace function mend._by_key(s mend._source, for_org text, keys text[], whole_row boolean) returns jsonb
+create or replace function mend._read_by_key(s mend._source, for_org text, keys text[], whole_row boolean) returns jsonb
 language plpgsql stable as $$
 declare
     found_rows jsonb;
 begin
-    -- Each piece of SQL comes quoted from the function that makes it.
+    -- This pragma is for plpgsql_check. Each piece of the statement is quoted by the code that makes it.
     perform 'pragma:disable:security_warnings';
     execute format(
         'select jsonb_object_agg(%s, %s) from %s r where %s', mend._as_text(s, s.key_column),
         case when whole_row then 'to_jsonb(r.*)' else mend._as_text(s, s.version_column) end,
-        mend._relation(s), mend._among(s, for_org))
+        mend._relation(s), mend._keys_condition(s, for_org))
     into found_rows using keys;
     return found_rows;
 end;
 $$;
 
--- Those of the tasks whose rows are no longer in the source, read with the caller's rights.
+-- The ids of those of the tasks whose rows are no longer in the source.
 -- Not for gateways: it reads the table that it is given.
-create or replace function mend._departed(s mend._source, tasks mend._row_keys) returns bigint[]
+create or replace function mend._departed_tasks(s mend._source, tasks mend._row_keys) returns bigint[]
 language plpgsql stable as $$
 declare
     gone bigint[];
@@ -87,10 +92,11 @@ begin
 end;
 $$;
 
--- A condition that matches a row of the table, `r`, to a task, `d`.
+-- A condition that matches a row of the source, `r`, to a task, `d`.
 --
--- Where an index leads with the key, it is written so that it cannot be hashed. The planner would
--- otherwise read the whole table for each batch, which makes clearing a backlog quadratic.
+-- Where an index leads with the key, the condition is written so that it cannot be hashed; see "Planner idioms" in
+-- docs/CONTRIBUTING.md. The planner would otherwise read the whole table for each batch, which makes clearing a backlog
+-- quadratic.
 create or replace function mend._row_match(s mend._source) returns text
 language plpgsql stable as $$
 declare
@@ -108,11 +114,10 @@ begin
 end;
 $$;
 
--- Sets attempted_at on the rows of items just handed out, and returns an object from each key to its row.
--- A row that is locked goes without: its task carries the cooldown anyway, and waiting would hold up
--- every run of the sweep.
+-- Sets the attempted_at column on the rows of items just handed out, and returns an object from each key to its row. A
+-- locked row is skipped, since its task records the cooldown anyway, and waiting would block every run of the sweep.
 -- Not for gateways: it writes to the table that it is given.
-create or replace function mend._stamp(s mend._source, for_org text, keys text[]) returns jsonb
+create or replace function mend._stamp_rows(s mend._source, for_org text, keys text[]) returns jsonb
 language plpgsql as $$
 declare
     relation constant regclass := mend._relation(s);
@@ -122,7 +127,7 @@ declare
         where a.attrelid = relation and a.attname = s.attempted_at_column);
     stamped jsonb;
 begin
-    -- Each piece of SQL comes quoted from the function that makes it.
+    -- This pragma is for plpgsql_check. Each piece of the statement is quoted by the code that makes it.
     perform 'pragma:disable:security_warnings';
     execute format(
         $sql$
@@ -133,26 +138,26 @@ begin
         )
         select coalesce(jsonb_object_agg(key, source_row), '{}') from stamped
         $sql$,
-        relation, s.attempted_at_column, s.key_column, mend._among(s, for_org),
-        case when can_lock then 'for no key update skip locked' end, mend._in_org(s, for_org),
+        relation, s.attempted_at_column, s.key_column, mend._keys_condition(s, for_org),
+        case when can_lock then 'for no key update skip locked' end, mend._org_condition(s, for_org),
         mend._as_text(s, s.key_column))
     into stamped using keys, mend.now();
     return stamped;
 end;
 $$;
 
--- A condition that keeps a source, `r`, to one org's rows with the keys in $1.
-create or replace function mend._among(s mend._source, for_org text) returns text
+-- A condition that restricts the source, `r`, to one org's rows with the keys in $1.
+create or replace function mend._keys_condition(s mend._source, for_org text) returns text
 language plpgsql stable as $$
 begin
     return format(
         'r.%I = any ($1::%s[]) and %s', s.key_column, mend._column_type(mend._relation(s), s.key_column),
-        mend._in_org(s, for_org));
+        mend._org_condition(s, for_org));
 end;
 $$;
 
--- A condition that keeps a source, `r`, to one org's rows.
-create or replace function mend._in_org(s mend._source, for_org text) returns text
+-- A condition that restricts the source, `r`, to one org's rows.
+create or replace function mend._org_condition(s mend._source, for_org text) returns text
 language sql stable as $$
     select case
         when s.org_column is null then 'true'

@@ -1,5 +1,10 @@
--- Records the versions that items had once they were stamped, since stamping may itself change them.
--- So may the job, and they stay unsettled until they have been read again after it.
+-- Keeps a job's own write to a source row from counting as a change of that row. A new value in a sweep's
+-- version_column makes a row eligible afresh, but stamping the row or working on it may change that value too. So a
+-- leased item gets a row of mend._version_check, and changes of its version are ignored while that row exists. After
+-- the attempt, `next_items` or `finish_run` calls mend._reread_versions, which saves the version that the job left and
+-- deletes the check.
+
+-- Records the versions that leased items have after stamping, and adds the items to mend._version_check.
 create or replace function mend._note_versions(run bigint, ids bigint[], versions text[]) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -21,8 +26,8 @@ begin
 end;
 $$;
 
--- Reads again, with the caller's rights, the versions of rows whose attempts have ended, so that what the job wrote
--- to them is no news. The calls that end an attempt cannot: they have the owner's rights, or never come.
+-- Reads the versions of the rows whose attempts have ended, with the caller's rights, and saves them. `complete` and
+-- `fail` cannot do this, since they run with the rights of pg_mend's owner, and after a crash neither is called.
 create or replace function mend._reread_versions(run bigint) returns void
 language plpgsql set datestyle = 'ISO' set intervalstyle = 'postgres' as $$
 declare
@@ -30,12 +35,13 @@ declare
 begin
     if ended.task_ids is not null then
         perform mend._save_checked_versions(
-            run, ended.task_ids, mend._by_key(ended.source, ended.org, ended.keys, whole_row => false));
+            run, ended.task_ids, mend._read_by_key(ended.source, ended.org, ended.keys, whole_row => false));
     end if;
 end;
 $$;
 
--- Takes the sweep's turn, and lists the unsettled items in a run's scope whose attempts are over.
+-- Locks the sweep's row of mend._source, and lists the items of mend._version_check in a run's scope whose attempts are
+-- over. Returns null if the sweep has no version_column.
 create or replace function mend._ended_items(run bigint) returns mend._ended_item_list
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -57,12 +63,13 @@ begin
         select row(s, r.org, array_agg(u.task_id), array_agg(t.key))::mend._ended_item_list
         from mend._version_check u
         left join mend._task t on t.task_id = any (array[u.task_id])
-        where u.queue_id = r.queue_id and u.org = coalesce(r.org, '') and mend._is_over(r, t)
+        where u.queue_id = r.queue_id and u.org = coalesce(r.org, '') and mend._is_attempt_over(r, t)
     );
 end;
 $$;
 
--- Records the versions that the job left its rows with. `versions` is an object from key to version.
+-- Saves the versions that the job left its rows with, and deletes their rows of mend._version_check. `versions` is an
+-- object from key to version.
 create or replace function mend._save_checked_versions(run bigint, ids bigint[], versions jsonb) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -73,13 +80,13 @@ declare
     item record;
 begin
     for item in
-        select t.task_id, t.key, u.task_id as marked_id
+        select t.task_id, t.key, u.task_id as check_id
         from unnest(ids) u (task_id)
         left join mend._task t on t.task_id = any (array[u.task_id])
-        where mend._is_over(r, t)
+        where mend._is_attempt_over(r, t)
     loop
         delete from mend._version_check u
-        where u.queue_id = r.queue_id and u.org = coalesce(r.org, '') and u.task_id = item.marked_id;
+        where u.queue_id = r.queue_id and u.org = coalesce(r.org, '') and u.task_id = item.check_id;
         if found and versions ? item.key then
             perform mend._set_versions(array[item.task_id], array[versions ->> item.key]);
         end if;
@@ -87,8 +94,8 @@ begin
 end;
 $$;
 
--- Whether a task is in a run's scope and nobody is working on it, or else has been pruned.
-create or replace function mend._is_over(r mend._run, t mend._task) returns boolean
+-- Whether a task is in a run's scope and not running, or else has been pruned, in which case `t` is all nulls.
+create or replace function mend._is_attempt_over(r mend._run, t mend._task) returns boolean
 language sql stable as $$
     select t.task_id is null
         or (t.state <> 'running' and mend._covers(array[mend._scope_key(r.org, r.site)], t.org, t.site));

@@ -21,7 +21,7 @@ select is(
 select test.fail('7');
 select is((select state from mend.breakers), 'open', 'three in a row open it, however far apart');
 select test.complete('8');
-select is(test.claim('q'), '{}', 'nothing is claimed, and a straggler''s success does not close it');
+select is(test.claim('q'), '{}', 'nothing is claimed, and the success of an earlier claim does not close it');
 select alike(
     (select string_agg(detail, ' ') from mend.explain(test.id('9')) where event = 'held'), 'breaker: q is open%',
     'explain says why'

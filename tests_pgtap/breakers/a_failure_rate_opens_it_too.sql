@@ -20,7 +20,7 @@ select results_eq(
 select mend.force_breaker('q', 'open'), test.advance('1 hour');
 select is(test.claim('q'), '{}', 'forced open, it admits no probe');
 select mend.force_breaker('q', 'auto');
-select is(cardinality(test.claim('q')), 15, 'until it is let go');
+select is(cardinality(test.claim('q')), 15, 'until it is set to auto');
 select is(test.alerts(), '{breaker_opened,breaker_closed,breaker_opened,breaker_closed}', 'each change alerts once');
 
 select throws_ok($$ select mend.force_breaker('nope', 'open') $$, 'MN002', null, 'the breaker must exist');

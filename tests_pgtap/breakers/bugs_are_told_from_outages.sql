@@ -19,7 +19,7 @@ begin
     end loop;
 end;
 $$;
-create function pg_temp.tally(name text) returns jsonb language sql as $$
+create function pg_temp.states(name text) returns jsonb language sql as $$
     select jsonb_object_agg(state, n) from (select state, count(*) n from mend.tasks where queue = name group by 1) s;
 $$;
 
@@ -28,16 +28,16 @@ select count(mend.enqueue(q, key => concat(q, case when n <= 10 then ' bad ' els
 from unnest('{bugs,strange,known}'::text[]) as q, generate_series(1, 15) as n;
 
 select pg_temp.work('bugs', '% bad %', 'KeyError: customer');
-select is(pg_temp.tally('bugs'), '{"dead": 10, "succeeded": 5}', 'buggy tasks die, and those behind are served');
+select is(pg_temp.states('bugs'), '{"dead": 10, "succeeded": 5}', 'buggy tasks die, and those behind are served');
 select is((select count(*) from mend.incidents), 1::bigint, 'in one incident');
 
 select pg_temp.work('strange', '%', 'KeyError: customer');
-select is(pg_temp.tally('strange'), '{"waiting": 15}', 'the same error with no success may be an outage');
+select is(pg_temp.states('strange'), '{"waiting": 15}', 'the same error with no success may be an outage');
 select pg_temp.work('strange', '', null);
-select is(pg_temp.tally('strange'), '{"succeeded": 15}', 'and all recover when it ends');
+select is(pg_temp.states('strange'), '{"succeeded": 15}', 'and all recover when it ends');
 
 select pg_temp.work('known', '% bad %', 'HTTP 503');
-select is(pg_temp.tally('known') -> 'dead', null, 'an error that names an outage is not taken for a bug');
+select is(pg_temp.states('known') -> 'dead', null, 'an error that names an outage is not taken for a bug');
 
 select * from finish();
 rollback;

@@ -1,4 +1,4 @@
--- One Retry-After speaks for everything behind a breaker, and many do not bring their tasks back at once.
+-- One Retry-After holds everything behind a breaker, and tasks with the same Retry-After come back spread out.
 begin;
 select no_plan();
 
@@ -18,7 +18,7 @@ select mend.create_queue('crowd');
 select count(mend.enqueue('crowd')) from generate_series(1, 200);
 select count(mend.fail(task_id, token, 'HTTP 429', retry_after => '10 min')) from mend.claim('crowd', 200);
 select test.advance('599 s');
-select is(test.claim('crowd'), '{}', 'of 200 told the same, none comes back early');
+select is(test.claim('crowd'), '{}', 'of 200 with the same Retry-After, none comes back early');
 create function pg_temp.next_second() returns bigint language sql as $$
     select test.advance('1 s');
     select count(*) from mend.claim('crowd', 200);

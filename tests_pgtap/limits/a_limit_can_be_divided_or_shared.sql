@@ -5,12 +5,12 @@ select test.queue('q'), mend.set_limit('q', per => ' Org', concurrency => 2);
 select count(mend.enqueue('q', key => 'big' || n, org => 'big')) from generate_series(1, 300) as n;
 select mend.enqueue('q', key => 'small', org => 'small');
 select is(test.claim('q', 3), '{big1,big2,small}', 'one org''s backlog does not starve another');
-select is((test.task('big3')).run_at, mend.now(), 'a task that waits its turn is still shown as due');
+select is((test.task('big3')).run_at, mend.now(), 'a blocked task is still shown as due');
 select test.complete('big2');
 select is(test.claim('q'), '{big3}', 'and keeps its place');
 select mend.set_limit('q', name => 'all', concurrency => 3);
 select mend.unset_limit('q', name => 'q');
-select is(cardinality(test.claim('q')), 3, 'those in line go on under what limits are left');
+select is(cardinality(test.claim('q')), 3, 'blocked tasks go on under what limits are left');
 
 select test.queue('a'), test.queue('b');
 select mend.set_limit('a', 'charge', 'stripe', concurrency => 1), mend.set_limit('b', name => 'stripe');

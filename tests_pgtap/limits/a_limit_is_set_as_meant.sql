@@ -18,10 +18,10 @@ select mend.attach('jobs', 'jobs'), mend.set_limit('jobs', name => 'one', concur
 select mend.set_limit('b', name => 'one'), mend.enqueue('b', key => 'x');
 update jobs set status = 'failed' where id = 1;
 select test.poll('2 min');
-select is(test.claim('b'), '{}', 'a row that was put back has the slot');
+select is(test.claim('b'), '{}', 'a requeued row has the slot');
 set local client_min_messages = error;
 select mend.detach('jobs');
-select is(test.claim('b'), '{x}', 'until nothing follows it any more');
+select is(test.claim('b'), '{x}', 'until its table is detached');
 
 select * from finish();
 rollback;

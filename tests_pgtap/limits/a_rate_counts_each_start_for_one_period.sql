@@ -3,9 +3,9 @@ select no_plan();
 
 select test.queue('q'), mend.set_limit('q', rate => 5, period => '1 min');
 select count(mend.enqueue('q')) from generate_series(1, 20);
-create function pg_temp.claims(later interval, most integer default 100) returns integer language sql as $$
+create function pg_temp.claims(later interval, max_tasks integer default 100) returns integer language sql as $$
     select test.advance(later);
-    select cardinality(test.claim('q', most));
+    select cardinality(test.claim('q', max_tasks));
 $$;
 
 select is(pg_temp.claims('0', 3), 3, 'three start');

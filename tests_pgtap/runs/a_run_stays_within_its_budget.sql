@@ -1,11 +1,11 @@
--- Reserving, settling and stopping.
+-- Reserving, charging and stopping.
 begin;
 select no_plan();
 
 select test.stories(20), mend.start_run('stories', 'prod', budget => 0.30, item_cost => 0.10);
 select is(test.items(), '{1,2,3}', 'exactly as many as the budget can reserve');
 select test.complete('1', 0.05), test.fail('2', cost => 0.05);
-select is(test.items(), '{4}', 'settling for less makes room');
+select is(test.items(), '{4}', 'a cost below the reservation frees budget');
 select test.complete('3');
 select results_eq(
     'select status, succeeded, failed, skipped_budget, cost, stop_reason from mend.finish_run(test.run())',

@@ -1,4 +1,4 @@
--- New rows, retries and rested rows all pass the gates.
+-- New rows, retries and cooled-down rows all pass the gates.
 begin;
 select no_plan();
 

@@ -24,11 +24,11 @@ create table nights as select n, night() as keys from generate_series(1, 12) as 
 select is((select count(*) from nights where cardinality(keys) = 10), 12::bigint, 'a 20-hour cap is free every night');
 select results_eq(
     'select count(*) from nights, unnest(keys) as k group by k', 'select 4::bigint from generate_series(1, 30)',
-    'each row gets its turn'
+    'each row is handed out equally often'
 );
 
 select night(), mend.start_run('stories');
-select is(test.items(2), '{11,12}', 'the longest rested go first');
+select is(test.items(2), '{11,12}', 'those whose cooldown began earliest go first');
 delete from stories where id between 13 and 29;
 select is(test.items(2), '{30,1}', 'but for those that have left meanwhile');
 select mend.finish_run(test.run());

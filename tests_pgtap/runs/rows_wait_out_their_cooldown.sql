@@ -24,7 +24,7 @@ insert into stories (id) values (6);
 select test.advance('1 s'), mend.start_run('stories');
 select is(
     test.items(2) || test.items(2) || test.items(2), '{6,1,4,3}',
-    'after 12 hours: new rows, then retries, then rested rows'
+    'after 12 hours: new rows, then retries, then cooled-down rows'
 );
 
 select mend.create_sweep(

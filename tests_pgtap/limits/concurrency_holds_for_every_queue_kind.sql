@@ -23,7 +23,7 @@ select is(test.claim('q'), '{2}', 'which lets the rest go');
 select test.jobs();
 select mend.attach('jobs', 'jobs'), mend.set_limit('jobs', concurrency => 4);
 update jobs set status = 'failed';
-select is(test.poll('2 min') -> 'requeued', '4', 'rows are put back within it');
+select is(test.poll('2 min') -> 'requeued', '4', 'rows are requeued within it');
 select is(test.poll() -> 'requeued', null, 'and keep their slots');
 update jobs set status = 'completed' where id = (select min(id) from jobs where status = 'pending');
 select is(test.poll() -> 'requeued', '1', 'until they have an outcome');
