@@ -282,6 +282,7 @@ language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
 begin
+    -- Only circuits are looked up. The list of any other gate is made due regardless, which costs one extra check.
     update mend._wait_list l set check_at = now
     where l.wait_list_id = any (array(
         select s.wait_list_id from mend._queue q

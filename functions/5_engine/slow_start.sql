@@ -75,6 +75,7 @@ begin
             c.credit := c.credit / case when c.streak - e.calls < b.failures then 2 else 1 end;
             c.probe_at := greatest(c.probe_at, c.probed_at + coalesce(c.next_hold, b.open_for));
         end if;
+        -- Until the next success, each hold is longer than the last. A null next_hold becomes open_for.
         c.next_hold := least(c.next_hold * 1.3, b.open_for);
         c.troubled_at := e.reported_at;
     end if;
