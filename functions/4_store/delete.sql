@@ -1,4 +1,7 @@
--- Deletes tasks with all that hangs from them.
+-- Deletes tasks, and prunes the failures of closed tasks. No foreign key refers to mend._task, so nothing cascades: a
+-- new table that has rows for each task must be added to mend._delete_tasks, or be pruned by the poller.
+
+-- Deletes tasks, and their rows in the other tables. For `ctid`, see "Planner idioms" in docs/CONTRIBUTING.md.
 create or replace function mend._delete_tasks(ids bigint[]) returns void
 language plpgsql set enable_seqscan = off set jit = off as $$
 begin
@@ -13,9 +16,10 @@ begin
     )
     delete from mend._incident_task m
     where m.ctid = any (array(
-        select mend._membership(g.incident_id, g.task_id) from gone g where g.incident_id is not null));
+        select mend._incident_entry(g.incident_id, g.task_id) from gone g where g.incident_id is not null));
 
-    -- Afterwards, to see what was added by anyone whom that had to wait for.
+    -- These are separate statements so that each has a new snapshot. The delete above may have waited for a transaction
+    -- that added such rows.
     delete from mend._failure f where f.task_id = any (ids);
     delete from mend._checkpoint c where c.task_id = any (ids);
     delete from mend._doubt d where d.task_id = any (ids);
@@ -26,7 +30,9 @@ end;
 $$;
 
 -- Deletes up to `max_rows` failures of a queue's closed tasks, and returns how many.
-create or replace function mend._delete_failures(queue bigint, before timestamptz, reach mend._retention_rule, max_rows integer)
+create or replace function mend._delete_failures(
+    queue bigint, before timestamptz, retention mend._retention_rule, max_rows integer
+)
 returns integer
 language plpgsql as $$
 declare
@@ -35,7 +41,7 @@ begin
     delete from mend._failure f
     where f.ctid = any (array(
         select s.ctid from mend._failure s
-        where s.queue_id = queue and s.failed_at <= before and mend._is_governed_by(reach, s.org, s.site)
+        where s.queue_id = queue and s.failed_at <= before and mend._is_governed_by(retention, s.org, s.site)
             and (select t.closed_at is not null from mend._task t where t.task_id = s.task_id)
         limit max_rows
         for update skip locked));

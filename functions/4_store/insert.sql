@@ -1,4 +1,61 @@
--- mend._insert_tasks for the everyday task, which has no key, deadline or owner and is due now.
+-- Inserts new tasks into mend._task, including alerts, which are tasks in the built-in queue mend.alerts (queue_id 0).
+-- mend._insert_tasks is the general path; mend._insert_one, mend._insert_rows and mend._insert_leased are cheaper forms
+-- for a plain enqueue, a job table and a sweep. A column of mend._task that needs a value from the start must be set in
+-- all four. Once mend._alert has inserted an alert, it waits for mend.claim_alerts (7_operate/alerts.sql) to turn it
+-- into a page.
+
+-- Inserts a waiting task for each payload, and returns their ids. With a key there must be one payload, and no task is
+-- inserted if the key already has an open one.
+create or replace function mend._insert_tasks(
+    q mend._queue,
+    scope mend._scope,
+    payloads jsonb[],
+    for_key text default null,
+    due_at timestamptz default null,
+    time_allowed interval default null,
+    task_owner text default null,
+    parent bigint default null
+) returns bigint[]
+language plpgsql as $$
+declare
+    now constant timestamptz := mend.now();
+    due constant timestamptz := coalesce(due_at, now);
+    allowed constant interval := coalesce(time_allowed, q.deadline);
+    starts_at constant timestamptz := greatest(due, now);
+    goes_stale_at timestamptz;
+    id bigint;
+    ids bigint[];
+begin
+    if for_key is not null then
+        select k.task_id into id from mend._take_keys(q, scope, array[for_key]) k;
+        if not found then
+            return array[]::bigint[];
+        end if;
+    end if;
+    -- Another task's max_age runs from its first failure. An alert's runs from when it is due, so that the watchdog
+    -- cancels an alert that nobody claims.
+    if q.queue_id = 0 then
+        goes_stale_at := due + (mend._policy_for(q, null, null, scope.org, scope.site)).max_age;
+    end if;
+
+    with made as (
+        insert into mend._task (
+            task_id, queue_id, org, site, key, payload, owner, parent_id,
+            created_at, run_at, deadline, deadline_at, warn_at, stale_at)
+        overriding system value
+        select
+            coalesce(id, nextval('mend._task_task_id_seq')), q.queue_id, scope.org, scope.site, for_key,
+            u.payload, task_owner, parent, now, due, allowed, starts_at + allowed, starts_at + allowed * 0.8,
+            goes_stale_at
+        from unnest(payloads) u (payload)
+        returning task_id
+    )
+    select coalesce(array_agg(task_id), '{}') into ids from made;
+    return ids;
+end;
+$$;
+
+-- The fast path of mend._insert_tasks, for one task that has no key, deadline or owner and is due now.
 create or replace function mend._insert_one(queue bigint, for_org text, for_site text, given jsonb, out id bigint)
 language plpgsql as $$
 declare
@@ -10,8 +67,10 @@ begin
 end;
 $$;
 
--- New tasks, waiting, for rows of a table. The ids run parallel to `keys`, with null for a key that has an open task.
-create or replace function mend._insert_rows(q mend._queue, scope mend._scope, keys text[], details mend._row_details[]) returns bigint[]
+-- Inserts a waiting task for each failed row of a job table. The returned ids run parallel to `keys`, with null for a
+-- key that already has an open task.
+create or replace function mend._insert_rows(q mend._queue, scope mend._scope, keys text[], details mend._row_details[])
+returns bigint[]
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
@@ -34,9 +93,11 @@ begin
 end;
 $$;
 
--- New tasks, already leased to a run: inserting and then leasing would write each row twice.
--- A key that has an open task is left out.
-create or replace function mend._insert_leased(q mend._queue, scope mend._scope, run bigint, keys text[], versions text[])
+-- Inserts the items of a sweep as tasks that are already leased to a run, since inserting and then leasing would write
+-- each row twice. A key that already has an open task is left out.
+create or replace function mend._insert_leased(
+    q mend._queue, scope mend._scope, run bigint, keys text[], versions text[]
+)
 returns setof mend.claimed
 language plpgsql as $$
 declare
@@ -48,21 +109,22 @@ begin
         deadline, deadline_at, warn_at)
     overriding system value
     select
-        k.task_id, q.queue_id, scope.org, scope.site, k.key, run, 'running', nextval('mend._token'), q.lease, now + q.lease,
-        now, q.deadline, now + q.deadline, now + q.deadline * 0.8
+        k.task_id, q.queue_id, scope.org, scope.site, k.key, run, 'running', nextval('mend._token'), q.lease,
+        now + q.lease, now, q.deadline, now + q.deadline, now + q.deadline * 0.8
     from mend._take_keys(q, scope, keys, versions) k
     returning t.task_id, t.token, t.key, t.payload, 1, '{}'::jsonb, t.org, t.site, t.lease;
 end;
 $$;
 
--- The open task of a key in the org of `scope`, locked. With `or_create`, a missing one is made.
-create or replace function mend._lock_key(q mend._queue, scope mend._scope, for_key text, or_create boolean) returns mend._task
+-- Locks and returns the open task of a key in the org of `scope`. If there is none, `or_create` inserts one.
+create or replace function mend._lock_key(q mend._queue, scope mend._scope, for_key text, or_create boolean)
+returns mend._task
 language plpgsql as $$
 declare
     id bigint;
     t mend._task;
 begin
-    -- Another transaction can make the task, or close it, between any two of these statements.
+    -- This loops because another transaction can insert or close the task between any two of these statements.
     loop
         id := mend._task_of_key(q.queue_id, scope.org, for_key);
         if id is not null then
@@ -75,8 +137,11 @@ begin
 end;
 $$;
 
--- Raises an alert about queue `q`. An alert that fails raises none, or one outage would feed itself.
--- The poller's own stalls are about no queue, and come under that of the alerts.
+-- Enqueues an alert about queue `q` in mend.alerts, unless the queue's escalation policy has no targets or `alert_key`
+-- already has an open alert. `detail` is merged into the payload, and may replace the default target.
+--
+-- A failed alert raises no alert, or an outage of the delivery service would add alerts without end. Stalls are the
+-- exception: a stall of the poller itself belongs to no queue, and is filed under mend.alerts.
 create or replace function mend._alert(
     kind text,
     q mend._queue,
@@ -105,54 +170,5 @@ begin
         ) || detail
     ], alert_key, task_owner => owner);
     perform mend._wake(alerts);
-end;
-$$;
-
--- New tasks, waiting, in this queue and scope. Returns their ids.
--- With a key there is one payload, and no task is made if the key has an open one.
-create or replace function mend._insert_tasks(
-    q mend._queue,
-    scope mend._scope,
-    payloads jsonb[],
-    for_key text default null,
-    due_at timestamptz default null,
-    time_allowed interval default null,
-    task_owner text default null,
-    parent bigint default null
-) returns bigint[]
-language plpgsql as $$
-declare
-    now constant timestamptz := mend.now();
-    due constant timestamptz := coalesce(due_at, now);
-    allowed constant interval := coalesce(time_allowed, q.deadline);
-    starts_at constant timestamptz := greatest(due, now);
-    unwanted_at timestamptz;
-    id bigint;
-    ids bigint[];
-begin
-    if for_key is not null then
-        select k.task_id into id from mend._take_keys(q, scope, array[for_key]) k;
-        if not found then
-            return array[]::bigint[];
-        end if;
-    end if;
-    -- An alert goes stale even if it never fails.
-    if q.queue_id = 0 then
-        unwanted_at := due + (mend._policy_for(q, null, null, scope.org, scope.site)).max_age;
-    end if;
-
-    with made as (
-        insert into mend._task (
-            task_id, queue_id, org, site, key, payload, owner, parent_id,
-            created_at, run_at, deadline, deadline_at, warn_at, stale_at)
-        overriding system value
-        select
-            coalesce(id, nextval('mend._task_task_id_seq')), q.queue_id, scope.org, scope.site, for_key, u.payload, task_owner,
-            parent, now, due, allowed, starts_at + allowed, starts_at + allowed * 0.8, unwanted_at
-        from unnest(payloads) u (payload)
-        returning task_id
-    )
-    select coalesce(array_agg(task_id), '{}') into ids from made;
-    return ids;
 end;
 $$;

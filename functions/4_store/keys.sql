@@ -1,3 +1,8 @@
+-- Maintains mend._task_key, which finds the tasks of a key and allows each key only one open task in a queue and org.
+-- Its primary key is (key, org, queue_id, place). An open task's `place` is the largest bigint, so a second open task
+-- conflicts with it; closing the task sets `place` to the task's id, which frees the key and keeps its tasks in order.
+-- For `ctid` and `= any (array[x])`, see "Planner idioms" in docs/CONTRIBUTING.md.
+
 -- The latest task of a key, open or closed.
 create or replace function mend._task_of_key(queue bigint, for_org text, for_key text) returns bigint
 language plpgsql stable as $$
@@ -12,7 +17,8 @@ begin
 end;
 $$;
 
--- Gives each key that has no open task the id of a new one, which the caller then inserts.
+-- Reserves a new task id for each key that has no open task. The caller then inserts those tasks. The returned `place`
+-- is the key's position in `keys`.
 create or replace function mend._take_keys(q mend._queue, scope mend._scope, keys text[], versions text[] default null)
 returns table (task_id bigint, key text, place bigint)
 language plpgsql as $$
@@ -29,7 +35,8 @@ begin
         on conflict do nothing
         returning k.task_id
     )
-    -- A grouping, where a join or an IN could be planned as a nested loop.
+    -- This keeps the rows of `wanted` that are also in `taken`. A join or an IN could be planned as a nested loop over
+    -- the two, which is quadratic.
     select u.task_id, min(u.key), min(u.place)
     from (select w.task_id, w.key, w.place from wanted w union all select t.task_id, null, null from taken t) u
     group by u.task_id
@@ -38,7 +45,7 @@ begin
 end;
 $$;
 
--- Lets the keys of tasks that are closing start afresh. An enqueue of one waits to see whether that commits.
+-- Frees the keys of tasks that are closing. A concurrent enqueue of such a key waits to see whether the close commits.
 create or replace function mend._free_keys(ids bigint[]) returns void
 language plpgsql as $$
 begin
@@ -49,7 +56,7 @@ begin
 end;
 $$;
 
--- Notes the version of the row behind each of a sweep's tasks. `versions` runs parallel to `ids`.
+-- Stores the version of the source row behind each of a sweep's tasks. `versions` runs parallel to `ids`.
 create or replace function mend._set_versions(ids bigint[], versions text[]) returns void
 language plpgsql as $$
 declare
@@ -66,7 +73,7 @@ begin
 end;
 $$;
 
--- Where a task is listed under its key. As with mend._membership, a join could be planned to read far more.
+-- The ctid of a task's row in mend._task_key. A join in its place could be planned to read far more of that table.
 create or replace function mend._key_entry(queue bigint, for_org text, for_key text, id bigint) returns tid
 language plpgsql stable as $$
 begin
@@ -80,7 +87,8 @@ begin
 end;
 $$;
 
--- A key as mend._task_key has it. A table's row cannot be refused for the length of its key, so that is a digest.
+-- A key as mend._task_key stores it. A job table's row cannot be refused for the length of its key, so a key that is
+-- too long to index is stored as a prefix and a digest.
 create or replace function mend._indexable(key text) returns text
 language sql stable as $$
     select case

@@ -1,5 +1,11 @@
--- Waiting to running: leases locked tasks, each under a token that has never been used, to a worker or a run.
-create or replace function mend._lease(ids bigint[], holder text, length interval, run bigint default null)
+-- Moves tasks between waiting and running, and sets the times at which they next need attention. `run_at` is when a
+-- waiting task is due and when a running task's lease ends, so one scan of the index _task_due finds both due tasks and
+-- expired leases. A task that a gate blocks has an infinite `run_at`, which keeps it out of that scan, and keeps its
+-- real due time in `due_since`. mend._no_progress records the tasks that stay open without failing or saving a step,
+-- for the stall checks. For `offset 0`, `ctid` and `= any (array[x])`, see "Planner idioms" in docs/CONTRIBUTING.md.
+
+-- Waiting to running: leases locked tasks to a worker or a run, each under a token that has never been used.
+create or replace function mend._lease(ids bigint[], worker_name text, length interval, run bigint default null)
 returns setof mend.claimed
 language plpgsql as $$
 declare
@@ -7,7 +13,7 @@ declare
 begin
     return query
     update mend._task t
-    set state = 'running', token = nextval('mend._token'), run_at = ends_at, lease = length, worker = holder,
+    set state = 'running', token = nextval('mend._token'), run_at = ends_at, lease = length, worker = worker_name,
         run_id = run
     from unnest(ids) u (task_id)
     where t.task_id = any (array[u.task_id])
@@ -17,17 +23,19 @@ begin
 end;
 $$;
 
--- mend._lease for the everyday claim, which nothing holds back: finds and leases the longest due tasks in one
--- statement. One that needs the watchdog is left alone, and makes this come up short.
+-- The fast path of a claim, for a queue where no gate applies: finds and leases the longest due tasks in one statement.
+-- `since` is the scan start hint. A task that needs the watchdog is not leased, so the claim comes up short and goes on
+-- to the general path, which expires that task.
 create or replace function mend._lease_due(
-    queue bigint, wanted integer, since timestamptz, now timestamptz, holder text, length interval
+    queue bigint, wanted integer, since timestamptz, now timestamptz, worker_name text, length interval
 )
 returns setof mend.claimed
 language plpgsql as $$
 begin
     return query
     update mend._task t
-    set state = 'running', token = nextval('mend._token'), run_at = now + length, lease = length, worker = holder
+    set state = 'running', token = nextval('mend._token'), run_at = now + length, lease = length,
+        worker = worker_name
     from (
         select s.ctid, mend._is_overdue(s.state, s.stale_at, s.deadline_at, now) as is_overdue
         from mend._task s
@@ -52,8 +60,8 @@ begin
 end;
 $$;
 
--- Waiting to running, for locked tasks whose rows are with the application again. There is no lease, so such
--- a task is next due when its silence would outlast max_age.
+-- Waiting to running, for locked tasks whose rows have been requeued in a job table. The application runs such a row
+-- without a lease, so the task is next due when it reaches max_age with no outcome seen.
 create or replace function mend._await_rows(ids bigint[]) returns void
 language plpgsql as $$
 declare
@@ -65,7 +73,8 @@ begin
 end;
 $$;
 
--- Running to waiting, without a failure. A task that its worker `has_tried` is no longer held for the last one.
+-- Running to waiting, without a failure. `has_tried` says that the worker did run the task, so the earlier failure that
+-- set `stop_reason` to 'needs_help' no longer describes it.
 create or replace function mend._defer(
     q mend._queue, ids bigint[], due_at timestamptz, has_tried boolean default false
 )
@@ -83,8 +92,8 @@ begin
 end;
 $$;
 
--- Makes those of a queue's locked tasks due now that wait for a later time, and returns them. One in a line is due
--- already, and keeps its place.
+-- Makes locked tasks that are waiting for a later time due now, and returns those that changed. A blocked task is due
+-- already, and keeps its place in its wait list.
 create or replace function mend._make_due(q mend._queue, ids bigint[]) returns bigint[]
 language plpgsql as $$
 declare
@@ -102,7 +111,7 @@ begin
     select coalesce(array_agg(d.task_id), '{}') into made_due from due d;
 
     if made_due <> '{}' then
-        -- Or it would only go back to sleep.
+        -- End any mend.sleep too, or the handler would only be deferred again until the old time.
         update mend._wait w set until = least(w.until, now) where w.task_id = any (made_due) and not w.is_for_signal;
         perform mend._wake(q);
     end if;
@@ -110,21 +119,22 @@ begin
 end;
 $$;
 
--- Takes locked, waiting tasks out of the way of claims, and into a line.
+-- Puts locked, waiting tasks on a gate's wait list, where claims do not read them.
 create or replace function mend._block(ids bigint[], wait_list bigint) returns void
 language plpgsql as $$
 begin
-    with parked as (
+    with blocked as (
         update mend._task t set due_since = t.run_at, run_at = 'infinity', probing = null where t.task_id = any (ids)
         returning t.task_id, t.due_since
     )
-    insert into mend._blocked_task (wait_list_id, due_since, task_id) select wait_list, p.due_since, p.task_id from parked p
+    insert into mend._blocked_task (wait_list_id, due_since, task_id)
+    select wait_list, p.due_since, p.task_id from blocked p
     on conflict do nothing;
 end;
 $$;
 
--- Lets up to `max_rows` tasks within `scopes` leave a locked line, from its head or else those named, and gives them
--- their old place among the due. Returns how many. An entry whose task has moved on meanwhile is dropped.
+-- Takes up to `max_rows` tasks within `scopes` off a locked wait list, longest due first, and restores their due times.
+-- `only_ids` restricts it to those tasks. Returns how many. An entry whose task is no longer blocked is deleted too.
 create or replace function mend._unblock(wait_list bigint, max_rows integer, scopes text[], only_ids bigint[])
 returns integer
 language plpgsql as $$
@@ -157,7 +167,8 @@ begin
 end;
 $$;
 
--- Notes that locked tasks were kept by a heartbeat, or else put off. See mend._stalled_workers.
+-- Records that locked tasks stayed open without progress: by a heartbeat, in which case the task has a token, or by
+-- being deferred, in which case it has none. mend._stalled_workers alerts when that has gone on for too long.
 create or replace function mend._note_no_progress(ids bigint[]) returns void
 language plpgsql as $$
 declare
@@ -168,12 +179,14 @@ begin
     on conflict (task_id) do update
     set checkpoints = excluded.checkpoints, token = excluded.token, last_at = now,
         since = case when l.checkpoints = excluded.checkpoints and l.token is null then l.since else now end
-    -- One that has been put off stays so through the heartbeats of its next turn.
+    -- A heartbeat does not overwrite the record of a deferral. Otherwise a task that heartbeats and defers on every
+    -- attempt would restart `since` each time, and never be reported.
     where l.checkpoints <> excluded.checkpoints or excluded.token is null or l.token <> excluded.token;
 end;
 $$;
 
--- Closing a task leaves its note behind, so that the everyday task need not look for one.
+-- Deletes the mend._no_progress rows of tasks that have closed. Closing a task does not delete its row, because most
+-- tasks have none and mend.complete would pay for the lookup.
 create or replace function mend._prune_no_progress(scopes text[]) returns void
 language plpgsql as $$
 begin
@@ -187,13 +200,13 @@ begin
 end;
 $$;
 
--- Gives a locked task the times of `t` at which it goes stale, is warned of its deadline, and is cut off.
+-- Writes the `stale_at`, `warn_at` and `deadline_at` of `t` to its locked row. The watchdog acts on those three times.
 create or replace function mend._set_alarms(t mend._task) returns void
 language plpgsql as $$
 begin
     update mend._task s
     set stale_at = t.stale_at, warn_at = t.warn_at, deadline_at = t.deadline_at,
-        -- As in mend._await_rows.
+        -- A requeued row of a job table is due when it goes stale; see mend._await_rows.
         run_at = case
             when s.state = 'running' and s.token is null then coalesce(t.stale_at, 'infinity') else s.run_at
         end

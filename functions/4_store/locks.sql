@@ -1,11 +1,16 @@
--- Locks a task for the holder of its lease. This is the fence: any other token raises, having changed nothing.
+-- Locks tasks before they are changed, and checks the caller's lease token and access. Every lease has a new token, and
+-- a worker's report is accepted only with the current one, so a worker that has lost its lease cannot overwrite the
+-- work of the next. For the order in which locks are taken, see "Lock order" in docs/CONTRIBUTING.md.
+
+-- Locks and returns a task if `given_token` is its current lease token. Any other token raises MN001 and changes
+-- nothing.
 create or replace function mend._lock_lease(id bigint, given_token bigint) returns mend._task
 language plpgsql as $$
 declare
     locked record;
     t mend._task;
 begin
-    -- Locking the row as one value spares setting up each of its columns.
+    -- The row is read as one value; see "Planner idioms" in docs/CONTRIBUTING.md.
     select s as task into locked from mend._task s
     where s.task_id = id and mend._is_current_token(s.token, given_token)
         and (mend._surely_may_work(s.org, s.site) or mend._covers(mend._scopes('worker'), s.org, s.site))
@@ -14,6 +19,7 @@ begin
         return locked.task;
     end if;
 
+    -- Find out which error to raise. A caller with no access to the task must not learn its state.
     select * into t from mend._task s where s.task_id = id;
     perform mend._authorize('worker', 'task ' || coalesce(id::text, 'NULL'), found, t.org, t.site);
     raise exception 'lease lost: token % no longer holds task %, which is %', given_token, id, t.state
@@ -21,7 +27,8 @@ begin
 end;
 $$;
 
--- Locks the tasks of a batch whose tokens are current, and gives their places in the batch, by queue.
+-- Locks those tasks of a batch whose tokens are current. Returns a row for each queue, with its tasks and their
+-- positions in the batch. `other_sizes` are the lengths of the caller's other arrays, which must match that of `ids`.
 create or replace function mend._lock_leases(ids bigint[], tokens bigint[], other_sizes integer[] default '{}')
 returns table (queue_id bigint, task_ids bigint[], places integer[])
 language plpgsql as $$
@@ -33,7 +40,7 @@ begin
         size = all (other_sizes || coalesce(mend._array_length(tokens, 'tokens'), 0)), 'arrays',
         array_to_string(size || (cardinality(tokens) || other_sizes), ', ') || ' elements', 'all of one length');
 
-    -- Newest first: see "Lock order" in docs/architecture.md.
+    -- Tasks are locked newest first, so that two batches cannot deadlock.
     return query
     select h.queue_id, array_agg(h.task_id), array_agg(h.place::integer)
     from (
@@ -59,7 +66,8 @@ language sql immutable as $$
     select token = given_token;
 $$;
 
--- A task, checked and then locked, so that nobody can hold up a task that is not theirs.
+-- Locks and returns a task without a token. The caller's role is checked first, so that nobody can lock a task to which
+-- they have no access.
 create or replace function mend._task_for(id bigint, role text) returns mend._task
 language plpgsql as $$
 declare
@@ -68,15 +76,15 @@ begin
     select * into t from mend._task where task_id = id;
     perform mend._authorize(role, 'task ' || coalesce(id::text, 'NULL'), found, t.org, t.site);
 
-    -- Children before parents: see "Lock order" in docs/architecture.md.
+    -- Its undo or recovery is locked first, since a worker that reports on that child locks the two in this order.
     perform from mend._task where task_id = t.child_id for update;
     select * into strict t from mend._task where task_id = id for update;
     return t;
 end;
 $$;
 
--- Locks tasks for an operator. It waits for one at a time while it holds none of the others, so that it can
--- never close a deadlock with an application that reports on them in an order of its own.
+-- Locks tasks for an operator. It waits for a lock only while it has none of the others, so it cannot deadlock with an
+-- application that reports on the same tasks in an order of its own.
 create or replace function mend._lock_tasks(ids bigint[]) returns void
 language plpgsql as $$
 declare
@@ -91,7 +99,7 @@ begin
             exit when not found;
             raise sqlstate 'MN000';
         exception when sqlstate 'MN000' then
-            -- That has released them.
+            -- Rolling back the block has released its locks. The next pass starts by waiting for `busy`.
             null;
         end;
     end loop;

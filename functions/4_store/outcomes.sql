@@ -1,6 +1,12 @@
--- Writes rulings to their locked tasks, which then wait or are dead, and to the history.
--- A step ends with its lease. A row of a table has none, and keeps its kind as its step.
--- Returns the outcomes as they stand.
+-- Writes the outcome of an attempt to a task's row and to its history in mend._failure. Nothing is decided here: the
+-- callers in 5_engine have locked the tasks and chosen their new states, and states.sql lists which changes are legal.
+-- On the failure path, mend._fail (5_engine/fail.sql) calls mend._record, and a task that is not retried goes on to
+-- mend._set_dead and mend._set_incident. For `ctid` and `= any (array[x])`, see "Planner idioms" in
+-- docs/CONTRIBUTING.md.
+
+-- Applies the decisions of mend._decide to their locked tasks, adds a row of mend._failure for each, and returns the
+-- outcomes. A leased task's `step` is cleared with its lease. A job table's task has no lease, and its `step` is the
+-- kind of job, so that is kept.
 create or replace function mend._record(decisions mend._decision[]) returns mend.outcome[]
 language plpgsql as $$
 declare
@@ -27,7 +33,8 @@ begin
         from decided r
     )
     select coalesce(array_agg(row(
-        r.task_id, r.state, r.class, r.attempt, r.retry_at, mend._level(r.state, r.stop_reason, r.class, r.failures, null)
+        r.task_id, r.state, r.class, r.attempt, r.retry_at,
+        mend._level(r.state, r.stop_reason, r.class, r.failures, null)
     )::mend.outcome), '{}')
     into outcomes
     from decided r;
@@ -35,7 +42,7 @@ begin
 end;
 $$;
 
--- mend._record for the everyday failure, one that is retried, without the cost of arrays.
+-- The fast path of mend._record, for one failure that is simply retried. It must write what mend._record would.
 create or replace function mend._record_one(t mend._task, r mend._decision) returns void
 language plpgsql as $$
 declare
@@ -49,16 +56,17 @@ begin
         r.class, r.rule, r.step, r.retry_at, r.pairing, e.message, e.error_type, e.code, e.http_status, e.traceback);
 
     update mend._task s
-    set state = 'waiting', stop_reason = null, run_at = r.retry_at, attempt = r.attempt, free_failures = r.free_failures,
-        failures = t.failures + 1, class = r.class, failing_since = r.failing_since, stale_at = r.stale_at,
-        token = null, probing = null, awaited_since = null, step = case when s.token is null then s.step end
+    set state = 'waiting', stop_reason = null, run_at = r.retry_at, attempt = r.attempt,
+        free_failures = r.free_failures, failures = t.failures + 1, class = r.class, failing_since = r.failing_since,
+        stale_at = r.stale_at, token = null, probing = null, awaited_since = null,
+        step = case when s.token is null then s.step end
     where s.task_id = t.task_id;
 end;
 $$;
 
--- Running to succeeded, for the everyday task, whose end concerns no incident, parent, run, circuit or step.
--- `is_counted` says that a breaker or a retry budget has to hear of it. It checks the token and the caller itself,
--- and returns nulls if this is not such a case.
+-- Running to succeeded: the fast path of mend.complete, for a task with no incident, parent, run, recovery, probe or
+-- steps. It checks the token and the caller's access itself, and returns nulls if the task needs the general path.
+-- `is_counted` says that the caller must count the success toward a breaker or a retry budget.
 create or replace function mend._complete_one(
     id bigint, given_token bigint, given jsonb,
     out queue bigint, out org text, out site text, out step text, out is_counted boolean
@@ -84,8 +92,8 @@ begin
 end;
 $$;
 
--- Closes locked tasks. `results` runs parallel to `ids`. Returns the incidents that they left, and those of
--- the tasks that have a parent or a child.
+-- Closes locked tasks, takes them out of their incidents and frees their keys. `results` runs parallel to `ids`.
+-- `incidents` returns the incidents that they left, and `relatives` those of `ids` that have a parent or a child.
 create or replace function mend._set_closed(
     ids bigint[], final_state text, final_note text, results jsonb[], out incidents bigint[], out relatives bigint[]
 )
@@ -105,7 +113,7 @@ begin
     gone as (
         delete from mend._incident_task m
         where m.ctid = any (array(
-            select mend._membership(c.incident_id, c.task_id) from closed c where c.incident_id is not null))
+            select mend._incident_entry(c.incident_id, c.task_id) from closed c where c.incident_id is not null))
     )
     select
         array_agg(c.incident_id) filter (where c.incident_id is not null),
@@ -120,13 +128,13 @@ begin
 end;
 $$;
 
--- Makes locked tasks dead, for `why` or else the verdict that they have. Returns those that served a parent.
+-- Makes locked tasks dead, with `why` as their stop reason if it is given. Returns those that have a parent.
 create or replace function mend._set_dead(ids bigint[], why text default null) returns bigint[]
 language plpgsql as $$
 declare
     children bigint[];
 begin
-    with marked as (
+    with died as (
         update mend._task t
         set state = 'dead', stop_reason = coalesce(why, t.stop_reason), run_at = null, child_id = null, probing = null,
             stale_at = null, deadline_at = null, warn_at = null,
@@ -134,28 +142,28 @@ begin
         where t.task_id = any (ids)
         returning t.task_id, t.parent_id
     )
-    select array_agg(m.task_id) into children from marked m where m.parent_id is not null;
+    select array_agg(m.task_id) into children from died m where m.parent_id is not null;
     return children;
 end;
 $$;
 
--- To recovering or compensating: a locked task waits for its recovery, or for its next undo.
--- `on_success` is what a recovery's success will mean.
+-- To recovering or compensating: makes a locked task wait for `child`, which is its recovery or its next undo.
+-- `on_success` is 'retry' or 'resolve', and says what a successful recovery does to the task.
 create or replace function mend._await_child(id bigint, new_state text, child bigint, on_success text) returns void
 language plpgsql as $$
 begin
-    -- A deadline still binds a recovery, but an undo has to finish however long it takes.
+    -- The task's deadline still applies during a recovery, but an undo has to finish however long it takes.
     update mend._task t
     set state = new_state, child_id = child, on_recovery = coalesce(on_success, t.on_recovery),
-        stop_reason = coalesce(t.stop_reason, 'needs_help'), run_at = null, token = null, probing = null, stale_at = null,
-        step = case when t.token is null then t.step end,
+        stop_reason = coalesce(t.stop_reason, 'needs_help'), run_at = null, token = null, probing = null,
+        stale_at = null, step = case when t.token is null then t.step end,
         deadline_at = case when new_state = 'recovering' then t.deadline_at end,
         warn_at = case when new_state = 'recovering' then t.warn_at end
     where t.task_id = id;
 end;
 $$;
 
--- A locked task no longer waits for its child. The caller moves it on.
+-- Unlinks a locked task from its undo or recovery. The caller must then give the task its next state.
 create or replace function mend._forget_child(id bigint) returns void
 language plpgsql as $$
 begin
@@ -163,7 +171,7 @@ begin
 end;
 $$;
 
--- Recovering to waiting, for a locked task that still has retries: its wait goes on where it was.
+-- Recovering to waiting, for a locked task that still has retries. It is due when its last retry was scheduled.
 create or replace function mend._resume(q mend._queue, t mend._task) returns void
 language plpgsql as $$
 begin
@@ -177,16 +185,18 @@ begin
 end;
 $$;
 
--- To waiting: makes locked tasks due now with all their attempts, after a redrive or a recovery.
+-- Dead or recovering to waiting: makes locked tasks due now with all their attempts, after a redrive or a recovery.
+-- Steps that were undone lose their checkpoints, so that they run again. Only a redrive restarts the deadline and
+-- allows another recovery.
 create or replace function mend._start_afresh(q mend._queue, ids bigint[], is_redrive boolean) returns void
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
-    -- A row that is put back has no lease, so only max_age can end its silence.
+    -- A job table's requeued row has no lease to expire, so max_age starts now in case no outcome is ever seen.
     aging_since constant timestamptz := case when not (mend._kind(q)).leases then now end;
 begin
     delete from mend._checkpoint c where c.task_id = any (ids) and c.undo in ('undone', 'resolved');
-    -- A task that died of a signal which never came waits for it again.
+    -- If the last thing that a task did was to time out in mend.wait_for, a redrive makes it wait again.
     delete from mend._checkpoint c
     where is_redrive and c.task_id = any (ids) and c.has_timed_out
         and (select t.checkpoints = c.seq and t.begun_step is null from mend._task t where t.task_id = c.task_id);
@@ -213,8 +223,9 @@ begin
 end;
 $$;
 
--- A row's failure can be told twice: by the table, and by report_failure. This is a task's last failure if only
--- `origin` has told it so far, and the task has been neither put back nor redriven since.
+-- A job table's failure can arrive twice: from the table (origin 'capture') and from mend.report_failure ('report').
+-- Returns the task's last failure if it has arrived only from `origin`, and the task has been neither requeued nor
+-- redriven since. The caller then treats its own report as the same attempt.
 create or replace function mend._unpaired_failure(t mend._task, origin text) returns mend._failure
 language plpgsql stable as $$
 begin
@@ -226,13 +237,14 @@ begin
 end;
 $$;
 
--- Takes the last failure of a locked task back, with the recovery that it started, so that the task waits again.
--- Only for a failure that this transaction recorded, which nobody has seen.
+-- Reverses mend._record for the last failure of a locked task, and deletes any recovery that the failure started. Use
+-- it only for a failure that this transaction recorded, which no other can have seen.
 create or replace function mend._unrecord(t mend._task, f mend._failure) returns void
 language plpgsql as $$
 begin
     delete from mend._failure s where s.task_id = f.task_id and s.seq = f.seq;
 
+    -- The task had already stopped retrying, so the failure changed nothing but its count.
     if (f.pairing).former_state not in ('waiting', 'running') then
         update mend._task s set failures = s.failures - 1 where s.task_id = t.task_id;
         return;
@@ -265,7 +277,7 @@ begin
     gone as (
         delete from mend._incident_task m
         where m.ctid = any (array(
-            select mend._membership(g.incident_id, g.task_id) from moving g where g.incident_id is not null))
+            select mend._incident_entry(g.incident_id, g.task_id) from moving g where g.incident_id is not null))
     ),
     joined as (
         insert into mend._incident_task select incident, g.task_id from moving g where incident is not null
@@ -275,8 +287,8 @@ begin
 end;
 $$;
 
--- Fills in the fingerprints of up to `max_rows` failures, and returns how many.
--- Readers work out those that are missing, so falling behind only makes them slower.
+-- Fills in `fingerprint` for up to `max_rows` failures, and returns how many. The poller does this so that mend.fail
+-- need not. Readers compute a missing fingerprint themselves, so a poller that falls behind only makes them slower.
 create or replace function mend._save_fingerprints(scopes text[], max_rows integer, only_queue bigint) returns integer
 language plpgsql as $$
 declare

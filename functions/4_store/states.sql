@@ -1,7 +1,10 @@
--- The life of a task: the changes of state that are legal, and what is true of its row throughout.
--- Returns the rules that a row breaks, given its state before; null for a new task.
---
--- The test database runs this after every write. As constraints, three of these cost a tenth of the throughput.
+-- Defines the states of a task, the legal changes between them, and what can be read from a task's row. An open task is
+-- waiting, running, recovering, compensating or dead; a closed one is succeeded, resolved, wontfix or cancelled. Only
+-- the functions of this folder change `state`, and mend._violations names the one that makes each change.
+
+-- Returns the rules that a task's row breaks, given its state before the write (null for a new task). The test database
+-- runs this after every write. The rules are not constraints in production, where just three of them cost a tenth of
+-- the throughput.
 create or replace function mend._violations(t mend._task, former_state text) returns setof text
 language plpgsql stable as $$
 declare
@@ -48,45 +51,48 @@ begin
         ('an open task is the latest of its key', not is_open or t.key is null
             or t.task_id is not distinct from mend._task_of_key(t.queue_id, t.org, t.key)),
         ('an incident lists its open tasks, and no others', t.incident_id is null
-            or is_open = (mend._membership(t.incident_id, t.task_id) is not null))
+            or is_open = (mend._incident_entry(t.incident_id, t.task_id) is not null))
     ) r (rule, holds)
     where not r.holds;
 end;
 $$;
 
--- The same as `closed_at is null`, for a lookup by id. Told that, the planner may read the whole of _task_due.
+-- The same test as `closed_at is null`, for use in a lookup by id. That condition matches the predicate of the index
+-- _task_due, and the planner might then read the whole of that index in place of the primary key.
 create or replace function mend._is_open(state text) returns boolean
 language sql immutable as $$
     select state not in ('succeeded', 'resolved', 'wontfix', 'cancelled');
 $$;
 
--- Where a task is listed in its incident. A join in its place could be planned to read all of the incident.
-create or replace function mend._membership(incident bigint, id bigint) returns tid
+-- The ctid of a task's row in mend._incident_task. A join in its place could be planned to read all of the incident's
+-- rows. See "Planner idioms" in docs/CONTRIBUTING.md.
+create or replace function mend._incident_entry(incident bigint, id bigint) returns tid
 language plpgsql stable as $$
 begin
     return (select m.ctid from mend._incident_task m where m.incident_id = incident and m.task_id = id);
 end;
 $$;
 
--- When the watchdog must next look at a task: the end of its lease or else of its max_age, its warning, or its
--- deadline. This is the expression of the index _task_alarm.
+-- When the watchdog must next check a task: the earliest of its lease's end (or, with no lease, the end of its
+-- max_age), its deadline warning and its deadline. This must stay the same expression as the index _task_alarm.
 create or replace function mend._alarm_at(t mend._task) returns timestamptz
 language sql immutable as $$
     select least(case when t.token is null then t.stale_at else t.run_at end, t.warn_at, t.deadline_at);
 $$;
 
--- When a task is or was due, also while it is in a line.
+-- When a task is or was due, even while it is blocked.
 create or replace function mend._due_at(t mend._task) returns timestamptz
 language sql immutable as $$
     select case when mend._is_blocked(t) then t.due_since else t.run_at end;
 $$;
 
+-- Whether a task is on a gate's wait list.
 create or replace function mend._is_blocked(t mend._task) returns boolean
 language sql immutable as $$
     select t.state = 'waiting' and t.run_at = 'infinity';
 $$;
 
--- Whether a task that has come due is for the watchdog: its lease, deadline or max_age has run out.
+-- Whether a task whose `run_at` has come must be expired and not leased: its lease, deadline or max_age has run out.
 create or replace function mend._is_overdue(
     state text, stale_at timestamptz, deadline_at timestamptz, now timestamptz
 )
@@ -102,8 +108,11 @@ begin
 end;
 $$;
 
--- A task's escalation level. `class` is null after a redrive.
-create or replace function mend._level(state text, stop_reason text, class text, failures integer, incident_level integer)
+-- A task's escalation level: 0 after its first failure, 1 while it is retried, and its incident's level, from 2, once
+-- it needs a person. `class` is null after a redrive, which therefore does not count as a first failure.
+create or replace function mend._level(
+    state text, stop_reason text, class text, failures integer, incident_level integer
+)
 returns integer
 language sql immutable as $$
     select case
@@ -113,7 +122,7 @@ language sql immutable as $$
     end;
 $$;
 
--- Dead letters, and tasks that go on waiting while their incident asks for help.
+-- True for a dead letter, and for a task that goes on retrying while its incident asks for a person.
 create or replace function mend._needs_a_person(state text, stop_reason text) returns boolean
 language sql immutable as $$
     select state = 'dead' or (state = 'waiting' and stop_reason is not distinct from 'needs_help');

@@ -1,4 +1,9 @@
--- The steps of a task that are done, with their results.
+-- Stores a task's steps: a row of mend._checkpoint for each that is done, and a row of mend._doubt for each that was
+-- begun and has not been reported. On the task, `begun_step` is the last step begun and not saved, and outlives the
+-- attempt; `step` is the name under which the running attempt counts toward breakers and limits. The public calls are
+-- in 6_tasks/steps.sql.
+
+-- The steps of a task that are done and have not been undone, as an object of their results.
 create or replace function mend._checkpoints(id bigint) returns jsonb
 language plpgsql stable as $$
 begin
@@ -10,7 +15,7 @@ begin
 end;
 $$;
 
--- Saves the result of a step of a locked task, and returns whether that was news.
+-- Saves the result of a step of a locked task. Returns false, and changes nothing, if the step was already saved.
 create or replace function mend._save_step(t mend._task, name text, given jsonb, timed_out boolean default false)
 returns boolean
 language plpgsql as $$
@@ -30,7 +35,8 @@ begin
 end;
 $$;
 
--- `gated_as` is the name under which the step has a place behind breakers and limits, or null for none.
+-- Records the step that a locked task is in. `gated_as` is the name under which breakers and limits count the step, or
+-- null for none. A null `name` keeps `begun_step` as it is.
 create or replace function mend._enter_step(id bigint, name text, gated_as text) returns void
 language plpgsql as $$
 begin
@@ -38,20 +44,21 @@ begin
 end;
 $$;
 
--- From now until it is reported, nobody knows whether this step of a leased task has happened.
+-- Puts a step of a leased task in doubt: until the attempt reports it, nobody knows whether the step has happened.
 create or replace function mend._doubt_step(t mend._task, name text) returns void
 language plpgsql as $$
 begin
     insert into mend._doubt as d (task_id, queue_id, org, site, step, begun_at, idempotency_key, tokens)
     values (t.task_id, t.queue_id, t.org, t.site, name, mend.now(), mend._idempotency_key(t, name), array[t.token])
     on conflict (task_id, step) do update
-    -- A step that puts its task off again and again begins any number of times.
+    -- Only the last 100 tokens are kept, since a step that keeps deferring its task can begin any number of times.
     set tokens = t.token || d.tokens[1:99], idempotency_key = coalesce(d.idempotency_key, excluded.idempotency_key)
     where t.token <> all (d.tokens);
 end;
 $$;
 
--- It has the shape of a UUID, which every provider takes. The time keeps apart the tasks of different databases.
+-- A step's idempotency key, in the shape of a UUID because providers accept that. `created_at` keeps apart tasks that
+-- have the same id in different databases, and `undos` gives a step a new key each time that it has been undone.
 create or replace function mend._idempotency_key(t mend._task, name text) returns text
 language sql stable as $$
     select overlay(overlay(
@@ -69,7 +76,8 @@ language sql stable as $$
         mend._doubts_in_words(id)), '');
 $$;
 
--- Names the steps in doubt of a task, or the one that it stands in for. Null if there is none.
+-- A sentence that names a task's steps in doubt or, for a placeholder dead letter, the step that it was made for. Null
+-- if there is none.
 create or replace function mend._doubts_in_words(id bigint) returns text
 language plpgsql stable as $$
 begin
@@ -83,52 +91,5 @@ begin
             select * from mend._doubt s where s.placeholder_id = id
         ) d
     );
-end;
-$$;
-
--- Replaces what a locked task carries. A null leaves that part as it is.
-create or replace function mend._describe(
-    id bigint, new_payload jsonb, new_title text default null, new_owner text default null
-)
-returns void
-language plpgsql as $$
-declare
-    former jsonb;
-begin
-    if new_payload is not null then
-        -- An undo is given the payload that its step ran with.
-        select coalesce(t.payload, 'null') into former from mend._task t
-        where t.task_id = id and t.lease is not null and t.payload is distinct from new_payload;
-        if found then
-            update mend._checkpoint c set payload = former where c.task_id = id and c.payload is null;
-            update mend._doubt d set payload = former where d.task_id = id and d.payload is null;
-        end if;
-    end if;
-
-    if num_nonnulls(new_payload, new_title, new_owner) > 0 then
-        update mend._task t
-        set payload = coalesce(new_payload, t.payload), title = coalesce(left(new_title, 1000), t.title),
-            owner = coalesce(left(new_owner, 200), t.owner)
-        where t.task_id = id;
-    end if;
-end;
-$$;
-
--- Gives locked tasks what their rows now say of them. `details` runs parallel to `ids`.
-create or replace function mend._describe_rows(ids bigint[], details mend._row_details[]) returns void
-language plpgsql as $$
-begin
-    update mend._task t
-    set title = coalesce(left(u.title, 1000), t.title), owner = coalesce(left(u.owner, 200), t.owner), step = u.kind
-    from rows from (unnest(ids), unnest(details)) u (task_id)
-    where t.task_id = any (array[u.task_id]) and (t.title, t.owner, t.step) is distinct from (u.title, u.owner, u.kind);
-end;
-$$;
-
--- Tells whoever reads these locked tasks something that they should know.
-create or replace function mend._annotate(ids bigint[], remark text) returns void
-language plpgsql as $$
-begin
-    update mend._task t set note = remark where t.task_id = any (ids);
 end;
 $$;

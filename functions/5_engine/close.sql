@@ -1,5 +1,24 @@
--- A success that names its task by key. Most have no task, since most work never fails.
-create or replace function mend._succeed_by_key(q mend._queue, scope mend._scope, for_key text, is_capture boolean) returns boolean
+-- Ends a task as a success, a cancellation or a dead letter, and updates whatever depended on it. That may be its
+-- incident, its steps in doubt, or a parent that is waiting for it as an undo or recovery. A dead letter is still open,
+-- until a person redrives or resolves it. On the failure path, mend._give_up (fail.sql) calls mend._dead_letter, which
+-- goes on to mend._join_incidents (incidents.sql).
+
+-- Makes locked tasks dead letters and puts them in incidents, which alerts a person if the incident is new. If one of
+-- them is an undo or a recovery, mend._child_ended passes that on to its parent.
+create or replace function mend._dead_letter(q mend._queue, ids bigint[], why text default null) returns void
+language plpgsql as $$
+declare
+    children constant bigint[] := mend._set_dead(ids, why);
+begin
+    perform mend._join_incidents(q, ids);
+    perform mend._child_ended(c) from unnest(children) c;
+end;
+$$;
+
+-- Closes the open task of a key as succeeded, and returns whether there was one. Usually there is none, since work that
+-- is reported by key gets a task only when it fails. `is_capture` says that the caller is a job table's trigger.
+create or replace function mend._succeed_by_key(q mend._queue, scope mend._scope, for_key text, is_capture boolean)
+returns boolean
 language plpgsql as $$
 declare
     t constant mend._task := mend._lock_key(q, scope, for_key, or_create => false);
@@ -44,12 +63,12 @@ begin
 end;
 $$;
 
--- Cuts a locked, open task off. It closes now, or once its steps are undone.
+-- Cancels a locked, open task. It closes now or, if it has steps to undo, once the last undo has ended.
 create or replace function mend._cancel(t mend._task, why text) returns void
 language plpgsql as $$
 begin
     why := mend._clean(why, 8192);
-    -- As when it loses its lease, an item that is out may well have been paid for.
+    -- A leased item of a run may already have cost money, so it is charged for, as it is when its lease expires.
     if t.run_id is not null and t.token is not null then
         perform mend._charge(array[t.task_id], null, is_success => null);
     end if;
@@ -65,7 +84,8 @@ begin
 end;
 $$;
 
--- Closes locked tasks, and with them what they leave without a purpose. `results` runs parallel to `ids`.
+-- Closes locked tasks. It also cancels their recoveries, moves on the parents that were waiting for them, and closes
+-- the incidents that they leave empty. `results` runs parallel to `ids`.
 create or replace function mend._close(
     ids bigint[],
     final_state text,
@@ -87,16 +107,5 @@ begin
     if closed.incidents is not null then
         perform mend._close_empty_incidents(closed.incidents);
     end if;
-end;
-$$;
-
--- Makes dead letters of locked tasks, puts them in incidents, and tells the parent of any that has one.
-create or replace function mend._dead_letter(q mend._queue, ids bigint[], why text default null) returns void
-language plpgsql as $$
-declare
-    children constant bigint[] := mend._set_dead(ids, why);
-begin
-    perform mend._join_incidents(q, ids);
-    perform mend._child_ended(c) from unnest(children) c;
 end;
 $$;

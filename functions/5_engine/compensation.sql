@@ -1,3 +1,9 @@
+-- Runs recoveries, which try to fix the cause of a task's failure, and compensation, which undoes the steps that a task
+-- has done. Both are ordinary tasks in another queue: mend._enqueue_child enqueues one, and its parent waits as
+-- `recovering` or `compensating` until mend._child_ended moves it on. A task has one such child at a time, so undos run
+-- one by one, last step first. On the failure path, mend._give_up (fail.sql) starts them, and a task that has been
+-- undone or was not recovered goes on to mend._dead_letter (close.sql).
+
 create or replace function mend.set_compensation(
     queue text,
     step text,
@@ -78,7 +84,7 @@ end;
 $$;
 
 comment on function mend.set_recovery is
-'Names the queue that tries to mend a task which has no retry left, once per task. Its tasks carry '
+'Names the queue that tries to fix a task which has no retry left, once per task. Its tasks carry '
 '`{task_id, queue, key, payload, step, class, message}`. `on_success` is `retry` (the default) or '
 '`resolve`. Role: admin of both queues.';
 
@@ -141,8 +147,10 @@ comment on column mend.compensations.state is
 comment on column mend.compensations.undo_task_id is 'The task that undoes it.';
 comment on column mend.compensations.ended_at is 'When that task closed.';
 
--- The queue that will take the undo or recovery tasks of `q`, checked, for a caller about to link the two.
-create or replace function mend._child_queue(q mend._queue, scope mend._scope, child_queue text, argument text) returns bigint
+-- Returns the id of the queue that is to take the undo or recovery tasks of `q`, after checking that the two may be
+-- linked. `argument` is the name that an error gives for `child_queue`.
+create or replace function mend._child_queue(q mend._queue, scope mend._scope, child_queue text, argument text)
+returns bigint
 language plpgsql as $$
 declare
     child constant mend._queue := mend._queue_for(child_queue, 'admin', null, null);
@@ -154,7 +162,7 @@ begin
             mend._covers(array[mend._scope_key(child.org, child.site)], scope.org, scope.site), argument, child_queue,
             'a queue that can hold these tasks: a shared one, or one of the same org and site');
 
-    -- Two transactions could each add half of a loop. Writing the built-in queue's row makes them take turns.
+    -- Two transactions could each add half of a loop. Updating the row of mend.alerts serializes them.
     update mend._queue s set name = s.name where s.queue_id = 0;
 
     perform mend._require(not exists (
@@ -174,20 +182,7 @@ begin
 end;
 $$;
 
--- Marks each done step that has an undo, starts on the last, and returns whether there was any.
-create or replace function mend._start_compensation(t mend._task) returns boolean
-language plpgsql as $$
-begin
-    update mend._checkpoint c
-    set undo = 'pending', undo_task_id = null, undo_queue_id = mend._undo_queue(t, c.step)
-    where c.task_id = t.task_id and coalesce(c.undo, 'skipped') = 'skipped' and mend._undo_queue(t, c.step) is not null;
-    update mend._doubt d set must_undo = true where d.task_id = t.task_id;
-
-    return mend._undo_next(t);
-end;
-$$;
-
--- Starts the recoveries that name the class of tasks that still have retries.
+-- For tasks that still have retries: starts a recovery that names the class of their failure, unless they have had one.
 create or replace function mend._start_recoveries(q mend._queue, ids bigint[]) returns void
 language plpgsql as $$
 declare
@@ -229,77 +224,17 @@ begin
 end;
 $$;
 
--- Moves a task on when its undo or recovery has closed or died.
-create or replace function mend._child_ended(id bigint) returns void
+-- Sets `undo` to 'pending' on each saved step that has an undo queue, enqueues the undo of the last, and returns
+-- whether there was one. A step in doubt gets `must_undo`, so that it is undone if its worker later reports it done.
+create or replace function mend._start_compensation(t mend._task) returns boolean
 language plpgsql as $$
-declare
-    child mend._task;
-    t mend._task;
-    q mend._queue;
-    undone text;
 begin
-    select * into child from mend._task s where s.task_id = id;
-    select * into t from mend._task s where s.task_id = child.parent_id and s.child_id = id for update;
-
-    -- A task that has closed does not wait for the undo of a step that was reported late.
     update mend._checkpoint c
-    set undo = case child.state when 'succeeded' then 'undone' when 'resolved' then 'resolved' else 'skipped' end
-    where c.task_id = child.parent_id and c.undo_task_id = id and child.state <> 'dead'
-    returning case when c.undo <> 'skipped' then c.step end into undone;
-    if t.task_id is null then
-        return;
-    end if;
-    q := mend._queue_by_id(t.queue_id);
+    set undo = 'pending', undo_task_id = null, undo_queue_id = mend._undo_queue(t, c.step)
+    where c.task_id = t.task_id and coalesce(c.undo, 'skipped') = 'skipped' and mend._undo_queue(t, c.step) is not null;
+    update mend._doubt d set must_undo = true where d.task_id = t.task_id;
 
-    if t.state = 'recovering' then
-        perform mend._recovery_ended(q, t, child);
-    elsif child.state = 'dead' then
-        -- The chain waits here until a person redrives or resolves the undo.
-        perform mend._alert('undo_failed', q, t.org, t.site, t.owner,
-            format('The undo of step %s of task %s failed', child.payload ->> 'step', t.task_id),
-            jsonb_build_object(
-                'task_id', t.task_id, 'undo_task_id', id, 'message', (mend._last_failure(child)).message));
-    else
-        -- The count is part of the step's idempotency key, so a step that is done again gets a new key.
-        update mend._task s
-        set undos = coalesce(s.undos, '{}') || jsonb_build_object(undone, coalesce((s.undos -> undone)::integer, 0) + 1)
-        where s.task_id = t.task_id and undone is not null;
-        if not mend._undo_next(t) then
-            if t.stop_reason = 'cancelled' then
-                perform mend._forget_child(t.task_id);
-                perform mend._close(array[t.task_id], 'cancelled', t.note);
-            else
-                perform mend._dead_letter(q, array[t.task_id]);
-            end if;
-        end if;
-    end if;
-end;
-$$;
-
--- What the end of its recovery means for a locked task.
-create or replace function mend._recovery_ended(q mend._queue, t mend._task, child mend._task) returns void
-language plpgsql as $$
-begin
-    perform mend._forget_child(t.task_id);
-
-    if child.state <> 'succeeded' then
-        perform mend._alert('recovery_failed', q, t.org, t.site, t.owner,
-            format('The recovery of task %s failed', t.task_id),
-            jsonb_build_object(
-                'task_id', t.task_id, 'recovery_task_id', child.task_id,
-                'message', (mend._last_failure(child)).message));
-        if t.stop_reason = 'needs_help' then
-            perform mend._resume(q, t);
-            perform mend._join_incidents(q, array[t.task_id]);
-        else
-            perform mend._set_dead(array[t.task_id]);
-            perform mend._give_up(q, array[t.task_id]);
-        end if;
-    elsif t.on_recovery = 'retry' then
-        perform mend._start_afresh(q, array[t.task_id], is_redrive => false);
-    else
-        perform mend._close(array[t.task_id], 'resolved', format('Recovered by task %s.', child.task_id));
-    end if;
+    return mend._undo_next(t);
 end;
 $$;
 
@@ -343,8 +278,84 @@ begin
 end;
 $$;
 
--- Cancels the recovery of a task that no longer waits for it. If its worker is reporting at this
--- moment it is left to finish, since waiting would break the lock order; its outcome is then ignored.
+-- Moves a parent on when its undo or recovery, task `id`, has closed or become a dead letter.
+create or replace function mend._child_ended(id bigint) returns void
+language plpgsql as $$
+declare
+    child mend._task;
+    t mend._task;
+    q mend._queue;
+    undone text;
+begin
+    select * into child from mend._task s where s.task_id = id;
+    select * into t from mend._task s where s.task_id = child.parent_id and s.child_id = id for update;
+
+    -- This comes before the check for a waiting parent. The undo of a step that was reported late may belong to a task
+    -- that has already closed, and its checkpoint must still be updated.
+    update mend._checkpoint c
+    set undo = case child.state when 'succeeded' then 'undone' when 'resolved' then 'resolved' else 'skipped' end
+    where c.task_id = child.parent_id and c.undo_task_id = id and child.state <> 'dead'
+    returning case when c.undo <> 'skipped' then c.step end into undone;
+    if t.task_id is null then
+        return;
+    end if;
+    q := mend._queue_by_id(t.queue_id);
+
+    if t.state = 'recovering' then
+        perform mend._recovery_ended(q, t, child);
+    elsif child.state = 'dead' then
+        -- The remaining undos wait until a person redrives or resolves this one.
+        perform mend._alert('undo_failed', q, t.org, t.site, t.owner,
+            format('The undo of step %s of task %s failed', child.payload ->> 'step', t.task_id),
+            jsonb_build_object(
+                'task_id', t.task_id, 'undo_task_id', id, 'message', (mend._last_failure(child)).message));
+    else
+        -- The count is part of the step's idempotency key, so a step that is done again gets a new key.
+        update mend._task s
+        set undos = coalesce(s.undos, '{}') || jsonb_build_object(undone, coalesce((s.undos -> undone)::integer, 0) + 1)
+        where s.task_id = t.task_id and undone is not null;
+        if not mend._undo_next(t) then
+            if t.stop_reason = 'cancelled' then
+                perform mend._forget_child(t.task_id);
+                perform mend._close(array[t.task_id], 'cancelled', t.note);
+            else
+                perform mend._dead_letter(q, array[t.task_id]);
+            end if;
+        end if;
+    end if;
+end;
+$$;
+
+-- Moves a locked task on after its recovery. A successful recovery retries or resolves the task. A failed one raises an
+-- alert, and the task goes on as it would have without a recovery.
+create or replace function mend._recovery_ended(q mend._queue, t mend._task, child mend._task) returns void
+language plpgsql as $$
+begin
+    perform mend._forget_child(t.task_id);
+
+    if child.state <> 'succeeded' then
+        perform mend._alert('recovery_failed', q, t.org, t.site, t.owner,
+            format('The recovery of task %s failed', t.task_id),
+            jsonb_build_object(
+                'task_id', t.task_id, 'recovery_task_id', child.task_id,
+                'message', (mend._last_failure(child)).message));
+        if t.stop_reason = 'needs_help' then
+            perform mend._resume(q, t);
+            perform mend._join_incidents(q, array[t.task_id]);
+        else
+            perform mend._set_dead(array[t.task_id]);
+            perform mend._give_up(q, array[t.task_id]);
+        end if;
+    elsif t.on_recovery = 'retry' then
+        perform mend._start_afresh(q, array[t.task_id], is_redrive => false);
+    else
+        perform mend._close(array[t.task_id], 'resolved', format('Recovered by task %s.', child.task_id));
+    end if;
+end;
+$$;
+
+-- Cancels the recovery of a task that no longer needs it. If another transaction has the recovery locked, it is left to
+-- finish and its outcome is ignored, since waiting for it would break "Lock order" in docs/CONTRIBUTING.md.
 create or replace function mend._call_off_recovery(t mend._task) returns void
 language plpgsql as $$
 declare

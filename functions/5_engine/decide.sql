@@ -1,4 +1,12 @@
--- Decides what one failure means for its task: its class, whether it costs an attempt, and when to retry or why not.
+-- Decides what a failure means for its task: its class, whether it spends an attempt, and when to retry or why to stop.
+-- mend._decide returns a mend._decision and changes no task; its caller in fail.sql records the decision and acts on
+-- its `stop_reason`. A null stop reason is a plain retry, 'needs_help' is a retry that also opens an incident, and any
+-- other ends the retries.
+--
+-- The rest of the file tells whether an `auth` or `quota` failure is the task's own, such as a 403 for one document, or
+-- is shared, such as an expired API key. An own fault spends attempts like any other; a shared one needs a person.
+
+-- Decides one failure of a locked task. The class comes from mend._classify, and the policy from mend._policy_for.
 create or replace function mend._decide(q mend._queue, t mend._task, e mend._report, shared_after text[] default null)
 returns mend._decision
 language plpgsql as $$
@@ -6,14 +14,15 @@ declare
     c constant mend._classification := mend._classify(q, e, t.org, t.site);
     now constant timestamptz := mend.now();
     stale_at constant timestamptz := coalesce(t.failing_since, now) + (q.policy).max_age;
-    guess record;
+    fault record;
     r mend._decision;
     p mend.policy;
     nth integer;
     is_counted boolean;
-    patience integer := 1;
+    failures_per_attempt integer := 1;
 begin
-    -- The everyday failure spends an attempt, and is retried after a wait that the queue's row has ready.
+    -- Fast path: the failure spends an attempt, and its wait is precomputed in the queue's `waits`. It must give the
+    -- same decision as the code below; see "Fast paths" in docs/CONTRIBUTING.md.
     if t.attempt < cardinality(q.waits) and c.class <> all ('{permanent,rate_limited,auth,quota}')
         and num_nonnulls(e.origin, e.retry_after, e.step, t.step, t.probing, t.deadline_at) + t.free_failures = 0
         and t.run_at is not null and (stale_at <= now) is not true
@@ -29,17 +38,18 @@ begin
     r.class := c.class;
     r.rule := c.rule;
     r.failing_since := coalesce(t.failing_since, r.failed_at);
-    -- These two hold up other tasks, so what only the built-in rules say of them is a guess, to be weighed.
+    -- These two classes stop other tasks too. So the caller and the queue's own rules are believed, but a match of a
+    -- built-in rule is checked against how other tasks are doing.
     if r.class = any ('{auth,quota}') then
         if e.class is null and (not q.has_rules or mend._users_rule(q, e, t.org, t.site) is null) then
-            -- Nobody is told when to come back with the same bad credentials.
+            -- A 403 with Retry-After is a rate limit, not bad credentials.
             if e.retry_after is not null and r.class = 'auth' and (r.rule like 'HTTP 403%' or e.http_status = 403) then
                 r.class := 'rate_limited';
                 r.rule := 'HTTP 403 with Retry-After';
             else
-                guess := mend._attribute_fault(q, t, r.failing_since, shared_after);
-                r.is_own := nullif(guess.is_own, false);
-                r.after_success := guess.after_success;
+                fault := mend._attribute_fault(q, t, r.failing_since, shared_after);
+                r.is_own := nullif(fault.is_own, false);
+                r.after_success := fault.after_success;
             end if;
         end if;
     end if;
@@ -52,6 +62,7 @@ begin
     r.free_failures := t.free_failures;
     r.spent := false;
 
+    -- A job table's failure may be reported a second time. Keep what mend._unrecord needs to reverse this one.
     if e.origin in ('capture', 'report') then
         r.pairing := row(e.origin, pg_current_xact_id(), t.state, t.probing)::mend._pairing;
     end if;
@@ -60,20 +71,23 @@ begin
         r.stop_reason := replace(e.origin, 'backfill', 'stale');
         return r;
     elsif t.run_at is null then
-        -- pg_mend has stopped retrying it, so the failure only joins the history.
+        -- The task is dead, recovering or compensating, so the failure is only added to its history.
         r.state := t.state;
         r.stop_reason := t.stop_reason;
         return r;
     end if;
 
+    -- Does the failure spend an attempt? A probe that fails because the outage is still on does not. `nth` is the
+    -- position in the backoff schedule.
     if t.probing is not null and r.is_own is null and mend._is_excused(t.probing, r.class) then
         nth := greatest(t.attempt, 1);
-        -- If it never ends, a person must hear of it: with no max_age, or when it may be a bug.
+        -- Count it all the same if there is no max_age to end the retries, or if it may be a bug in the task, so that a
+        -- person is alerted in the end.
         is_counted := p.max_age is null or r.class = 'unknown';
         r.free_failures := t.free_failures + is_counted::integer;
-        -- While most calls fail, a few failures in a row are only bad luck.
-        patience := case when r.class = 'unknown' then 1 else 4 end;
-        -- A sweep's cooldown is for rows that are at fault.
+        -- During an outage a few failures in a row say little about the task, so four count as one attempt.
+        failures_per_attempt := case when r.class = 'unknown' then 1 else 4 end;
+        -- A sweep's long cooldown is for rows that are at fault, and this one is not.
         if t.run_id is not null then
             p.max_delay := least(p.max_delay, '2 minutes');
         end if;
@@ -96,11 +110,13 @@ begin
         when r.spent and r.attempt >= p.max_attempts
             then case when r.class = 'permanent' then 'permanent' else 'exhausted' end
         when r.stale_at <= now then 'stale'
-        -- So long a wait is more likely a Unix time, taken for seconds.
+        -- A Retry-After of over 30 days is more likely a Unix time that was taken for seconds.
         when e.retry_after > '720 hours' and coalesce(r.stale_at > now + interval '168 hours', true) then 'needs_help'
-        -- With no max_age, failures that spend nothing would otherwise go on for ever, unseen.
+        -- A shared auth or quota fault needs a person at once. Failures that spend no attempt need one in the end if
+        -- there is no max_age, or they would go on for ever, unseen.
         when r.class in ('auth', 'quota') and r.is_own is null or (
-            coalesce(is_counted, p.max_age is null) and r.free_failures / patience >= p.max_attempts) then 'needs_help'
+            coalesce(is_counted, p.max_age is null) and r.free_failures / failures_per_attempt >= p.max_attempts
+        ) then 'needs_help'
     end;
     if r.stop_reason <> 'needs_help' then
         r.state := 'dead';
@@ -112,10 +128,10 @@ begin
     if t.run_id is not null and r.class = 'rate_limited' then
         p := mend._rate_limited_policy(t, p, e.retry_after);
     end if;
-    -- A run may find a crash hours later, so that cooldown runs from the last sign of life.
+    -- A sweep's expired lease may be found hours later, so its cooldown runs from the last renewal of the lease.
     r.retry_at := case when e.origin = 'lease' and t.run_id is not null then t.run_at - t.lease else r.failed_at end
         + mend._wait(p, nth) * (1 - p.jitter::float8 * random());
-    -- Those who are all told to come back at one time are spread out after it.
+    -- Jitter only lengthens a Retry-After, so that tasks given the same time do not all return at once.
     if e.retry_after is not null then
         r.retry_at := greatest(r.retry_at, r.failed_at + e.retry_after * (1 + p.jitter::float8 * random()));
     end if;
@@ -123,11 +139,13 @@ begin
 end;
 $$;
 
--- Whether a failure that reads as `auth` or `quota` is the task's own, and not one that its neighbours share.
--- It is shared when no neighbour has succeeded of late, or when mend._shared_faults has found it so since the last
--- success: for an earlier failure, whose `after_success` then says so, or for this batch, in `shared_after`.
+-- Whether an `auth` or `quota` failure is the task's own. Its neighbours are the tasks of its run, or else of its queue
+-- and org. If none of them has succeeded since an hour before it began to fail, the fault is shared, unless the task's
+-- previous failure was already found to be its own. Otherwise the fault is its own until mend._shared_faults finds
+-- enough such failures since the latest success: in this batch (`shared_after`), or in an earlier one, which left
+-- 'shared ' and the name of that success in mend._failure.after_success.
 --
--- Only a task's first such failure is evidence, and is stored with `after_success`. Otherwise a few bad rows, retried
+-- Only a task's first such failure counts as evidence, and gets an `after_success`. Otherwise a few bad rows, retried
 -- while the queue is quiet, would pass for an outage.
 create or replace function mend._attribute_fault(
     q mend._queue, t mend._task, failing_since timestamptz, shared_after text[],
@@ -148,8 +166,8 @@ begin
 end;
 $$;
 
--- Names the latest success among a task's neighbours, or is null if there was none of late. The name only has to
--- change with each success. Neighbours are the tasks of its run, or else those of its queue and org.
+-- A name for the latest success among a task's neighbours, or null if there was none since `since` (or in its run). The
+-- name is only compared with others, so all that matters is that it changes with each success.
 create or replace function mend._last_success(q mend._queue, t mend._task, since timestamptz) returns text
 language plpgsql stable as $$
 begin
@@ -167,7 +185,7 @@ begin
             ) s
             where s.state = 'succeeded' and s.org is not distinct from t.org limit 1
         ),
-        -- Work that never failed has no task in a followed table, but a breaker hears of it.
+        -- A job table's row that never failed has no task, but a breaker's call counts include its success.
         (
             select ' call ' || max(s.success_tick)
             from mend._breaker_binding g join mend._call_count s on s.counter_id = any (array[g.breaker_id])
@@ -177,38 +195,33 @@ begin
 end;
 $$;
 
--- Whether a failure from this origin is not an attempt's, but pg_mend's own reason to stop a task.
-create or replace function mend._is_stop_reason(origin text) returns boolean
-language sql immutable as $$
-    select coalesce(origin = any ('{deadline,operator,backfill,observed,unstorable,in_doubt}'), false);
-$$;
-
--- The successes after which `auth` and `quota` are shared faults, once these rulings are counted: five tasks have
--- failed since, and they are at least one to twenty of the tasks that ran beside them. A batch reports its failures
--- together, so five in a row say little by themselves.
+-- Returns the successes, named as by mend._last_success, after which `auth` and `quota` failures count as shared once
+-- `decisions` are included. That takes five tasks failing since the success, and at least one for every twenty that ran
+-- at the same time. A batch reports its failures together, so five in a row say little by themselves.
 create or replace function mend._shared_faults(q mend._queue, decisions mend._decision[]) returns text[]
 language plpgsql stable as $$
 declare
-    guess record;
+    fault record;
     failed bigint;
     shared_after text[];
 begin
-    for guess in
+    for fault in
         select r.after_success, count(*) as tasks, min((r.report).task_id) as task_id
         from unnest(decisions) r where r.is_own and r.after_success is not null group by 1
     loop
-        failed := guess.tasks + (select count(*) from mend._failure f where f.after_success = guess.after_success);
+        failed := fault.tasks + (select count(*) from mend._failure f where f.after_success = fault.after_success);
         continue when failed < 5;
-        if failed * 20 >= mend._count_concurrent_tasks(q, guess.task_id) - guess.tasks then
-            shared_after := shared_after || guess.after_success;
+        if failed * 20 >= mend._count_concurrent_tasks(q, fault.task_id) - fault.tasks then
+            shared_after := shared_after || fault.after_success;
         end if;
     end loop;
     return shared_after;
 end;
 $$;
 
--- How many tasks ran beside one, itself included: its neighbours that have succeeded since it was claimed, and those
--- of its claim that are still out. Work with no lease is taken to have begun a minute ago.
+-- How many tasks ran at the same time as this one, itself included: its neighbours that have succeeded since it was
+-- claimed, and those of the same claim that are still running. A job table's task has no lease, so it is taken to have
+-- begun a minute ago, and the successes in the breakers' call counts are used if they are more.
 create or replace function mend._count_concurrent_tasks(q mend._queue, id bigint) returns bigint
 language plpgsql stable as $$
 declare
@@ -233,8 +246,16 @@ begin
             select sum(s.successes)::bigint
             from mend._breaker b join mend._call_count s on s.counter_id = any (array[b.breaker_id])
             where t.token is null and s.bucket >= mend._bucket(b.sample_window, since)
-                and b.breaker_id = any (array(select g.breaker_id from mend._breaker_binding g where g.queue_id = q.queue_id))
+                and b.breaker_id = any (array(
+                    select g.breaker_id from mend._breaker_binding g where g.queue_id = q.queue_id))
                 and split_part(split_part(s.partition_key, chr(30), 1), chr(31), 1) = coalesce(t.org, '')
         ));
 end;
+$$;
+
+-- Whether a report from this origin is pg_mend's own order to stop a task, and not the failure of an attempt. The
+-- origin then becomes the stop reason, and no breaker counts the report.
+create or replace function mend._is_stop_reason(origin text) returns boolean
+language sql immutable as $$
+    select coalesce(origin = any ('{deadline,operator,backfill,observed,unstorable,in_doubt}'), false);
 $$;

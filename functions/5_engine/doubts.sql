@@ -1,20 +1,26 @@
--- An attempt has reported that a step of a locked task failed, so as far as that attempt goes it did not happen.
--- But a call that got no answer may have gone through, which matters if the step would have to be undone.
+-- Settles steps in doubt, which were begun and never reported, and brings those that stay unsettled to a person.
+-- mend.begin_step writes a row of mend._doubt with the attempt's token, and a report that the step was done, or that it
+-- surely was not, deletes the row. A dead letter's doubts show in its note and its incident. A closed task can be in no
+-- incident, so the poller makes a placeholder dead letter for each doubt that such a task leaves.
+
+-- Records that the attempt with `token` saw a step of a locked task fail. The doubt ends once every attempt that began
+-- the step has said so. But a call that got no answer may have gone through, so after a timeout or a dropped connection
+-- a step that has an undo stays in doubt.
 create or replace function mend._step_failed(t mend._task, token bigint, name text, e mend._report, class text)
 returns void
 language plpgsql as $$
 declare
-    said constant text := concat_ws(' ', e.error_type, e.code, e.message);
+    error_text constant text := concat_ws(' ', e.error_type, e.code, e.message);
     never_sent constant text := '(?i)(connect|pool).?timeout|connection refused|econnrefused|enotfound';
-    cut_off constant text :=
+    connection_lost constant text :=
         '(?i)connection.?(reset|aborted)|econnreset|reset by peer|broken.?pipe|hang up|unexpected.?eof|ssl.?eof'
         '|disconnected|closed (the )?connection|incomplete.?read|(read|write)error|fetch failed|bad gateway';
     doubt mend._doubt;
 begin
     update mend._doubt d
     set tokens = array_remove(d.tokens, token),
-        is_unanswered = d.is_unanswered or mend._undo_queue(t, name) is not null
-            and said !~ never_sent and (class = 'timeout' or class in ('transient', 'unknown') and said ~ cut_off)
+        is_unanswered = d.is_unanswered or mend._undo_queue(t, name) is not null and error_text !~ never_sent
+            and (class = 'timeout' or class in ('transient', 'unknown') and error_text ~ connection_lost)
     where d.task_id = t.task_id and d.step = name and token = any (d.tokens)
     returning * into doubt;
 
@@ -24,17 +30,20 @@ begin
 end;
 $$;
 
--- The outcome of a step of a locked task is now known, so nobody need be asked about it.
+-- Deletes the doubt about a step of a locked task, whose outcome is now known. It then rewrites the task's note if the
+-- task is a dead letter, or else resolves the doubt's placeholder with `why` as its note.
 create or replace function mend._end_doubt(t mend._task, name text, why text) returns void
 language plpgsql as $$
 declare
     placeholder bigint;
 begin
-    delete from mend._doubt d where d.task_id = t.task_id and d.step = name returning d.placeholder_id into placeholder;
+    delete from mend._doubt d where d.task_id = t.task_id and d.step = name
+    returning d.placeholder_id into placeholder;
     if found and t.state = 'dead' then
         perform mend._annotate(array[t.task_id], mend._note_on_steps(t.task_id, nullif(t.begun_step, name)));
     elsif placeholder is not null then
-        -- Waiting for it would break the lock order. Whoever has it is most likely resolving it.
+        -- Waiting for a locked placeholder would break "Lock order" in docs/CONTRIBUTING.md. Whoever has the lock is
+        -- most likely resolving it.
         perform mend._close(
             array(select s.task_id from mend._task s where s.task_id = placeholder and s.state = 'dead'
                 for update skip locked),
@@ -43,11 +52,12 @@ begin
 end;
 $$;
 
--- Locked tasks are about to close. What they leave in doubt will be told to a person, once a worker that may still be
--- in the step has had a while to report it.
+-- For locked tasks that are about to close: sets when mend._escalate_doubts is to take up their steps in doubt. The
+-- delay gives a worker that may still be in the step time to report it.
 create or replace function mend._schedule_doubts(ids bigint[], is_success boolean) returns void
 language plpgsql as $$
 begin
+    -- Closing a placeholder is a person's answer to its doubt.
     if not is_success then
         delete from mend._doubt d where d.placeholder_id = any (ids);
     end if;
@@ -56,7 +66,8 @@ begin
         return;
     end if;
 
-    -- A success answers for the step that it ends in. One that the handler went past matters only if it has an undo.
+    -- A success settles the steps that its own attempt began. A step that only an earlier attempt began stays in doubt
+    -- if it has an undo.
     delete from mend._doubt d
     where is_success and d.task_id = any (ids) and (
         select t.token = any (d.tokens) or mend._undo_queue(t, d.step) is null
@@ -67,8 +78,8 @@ begin
 end;
 $$;
 
--- Makes a dead letter for each step that a closed task has left in doubt, and returns how many. It only stands in for
--- that task, so that an incident holds the question until a person answers it.
+-- A maintenance job of the poller: makes a placeholder dead letter for each step that a closed task has left in doubt,
+-- and returns how many. The placeholder is failed at once, which puts it in an incident until a person resolves it.
 create or replace function mend._escalate_doubts(scopes text[], max_rows integer, only_queue bigint) returns integer
 language plpgsql as $$
 declare

@@ -1,3 +1,9 @@
+-- Alerts the targets of a queue's escalation policy about an incident, one level at a time, until someone acknowledges
+-- it. The first target is level 2, since 0 and 1 describe a task that is still being retried. mend._open_incident calls
+-- mend._escalate for the first level, and the poller's mend._process_incident for later ones (both in incidents.sql).
+-- Next on the failure path, mend._alert (4_store/insert.sql) enqueues the alert as a task in mend.alerts, and
+-- mend.claim_alerts (7_operate/alerts.sql) turns it into a page.
+
 create or replace function mend.set_escalation(
     queue text,
     targets text[] default null,
@@ -34,7 +40,7 @@ end;
 $$;
 
 comment on function mend.set_escalation is
-'Sets who hears of an incident, in order, and how long each has to acknowledge it before the next does. '
+'Sets who is alerted to an incident, in order, and how long each has to acknowledge it before the next is. '
 'The defaults are `{owner}` and 4 hours; with `{}` the queue raises no alert at all. An acknowledgement lasts for '
 '`acknowledged_for` (7 days). Work that has not moved for `stalled_after` (23 hours) raises an alert. Role: admin.';
 
@@ -57,22 +63,11 @@ begin
 end;
 $$;
 
-comment on function mend.unset_escalation is 'Removes the ladder of exactly this org and site. Role: admin.';
+comment on function mend.unset_escalation is
+'Removes the escalation policy of exactly this org and site. Role: admin.';
 
--- For a change of ladder, which may bring any incident of its queue and org forward.
-create or replace function mend._set_incident_alarms_in(q mend._queue, scope mend._scope) returns void
-language plpgsql as $$
-begin
-    perform mend._set_incident_alarm(array(
-        select i.incident_id from mend._incident i
-        where scope.org is null and i.queue_id = q.queue_id and i.closed_at is null
-        union all
-        select i.incident_id from mend._incident i
-        where i.org = scope.org and i.closed_at is null and (i.queue_id = q.queue_id) is true));
-end;
-$$;
-
--- Takes a locked incident up one level, and alerts that level's target. With an empty ladder it stays where it is.
+-- Takes a locked incident up one level, and alerts that level's target. If the escalation policy has no targets, the
+-- level stays as it is and no alert is raised.
 create or replace function mend._escalate(i mend._incident) returns void
 language plpgsql as $$
 declare
@@ -81,11 +76,11 @@ declare
     next_position constant integer := mend._next_target_position(i, targets);
 begin
     update mend._incident s
-    set level = i.level + (next_position is not null)::integer, target_position = next_position, target = targets[next_position],
-        escalated_at = mend.now(), acknowledged_at = null, acknowledged_by = null
+    set level = i.level + (next_position is not null)::integer, target_position = next_position,
+        target = targets[next_position], escalated_at = mend.now(), acknowledged_at = null, acknowledged_by = null
     where s.incident_id = i.incident_id
     returning * into i;
-    -- Also at the top of the ladder, which may be getting longer in another transaction.
+    -- The alarm is set even at the last target, since a concurrent transaction may be adding more targets.
     perform mend._set_incident_alarm(array[i.incident_id], i.escalated_at + escalation.after);
 
     perform mend._alert_of_incident(i, case
@@ -96,32 +91,16 @@ begin
 end;
 $$;
 
--- The place in a ladder of an incident's next target, or null if there is none. The ladder may have been replaced
--- since the last was told, and one that lacks that name is climbed from its foot.
-create or replace function mend._next_target_position(i mend._incident, targets text[]) returns integer
-language sql immutable as $$
-    select nullif(
-        1 + case when targets[i.target_position] = i.target then i.target_position else coalesce(array_position(targets, i.target), 0) end,
-        1 + cardinality(targets));
-$$;
-
--- Has the poller look at incidents, now or at a time. It looks at no others.
-create or replace function mend._set_incident_alarm(ids bigint[], at timestamptz default null) returns void
-language plpgsql as $$
-begin
-    insert into mend._incident_alarm (incident_id, check_at)
-    select distinct u.id, coalesce(at, (select mend.now())) from unnest(ids) u (id) where u.id <> 0;
-end;
-$$;
-
--- Tells an incident's target some news of it. A first alert to that target has a key, and a reminder has none.
-create or replace function mend._alert_of_incident(i mend._incident, news text, alert_key text default null)
+-- Enqueues an alert to an incident's current target, whose summary starts with "Incident", its id and `what_happened`.
+-- The first alert of a level has an `alert_key`, and a reminder has none; mend._already_paged never suppresses a
+-- reminder.
+create or replace function mend._alert_of_incident(i mend._incident, what_happened text, alert_key text default null)
 returns void
 language plpgsql as $$
 declare
     f mend._failure;
 begin
-    -- The failure that opened it or, once that is pruned, the last of one of its tasks.
+    -- Quote the failure that opened the incident or, once that has been pruned, the last failure of one of its tasks.
     select * into f from mend._failure s where s.task_id = i.task_id and s.seq = i.failure_seq;
     if not found then
         select s.* into f from mend._incident_task m
@@ -131,7 +110,7 @@ begin
 
     perform mend._alert(
         'incident', mend._queue_by_id(i.queue_id), i.org, null, i.owner,
-        format('Incident %s %s', i.incident_id, news) || coalesce(' (' || i.step || ')', ''),
+        format('Incident %s %s', i.incident_id, what_happened) || coalesce(' (' || i.step || ')', ''),
         jsonb_build_object(
             'incident_id', i.incident_id, 'level', i.level, 'target', i.target, 'regression', i.regression,
             'message', f.message, 'error_type', f.error_type)
@@ -141,8 +120,20 @@ begin
 end;
 $$;
 
--- Why an acknowledgement no longer describes its incident, so that the same target is to be told again. The same goes
--- for an incident that had no page of its own, once the one that stood for it has closed.
+-- The position in `targets` of an incident's next target, or null if there is none. The policy may have changed since
+-- the current target was alerted. If that target has moved, escalation goes on after it; if it is gone, from the start.
+create or replace function mend._next_target_position(i mend._incident, targets text[]) returns integer
+language sql immutable as $$
+    select nullif(
+        1 + case
+            when targets[i.target_position] = i.target then i.target_position
+            else coalesce(array_position(targets, i.target), 0)
+        end,
+        1 + cardinality(targets));
+$$;
+
+-- Why an incident's current target must be alerted again, in words for the alert, or null. Either the acknowledgement
+-- no longer describes the incident, or the incident was folded into the page of another, which has now closed.
 create or replace function mend._reason_to_realert(i mend._incident, acknowledged_for interval) returns text
 language plpgsql as $$
 declare
@@ -161,5 +152,29 @@ begin
         when i.acknowledged_at + acknowledged_for <= now
             then 'is still open, ' || mend._in_words(now - i.acknowledged_at) || ' after it was acknowledged'
     end;
+end;
+$$;
+
+-- Schedules incidents for mend._process_incidents, at a time or now. The poller checks no others, so any change that
+-- could make something due for an incident must call this.
+create or replace function mend._set_incident_alarm(ids bigint[], at timestamptz default null) returns void
+language plpgsql as $$
+begin
+    insert into mend._incident_alarm (incident_id, check_at)
+    select distinct u.id, coalesce(at, (select mend.now())) from unnest(ids) u (id) where u.id <> 0;
+end;
+$$;
+
+-- Has the poller check the open incidents of a queue and org again, since a change of escalation policy may make any of
+-- them due sooner.
+create or replace function mend._set_incident_alarms_in(q mend._queue, scope mend._scope) returns void
+language plpgsql as $$
+begin
+    perform mend._set_incident_alarm(array(
+        select i.incident_id from mend._incident i
+        where scope.org is null and i.queue_id = q.queue_id and i.closed_at is null
+        union all
+        select i.incident_id from mend._incident i
+        where i.org = scope.org and i.closed_at is null and (i.queue_id = q.queue_id) is true));
 end;
 $$;

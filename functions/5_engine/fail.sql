@@ -1,3 +1,20 @@
+-- Handles a failed attempt: decides what it means, records it, and passes on a task that is not simply retried. Every
+-- failure comes through here, whether from a worker, a job table, an expired lease or an operator. These are the stages
+-- from mend.fail to a page, of which a plain retry takes only the first four.
+--
+--   1. mend.fail             6_tasks/report.sql       locks the task and checks the lease token
+--   2. mend._error           here                     cuts and masks the error, for mend._fail_one or mend._fail
+--   3. mend._decide          decide.sql               classifies it, and chooses a retry time or a stop reason
+--   4. mend._record          4_store/outcomes.sql     writes the task's row and its history (or mend._record_one does)
+--   5. mend._give_up         here                     starts a recovery or compensation, if there is one
+--   6. mend._dead_letter     close.sql                otherwise makes the task a dead letter
+--   7. mend._join_incidents  incidents.sql            puts it in the incident for its cause, opening one if need be
+--   8. mend._escalate        escalation.sql           picks the target of a new incident, and words the alert
+--   9. mend._alert           4_store/insert.sql       enqueues the alert in mend.alerts, in the same transaction
+--   10. mend.claim_alerts    7_operate/alerts.sql     turns alerts into pages, which `pg-mend notify` delivers
+--
+-- A task that goes on retrying but needs a person takes mend._seek_help in place of stages 5 and 6.
+
 create or replace view mend.failures with (security_invoker = true) as
 select
     f.task_id,
@@ -41,7 +58,178 @@ comment on column mend.failures.fingerprint is 'Equal for failures with one caus
 comment on column mend.failures.failed_at is 'When it was recorded.';
 comment on column mend.failures.retry_at is 'When the retry was due, if there was one.';
 
--- A failure that names its task by key.
+-- The fast path of mend._fail, for one locked task. Most failures end in a retry and nothing else, which needs no
+-- arrays. Any other goes to mend._fail, which makes the decision again. See "Fast paths" in docs/CONTRIBUTING.md.
+create or replace function mend._fail_one(q mend._queue, t mend._task, e mend._report) returns mend.outcome
+language plpgsql as $$
+declare
+    r mend._decision;
+begin
+    if num_nonnulls(t.run_id, t.begun_step, e.cost) = 0 then
+        r := mend._decide(q, t, e);
+    end if;
+    if r.retry_at is null or r.stop_reason is not null or r.is_own then
+        return (mend._fail(q, array[e]))[1];
+    end if;
+
+    perform mend._record_one(t, r);
+    if q.has_breakers then
+        perform mend._count_call(
+            q, t.org, t.site, case when r.step is not null then mend._gated_step(q, r.step) end, r.class, t.probing,
+            retry_after => case when r.class = 'rate_limited' then e.retry_after end,
+            follows_unknown => t.class = 'unknown');
+    end if;
+    return row(t.task_id, 'waiting', r.class, r.attempt, r.retry_at, least(t.failures, 1))::mend.outcome;
+end;
+$$;
+
+-- The general path of a failure: decides each report, records it, counts it toward breakers, and passes on the tasks
+-- that are not simply retried. The caller has locked the tasks, which are all in `q` and each named once. Only the
+-- recursive call passes `shared_after`; see mend._shared_faults.
+create or replace function mend._fail(q mend._queue, reports mend._report[], shared_after text[] default null)
+returns mend.outcome[]
+language plpgsql as $$
+declare
+    task record;
+    r mend._decision;
+    decisions mend._decision[];
+    calls mend._call[];
+    needing_help bigint[];
+    own_faults bigint[];
+    given_up bigint[];
+    has_costs boolean := false;
+    all_are_retried boolean := true;
+    outcomes mend.outcome[];
+begin
+    for task in
+        select
+            mend._decide(q, t, e, shared_after) as decision, t.task_id, t.org, t.site, t.state, t.probing, t.class,
+            e.origin, e.retry_after, t.run_id is not null or e.cost is not null as has_cost,
+            case when t.begun_step is not null and e.origin is null then t end as in_step
+        from unnest(reports) e
+        join mend._task t on t.task_id = any (array[e.task_id])
+    loop
+        r := task.decision;
+        decisions := decisions || r;
+        has_costs := has_costs or task.has_cost;
+        if (task.in_step).token is not null then
+            perform mend._step_failed(task.in_step, (task.in_step).token, r.step, r.report, r.class);
+        end if;
+
+        if r.stop_reason is not null then
+            all_are_retried := false;
+            if r.stop_reason = 'needs_help' then
+                needing_help := needing_help || task.task_id;
+            elsif r.state = 'dead' and task.state <> 'dead' then
+                given_up := given_up || task.task_id;
+            end if;
+        elsif r.is_own then
+            all_are_retried := false;
+            own_faults := own_faults || task.task_id;
+        end if;
+
+        if q.has_breakers and not mend._is_stop_reason(task.origin) then
+            -- A task's own auth or quota fault says nothing about the dependency, so it counts as a permanent failure
+            -- does. Neither does a probe whose lease expired, so it only frees its slot and is not counted as a probe.
+            calls := calls || row(
+                task.org, task.site, case when r.step is not null then mend._gated_step(q, r.step) end,
+                case when r.is_own then 'permanent' else r.class end,
+                case when task.origin is distinct from 'lease' then task.probing end,
+                case when r.class = 'rate_limited' then task.retry_after end, task.class = 'unknown'
+            )::mend._call;
+        end if;
+    end loop;
+
+    -- Each failure was decided alone. If together they show that an auth or quota fault is shared, decide again.
+    if not all_are_retried and shared_after is null then
+        shared_after := mend._shared_faults(q, decisions);
+        if shared_after is not null then
+            return mend._fail(q, reports, shared_after);
+        end if;
+    end if;
+
+    if has_costs then
+        perform mend._charge_failures(reports);
+        perform mend._slow_runs(decisions);
+    end if;
+    outcomes := mend._record(decisions);
+    if calls is not null then
+        perform mend._count_calls(q, calls);
+    end if;
+    if all_are_retried then
+        return outcomes;
+    end if;
+
+    if needing_help is not null then
+        perform mend._seek_help(q, needing_help);
+    end if;
+    if own_faults is not null then
+        perform mend._start_recoveries(q, own_faults);
+    end if;
+    if given_up is not null then
+        perform mend._give_up(q, given_up);
+    end if;
+    -- Read the outcomes again, since a recovery, an undo or an incident may have changed them.
+    return array(select mend._outcome(o.task_id) from unnest(outcomes) o);
+end;
+$$;
+
+-- For tasks with the stop reason 'needs_help', which go on retrying: starts a recovery that names their class, or else
+-- puts them in an incident (incidents.sql). An auth or quota failure also stops the task's run.
+create or replace function mend._seek_help(q mend._queue, ids bigint[]) returns void
+language plpgsql as $$
+begin
+    perform mend._hold_runs(q, ids);
+    perform mend._start_recoveries(q, ids);
+    perform mend._join_incidents(
+        q, array(select s.task_id from mend._task s where s.task_id = any (ids) and s.state = 'waiting'));
+end;
+$$;
+
+-- For tasks that will not be retried: starts a recovery if one matches, or else the undos of their steps (both in
+-- compensation.sql). The rest become dead letters now, in mend._dead_letter (close.sql).
+create or replace function mend._give_up(q mend._queue, ids bigint[]) returns void
+language plpgsql as $$
+declare
+    has_recovery constant boolean := exists (select from mend._recovery r where r.queue_id = q.queue_id);
+    t mend._task;
+begin
+    for t in
+        select * from mend._task s
+        where s.task_id = any (ids) and (has_recovery or s.checkpoints > 0 or s.child_id is not null
+            or exists (select from mend._doubt d where d.task_id = s.task_id offset 0))
+    loop
+        perform mend._call_off_recovery(t);
+        if t.stop_reason in ('exhausted', 'permanent') and t.on_recovery is null then
+            continue when mend._start_recovery(q, t);
+        end if;
+        if t.stop_reason in ('permanent', 'deadline', 'operator') then
+            perform mend._start_compensation(t);
+        end if;
+    end loop;
+
+    perform mend._dead_letter(
+        q, array(select s.task_id from mend._task s where s.task_id = any (ids) and s.state = 'dead'));
+end;
+$$;
+
+-- What mend.fail returns, read from a task's row as it now stands.
+create or replace function mend._outcome(id bigint) returns mend.outcome
+language plpgsql stable as $$
+begin
+    return (
+        select row(
+            t.task_id, t.state, t.class, t.attempt, case when t.state = 'waiting' then mend._due_at(t) end,
+            mend._level(t.state, t.stop_reason, t.class, t.failures, i.level)
+        )::mend.outcome
+        from mend._task t
+        left join mend._incident i on i.incident_id = t.incident_id
+        where t.task_id = id
+    );
+end;
+$$;
+
+-- The body of mend.report_failure: fails the open task of a key, which is created if there is none.
 create or replace function mend._report_by_key(
     q mend._queue,
     scope mend._scope,
@@ -69,7 +257,9 @@ begin
         return mend._fail_one(q, t, e);
     end if;
 
-    -- The trigger has just counted this attempt. The report knows more, so it takes the place of that.
+    -- The job table's trigger has already counted this attempt, in this transaction. The report has more detail, so the
+    -- trigger's failure is reversed, with its breaker count and any incident that it opened, and the report replaces
+    -- it.
     e.message := coalesce(e.message, last.message);
     e.origin := 'amendment';
     perform mend._uncount_failure(last), mend._unrecord(t, last), mend._retract_incident(t);
@@ -77,172 +267,9 @@ begin
 end;
 $$;
 
--- mend._fail for one locked task. Most failures end in a retry and nothing else, and those need no arrays.
-create or replace function mend._fail_one(q mend._queue, t mend._task, e mend._report) returns mend.outcome
-language plpgsql as $$
-declare
-    r mend._decision;
-begin
-    if num_nonnulls(t.run_id, t.begun_step, e.cost) = 0 then
-        r := mend._decide(q, t, e);
-    end if;
-    if r.retry_at is null or r.stop_reason is not null or r.is_own then
-        return (mend._fail(q, array[e]))[1];
-    end if;
-
-    perform mend._record_one(t, r);
-    if q.has_breakers then
-        perform mend._count_call(
-            q, t.org, t.site, case when r.step is not null then mend._gated_step(q, r.step) end, r.class, t.probing,
-            retry_after => case when r.class = 'rate_limited' then e.retry_after end,
-            follows_unknown => t.class = 'unknown');
-    end if;
-    return row(t.task_id, 'waiting', r.class, r.attempt, r.retry_at, least(t.failures, 1))::mend.outcome;
-end;
-$$;
-
--- The one path of every failure: judge, record, count, and hand on what is not retried.
--- The caller has locked the tasks, which are all in `q` and each named once.
-create or replace function mend._fail(q mend._queue, reports mend._report[], shared_after text[] default null)
-returns mend.outcome[]
-language plpgsql as $$
-declare
-    task record;
-    r mend._decision;
-    decisions mend._decision[];
-    calls mend._call[];
-    held bigint[];
-    alone bigint[];
-    given_up bigint[];
-    has_costs boolean := false;
-    all_are_retried boolean := true;
-    outcomes mend.outcome[];
-begin
-    for task in
-        select
-            mend._decide(q, t, e, shared_after) as decision, t.task_id, t.org, t.site, t.state, t.probing, t.class,
-            e.origin, e.retry_after, t.run_id is not null or e.cost is not null as has_cost,
-            case when t.begun_step is not null and e.origin is null then t end as in_step
-        from unnest(reports) e
-        join mend._task t on t.task_id = any (array[e.task_id])
-    loop
-        r := task.decision;
-        decisions := decisions || r;
-        has_costs := has_costs or task.has_cost;
-        if (task.in_step).token is not null then
-            perform mend._step_failed(task.in_step, (task.in_step).token, r.step, r.report, r.class);
-        end if;
-
-        if r.stop_reason is not null then
-            all_are_retried := false;
-            if r.stop_reason = 'needs_help' then
-                held := held || task.task_id;
-            elsif r.state = 'dead' and task.state <> 'dead' then
-                given_up := given_up || task.task_id;
-            end if;
-        elsif r.is_own then
-            all_are_retried := false;
-            alone := alone || task.task_id;
-        end if;
-
-        if q.has_breakers and not mend._is_stop_reason(task.origin) then
-            -- A task's own fault says as little of the dependency as a permanent one.
-            -- A probe that never returned says nothing new, so it only frees its slot.
-            calls := calls || row(
-                task.org, task.site, case when r.step is not null then mend._gated_step(q, r.step) end,
-                case when r.is_own then 'permanent' else r.class end,
-                case when task.origin is distinct from 'lease' then task.probing end,
-                case when r.class = 'rate_limited' then task.retry_after end, task.class = 'unknown'
-            )::mend._call;
-        end if;
-    end loop;
-
-    -- Each was judged alone. If together they show a shared fault, they are judged again.
-    if not all_are_retried and shared_after is null then
-        shared_after := mend._shared_faults(q, decisions);
-        if shared_after is not null then
-            return mend._fail(q, reports, shared_after);
-        end if;
-    end if;
-
-    if has_costs then
-        perform mend._charge_failures(reports);
-        perform mend._slow_runs(decisions);
-    end if;
-    outcomes := mend._record(decisions);
-    if calls is not null then
-        perform mend._count_calls(q, calls);
-    end if;
-    if all_are_retried then
-        return outcomes;
-    end if;
-
-    if held is not null then
-        perform mend._seek_help(q, held);
-    end if;
-    if alone is not null then
-        perform mend._start_recoveries(q, alone);
-    end if;
-    if given_up is not null then
-        perform mend._give_up(q, given_up);
-    end if;
-    return array(select mend._outcome(o.task_id) from unnest(outcomes) o);
-end;
-$$;
-
--- For tasks that go on waiting but need help: a recovery that names their class, or else an incident.
-create or replace function mend._seek_help(q mend._queue, ids bigint[]) returns void
-language plpgsql as $$
-begin
-    perform mend._hold_runs(q, ids);
-    perform mend._start_recoveries(q, ids);
-    perform mend._join_incidents(
-        q, array(select s.task_id from mend._task s where s.task_id = any (ids) and s.state = 'waiting'));
-end;
-$$;
-
--- For tasks that will not be retried: recovery if one matches, then compensation, then the dead letters.
-create or replace function mend._give_up(q mend._queue, ids bigint[]) returns void
-language plpgsql as $$
-declare
-    has_recovery constant boolean := exists (select from mend._recovery r where r.queue_id = q.queue_id);
-    t mend._task;
-begin
-    for t in
-        select * from mend._task s
-        where s.task_id = any (ids) and (has_recovery or s.checkpoints > 0 or s.child_id is not null
-            or exists (select from mend._doubt d where d.task_id = s.task_id offset 0))
-    loop
-        perform mend._call_off_recovery(t);
-        if t.stop_reason in ('exhausted', 'permanent') and t.on_recovery is null then
-            continue when mend._start_recovery(q, t);
-        end if;
-        if t.stop_reason in ('permanent', 'deadline', 'operator') then
-            perform mend._start_compensation(t);
-        end if;
-    end loop;
-
-    perform mend._dead_letter(
-        q, array(select s.task_id from mend._task s where s.task_id = any (ids) and s.state = 'dead'));
-end;
-$$;
-
-create or replace function mend._outcome(id bigint) returns mend.outcome
-language plpgsql stable as $$
-begin
-    return (
-        select row(
-            t.task_id, t.state, t.class, t.attempt, case when t.state = 'waiting' then mend._due_at(t) end,
-            mend._level(t.state, t.stop_reason, t.class, t.failures, i.level)
-        )::mend.outcome
-        from mend._task t
-        left join mend._incident i on i.incident_id = t.incident_id
-        where t.task_id = id
-    );
-end;
-$$;
-
--- Makes a caller's error safe to store. Its text is cut and masked, never refused.
+-- Builds the mend._report that the failure path passes along. Its text is cut and masked, and never refused. `origin`
+-- is null for a worker's own report, and otherwise says where the failure came from: 'capture', 'read', 'report' or
+-- 'amendment' for a job table's row, 'lease' for an expired lease, or one of those in mend._is_stop_reason.
 create or replace function mend._error(
     q mend._queue,
     id bigint,
@@ -268,7 +295,8 @@ begin
         code := mend._clean(code, 200);
         if class is not null then
             -- An org's own rules can add classes for its tasks.
-            class := mend._class(q, (select (t.org, t.site)::mend._scope from mend._task t where t.task_id = id), class);
+            class := mend._class(
+                q, (select (t.org, t.site)::mend._scope from mend._task t where t.task_id = id), class);
         end if;
         step := left(step, 200);
         traceback := mend._clean(traceback, 65536);
@@ -279,7 +307,7 @@ begin
     end if;
 
     if octet_length(message) > 2000 or message like '%  File "%' then
-        -- One that is too long is about to lose its frames, which are worth keeping.
+        -- A message over 8 kB is about to be cut. Its stack frames are kept as the traceback, if none was given.
         if octet_length(message) > 8192 and traceback is null and strpos(mend._head(message, 8192), e'\n') > 0 then
             frames := mend._clean(message, case when octet_length(message) > 32768 then 8192 else 32768 end);
         end if;
@@ -296,10 +324,11 @@ begin
 end;
 $$;
 
--- What the built-in rules make of an error like one that was lately found to hold no secret, or null.
+-- Looks an error up in mend._error_cache. A hit means that the message has no secret to mask, and gives the class and
+-- rule that the built-in rules would; a miss returns null.
 --
--- Masking and classifying are half the cost of a failure, and failures come in crowds that differ only by an id.
--- Only a sample is remembered, so that messages which never repeat cost little.
+-- Masking and classifying are half the cost of a failure, and failures come in bursts that differ only by an id, so the
+-- cache key ignores ids. Only one miss in 32 is cached, so that messages which never repeat cost little.
 create or replace function mend._cached_classification(
     message text, error_type text, code text, http_status integer, out cached mend._classification
 )
@@ -310,13 +339,15 @@ begin
     select f.class, f.rule into cached from mend._error_cache f where f.cache_key = sought collate "C";
     if not found then
         cached := null;
-        -- A serializable transaction that wrote here would conflict with each one that reads.
+        -- A serializable transaction that wrote to the cache would conflict with every other one that reads it.
         if random() < 1 / 32::float8 and current_setting('transaction_isolation') <> 'serializable' then
             insert into mend._error_cache (cache_key, class, rule, expires_at)
             select sought, coalesce(min(r.class), 'unknown'), min(r.rule), mend.now() + interval '10 minutes'
             from unnest(array[message, mend._with_long_ids(message)]) m,
                 mend._builtin_rule(m, error_type, code, http_status) r
             where octet_length(sought) <= 2000
+            -- Cache it only if the ids make no difference: with or without them, nothing is masked and one rule
+            -- matches.
             having bool_and(mend._mask(m) = m) and count(distinct (r.class, r.rule)) = 1;
         end if;
     end if;

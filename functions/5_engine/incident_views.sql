@@ -1,3 +1,7 @@
+-- The views of what has failed and what needs a person: mend.incidents, mend.dead_letters and mend.dashboard. They run
+-- with the reader's rights, so row policies limit each reader to their own orgs and sites. incidents.sql and
+-- escalation.sql maintain the incidents that they show.
+
 create or replace view mend.incidents with (security_invoker = true) as
 select
     i.incident_id,
@@ -25,7 +29,7 @@ select
     mend._headline(cause.message, cause.error_type) as headline
 from mend._incident as i
 inner join mend._queue as q on i.queue_id = q.queue_id
--- The failure that opened it or, if that is pruned or another site's, one that the caller can see.
+-- The failure that opened the incident or, if that has been pruned or is another site's, one that the reader can see.
 left join lateral (
     select f.class, f.message, f.error_type from mend._failure as f
     where f.task_id = i.task_id and f.seq = i.failure_seq
@@ -44,13 +48,13 @@ comment on column mend.incidents.queue is 'The name of the queue.';
 comment on column mend.incidents.org is 'The organization, if any.';
 comment on column mend.incidents.state is
 '`open`, `acknowledged`, `retrying` (all its tasks are being redriven or tried again) or `closed`.';
-comment on column mend.incidents.tasks is 'How many open tasks it holds.';
+comment on column mend.incidents.tasks is 'How many open tasks are in it.';
 comment on column mend.incidents.class is 'The class of the error that opened it.';
 comment on column mend.incidents.message is 'That error.';
 comment on column mend.incidents.fingerprint is 'What its failures have in common.';
 comment on column mend.incidents.escalation_level is
-'2 for the ladder''s first target, 3 for the second, and so on.';
-comment on column mend.incidents.target is 'Who it is with.';
+'2 for the escalation policy''s first target, 3 for the second, and so on.';
+comment on column mend.incidents.target is 'The target of its current level.';
 comment on column mend.incidents.regression is 'Whether an earlier incident had the same cause.';
 comment on column mend.incidents.opened_at is 'When it opened.';
 comment on column mend.incidents.escalated_at is 'When it reached its level.';
@@ -102,10 +106,11 @@ comment on column mend.dead_letters.incident_id is 'Its incident.';
 comment on column mend.dead_letters.class is 'The class of its last error.';
 comment on column mend.dead_letters.message is 'Its last error.';
 comment on column mend.dead_letters.escalation_level is 'Its incident''s level.';
-comment on column mend.dead_letters.target is 'Who its incident is with.';
+comment on column mend.dead_letters.target is 'The target of its incident''s current level.';
 comment on column mend.dead_letters.reason is
 '`exhausted` (no attempt left), `permanent`, `stale` (past `max_age`), `deadline`, `operator`, `observed` '
-'(its table is never written), `unstorable` (a step''s result) or `in_doubt` (it stands in for a closed task).';
+'(its table is never written), `unstorable` (a step''s result) or `in_doubt` (a placeholder for a step that a '
+'closed task left in doubt).';
 comment on column mend.dead_letters.step is 'The step that last failed.';
 comment on column mend.dead_letters.unfinished_step is
 'A step that was begun and never checkpointed. Its effect is unknown, and it was not undone.';
@@ -159,7 +164,7 @@ comment on column mend.dashboard.class is 'The class of that error.';
 comment on column mend.dashboard.attempt is 'Attempts spent since the last checkpoint or redrive.';
 comment on column mend.dashboard.max_attempts is 'The attempts that its policy allowed when it last failed.';
 comment on column mend.dashboard.escalation_level is
-'0 after a first failure, 1 once retrying, 2 for the ladder''s first target, and so on.';
+'0 after a first failure, 1 once retrying, 2 for the escalation policy''s first target, and so on.';
 comment on column mend.dashboard.escalation_label is
 '`pending_retry`, `retrying`, or `escalated_` and the target.';
 comment on column mend.dashboard.state is 'Its state.';

@@ -1,83 +1,12 @@
--- Looks at up to `max_rows` incidents whose alarms are due, and reports what it did for them. That includes what the
--- failure path leaves undone rather than wait for a lock: filing tasks that have no incident, and closing an empty one.
-create or replace function mend._process_incidents(scopes text[], max_rows integer, only_queue bigint)
-returns table (action text, tasks bigint)
-language plpgsql as $$
-declare
-    now timestamptz;
-    id bigint;
-    i mend._incident;
-    seen integer := mend._assign_incidents(0, scopes, max_rows, only_queue);
-begin
-    return query select 'incidents_tended', seen::bigint;
+-- Groups the tasks that need a person into incidents, one for each cause, and closes an incident when its last task
+-- leaves. A cause is a queue, an org, an error's fingerprint and, in a job table, the kind of job. The failure path
+-- enters at mend._join_incidents, from mend._dead_letter (close.sql) or mend._seek_help (fail.sql). A new incident goes
+-- on to mend._escalate (escalation.sql), which raises its first alert; a task that joins an open one raises none. Later
+-- escalations come from the poller, through mend._process_incidents, which checks only the incidents that have a due
+-- row in mend._incident_alarm. For `offset 0`, `ctid` and `is true`, see "Planner idioms" in docs/CONTRIBUTING.md.
 
-    -- An incident that has closed sets off the alarms of those that it stood for.
-    for pass in 1 .. 2 loop
-        now := mend.now();
-        for id in
-            select a.incident_id from mend._incident_alarm a
-            left join lateral (select * from mend._incident s where s.incident_id = a.incident_id offset 0) s on true
-            where a.check_at <= now and (s.incident_id is null
-                or mend._covers(scopes, s.org, null) and coalesce(s.queue_id = only_queue, true))
-            order by a.check_at
-            limit max_rows - seen
-        loop
-            continue when not exists (
-                select from mend._incident_alarm a where a.incident_id = id and a.check_at <= now);
-            select * into i from mend._incident s where s.incident_id = id for no key update skip locked;
-            continue when not found and exists (select from mend._incident s where s.incident_id = id);
-
-            -- First, so that whatever an alarm was about has committed, and is seen below.
-            delete from mend._incident_alarm a
-            where a.ctid = any (array(select x.ctid from mend._incident_alarm x where x.incident_id = id
-                for update skip locked));
-            seen := seen + 1;
-            if i.closed_at is not null then
-                return query select 'incidents_tended', mend._assign_incidents(id, scopes, max_rows, only_queue)::bigint;
-                perform mend._set_incident_alarm(array(
-                    select id where mend._has_open_task(id)
-                    union all
-                    select s.incident_id from mend._incident s where s.folded_into = id and s.closed_at is null));
-            elsif i.incident_id is not null then
-                return query select a, 1::bigint from mend._process_incident(i) a where a is not null;
-            end if;
-        end loop;
-    end loop;
-    return query select 'more', 0::bigint where seen >= max_rows;
-end;
-$$;
-
--- Files the tasks that are listed in an incident which has closed, or in none yet. Returns how many.
-create or replace function mend._assign_incidents(incident bigint, scopes text[], max_rows integer, only_queue bigint)
-returns integer
-language plpgsql as $$
-declare
-    batch record;
-    total integer := 0;
-begin
-    for batch in
-        select s.queue_id, array_agg(s.task_id) as task_ids
-        from (
-            select t.task_id, t.queue_id from mend._incident_task m
-            cross join lateral (
-                select x.task_id, x.queue_id from mend._task x
-                where x.task_id = m.task_id and x.incident_id = incident and mend._is_open(x.state)
-                    and coalesce(x.queue_id = only_queue, true) and mend._covers(scopes, x.org, x.site)
-                for update skip locked
-            ) t
-            where m.incident_id = incident
-            limit max_rows
-        ) s
-        group by s.queue_id
-    loop
-        perform mend._join_incidents(mend._queue_by_id(batch.queue_id), batch.task_ids);
-        total := total + cardinality(batch.task_ids);
-    end loop;
-    return total;
-end;
-$$;
-
--- Puts locked tasks in the incident for the cause of their last failure. Each kind of job in a table has its own.
+-- Puts locked tasks in the incident for the cause of their last failure, and closes any incident that this leaves
+-- empty.
 create or replace function mend._join_incidents(q mend._queue, ids bigint[]) returns void
 language plpgsql as $$
 declare
@@ -93,7 +22,7 @@ begin
             select * from mend._failure s where s.task_id = t.task_id and s.seq = t.failures limit 1
         ) f on true
         where t.task_id = any (ids)
-            -- An automatic canary goes back to the incident that it came from, whatever it dies of.
+            -- The canary of an automatic redrive stays in the incident that it came from, whatever its new error is.
             and (select i.is_on_trial and i.closed_at is null from mend._incident i where i.incident_id = t.incident_id)
                 is not true
         group by 1, 2, 3
@@ -109,11 +38,13 @@ begin
 end;
 $$;
 
--- The open incident for a cause, opened if need be for task `first_id`. The key-share lock keeps it
--- from closing until this transaction ends, and lets any number of others join it meanwhile.
+-- Returns the open incident for the fingerprint `cause`, in the org and kind of job of task `first_id`. If there is
+-- none, it opens one and calls mend._escalate. The key-share lock keeps the incident from closing until this
+-- transaction ends, and lets any number of other transactions join it meanwhile.
 --
--- Waiting for another transaction that is opening it could deadlock, since both hold tasks. So the wait
--- is short, and after it the answer is 0: no incident yet, for the poller to put right.
+-- Waiting for another transaction that is opening the same incident could deadlock, since both have tasks locked. So
+-- the wait is short, and after it the result is 0, which means no incident yet; mend._assign_incidents finds such
+-- tasks.
 create or replace function mend._open_incident(q mend._queue, cause text, first_id bigint) returns bigint
 language plpgsql set lock_timeout = '300ms' as $$
 declare
@@ -130,7 +61,8 @@ begin
         return i.incident_id;
     end if;
 
-    -- A trigger is inside the application's statement, and no transaction should wait that long twice.
+    -- Hardly wait at all inside a trigger, which delays the application's own statement, or if this transaction has
+    -- already timed out here once.
     if pg_trigger_depth() > 0 or current_setting('mend.gave_up_waiting', true) = 'yes' then
         set local lock_timeout = '1ms';
     end if;
@@ -165,52 +97,8 @@ begin
 end;
 $$;
 
--- Closes a locked, open incident, ends its acknowledgement or escalates it, whichever is due, and names what it did.
--- Otherwise it sets the alarm for the next time at which one of them could be.
-create or replace function mend._process_incident(i mend._incident) returns text
-language plpgsql as $$
-declare
-    now constant timestamptz := mend.now();
-    escalation constant record := mend._escalation_for(i.queue_id, i.org, i.site);
-    news text;
-    due_at timestamptz;
-begin
-    if not mend._has_open_task(i.incident_id) then
-        return case when mend._close_empty_incidents(array[i.incident_id]) = 1 then 'incidents_tended' end;
-    end if;
-
-    news := mend._reason_to_realert(i, escalation.acknowledged_for);
-    due_at := case
-        when news is not null then now
-        when i.acknowledged_at is not null then i.acknowledged_at + escalation.acknowledged_for
-        when mend._next_target_position(i, escalation.targets) is null then null
-        when i.target is null then now
-        else i.escalated_at + escalation.after
-    end;
-    if due_at is null then
-        return null;
-    elsif due_at > now or not mend._is_waiting_for_a_person(i.incident_id) then
-        perform mend._set_incident_alarm(array[i.incident_id], case when due_at > now then due_at else now + '1 min' end);
-        return null;
-    elsif news is null then
-        perform mend._escalate(i);
-        return 'escalated';
-    end if;
-
-    update mend._incident s
-    set acknowledged_at = null, acknowledged_by = null, escalated_at = now, folded_into = null
-    where s.incident_id = i.incident_id;
-    if i.target = any (escalation.targets) then
-        perform mend._alert_of_incident(i, news), mend._set_incident_alarm(array[i.incident_id], now + escalation.after);
-    else
-        perform mend._escalate(i);
-    end if;
-    return 'acknowledgements_lapsed';
-end;
-$$;
-
--- Closes those of the incidents that have no open task, and returns how many. One that a task is joining
--- is skipped, as is one whose last two tasks close at once; the poller comes back to both.
+-- Closes those of the incidents that have no open task, and returns how many. It misses one that a task is joining, and
+-- one whose last two tasks close in concurrent transactions, so it sets their alarms for the poller to check again.
 create or replace function mend._close_empty_incidents(ids bigint[]) returns integer
 language plpgsql as $$
 declare
@@ -220,10 +108,10 @@ begin
     perform mend._set_incident_alarm(ids);
     for id in select distinct unnest(ids) loop
         continue when mend._has_open_task(id);
-        -- A bare `closed_at is null` would offer the planner a whole index of open incidents.
+        -- Without `is true`, the planner could read a whole partial index of open incidents.
         perform from mend._incident i where i.incident_id = id and (i.closed_at is null) is true for update skip locked;
 
-        -- Asked again, since a task may have joined before the lock was had.
+        -- Check again, since a task may have joined before the lock was taken.
         continue when not found or mend._has_open_task(id);
         update mend._incident i set closed_at = mend.now() where i.incident_id = id;
         closed := closed + 1;
@@ -232,9 +120,154 @@ begin
 end;
 $$;
 
--- Whether an incident has a task that no redrive is taking care of. An automatic one counts only once its canaries
--- have succeeded.
--- After a storm, statistics say that any row will do, and a small incident would read the whole table.
+-- Deletes an incident, and its first alert, that this transaction opened for a failure which mend._unrecord has
+-- reversed.
+create or replace function mend._retract_incident(t mend._task) returns void
+language plpgsql as $$
+begin
+    delete from mend._incident i
+    where i.incident_id = t.incident_id and i.task_id = t.task_id and i.failure_seq = t.failures
+        and not mend._has_open_task(i.incident_id);
+    if found then
+        perform mend._delete_tasks(array[mend._task_of_key(0, t.org, format('incident %s level 2', t.incident_id))]);
+    end if;
+end;
+$$;
+
+-- A maintenance job of the poller: checks up to `max_rows` incidents whose alarms are due, and returns counts of what
+-- it did. It also finishes what the failure path skips rather than wait for a lock: assigning tasks that have no
+-- incident, and closing an empty incident.
+create or replace function mend._process_incidents(scopes text[], max_rows integer, only_queue bigint)
+returns table (action text, tasks bigint)
+language plpgsql as $$
+declare
+    now timestamptz;
+    id bigint;
+    i mend._incident;
+    processed integer := mend._assign_incidents(0, scopes, max_rows, only_queue);
+begin
+    return query select 'incidents_tended', processed::bigint;
+
+    -- A closed incident sets the alarms of those that were folded into its page. The second pass takes those up.
+    for pass in 1 .. 2 loop
+        now := mend.now();
+        for id in
+            select a.incident_id from mend._incident_alarm a
+            left join lateral (select * from mend._incident s where s.incident_id = a.incident_id offset 0) s on true
+            where a.check_at <= now and (s.incident_id is null
+                or mend._covers(scopes, s.org, null) and coalesce(s.queue_id = only_queue, true))
+            order by a.check_at
+            limit max_rows - processed
+        loop
+            continue when not exists (
+                select from mend._incident_alarm a where a.incident_id = id and a.check_at <= now);
+            select * into i from mend._incident s where s.incident_id = id for no key update skip locked;
+            continue when not found and exists (select from mend._incident s where s.incident_id = id);
+
+            -- Delete the alarms before reading the incident's tasks. The change behind each deleted alarm has then
+            -- committed and is seen below, and an alarm that commits later is kept for the next poll.
+            delete from mend._incident_alarm a
+            where a.ctid = any (array(select x.ctid from mend._incident_alarm x where x.incident_id = id
+                for update skip locked));
+            processed := processed + 1;
+            if i.closed_at is not null then
+                return query
+                select 'incidents_tended', mend._assign_incidents(id, scopes, max_rows, only_queue)::bigint;
+                perform mend._set_incident_alarm(array(
+                    select id where mend._has_open_task(id)
+                    union all
+                    select s.incident_id from mend._incident s where s.folded_into = id and s.closed_at is null));
+            elsif i.incident_id is not null then
+                return query select a, 1::bigint from mend._process_incident(i) a where a is not null;
+            end if;
+        end loop;
+    end loop;
+    return query select 'more', 0::bigint where processed >= max_rows;
+end;
+$$;
+
+-- Moves the open tasks of a closed incident, or of incident 0 (none yet), to the incidents for their causes. Returns
+-- how many.
+create or replace function mend._assign_incidents(incident bigint, scopes text[], max_rows integer, only_queue bigint)
+returns integer
+language plpgsql as $$
+declare
+    batch record;
+    total integer := 0;
+begin
+    for batch in
+        select s.queue_id, array_agg(s.task_id) as task_ids
+        from (
+            select t.task_id, t.queue_id from mend._incident_task m
+            cross join lateral (
+                select x.task_id, x.queue_id from mend._task x
+                where x.task_id = m.task_id and x.incident_id = incident and mend._is_open(x.state)
+                    and coalesce(x.queue_id = only_queue, true) and mend._covers(scopes, x.org, x.site)
+                for update skip locked
+            ) t
+            where m.incident_id = incident
+            limit max_rows
+        ) s
+        group by s.queue_id
+    loop
+        perform mend._join_incidents(mend._queue_by_id(batch.queue_id), batch.task_ids);
+        total := total + cardinality(batch.task_ids);
+    end loop;
+    return total;
+end;
+$$;
+
+-- Does whatever is due for a locked, open incident: closes it, ends its acknowledgement or escalates it. Returns the
+-- name under which the poll counts that. If nothing is due, it sets the alarm for when something next could be.
+create or replace function mend._process_incident(i mend._incident) returns text
+language plpgsql as $$
+declare
+    now constant timestamptz := mend.now();
+    escalation constant record := mend._escalation_for(i.queue_id, i.org, i.site);
+    realert_reason text;
+    due_at timestamptz;
+begin
+    if not mend._has_open_task(i.incident_id) then
+        return case when mend._close_empty_incidents(array[i.incident_id]) = 1 then 'incidents_tended' end;
+    end if;
+
+    realert_reason := mend._reason_to_realert(i, escalation.acknowledged_for);
+    due_at := case
+        when realert_reason is not null then now
+        when i.acknowledged_at is not null then i.acknowledged_at + escalation.acknowledged_for
+        when mend._next_target_position(i, escalation.targets) is null then null
+        when i.target is null then now
+        else i.escalated_at + escalation.after
+    end;
+    if due_at is null then
+        return null;
+    elsif due_at > now or not mend._is_waiting_for_a_person(i.incident_id) then
+        perform mend._set_incident_alarm(
+            array[i.incident_id], case when due_at > now then due_at else now + '1 min' end);
+        return null;
+    elsif realert_reason is null then
+        perform mend._escalate(i);
+        return 'escalated';
+    end if;
+
+    update mend._incident s
+    set acknowledged_at = null, acknowledged_by = null, escalated_at = now, folded_into = null
+    where s.incident_id = i.incident_id;
+    if i.target = any (escalation.targets) then
+        perform mend._alert_of_incident(i, realert_reason),
+            mend._set_incident_alarm(array[i.incident_id], now + escalation.after);
+    else
+        perform mend._escalate(i);
+    end if;
+    return 'acknowledgements_lapsed';
+end;
+$$;
+
+-- Whether an incident has a task that needs a person and is not waiting to be released by a redrive. An automatic
+-- redrive counts only once its canaries have succeeded, which clears `is_on_trial`.
+--
+-- Sequential scans are off because one huge incident skews the statistics of mend._incident_task, and the planner would
+-- then scan the whole table for a small incident.
 create or replace function mend._is_waiting_for_a_person(incident bigint) returns boolean
 language plpgsql stable set enable_seqscan = off set jit = off as $$
 begin
@@ -245,19 +278,6 @@ begin
             and (not exists (select from mend._redriven r where r.task_id = m.task_id and r.released_at is null)
                 or (select i.is_on_trial from mend._incident i where i.incident_id = incident))
     );
-end;
-$$;
-
--- Takes back an incident, and its alert, that this transaction opened for a failure which it has taken back.
-create or replace function mend._retract_incident(t mend._task) returns void
-language plpgsql as $$
-begin
-    delete from mend._incident i
-    where i.incident_id = t.incident_id and i.task_id = t.task_id and i.failure_seq = t.failures
-        and not mend._has_open_task(i.incident_id);
-    if found then
-        perform mend._delete_tasks(array[mend._task_of_key(0, t.org, format('incident %s level 2', t.incident_id))]);
-    end if;
 end;
 $$;
 
@@ -278,7 +298,7 @@ language sql stable as $$
     where i.incident_id = id and s.incident_id <> id and s.closed_at is null and s.step is not distinct from i.step;
 $$;
 
--- The steps in doubt that an incident holds.
+-- The steps in doubt of an incident's tasks, including those that its placeholder dead letters were made for.
 create or replace function mend._doubts_in(incident bigint) returns setof mend._doubt
 language sql stable as $$
     select d.* from mend._incident_task as m

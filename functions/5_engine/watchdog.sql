@@ -1,5 +1,10 @@
--- Expires leases, deadlines and max_age. Returns how many tasks it dealt with.
--- Rows of a table outlive max_age in the poll of that table instead, which can look at them first.
+-- Expires the leases, deadlines and max_age of tasks, and warns of deadlines that are near. The poller runs
+-- mend._watchdog and mend._warn_of_deadlines, which find their tasks through the index _task_alarm. Claims call
+-- mend._expire too, on the overdue tasks that they meet, so a crashed worker's task is retried even with no poller. An
+-- expired lease or deadline goes to mend._fail (fail.sql) like any other failure.
+
+-- Expires up to `max_rows` overdue tasks, and returns how many it dealt with. The max_age of a job table's task is left
+-- to the poll of that table, which can first read the row to see whether it has succeeded.
 create or replace function mend._watchdog(scopes text[], max_rows integer, only_queue bigint) returns integer
 language plpgsql as $$
 declare
@@ -26,7 +31,8 @@ begin
             limit max_rows - total
             for update skip locked);
         if q.queue_id = 0 then
-            -- Nothing judges an alert that nobody claims, so it would never learn of a shorter max_age.
+            -- An alert's `stale_at` is set when it is enqueued, and only a failure recomputes it. So find the unclaimed
+            -- alerts that are past a max_age which has been shortened since.
             ids := ids || array(
                 select t.task_id from mend._task t
                 where t.queue_id = 0 and t.closed_at is null
@@ -43,7 +49,7 @@ begin
             perform mend._expire(q, ids);
             total := total + cardinality(ids);
         exception when lock_not_available or deadlock_detected then
-            -- A parent or a run is busy. This queue can wait for the next poll; the others need not.
+            -- A parent task or a run is locked. Leave this queue for the next poll, and go on with the others.
             continue;
         end;
     end loop;
@@ -51,7 +57,8 @@ begin
 end;
 $$;
 
--- The watchdog's verdict on locked tasks that may have outlived a deadline, a lease or max_age.
+-- Deals with locked tasks that may be past a deadline, a lease or max_age. The first two are recorded as failures. Past
+-- max_age, a task that has failed becomes a dead letter, and one that has not, such as an alert, is cancelled.
 create or replace function mend._expire(q mend._queue, ids bigint[]) returns void
 language plpgsql as $$
 declare
@@ -59,7 +66,7 @@ declare
     t mend._task;
     reports mend._report[];
     stale bigint[];
-    unwanted bigint[];
+    unclaimed bigint[];
 begin
     for t in select * from mend._task s where s.task_id = any (ids) loop
         if t.deadline_at <= now then
@@ -71,13 +78,13 @@ begin
                 q, t.task_id, 'lease expired: the worker stopped without reporting',
                 class => 'timeout', origin => 'lease');
         elsif t.stale_at is not null then
-            -- A pause or a change of policy may have moved the limit since it was noted.
+            -- A pause or a change of policy may have moved `stale_at` since it was stored.
             t.stale_at := mend._stale_at(q, t, coalesce(t.failing_since, mend._due_at(t)),
                 mend._policy_of_task(q, t));
             if t.stale_at is null or t.stale_at > now then
                 perform mend._set_alarms(t);
             elsif t.failures = 0 then
-                unwanted := unwanted || t.task_id;
+                unclaimed := unclaimed || t.task_id;
             else
                 stale := stale || t.task_id;
             end if;
@@ -86,7 +93,8 @@ begin
 
     if reports is not null then
         perform mend._fail(q, reports);
-        -- Any of them may be what killed the worker. Alerts and a sweep's items are not kept apart.
+        -- Any task whose lease expired may be what killed its worker, so each becomes a crash suspect, which
+        -- mend._lease_isolated retries alone. Alerts and a sweep's items are never isolated.
         insert into mend._crash_suspect (task_id, queue_id, failures)
         select s.task_id, s.queue_id, s.failures from mend._task s
         where s.task_id = any (array(select r.task_id from unnest(reports) r where r.origin = 'lease'))
@@ -96,12 +104,13 @@ begin
     if stale is not null then
         perform mend._dead_letter(q, stale, 'stale');
     end if;
-    if unwanted is not null then
-        perform mend._close(unwanted, 'cancelled', 'Nobody claimed it in time.');
+    if unclaimed is not null then
+        perform mend._close(unclaimed, 'cancelled', 'Nobody claimed it in time.');
     end if;
 end;
 $$;
 
+-- Raises one alert for each task that has reached `warn_at`, at 80% of the time to its deadline. Returns how many.
 create or replace function mend._warn_of_deadlines(scopes text[], max_rows integer, only_queue bigint) returns integer
 language plpgsql as $$
 declare

@@ -1,3 +1,8 @@
+-- Leases due tasks to workers, and renews or releases those leases. mend.claim first tries a fast path of one
+-- statement, mend._lease_due. If a gate or a crash suspect is in the way, or the fast path comes up short,
+-- mend._lease_isolated takes the general path through mend._admit (5_engine/admit.sql), which also expires overdue
+-- tasks. The worker then reports the outcome through report.sql.
+
 create or replace function mend.claim(
     queue text,
     max_tasks integer default 1,
@@ -10,7 +15,7 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     now constant timestamptz := mend.now();
-    plain record;
+    fast record;
     scan_start timestamptz := timestamptz '-infinity';
     leased integer;
     scopes text[];
@@ -21,22 +26,23 @@ begin
         perform mend._batch_size(max_tasks, 'max_tasks');
     end if;
 
-    -- The everyday case; see "The hot path" in docs/architecture.md.
-    select s.queue_id, coalesce(claim.lease, s.lease) as lease, case when s.has_gates then s end as gated into plain
+    -- See "Fast paths" in docs/CONTRIBUTING.md. The whole row of the queue is read only if it has gates.
+    select s.queue_id, coalesce(claim.lease, s.lease) as lease, case when s.has_gates then s end as gated into fast
     from mend._queue s
     where s.name = queue and s.kind = 'tasks' and mend._surely_may_work(s.org, s.site)
         and not exists (select from mend._crash_suspect x where x.queue_id = s.queue_id);
     if found then
-        q := plain.gated;
+        q := fast.gated;
         if (case when q.has_gates then not mend._is_clear(q) end) then
-            return query select * from mend._lease_isolated(q, max_tasks, '{""}', left(worker, 200), plain.lease, true);
+            return query select * from mend._lease_isolated(q, max_tasks, '{""}', left(worker, 200), fast.lease, true);
+            -- That was the general path already, so skip the one below.
             leased := max_tasks;
         else
-            if mend._scan_hint(plain.queue_id) is not null then
-                scan_start := mend._advance_scan_hint(plain.queue_id, is_last_scan => false);
+            if mend._scan_hint(fast.queue_id) is not null then
+                scan_start := mend._advance_scan_hint(fast.queue_id, is_last_scan => false);
             end if;
             return query
-            select * from mend._lease_due(plain.queue_id, max_tasks, scan_start, now, left(worker, 200), plain.lease);
+            select * from mend._lease_due(fast.queue_id, max_tasks, scan_start, now, left(worker, 200), fast.lease);
             get diagnostics leased = row_count;
         end if;
     end if;
@@ -51,9 +57,9 @@ begin
             may_take_suspect => coalesce(leased, 0) = 0);
     end if;
 
-    -- That was slow, perhaps for a reason that mend._scan_hint_setting explains.
+    -- A slow claim may have stepped over many dead index entries, so measure a scan start hint (scan_hint.sql).
     if mend.now() >= now + interval '1 ms' then
-        perform mend._measure_scan_hint(id) from coalesce(q.queue_id, plain.queue_id) id
+        perform mend._measure_scan_hint(id) from coalesce(q.queue_id, fast.queue_id) id
         where mend._scan_hint(id) is null;
     end if;
 end;
@@ -61,8 +67,8 @@ $$;
 
 comment on function mend.claim is
 'Leases up to `max_tasks` due tasks, longest due first. Commit before you start on them. A lease that has '
-'run out counts as a failed attempt, whether or not a poller runs. That task''s retry then comes alone, and not while '
-'`worker` holds another such. Role: worker.';
+'run out counts as a failed attempt, whether or not a poller runs. That task''s retry is then claimed alone, and '
+'never by a `worker` that is running another such retry. Role: worker.';
 
 create or replace function mend.heartbeat(task_id bigint, token bigint, lease interval default null) returns timestamptz
 language plpgsql

@@ -1,3 +1,7 @@
+-- Adds tasks to a queue, and shows them in the view mend.tasks. A task with no key or other option takes a fast path,
+-- mend._insert_one; any other goes through mend._add_tasks. A key has at most one open task in a queue and org, so
+-- enqueueing it again returns that task. Workers then get the tasks from mend.claim (claim.sql).
+
 create or replace function mend.enqueue(
     queue text,
     payload jsonb default null,
@@ -14,21 +18,21 @@ security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    plain record;
+    fast record;
     q mend._queue;
     id bigint;
 begin
-    -- The everyday case; see "The hot path" in docs/architecture.md.
+    -- See "Fast paths" in docs/CONTRIBUTING.md.
     if num_nonnulls(key, run_at, deadline, owner, org, site, once_within) = 0 then
-        select s.queue_id, s.org, s.site, case when s.notify then s.channel end as channel into plain
+        select s.queue_id, s.org, s.site, case when s.notify then s.channel end as channel into fast
         from mend._queue s
         where s.name = queue and s.kind = 'tasks' and s.deadline is null and s.queue_id <> 0
             and mend._surely_may_work(s.org, s.site);
 
         if found then
-            id := mend._insert_one(plain.queue_id, plain.org, plain.site, mend._document(payload, 'payload'));
-            if plain.channel is not null then
-                perform pg_notify(plain.channel, '');
+            id := mend._insert_one(fast.queue_id, fast.org, fast.site, mend._document(payload, 'payload'));
+            if fast.channel is not null then
+                perform pg_notify(fast.channel, '');
             end if;
             return id;
         end if;
@@ -68,7 +72,8 @@ declare
 begin
     perform
         mend._require(
-            mend._array_length(keys, 'keys') = size, 'keys', cardinality(keys) || ' of them', 'as many as the payloads'),
+            mend._array_length(keys, 'keys') = size, 'keys', cardinality(keys) || ' of them',
+            'as many as the payloads'),
         mend._check_documents(payloads, 'a payload');
     return query select unnest(mend._add_tasks(q, scope, payloads, keys, run_at, deadline, owner, once_within));
 end;
@@ -134,7 +139,8 @@ comment on column mend.tasks.created_at is 'When it was enqueued, first failed o
 comment on column mend.tasks.closed_at is 'When it closed.';
 comment on column mend.tasks.step is 'The step that it is running or, in a watched table, its kind of job.';
 
--- What enqueue and enqueue_many share once the arguments are checked. Returns an id for each payload.
+-- The general path of mend.enqueue and mend.enqueue_many. Returns an id for each payload: that of a new task, or of the
+-- task that its key already has.
 create or replace function mend._add_tasks(
     q mend._queue,
     scope mend._scope,
@@ -160,13 +166,14 @@ begin
     end if;
 
     if once_within is not null then
-        once_within := mend._once_within(q, scope, once_within, keys is not null and array_position(keys, null) is null);
+        once_within := mend._once_within(
+            q, scope, once_within, keys is not null and array_position(keys, null) is null);
     end if;
 
     if keys is null then
         ids := mend._insert_tasks(q, scope, payloads, null, due_at, time_allowed, task_owner);
     else
-        -- In the order of their keys, so that two batches cannot wait for each other.
+        -- Insert in the order of the keys, so that two batches cannot deadlock.
         ids := array_fill(null::bigint, array[cardinality(payloads)]);
         for item in select * from unnest(payloads, keys) with ordinality u (payload, key, n) order by u.key, u.n loop
             loop
@@ -176,10 +183,11 @@ begin
                     select * into t from mend._task s
                     where s.task_id = (select mend._task_of_key(q.queue_id, scope.org, item.key))
                         and mend._is_open(s.state);
+                    -- The task that had the key has closed meanwhile, so try the insert again.
                     continue when not found;
                 else
                     exit when once_within is null;
-                    -- Only now, since taking the key may have waited for that very success to commit.
+                    -- Check for a success only after the insert, which may have waited for that very success to commit.
                     t := mend._recent_success(q, scope, item.key, once_within);
                     exit when t.task_id is null;
                     perform mend._delete_tasks(array[ids[item.n]]);
@@ -206,8 +214,10 @@ begin
 end;
 $$;
 
--- Checks the argument of that name. A success is remembered only for as long as its task is kept.
-create or replace function mend._once_within(q mend._queue, scope mend._scope, within interval, has_keys boolean) returns interval
+-- Checks the argument `once_within`. It cannot exceed the queue's retention, since a success is known only for as long
+-- as its task is kept.
+create or replace function mend._once_within(q mend._queue, scope mend._scope, within interval, has_keys boolean)
+returns interval
 language plpgsql stable as $$
 declare
     span constant interval := mend._duration(within, 'once_within');
@@ -228,7 +238,8 @@ end;
 $$;
 
 -- The latest task of a key that has succeeded within a time, if any.
-create or replace function mend._recent_success(q mend._queue, scope mend._scope, for_key text, within interval) returns mend._task
+create or replace function mend._recent_success(q mend._queue, scope mend._scope, for_key text, within interval)
+returns mend._task
 language plpgsql as $$
 declare
     since constant timestamptz := mend.now() - within;
@@ -244,7 +255,8 @@ begin
         if t.state = 'succeeded' then
             return t;
         elsif t.closed_at is null then
-            -- The new task, or one that only an old snapshot takes for open. For that one, this raises 40001.
+            -- This is the caller's new task, or one that closed after this transaction's snapshot was taken and may
+            -- have succeeded. Locking the latter raises a serialization failure, in place of running the key twice.
             perform from mend._task x where x.task_id = t.task_id for share;
         end if;
     end loop;

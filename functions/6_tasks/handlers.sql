@@ -1,4 +1,10 @@
--- Runs with the caller's rights and path, so that the handlers mean what they mean to them.
+-- Runs tasks inside the database, by calling the SQL functions that a queue names as its handlers. mend.work is a
+-- worker written as a procedure: it uses the same public calls as any other worker, and commits between them. Handlers
+-- run with the caller's rights and search path, so mend.work and the functions that call them are not SECURITY DEFINER.
+-- A handler's exception goes to mend.fail (report.sql).
+
+-- This is not SECURITY DEFINER, so that the names of the handlers are resolved with the caller's rights and search
+-- path.
 create or replace function mend.set_steps(
     queue text,
     steps text[],
@@ -29,33 +35,35 @@ declare
     next text;
     ran record;
     -- The queues that the next round asks, or null for all.
-    among text[];
-    busy text[];
-    -- The idle ones are asked again after as many tasks as there are of them, or after a second.
-    until_all integer;
-    all_at timestamptz;
+    queues_to_ask text[];
+    busy_queues text[];
+    -- Idle queues are left out of the rounds. All queues are asked again after as many tasks as there were idle queues,
+    -- or after a second.
+    tasks_until_all integer;
+    ask_all_at timestamptz;
 begin
     perform mend._require_handlers(queue) where queue is not null;
 
     loop
-        busy := null;
-        if among is null then
-            until_all := 0;
-            all_at := clock_timestamp() + interval '1 second';
+        busy_queues := null;
+        if queues_to_ask is null then
+            tasks_until_all := 0;
+            ask_all_at := clock_timestamp() + interval '1 second';
         end if;
         for served in
-            select * from mend._check_in('work', case when work.queue is null then among else array[work.queue] end)
+            select * from mend._check_in(
+                'work', case when work.queue is null then queues_to_ask else array[work.queue] end)
             where current_user = session_user
         loop
             -- Committed first, so that a handler which takes the backend down still costs an attempt.
             select * into t from mend.claim(served.queue, 1, 'mend.work');
             commit;
             if t.task_id is null then
-                until_all := until_all + (among is null)::integer;
+                tasks_until_all := tasks_until_all + (queues_to_ask is null)::integer;
                 continue;
             end if;
-            busy := busy || served.queue;
-            until_all := until_all - 1;
+            busy_queues := busy_queues || served.queue;
+            tasks_until_all := tasks_until_all - 1;
 
             -- One transaction for each step, and one more for the task's own handler or its completion.
             for n in 1 .. cardinality(served.handlers) loop
@@ -79,8 +87,8 @@ begin
                 return;
             end if;
         end loop;
-        exit when busy is null and among is null;
-        among := case when until_all > 0 and clock_timestamp() < all_at then busy end;
+        exit when busy_queues is null and queues_to_ask is null;
+        queues_to_ask := case when tasks_until_all > 0 and clock_timestamp() < ask_all_at then busy_queues end;
     end loop;
 end;
 $$;
@@ -89,6 +97,7 @@ comment on procedure mend.work is
 'Runs the SQL handlers of due tasks, in one queue or in all that this login serves, until none is due or '
 '`time_limit` has passed. It commits as it goes, so call it outside any transaction block. Role: worker.';
 
+-- The SECURITY DEFINER half of mend.set_steps: checks and stores the steps, whose handlers the caller has resolved.
 create or replace function mend._save_steps(queue text, steps text[], handlers text[], run_as text, reason text)
 returns void
 language plpgsql
@@ -134,7 +143,8 @@ begin
     from unnest(steps, handlers) with ordinality u (step, handler, position);
 
     perform mend._log(
-        'set_steps', q.name, (q.org, q.site), reason, jsonb_build_object('steps', steps, 'handlers', handlers, 'run_as', run_as));
+        'set_steps', q.name, (q.org, q.site), reason,
+        jsonb_build_object('steps', steps, 'handlers', handlers, 'run_as', run_as));
 end;
 $$;
 
@@ -155,9 +165,9 @@ begin
 end;
 $$;
 
--- Runs one handler, for a step or for the whole task, and records its outcome in the same transaction.
--- The task stays locked meanwhile, so however long it takes, nothing else runs it or expires its lease.
--- `next` is `go_on` to the next step, `stop` for this task, or `quit` because the call was cancelled.
+-- Runs one handler, for a step or for the whole task, and records its outcome in the same transaction. The task stays
+-- locked meanwhile, so however long the handler takes, nothing else runs the task or expires its lease. `next` is
+-- 'go_on' to the next step, 'stop' for this task, or 'quit' because the call was cancelled.
 create or replace function mend._run_handler(handler text, step text, t mend.claimed, out next text, out result jsonb)
 language plpgsql as $$
 declare
@@ -181,7 +191,8 @@ begin
             perform mend.complete(t.task_id, t.token, result);
         else
             perform mend.checkpoint(t.task_id, t.token, step, result);
-            -- A handler that waited under its step's own name has had that result saved.
+            -- Read back the stored result. If the handler called mend.sleep or mend.wait_for under its own step's name,
+            -- that call's result was saved first and is the one that counts.
             result := (mend.begin_step(t.task_id, t.token, step)).result;
             next := 'go_on';
         end if;
@@ -196,7 +207,7 @@ begin
 end;
 $$;
 
--- Whether a token still holds its task, which is then locked until the transaction ends.
+-- Whether a token is still its task's current one. If so, the task is locked until the transaction ends.
 create or replace function mend._is_still_leased(id bigint, given_token bigint) returns boolean
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -235,7 +246,8 @@ begin
     -- A deferred constraint has to fail here, where it costs this task an attempt, and not at the commit.
     set constraints all immediate;
 
-    -- A role or path that the handler took on must not hinder recording its outcome, or reach the next handler.
+    -- If the handler changed the role or search path, restore them. They could stop its outcome from being recorded,
+    -- and would carry over to the next handler.
     if pg_catalog.current_setting('role') <> own_role or pg_catalog.current_setting('search_path') <> own_path then
         perform pg_catalog.set_config('role', own_role, false), pg_catalog.set_config('search_path', own_path, false);
     end if;

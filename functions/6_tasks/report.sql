@@ -1,3 +1,9 @@
+-- The calls by which a worker reports how an attempt ended, such as mend.complete and mend.fail. Most name the task by
+-- its id and lease token; mend.report_failure and mend.report_success name it by key, for work that was not claimed
+-- from pg_mend. Each checks its arguments and the caller, and leaves the rest to 5_engine. A failure goes on to
+-- mend._fail_one or mend._fail in 5_engine/fail.sql, whose header lists every stage from here to the page. A success
+-- goes on to mend._succeed in 5_engine/close.sql, unless it takes the fast path.
+
 create or replace function mend.complete(
     task_id bigint, token bigint, result jsonb default null, cost numeric default null
 )
@@ -10,7 +16,7 @@ declare
     done record;
     t mend._task;
 begin
-    -- The everyday case; see "The hot path" in docs/architecture.md.
+    -- See "Fast paths" in docs/CONTRIBUTING.md.
     if cost is null then
         done := mend._complete_one(task_id, token, mend._document(result, 'result'));
         if done.is_counted then
@@ -223,6 +229,7 @@ begin
     e := mend._error(
         q, null, message, error_type, code, http_status, retry_after, null, step, traceback,
         origin => case when not (mend._kind(q)).leases then 'report' end);
+    -- The class is checked here because mend._error would take the org from the task, which may not exist yet.
     e.class := mend._class(q, scope, class);
     return mend._report_by_key(q, scope, mend._key(key), e, mend._document(payload, 'payload'), title, owner);
 end;
@@ -230,8 +237,8 @@ $$;
 
 comment on function mend.report_failure is
 'Records one failed attempt of the work that `key` names, and decides what happens next. `class` '
-'overrides the classifier, and `retry_after` is a lower bound on the wait. The retry is put back by '
-'`poll` if a table is attached, and otherwise comes from `claim`. Role: worker.';
+'overrides the classifier, and `retry_after` is a lower bound on the wait. If a table is attached, `poll` '
+'requeues the row; otherwise the retry comes from `claim`. Role: worker.';
 
 create or replace function mend.report_success(
     queue text,

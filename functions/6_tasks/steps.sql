@@ -1,3 +1,9 @@
+-- Lets a worker divide a task into steps, so that a retry skips those that are done. mend.begin_step says whether to
+-- run a step and puts it in doubt; mend.report_step or mend.checkpoint saves its result and ends the doubt.
+-- mend.report_step accepts a report even from a worker that has lost its lease, because the step has happened all the
+-- same and may have to be undone. Steps that are never reported are dealt with in 5_engine/doubts.sql, and undos in
+-- 5_engine/compensation.sql.
+
 create or replace function mend.begin_step(task_id bigint, token bigint, step text, out action text, out result jsonb)
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -10,7 +16,7 @@ $$;
 
 comment on function mend.begin_step is
 'Asks whether to do a step. `run`: do it, then `report_step`; until then it is in doubt. `skip`: it is done, and here '
-'is its result. `wait`: a breaker or limit holds the step, and the task has been put back with no attempt spent, so '
+'is its result. `wait`: a breaker or limit holds the step, and the task has been deferred with no attempt spent, so '
 'stop. Role: worker.';
 
 create or replace function mend.begin_db_step(
@@ -75,7 +81,8 @@ begin
     if error is not null then
         e := mend._error(q, task_id, error);
         perform mend._step_failed(t, token, name, e, (mend._classify(q, e, t.org, t.site)).class);
-        -- Of steps that run side by side, this is the one that a `fail` would now be about.
+        -- Steps may run side by side. Make this one the current step, so that a mend.fail that follows is charged to
+        -- it.
         perform mend._enter_step(task_id, name, mend._gated_step(q, name))
         where has_lease and t.begun_step is distinct from name;
         return;
@@ -105,7 +112,8 @@ begin
         select * into doubt from mend._doubt d
         where d.task_id = t.task_id and d.step = name and token = any (d.tokens) and t.state <> 'succeeded'
         for update;
-        -- If the task went on from here, it would do so without the result.
+        -- Without the lease, a step whose result cannot be stored is saved only so that it can be undone. Otherwise the
+        -- task would skip the step and go on without its result, so the step stays in doubt.
         if found and (unstorable is null or doubt.must_undo) then
             perform mend._finish_late(t, doubt, result);
         end if;
@@ -115,7 +123,7 @@ end;
 $$;
 
 comment on function mend.report_step is
-'Tells how a step ended: with its `result`, or with an `error`, which does not yet fail the task. `go_on` comes with '
+'Reports how a step ended: with its `result`, or with an `error`, which does not yet fail the task. `go_on` comes with '
 'the result as it is stored. `stop` means that the task is no longer yours; the step is still recorded, and undone if '
 'the others were. `unstorable` says why a step that was done has no result. That, or a result past the limit, makes '
 'the task a dead letter, whose redrive goes on after the step. Role: worker.';
@@ -193,11 +201,12 @@ comment on column mend.doubts.idempotency_key is 'What to look for at the provid
 comment on column mend.doubts.begun_at is 'When it was first begun.';
 comment on column mend.doubts.payload is 'The payload that it was begun with.';
 comment on column mend.doubts.dead_letter_id is
-'The dead letter to `resolve` once you know: the task, or one that stands in for a closed task. '
+'The dead letter to `resolve` once you know: the task, or a placeholder if the task has closed. '
 'Null until there is one.';
 comment on column mend.doubts.incident_id is 'That dead letter''s incident.';
 
--- Takes a leased task into a step, unless that is done or a gate holds it. An atomic step commits with its checkpoint.
+-- Takes a leased task into a step, unless the step is done ('skip') or a gate holds it ('wait'). An atomic step commits
+-- together with its checkpoint, so it is never in doubt.
 create or replace function mend._begin_step(
     t mend._task, given text, is_atomic boolean, out action text, out result jsonb
 )
@@ -214,12 +223,12 @@ begin
         return;
     end if;
 
-    -- Asking twice is one start.
+    -- Beginning the same step twice in one attempt passes the gates only once.
     if q.has_gates and (t.step is null or t.begun_step is distinct from name) then
         gates := array(
             select g from unnest(mend._gates(q, t.org, t.site, array[gated_as], false)) g
             where (g.kind, g.id) is distinct from ('circuit', t.probing));
-        -- It leaves the step that it was in, and any slot that it had there.
+        -- Leave the previous step first, which frees any slot that the task had under that step's concurrency limit.
         perform mend._enter_step(t.task_id, null, null) where t.step is not null and gates <> '{}';
         capacity := mend._capacity(gates, 1);
         if capacity.slots = 0 then
@@ -239,7 +248,7 @@ begin
 end;
 $$;
 
--- Records a step for the holder of the lease, and returns its result as it is stored.
+-- Saves a step for the worker that has the lease, and returns its result as it is stored.
 create or replace function mend._finish_step(t mend._task, name text, given jsonb) returns jsonb
 language plpgsql as $$
 declare
@@ -250,9 +259,10 @@ begin
         perform mend._renew_lease(t.task_id, t.lease);
         return (select c.result from mend._checkpoint c where c.task_id = t.task_id and c.step = name);
     end if;
-    perform mend._end_doubt(t, name, null), mend._advance(t);
+    perform mend._end_doubt(t, name, null), mend._reset_after_progress(t);
 
-    -- Only a step's own breaker counts a checkpoint, and such a breaker is a narrow guard.
+    -- A checkpoint counts as a success only for a breaker on the step, and a queue with such a breaker has
+    -- `has_narrow_bindings`.
     if q.has_narrow_bindings then
         perform mend._count_call(q, t.org, t.site, mend._gated_step(q, name), probing => t.probing, steps_only => true,
             follows_unknown => t.class = 'unknown');
@@ -261,15 +271,16 @@ begin
 end;
 $$;
 
--- A leased task has made progress, so its lease, attempts and max_age start afresh. If it had asked for help, it
--- leaves its incident. A dead letter that was redriven stays in its incident to the end.
-create or replace function mend._advance(t mend._task) returns void
+-- Restarts the lease, attempts and max_age of a leased task that has made progress. The task also leaves its incident,
+-- unless it is a redriven dead letter, which stays in its incident until it closes.
+create or replace function mend._reset_after_progress(t mend._task) returns void
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
 begin
     update mend._task s
-    set run_at = now + s.lease, attempt = 0, free_failures = 0, failing_since = null, stale_at = null, stop_reason = null
+    set run_at = now + s.lease, attempt = 0, free_failures = 0, failing_since = null, stale_at = null,
+        stop_reason = null
     where s.task_id = t.task_id;
 
     if t.incident_id is not null and (
@@ -281,8 +292,8 @@ begin
 end;
 $$;
 
--- Records a step of a locked task for a worker that has lost the lease. If the task's other steps were undone
--- meanwhile, so is this one.
+-- Saves a step of a locked task for a worker that has lost the lease. If compensation has begun meanwhile, this step is
+-- undone too.
 create or replace function mend._finish_late(t mend._task, d mend._doubt, given jsonb) returns void
 language plpgsql as $$
 declare
@@ -294,7 +305,7 @@ begin
     where c.task_id = t.task_id and c.step = d.step;
     perform mend._end_doubt(t, d.step, 'Its worker reported that the step was done.');
 
-    -- A chain of undos that is under way will come to it.
+    -- If compensation is still under way, mend._child_ended will reach this step by itself.
     if undo_queue is not null and t.state <> 'compensating' then
         perform mend._undo_next(t);
     end if;

@@ -1,3 +1,7 @@
+-- Lets a task sleep, or wait for a signal, without keeping a worker or a lease. A wait is a step: the first call stores
+-- its end in mend._wait and defers the task, and when the task is claimed again the same call finds the wait over and
+-- saves a checkpoint. mend.signal stores its payload in mend._signal until a wait takes it, so a signal may come early.
+
 create or replace function mend.sleep(
     task_id bigint, token bigint, step text, duration interval, out action text, out result jsonb
 )
@@ -9,14 +13,15 @@ declare
     t constant mend._task := mend._lock_lease(task_id, token);
 begin
     perform mend._require(duration is not null, 'duration', duration, 'an interval');
-    -- A time that has been worked out from the clock may just have passed.
+    -- A negative duration is taken as zero, since one that was computed from a time of day may just have passed.
     select * into action, result
-    from mend._await(t, mend._name(coalesce(step, ''), 'step'), false, mend._duration(greatest(duration, '0'), 'duration'));
+    from mend._await(
+        t, mend._name(coalesce(step, ''), 'step'), false, mend._duration(greatest(duration, '0'), 'duration'));
 end;
 $$;
 
 comment on function mend.sleep is
-'A step that takes `duration`, from the first call. `wait`: the task has been put back until then, with no attempt '
+'A step that takes `duration`, from the first call. `wait`: the task has been deferred until then, with no attempt '
 'spent, so stop. `skip`: the time is over, so go on. Role: worker.';
 
 create or replace function mend.wait_for(
@@ -41,7 +46,7 @@ end;
 $$;
 
 comment on function mend.wait_for is
-'A step that ends when the `signal` of its name comes. `wait`: the task has been put back until then, with no attempt '
+'A step that ends when the `signal` of its name comes. `wait`: the task has been deferred until then, with no attempt '
 'spent, so stop. `skip`: it has come, and `result` is its payload. `timeout`: it did not come within `timeout` of the '
 'first call. Role: worker.';
 
@@ -70,7 +75,8 @@ begin
 
     t := mend._lock_key(q, scope, mend._key(key), or_create => false);
     if t.task_id is null then
-        select * into t from mend._task s where s.task_id = (select mend._task_of_key(q.queue_id, scope.org, signal.key));
+        select * into t from mend._task s
+        where s.task_id = (select mend._task_of_key(q.queue_id, scope.org, signal.key));
     end if;
     if t.task_id is null then
         raise exception 'queue % has no task with the key %', quote_literal(q.name), quote_literal(key)
@@ -85,9 +91,10 @@ begin
     end if;
 
     insert into mend._signal (task_id, name, payload, sent_at) values (t.task_id, name, payload, mend.now());
-    -- This write changes nothing, but a transaction with an older snapshot then cannot lock the task and miss the signal.
+    -- This update changes no value. It gives a repeatable read transaction with an older snapshot a serialization
+    -- failure when it locks the task, where it would otherwise begin to wait without seeing the signal.
     update mend._task s set note = s.note where s.task_id = t.task_id;
-    -- One that has failed since it began to wait keeps to its backoff.
+    -- A task that has failed since it began to wait keeps its backoff, and is not woken.
     if t.failing_since is null and exists (
         select from mend._wait w
         where w.task_id = t.task_id and w.is_for_signal and name in (w.step, mend._step_base_name(w.step)))
@@ -102,8 +109,8 @@ comment on function mend.signal is
 'Ends the `wait_for` called `name` in the open task of a key, and returns the task''s id. A signal that comes early is '
 'kept, and each wait takes the oldest of its name. Role: worker.';
 
--- What sleep and wait_for share. The task is put back until the wait can end, and then the step is checkpointed.
--- Both this and `signal` hold the task's lock, so a signal comes either before the wait or after it has begun.
+-- The body of mend.sleep and mend.wait_for: defers the task until the wait can end, and then saves the step. Both this
+-- and mend.signal lock the task, so a signal is either seen here or sees the row of mend._wait.
 create or replace function mend._await(
     t mend._task, name text, for_signal boolean, longest interval, out action text, out result jsonb
 )
@@ -134,7 +141,7 @@ begin
     returning s.payload into result;
     is_signalled := found;
 
-    perform mend._advance(t);
+    perform mend._reset_after_progress(t);
     if is_signalled or ends_at <= now then
         action := case when for_signal and not is_signalled then 'timeout' else 'skip' end;
         delete from mend._wait w where w.task_id = t.task_id and w.step = name;
@@ -142,7 +149,7 @@ begin
     else
         action := 'wait';
         perform mend._defer(q, array[t.task_id], coalesce(ends_at, now + interval '100 years'));
-        -- Nothing else would ever tell of a signal that does not come.
+        -- With no timeout, only the stall checks would ever report a signal that does not come.
         perform mend._note_no_progress(array[t.task_id]) where ends_at is null;
     end if;
 end;

@@ -47,7 +47,7 @@ select is(
 );
 select test.advance('1 hour');
 select count(test.claim('mail'));
-select is((test.fail('expired 1', 'token expired')).attempt, 1, 'and then the first of them is held too');
+select is((test.fail('expired 1', 'token expired')).attempt, 1, 'and then the first of them needs help too');
 
 select test.queue('tokens');
 select mend.set_recovery('mail', 'tokens', class => 'auth');

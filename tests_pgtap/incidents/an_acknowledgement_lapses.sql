@@ -8,11 +8,11 @@ select test.pages(), mend.acknowledge(test.incident());
 
 select test.bury('q', n::text) from generate_series(3, 19) as n;
 select test.poll('1 day');
-select is(test.pages(), '{}', 'it holds while the incident grows a little');
+select is(test.pages(), '{}', 'it lasts while the incident grows a little');
 select test.bury('q', '20'), test.poll();
 select matches(
     array_to_string(test.pages(), '|'), e'^ann: [^|]*has grown tenfold[^|]*\n20 tasks[^|]*$',
-    'at ten times the size the same person hears again'
+    'at ten times the size the same person is paged again'
 );
 
 select mend.acknowledge(test.incident()), mend.redrive(incident_id => test.incident(), canary => 1);

@@ -1,4 +1,4 @@
--- Dead letters group by cause, climb the ladder, and close together.
+-- Dead letters group by cause, escalate level by level, and close together.
 begin;
 select no_plan();
 
@@ -58,7 +58,7 @@ select throws_ok(
 select mend.unset_escalation('q'), test.bury('q', 'plain', 'something else');
 select is(
     (select escalation_label from mend.dashboard where key = 'plain'), 'escalated_owner',
-    'the default ladder is the owner'
+    'the default target is the owner'
 );
 
 set local enable_seqscan = off;

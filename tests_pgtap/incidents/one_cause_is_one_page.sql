@@ -24,7 +24,7 @@ select is(
 );
 
 select test.break('org41');
-select is(test.pages(), '{}', 'the next org that it reaches is no news');
+select is(test.pages(), '{}', 'the next org that it reaches gets no page');
 select test.break('acme');
 select matches(
     array_to_string(test.pages(), '|'), e'^acme_desk: [^|]*\n1 task in org acme, [^|]*$',
@@ -48,7 +48,7 @@ select throws_ok(
 
 select test.queue('wide'), test.bury('wide', 'first', org => 'a'), test.pages();
 select mend.acknowledge(test.incident(), all_orgs => true), test.bury('wide', 'second', org => 'b');
-select is(test.pages(), '{}', 'a second org is no news');
+select is(test.pages(), '{}', 'a second org gets no page');
 select is(
     (select state from mend.incidents where incident_id = test.incident()), 'acknowledged', 'and is acknowledged too'
 );
@@ -59,7 +59,7 @@ select matches(
 );
 select test.bury('wide', 'third', org => 'c'), test.pages();
 select test.bury('wide', 'k' || n, org => 'org' || n % 5) from generate_series(1, 20) as n;
-select matches(array_to_string(test.pages(), '|'), e'^[^|]*\n22 tasks in 7 orgs[^|]*$', 'a cause that spreads is news');
+select matches(array_to_string(test.pages(), '|'), e'^[^|]*\n22 tasks in 7 orgs[^|]*$', 'a tenfold spread is paged');
 select mend.drop_queue('wide', force => true);
 
 select test.queue('late'), test.bury('late', 'k');
@@ -67,15 +67,15 @@ select mend.resolve(incident_id => test.incident());
 select is(test.pages(), '{}', 'nobody is paged about an incident that closed while the notifier was down');
 
 select test.queue('quiet'), mend.set_escalation('quiet', '{}'), test.bury('quiet', 'hush'), test.poll('1 hour');
-select is(test.pages(), '{}', 'an empty ladder pages nobody');
+select is(test.pages(), '{}', 'an empty escalation policy pages nobody');
 select is((select count(*) from mend.incidents where queue = 'quiet'), 1::bigint, 'but the incident is there');
 select throws_ok($$select mend.escalate(test.incident())$$, 'MN003', null, 'and has nowhere to climb');
 select mend.set_escalation('quiet', '{a,b,c}'), test.poll();
-select matches((test.pages())[1], '^a: quiet: Incident \d+ is open', 'until the queue gets a ladder');
+select matches((test.pages())[1], '^a: quiet: Incident \d+ is open', 'until the queue gets a target');
 
 select mend.escalate(test.incident()), test.pages();
 select mend.set_escalation('quiet', '{x,y}'), test.poll('4 hours');
-select matches((test.pages())[1], '^x: ', 'a ladder of other names is climbed from its foot');
+select matches((test.pages())[1], '^x: ', 'a policy of other targets starts from its first');
 select test.poll('4 hours');
 select matches((test.pages())[1], '^y: ', 'to its top');
 

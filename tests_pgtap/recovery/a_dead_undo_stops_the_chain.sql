@@ -7,7 +7,7 @@ select mend.fail(task_id, token, 'HTTP 503') from mend.claim('undo');
 select test.advance('2 min');
 select is(test.work('undo', 'refund refused') ->> 'step', 'charge', 'an undo has retries of its own');
 select is(array(select state from mend.compensations order by seq), '{pending,stuck}', 'when it dies the chain stops');
-select is(test.alerts(), '{incident,undo_failed}', 'and a person is told');
+select is(test.alerts(), '{incident,undo_failed}', 'and a person is alerted');
 select is(test.state('k'), 'compensating', 'the task is not done compensating');
 
 select mend.redrive(queue => 'undo');

@@ -19,7 +19,7 @@ select is(pg_temp.doubts(), '{}', 'a step under way is not in doubt');
 select mend.cancel(test.id('a')), test.poll('4 min');
 select is(test.state('a'), 'cancelled', 'a cancel closes the task');
 select is(test.alerts(), '{}', 'and its worker has a lease''s time to report');
-select is(test.poll('1 min') -> 'doubts_told', '1', 'after that a person is told');
+select is(test.poll('1 min') -> 'doubts_told', '1', 'after that a person is alerted');
 select is(test.poll('1 min') -> 'doubts_told', null, 'once');
 select ok(
     (select strpos(t.payload ->> 'in_doubt', :'charge_key') > 0 from mend.tasks as t where t.queue = 'mend.alerts'),

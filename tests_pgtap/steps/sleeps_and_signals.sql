@@ -1,4 +1,4 @@
--- Waiting holds no lease and spends no attempt.
+-- Waiting keeps no lease and spends no attempt.
 begin;
 select no_plan();
 

@@ -45,7 +45,7 @@ select is(
 );
 select is((test.task('c')).failures, 1, 'a task named twice fails once');
 
-select is(mend.release(pg_temp.ids('{f,a}'), pg_temp.tokens('{f,a}')), 1, 'release gives back what is still held');
+select is(mend.release(pg_temp.ids('{f,a}'), pg_temp.tokens('{f,a}')), 1, 'release gives back what is still leased');
 select results_eq($$ select key, attempt from mend.claim('r') $$, $$ values ('f', 1) $$, 'with no attempt spent');
 select is_empty($$ select from mend.fail_many('{}', '{}', '{}') $$, 'an empty batch is fine');
 select throws_ok($$ select mend.complete_many('{1,2}', '{1}') $$, '22023', null, 'arrays of different lengths are not');

@@ -6,9 +6,9 @@ select no_plan();
 create function pg_temp.run_worker(queue text) returns void
 language plpgsql as $$
 declare
-    held text[] := array(select c.key from generate_series(1, 4) n, mend.claim(queue, 1 + n * 0, 'w') c);
+    claimed text[] := array(select c.key from generate_series(1, 4) n, mend.claim(queue, 1 + n * 0, 'w') c);
 begin
-    perform test.complete(k) from unnest(held) k where queue || ' poison' <> all (held);
+    perform test.complete(k) from unnest(claimed) k where queue || ' poison' <> all (claimed);
     perform test.poll('6 min'), test.advance('1 s');
 end;
 $$;
@@ -25,7 +25,7 @@ select is(
 select test.queue('r', '0'), test.queue('s', '0');
 select mend.enqueue('r', key => 'r' || n) from generate_series(1, 3) as n;
 select mend.enqueue('s', key => 's1'), test.claim('r'), test.claim('s'), test.advance('6 min');
-select is(array(select c.key from mend.claim('r', 10, 'w') as c), '{r1}'::text[], 'a suspect is alone in its batch');
+select is(array(select c.key from mend.claim('r', 10, 'w') as c), '{r1}'::text[], 'a crash suspect comes alone');
 select mend.enqueue('r', key => 'new');
 select is(
     array(select c.key from mend.claim('r', 10, 'w') as c), '{new}'::text[],

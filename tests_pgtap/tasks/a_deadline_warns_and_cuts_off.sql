@@ -20,7 +20,7 @@ select results_eq(
     'select reason, compensated from mend.dead_letters',
     $$ values ('deadline', true) $$, 'its steps are undone'
 );
-select is(test.alerts(), '{deadline_warning,deadline_warning,incident}', 'and its owner is told');
+select is(test.alerts(), '{deadline_warning,deadline_warning,incident}', 'and its owner is alerted');
 select throws_ok(
     $$ select mend.extend_deadline(test.id('k'), '1 min', 'x') $$, 'MN003', null, 'it is too late to extend'
 );

@@ -1,4 +1,4 @@
--- The fence, and the watchdog behind it.
+-- Only the current lease token can report on a task, and the watchdog expires a lease that has run out.
 begin;
 select no_plan();
 

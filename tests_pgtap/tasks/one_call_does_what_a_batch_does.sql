@@ -25,9 +25,9 @@ insert into setups (name, fast, sql, on_claim, key) values
 ('a saved step', '{enqueue,claim,fail}', null, $$mend.checkpoint($1, $2, 'load', '1')$$, null),
 ('a begun step', '{enqueue,claim}', $$mend.set_breaker('q', 'send')$$, $$mend.begin_step($1, $2, 'send')$$, null);
 
--- An everyday error is retried, involves no person and opens no breaker. Any other may leave the fast paths.
-create temporary table errors (message text, arguments text, is_everyday boolean);
-insert into errors (message, arguments, is_everyday) values
+-- A plain error is retried, involves no person and opens no breaker. Any other may leave the fast paths.
+create temporary table errors (message text, arguments text, is_plain boolean);
+insert into errors (message, arguments, is_plain) values
 ('boom', '', true),
 ('timed out', '', true),
 ('no', $$, error_type => 'Oops', code => 'E1', http_status => 503, retry_after => '2 min'$$, true),
@@ -117,7 +117,7 @@ end;
 $$;
 
 create temporary table events as
-select s.name as setup, s.fast, e.message, e.is_everyday, w.in_batches, p.*
+select s.name as setup, s.fast, e.message, e.is_plain, w.in_batches, p.*
 from setups as s
 cross join errors as e
 cross join (values (false), (true)) as w (in_batches)
@@ -142,7 +142,7 @@ select
         format('the path of %s, with %s', call, setup)
     )
 from events
-where is_everyday and not in_batches
+where is_plain and not in_batches
 group by setup, fast, call;
 
 select is(array_agg(distinct path), '{general}', format('the path of %s in batches', call))

@@ -19,7 +19,7 @@ select mend.release(array[test.id('unstarted')], array[test.token(test.id('unsta
 select is((test.task('saves')).incident_id, null, 'a checkpoint takes it out of its incident');
 select is(pg_temp.incident_of('saves'), 'closed', 'which closes with its last task');
 select is(pg_temp.incident_of('defers'), 'retrying', 'one that only deferred stays, and asks for nobody');
-select is(pg_temp.incident_of('unstarted'), 'open', 'one that was never started is as held as before');
+select is(pg_temp.incident_of('unstarted'), 'open', 'one that was never started still needs a person');
 
 select is(test.poll('1 hour'), '{"escalated": 1}', 'only that one pages the next target');
 select is(

@@ -27,7 +27,7 @@ select results_eq(
 );
 select mend.report_failure('q', 'b', 'no', http_status => 401);
 select is((select tasks from mend.incidents where class = 'auth'), 2::bigint, 'in one incident');
-select is(mend.redrive(incident_id => test.incident()), 2, 'which can be redriven once the credentials are mended');
+select is(mend.redrive(incident_id => test.incident()), 2, 'which can be redriven once the credentials are fixed');
 select is(test.claim('q'), '{a,b}', 'without waiting out the hour');
 
 select mend.report_failure('q', 'old', 'x', class => 'rate_limited'), test.advance('3 days');
