@@ -1,4 +1,9 @@
--- Runs with the caller's rights, since it reads their table and puts triggers on it.
+-- `mend.attach` registers a job table that has a status column, and `mend.detach` ends an attach or a watch. An
+-- attached table is a watched table whose expressions are derived from its column names at each poll
+-- (status_column.sql). It also gets triggers (trigger.sql), which report a failure or a success in the application's
+-- own transaction. Its settings are stored in mend._source, and it has no row of mend._watch.
+
+-- Runs with the caller's rights, since it reads the caller's table and creates triggers on it.
 create or replace function mend.attach(
     queue text,
     source regclass,
@@ -28,7 +33,7 @@ language plpgsql as $$
 declare
     s mend._source := mend._source_of(queue, org, site);
     problem text;
-    known record;
+    library record;
 begin
     s := mend._amend_source(s, source, jsonb_build_object(
         'key_column', key_column,
@@ -66,18 +71,20 @@ begin
             using hint = 'Rows with one key share one task, so one row''s success can close another''s. '
                 'mend.watch takes a key of several columns.';
     end if;
-    select * into known from mend._preset_for(source, null);
-    if known.name is not null then
-        raise warning '% belongs to %', source, known.name
-            using detail = coalesce(known.note, 'A change of status may not be all that its retries need.'),
+    select * into library from mend._preset_for(source, null);
+    if library.name is not null then
+        raise warning '% belongs to %', source, library.name
+            using detail = coalesce(library.note, 'A change of status may not be all that its retries need.'),
                 hint = format('Use mend.watch(%L, %L), which knows that library.', queue, source);
     end if;
 
-    -- Under a row policy the caller may not see all that the poller will, so the first look is left to that.
+    -- The first read records which rows have already failed. Under a row policy the caller may see fewer rows than the
+    -- poller will, so that read is left to the poller unless `backfill` is asked for.
     if backfill or not row_security_active(source) then
         perform from mend._poll_table(queue, 'register', null);
     end if;
-    -- Last, since writers wait from here until the commit. The next look finds what failed meanwhile.
+    -- The triggers come last, since creating them blocks the table's writers until the commit. The next poll finds any
+    -- row that failed in between.
     perform mend._place_triggers(s);
 end;
 $$;
@@ -85,7 +92,7 @@ $$;
 comment on function mend.attach is
 '`watch` for a table with a status column, plus a trigger that reports a failure at once. When a row gets '
 '`failed_status` (`failed`), `poll` '
-'puts it back to `retry_status` (`pending`) once its retry is due; `done_status` (`completed`) closes its '
+'sets it to `retry_status` (`pending`) once its retry is due; `done_status` (`completed`) closes its '
 'task. The columns default to `id` and `status`. `failed_statuses` and `done_statuses` name several. On '
 'requeue, `touch_columns` are set to the time and `clear_columns` to their defaults. `capture => false` '
 'adds no trigger, and leaves reporting to you. `backfill` adopts rows that have already failed, as dead '
@@ -105,7 +112,8 @@ comment on function mend.detach is
 'Ends a `watch` or an `attach`; removing the triggers of the latter takes the table''s owner. The queue and '
 'its tasks stay: register it again to go on, or call `drop_queue`. Role: admin.';
 
--- An attached table's source with its statuses checked against the table, and spelt as it stores them.
+-- Returns `s` with its statuses defaulted, and spelt as the status column stores them. Refuses a status or a column
+-- that has two purposes, and a column that a requeue could not write.
 create or replace function mend._with_statuses(s mend._source, relation regclass) returns mend._source
 language plpgsql stable as $$
 declare
@@ -149,7 +157,8 @@ begin
 end;
 $$;
 
--- The half of detach that needs the owner's rights. Returns the source that the queue had.
+-- The half of mend.detach that needs the owner's rights: deletes what is stored about the table, and keeps the queue
+-- and its tasks. Returns the source that the queue had.
 create or replace function mend._forget_table(queue text, reason text) returns mend._source
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -165,10 +174,11 @@ begin
     end if;
     perform mend._require_kind(q, 'table');
 
-    -- What the trigger has left for the poller becomes tasks, which are kept.
+    -- Failures that the trigger left pending become tasks first, or they would be lost with the rows deleted below.
     perform mend._ingest(
-        q, array(select x.pending_id from mend._pending_failure x where x.queue_id = q.queue_id and x.origin = 'capture'),
-        null, is_at_once => false);
+        q,
+        array(select x.pending_id from mend._pending_failure x where x.queue_id = q.queue_id and x.origin = 'capture'),
+        null, is_in_trigger => false);
 
     update mend._queue x set kind = 'tasks', run_as = null where x.queue_id = q.queue_id;
     delete from mend._source x where x.queue_id = q.queue_id returning * into s;

@@ -1,3 +1,8 @@
+-- `mend.discover` and `mend.scan` find the job tables of a database, and write the call of `mend.watch` for each. A
+-- table is either recognized as a library's (presets.sql) or judged by its name and columns (guess.sql). `mend.scan`
+-- also groups each table's failed rows by cause, as incidents would. Both go through mend._survey, run with the
+-- caller's rights and write nothing.
+
 -- Not for gateways: it reads every table that its caller can.
 create or replace function mend.discover()
 returns table (source text, preset text, failed_rows bigint, statement text)
@@ -83,8 +88,8 @@ begin
 end;
 $$;
 
--- Examines the table that is `chosen`, or else every table that could hold jobs, and names a queue for each.
--- Times with no zone are read as a poll reads them.
+-- Examines the `chosen` table, or else every table that could hold jobs, and proposes a queue name for each. The time
+-- zone is UTC, as in a poll, so that both read a time with no zone alike.
 create or replace function mend._survey(chosen regclass, max_rows integer)
 returns table (
     source text, preset text, queue text, watched_by text[], arguments jsonb, retry boolean, failed_rows bigint,
@@ -131,8 +136,9 @@ $$;
 
 -- The queues that the caller can see, each with the table that it watches or is attached to, if any.
 --
--- Where this release is not installed, the command's scan runs a copy of it under another schema name. It leaves a
--- quoted name as it is, so this reads the real installation, which may be closed to the caller, or missing.
+-- Where this release is not installed, the `scan` subcommand runs a copy of this code with the schema renamed. The
+-- renaming skips a quoted name, so this function reads the real installation, which may be missing or closed to the
+-- caller.
 create or replace function mend._queues_in_use() returns table (queue text, source text)
 language plpgsql stable as $$
 begin
@@ -142,8 +148,8 @@ exception when undefined_table or invalid_schema_name or insufficient_privilege 
 end;
 $$;
 
--- What one table is, how to watch it and what has failed in it, or nothing if it is no job table. A table that
--- `is_chosen` need not look like one. With no `max_rows`, its failed rows are only counted.
+-- For one table: its preset, the arguments of mend.watch for it, and its failures. Returns no row if it is not a job
+-- table. A table that `is_chosen` need not look like one. With no `max_rows`, its failed rows are only counted.
 -- Not for gateways: it reads the table that it is given.
 create or replace function mend._examine(relation regclass, is_chosen boolean, is_watched boolean, max_rows integer)
 returns table (
@@ -152,23 +158,23 @@ returns table (
 )
 language plpgsql as $$
 declare
-    known constant record := mend._preset_for(relation, null);
+    library constant record := mend._preset_for(relation, null);
     columns constant jsonb := mend._job_columns(relation);
     t mend._table;
-    likeness text;
-    doubt text;
-    note text := known.note;
+    likelihood text;
+    risk text;
+    note text := library.note;
 begin
     t.source := mend._point_at(null, relation);
-    likeness := mend._job_likelihood((t.source).table_name, columns);
-    if num_nonnulls(known.name, likeness) = 0 and not is_chosen and not is_watched then
+    likelihood := mend._job_likelihood((t.source).table_name, columns);
+    if num_nonnulls(library.name, likelihood) = 0 and not is_chosen and not is_watched then
         return;
     end if;
 
-    preset := known.name;
+    preset := library.name;
     is_readable := has_schema_privilege((t.source).schema_name, 'usage')
         and has_any_column_privilege(relation, 'select');
-    problem := case when is_readable then known.problem else format('Role %I may not read it.', current_user) end;
+    problem := case when is_readable then library.problem else format('Role %I may not read it.', current_user) end;
     notes := '{}';
     if problem is not null then
         return next;
@@ -177,8 +183,8 @@ begin
 
     begin
         if preset is null then
-            select g.* into arguments, doubt, note
-            from mend._guess_watch(relation, columns, likeness is not distinct from 'certain') g;
+            select g.* into arguments, risk, note
+            from mend._guess_watch(relation, columns, likelihood is not distinct from 'certain') g;
             if arguments is null then
                 if is_watched then
                     return next;
@@ -189,27 +195,28 @@ begin
             arguments := '{}';
         end if;
 
-        if doubt is null and (known.settings -> 'retry') is distinct from 'false'
+        if risk is null and (library.settings -> 'retry') is distinct from 'false'
             and not has_any_column_privilege(relation, 'update')
         then
-            doubt := format('role %I may not update it', current_user);
+            risk := format('role %I may not update it', current_user);
         end if;
         notes := array_remove(array[
             -- A guess has no bearing on a table that has been described already.
             case when preset is not null or not is_watched then note end,
-            case when not is_watched then 'It is only observed, because ' || doubt || '.' || coalesce(
+            case when not is_watched then 'It is only observed, because ' || risk || '.' || coalesce(
                 ' To retry, give retry_set => ' || mend._literal(arguments ->> 'retry_set', null)
                 || ' in place of retry => false.', '') end,
             case when row_security_active(relation)
                 then format('Row security may hide some of its rows from role %I.', current_user) end
         ], null);
-        if doubt is not null then
+        if risk is not null then
             arguments := arguments - 'retry_set' || '{"retry": false}';
         end if;
 
         t.watch := (mend._amend_watch(null, relation, null, arguments, null)).watch;
         t := mend._table_of(t);
-        -- The stored expressions of a watch are another login's code, and its policy may be anything.
+        -- A watched table is examined by its preset or a guess, since its stored expressions are another login's code.
+        -- Its queue may have any policy, so `retry` is null and no plan is given.
         retry := case when not is_watched then (t.watch).retry end;
         t.watch := jsonb_populate_record(t.watch, jsonb_build_object('retry', retry));
 
@@ -220,7 +227,8 @@ begin
                 (t.watch).failed_since, quote_ident(coalesce(columns ->> 'ended_at', columns ->> 'touched_at'))
             ), max_rows) end;
         end if;
-        -- Undoing the block gives up its locks, which a migration might otherwise wait for until the last table.
+        -- Rolling the block back releases its lock on the table. Otherwise a migration could wait for that lock until
+        -- every table had been examined.
         raise sqlstate 'MN000';
     exception
         when sqlstate 'MN000' then
@@ -253,7 +261,7 @@ begin
                 substring(%6$s from '^ *([0-9]{3}) *$')::integer as http_status, %7$s as kind
             from %1$s where %2$s order by 1 desc nulls last limit $1
         ),
-        -- Masking costs by the byte, so long errors leave room for fewer rows.
+        -- The cost of masking grows with the length of the text, so fewer rows are grouped if their errors are long.
         affordable as (
             select * from (
                 select *, sum(least(coalesce(octet_length(message), 0), 32768))

@@ -1,5 +1,11 @@
--- Refuses an argument unless its statement is a single one that PostgreSQL accepts. Nothing is planned or run:
--- OPEN parses a statement before it refuses one that returns no rows, and that refusal names the command.
+-- Checks of the SQL expressions that users give to `mend.watch`. mend._statements_of wraps each expression in a
+-- statement that uses it as a poll will. mend._require_sql only parses such a statement, when the table is registered.
+-- mend._fault_in also plans it, then and at each poll, so that a dropped column or a lost right is reported with the
+-- name of the argument that it breaks.
+
+-- Refuses an argument unless its statement is a single one that PostgreSQL accepts. Nothing is planned or run. OPEN
+-- parses a statement and then refuses one that returns no rows, with SQLSTATE 42P11 and the name of the command. So a
+-- SELECT is wrapped in DECLARE CURSOR, and a refusal that names DECLARE CURSOR or UPDATE means success.
 -- Not for gateways: it parses the SQL that it is given.
 create or replace function mend._require_sql(argument text, given text, statement text) returns void
 language plpgsql as $$
@@ -21,22 +27,8 @@ exception
 end;
 $$;
 
-create or replace function mend._refuse_sql(argument text, given text, problem text) returns void
-language plpgsql stable as $$
-begin
-    raise exception 'bad %: %: %', argument, quote_nullable(left(given, 200)), problem
-        using errcode = '22023', hint = format('%s must be %s.', argument, case split_part(argument, '_', -1)
-            when 'when' then 'a condition over a row, as after WHERE'
-            when 'since' then 'an expression over a row that gives a time'
-            when 'set' then 'what would follow SET in an UPDATE of the table'
-            when 'function' then 'the name of a function that takes the key as text'
-            else 'an expression over a row'
-        end);
-end;
-$$;
-
--- The first argument of a watch that no longer works for the caller, if any, and why. Planning an expression can
--- run its code, so this is for the table's own login.
+-- The first argument of a watch that cannot be planned with the caller's rights, and why, or no row. Planning an
+-- expression can run its code, so call this only under the queue's `run_as` login.
 -- Not for gateways: it plans the SQL that it is given.
 create or replace function mend._fault_in(relation regclass, w mend._watch, is_thorough boolean default false)
 returns table (argument text, given text, problem text)
@@ -47,7 +39,8 @@ begin
     for argument, given, statement in
         select s.* from mend._statements_of(relation, w) s where is_thorough or starts_with(s.argument, 'retry_')
         union all
-        -- A poll tries all that reads in one statement, and goes into detail only if that fails.
+        -- To keep a poll cheap, the expressions that only read are planned in one statement. If that fails, a second
+        -- call with `is_thorough` plans each alone to find the broken one.
         select null, null, format('select %s from %s', string_agg(mend._expression(s.given, 'text'), ', '), relation)
         from mend._statements_of(relation, w) s
         where not starts_with(s.argument, 'retry_')
@@ -75,7 +68,8 @@ $$;
 
 -- For each argument of a watch that is SQL, a statement that uses it as a poll will.
 --
--- An expression stands once in brackets and once in a CASE, which only a whole expression survives.
+-- An expression appears once in brackets and once in a CASE. A fragment such as `a) or (b`, which would escape its
+-- brackets in a poll's statement, cannot parse in both places.
 create or replace function mend._statements_of(relation regclass, w mend._watch)
 returns table (argument text, given text, statement text)
 language sql stable as $$
@@ -94,4 +88,19 @@ language sql stable as $$
     where f.value is not null and f.key <> 'deleted_from'
         and (f.key ~ '_(when|from|since)$' or (starts_with(f.key, 'retry_') and w.retry))
         and (f.key <> 'key_from' or mend._key_columns(relation, f.value) is null);
+$$;
+
+-- Raises the error for a bad SQL argument of mend.watch, with a hint chosen by the suffix of the argument's name.
+create or replace function mend._refuse_sql(argument text, given text, problem text) returns void
+language plpgsql stable as $$
+begin
+    raise exception 'bad %: %: %', argument, quote_nullable(left(given, 200)), problem
+        using errcode = '22023', hint = format('%s must be %s.', argument, case split_part(argument, '_', -1)
+            when 'when' then 'a condition over a row, as after WHERE'
+            when 'since' then 'an expression over a row that gives a time'
+            when 'set' then 'what would follow SET in an UPDATE of the table'
+            when 'function' then 'the name of a function that takes the key as text'
+            else 'an expression over a row'
+        end);
+end;
 $$;

@@ -1,7 +1,12 @@
+-- Guesses the arguments of `mend.watch` for a job table that belongs to no known library. mend._job_columns gives
+-- columns their roles by name and type, mend._job_likelihood judges from those whether the table holds jobs, and
+-- mend._guess_watch writes the expressions. discover.sql calls all three. A wrong retry could repeat something like a
+-- payment, so wherever a guess is unsure it returns a `risk`, and the table is only observed.
+
 -- Arguments of watch for a table of no known library, or null if nothing in it says that a row has failed.
--- `doubt` says why a retry might do harm, and `note` what had to be assumed.
+-- `risk` says why a retry might do harm, and `note` what had to be assumed.
 create or replace function mend._guess_watch(
-    relation regclass, columns jsonb, is_certain boolean, out arguments jsonb, out doubt text, out note text
+    relation regclass, columns jsonb, is_certain boolean, out arguments jsonb, out risk text, out note text
 )
 language plpgsql stable as $$
 declare
@@ -10,7 +15,7 @@ declare
     unique_key record;
 begin
     if columns ? 'status' then
-        select g.* into arguments, doubt, note
+        select g.* into arguments, risk, note
         from mend._guess_from_status(relation, columns, is_certain and not columns ? 'failed_at') g;
     end if;
     if arguments is null and columns ? 'failed_at' then
@@ -22,7 +27,7 @@ begin
         if columns ? 'status' or arguments ->> 'done_when' is null
             or not (columns -> 'cleared') ? (columns ->> 'failed_at')
         then
-            doubt := 'it is not plain what makes a job run again';
+            risk := 'it is not plain what makes a job run again';
         end if;
     elsif arguments is null then
         return;
@@ -37,7 +42,7 @@ begin
     having bool_and(a.attnotnull)
     order by i.indisprimary desc, i.indexrelid limit 1;
     if not found then
-        doubt := coalesce(doubt, 'no unique index tells its rows apart');
+        risk := coalesce(risk, 'no unique index tells its rows apart');
     end if;
 
     arguments := jsonb_strip_nulls(arguments || jsonb_build_object(
@@ -48,7 +53,7 @@ begin
         'http_status_from', named ->> 'http_status',
         'traceback_from', named ->> 'traceback',
         'kind_from', named ->> 'kind',
-        'retry_set', case when doubt is null then concat_ws(', ',
+        'retry_set', case when risk is null then concat_ws(', ',
             arguments ->> 'retry_set',
             (select string_agg(format('%I = null', c), ', ') from jsonb_array_elements_text(columns -> 'cleared') c),
             -- A worker may pass over a row whose attempts are used up, so it gets one more.
@@ -59,15 +64,15 @@ begin
             end)
         end));
     if not is_certain then
-        doubt := coalesce(doubt, 'its rows may not be jobs that are safe to run again');
+        risk := coalesce(risk, 'its rows may not be jobs that are safe to run again');
     end if;
 end;
 $$;
 
 -- Arguments of watch for a table with a status column, or null if none of its statuses is a failure.
--- `doubt` says why a retry might do harm, and `note` what had to be assumed.
+-- `risk` says why a retry might do harm, and `note` what had to be assumed.
 create or replace function mend._guess_from_status(
-    relation regclass, columns jsonb, is_certain boolean, out arguments jsonb, out doubt text, out note text
+    relation regclass, columns jsonb, is_certain boolean, out arguments jsonb, out risk text, out note text
 )
 language plpgsql stable as $$
 declare
@@ -88,7 +93,8 @@ begin
             format(case count(*) when 1 then '%s = %s' else '%s in (%s)' end,
                 compared, string_agg(quote_literal(m.spelling), ', ')) as test
         from statuses x
-        -- A table that counts attempts and has a word for giving up means by "failed" that it will try again.
+        -- If a table counts attempts and has a status for giving up, its "failed" means that the application will try
+        -- again.
         cross join lateral (values (x.spelling, case
             when x.meaning = 'dead' then 'failed'
             when x.meaning = 'failed' and columns ? 'attempts' and exists (select from statuses where meaning = 'dead')
@@ -121,7 +127,7 @@ begin
         'failed_when', failed_when, 'done_when', tests ->> 'done', 'cancelled_when', tests ->> 'cancelled',
         'retry_set', status || ' = ' || quote_literal(s.waiting));
     if s.waiting is null then
-        doubt := 'it is not plain which status makes a job run again';
+        risk := 'it is not plain which status makes a job run again';
     elsif tests ? 'retrying' then
         note := 'Only rows that the application has given up on count. Its own retries are left to it.';
     end if;
@@ -129,7 +135,7 @@ begin
     if tests ? 'done' then
         return;
     elsif s.unknown is not null then
-        doubt := coalesce(doubt, 'it is not plain which status means success');
+        risk := coalesce(risk, 'it is not plain which status means success');
     elsif s.is_closed then
         -- With no status for success, a job that succeeds can only be deleted.
         arguments := arguments || '{"deleted_means": "done"}';
@@ -152,7 +158,7 @@ language plpgsql stable as $$
 declare
     a pg_catalog.pg_attribute;
     listed text[];
-    held text[];
+    in_rows text[];
     by_default text;
 begin
     select * into strict a from pg_catalog.pg_attribute s where s.attrelid = relation and s.attname = column_name;
@@ -173,14 +179,14 @@ begin
         execute format(
             'select array(select distinct %1$I::text collate "C" from %2$s where octet_length(%1$I) <= 40 limit 1000)',
             column_name, relation)
-        into held;
+        into in_rows;
     end if;
     select substring(pg_get_expr(d.adbin, d.adrelid) from '^''([^'']*)''::') into by_default
     from pg_catalog.pg_attrdef d where (d.adrelid, d.adnum) = (relation, a.attnum);
 
     return query
     select s.word, k.means, s.word is not distinct from by_default, s.word = any (listed)
-    from (select distinct unnest(listed || held || by_default)) s (word)
+    from (select distinct unnest(listed || in_rows || by_default)) s (word)
     left join (
         values
         ('failed', 'failed failure fail error errored timedout timeout crashed'),
@@ -197,8 +203,8 @@ end;
 $$;
 
 -- The columns of a table whose names and types say what they are for, as {"role": "column"}. Of several with one
--- role, the first in its list counts. `cleared` lists those that a job which starts afresh has empty.
--- It reads only the catalogs, so a locked table does not hold it up.
+-- role, the first in its list counts. `cleared` lists the columns that a requeue must set to null.
+-- It reads only the catalogs, so a locked table does not block it.
 create or replace function mend._job_columns(relation regclass) returns jsonb
 language plpgsql stable as $$
 begin
@@ -235,7 +241,7 @@ begin
             where a.attrelid = relation and a.attnum > 0 and not a.attisdropped
                 and strpos(r.categories, t.typcategory::text) > 0
         )
-        -- Of two values for a key, the later is kept.
+        -- jsonb_object_agg keeps the last value for a key, so the preferred name is sorted last.
         select coalesce(jsonb_object_agg(m.role, m.name order by m.place desc), '{}') || jsonb_build_object(
             'cleared', coalesce(jsonb_agg(m.name order by m.role, m.place)
                 filter (where m.may_clear and m.role in ('lock', 'failed_at', 'ended_at')), '[]'))
@@ -245,7 +251,7 @@ end;
 $$;
 
 -- How much a table's name and columns say that it holds jobs: `certain`, `likely`, or null for an ordinary table.
--- Only a table that is certain is ever offered a retry: to put a failed payment back could charge it again.
+-- Only a table that is certain is ever offered a retry: requeuing a failed payment could charge it again.
 create or replace function mend._job_likelihood(table_name text, columns jsonb) returns text
 language plpgsql immutable as $$
 declare
@@ -254,7 +260,7 @@ declare
     last_word constant text := (array_remove(words, ''))[cardinality(array_remove(words, ''))];
     is_named constant boolean := last_word = any ('{job,jobs,task,tasks,queue,outbox,inbox}')
         or words && '{queue,outbox}';
-    machinery constant bigint := (
+    job_signs constant bigint := (
         select count(*) from unnest('{attempts,lock,due_at,payload}'::text[]) r where columns ? r);
 begin
     -- A record of past jobs, or a copy, has the columns of a job table and no worker.
@@ -266,9 +272,9 @@ begin
     end if;
     return case
         when words && '{failed,dead}' and (is_named or columns ? 'error') then 'likely'
-        when is_named and (columns ?| '{error,reason}' or machinery > 0) then 'certain'
+        when is_named and (columns ?| '{error,reason}' or job_signs > 0) then 'certain'
         when columns ?& '{lock,error,attempts,payload}' then 'certain'
-        when is_named or columns ? 'error' or machinery > 1 then 'likely'
+        when is_named or columns ? 'error' or job_signs > 1 then 'likely'
     end;
 end;
 $$;

@@ -1,4 +1,11 @@
--- Counts the failures that the trigger saw and left for the poller. Returns how many.
+-- Turns the pending failures of a job table into failures of tasks. A pending failure is a row of
+-- mend._pending_failure: a failure that has been seen in the table and not yet recorded against a task. One from the
+-- trigger (origin `capture`) carries its error, and enters by mend._ingest_captured. One from a read of the table
+-- (origin `read` or `backfill`) has only a key, so the poller fetches its row and enters by mend._ingest_read_rows.
+-- Both lead to mend._ingest, which drops duplicates and passes the rest to mend._fail. docs/CONTRIBUTING.md explains
+-- the planner idioms.
+
+-- Ingests up to `max_rows` of the failures that the trigger left pending. Returns how many it recorded against tasks.
 create or replace function mend._ingest_captured(queue text, max_rows integer) returns integer
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -18,11 +25,12 @@ begin
         order by s.pending_id
         limit max_rows
         for update skip locked);
-    return case when ids = '{}' then 0 else mend._ingest(q, ids, null, is_at_once => false) end;
+    return case when ids = '{}' then 0 else mend._ingest(q, ids, null, is_in_trigger => false) end;
 end;
 $$;
 
--- The sightings after `last` whose rows have yet to be read, oldest first, with their ids in place of tasks'.
+-- The pending failures after the id `last` whose rows have yet to be read, oldest first. The result's `task_ids` holds
+-- their pending ids.
 create or replace function mend._unread_rows(queue text, last bigint, max_rows integer) returns mend._row_keys
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -45,7 +53,9 @@ begin
 end;
 $$;
 
--- Records what was found on reading the rows of some sightings. Returns how many failures that counted.
+-- Acts on what mend._visit_rows found in the rows of the pending failures `ids`, and returns how many failures it
+-- recorded. A pending failure whose row is no longer failed is dropped. Does nothing if any id is outside the queue or
+-- the caller's scopes.
 create or replace function mend._ingest_read_rows(
     queue text, finding text, ids bigint[], details mend._row_details[], problem text
 )
@@ -66,90 +76,94 @@ begin
     if cardinality(ours) is distinct from cardinality(ids) then
         return 0;
     elsif finding = 'failed' then
-        return mend._ingest(q, ids, details, is_at_once => false);
+        return mend._ingest(q, ids, details, is_in_trigger => false);
     elsif finding = 'refused' then
-        -- It has failed, whatever else cannot be read of it.
+        -- An expression raised an error on this row. The row was listed as failed, so the failure still counts.
         details[1].message := 'its error could not be read: ' || problem;
-        return mend._ingest(q, ids, details, is_at_once => false);
+        return mend._ingest(q, ids, details, is_in_trigger => false);
     end if;
     delete from mend._pending_failure s where s.pending_id = any (ids);
     return 0;
 end;
 $$;
 
--- Counts sightings as failures, in sets, and returns how many it counted. This is the one way in for a failed row,
--- whether the trigger saw it or a look. `details` runs parallel to `ids`, for those that have none yet.
--- A sighting whose task is locked is left for the next poll.
-create or replace function mend._ingest(q mend._queue, ids bigint[], details mend._row_details[], is_at_once boolean)
+-- Records the pending failures `ids` against their tasks, making tasks as needed, and returns how many it recorded.
+-- Every failed row comes through here, whether the trigger or a read found it. `details` is parallel to `ids`, for
+-- pending failures that carry none. A pending failure whose task is locked is left for the next poll.
+create or replace function mend._ingest(q mend._queue, ids bigint[], details mend._row_details[], is_in_trigger boolean)
 returns integer
 language plpgsql as $$
 declare
     w constant mend._watch := (select x from mend._watch x where x.queue_id = q.queue_id);
-    part record;
-    has_moved boolean;
+    batch record;
+    made_progress boolean;
     task_ids bigint[];
     total integer := 0;
 begin
-    -- A round takes the first sighting of each row.
+    -- One row can have several pending failures. Each round takes the oldest of each row, so that they count in order.
     loop
-        has_moved := false;
-        for part in
+        made_progress := false;
+        for batch in
             select
                 f.disposition, f.origin, f.org, f.site, f.task_id is null as is_new, array_agg(f.pending_id) as ids,
                 array_agg(f.task_id) as task_ids, array_agg(f.key) as keys, array_agg(f.details) as details,
-                array_agg(f.org) as orgs, array_agg((f.details).row_time) as row_times, array_agg(f.failed_at) as times,
-                array_agg((f.details).is_stuck) as are_stuck
+                array_agg(f.org) as orgs, array_agg((f.details).row_time) as row_times,
+                array_agg(f.failed_at) as times, array_agg((f.details).is_stuck) as are_stuck
             from mend._dispositions(q, ids, details, w.stuck_after) f
             where f.disposition <> 'later'
             group by 1, 2, 3, 4, 5
             order by min(f.pending_id)
         loop
-            has_moved := true;
-            task_ids := part.task_ids;
-            if part.disposition = 'replaces' then
+            made_progress := true;
+            task_ids := batch.task_ids;
+            if batch.disposition = 'replaces' then
                 perform mend._close(task_ids, 'cancelled', 'Its row is gone, and another has its key.');
-                -- The next round takes them as new.
+                -- The pending failures stay, and the next round makes new tasks for them.
                 continue;
-            elsif part.disposition = 'twin' then
-                -- It has now been reported both ways, so a further report is another attempt.
+            elsif batch.disposition = 'twin' then
+                -- The table and mend.report_failure have now both reported this failure, so a further report from
+                -- either is another attempt.
                 update mend._failure f set pairing = null
                 where f.task_id = any (task_ids) and f.pairing is distinct from null;
-            elsif part.disposition = 'counts' then
-                if part.is_new then
-                    task_ids := mend._insert_rows(q, (part.org, part.site), part.keys, part.details);
-                    -- Another transaction has just made a task for one of them.
+            elsif batch.disposition = 'counts' then
+                if batch.is_new then
+                    task_ids := mend._insert_rows(q, (batch.org, batch.site), batch.keys, batch.details);
+                    -- A null id means that another transaction has just made a task for that key.
                     if array_position(task_ids, null) is not null then
                         raise lock_not_available using message = 'a failed row is being reported elsewhere';
                     end if;
                 else
-                    perform mend._describe_rows(task_ids, part.details);
+                    perform mend._describe_rows(task_ids, batch.details);
                 end if;
-                perform mend._fail_rows(q, task_ids, part.details, part.times, w.stuck_after, case
+                perform mend._fail_rows(q, task_ids, batch.details, batch.times, w.stuck_after, case
                     when not w.retry then 'observed'
-                    when part.origin = 'backfill' then 'backfill'
-                    when is_at_once then 'capture'
+                    when batch.origin = 'backfill' then 'backfill'
+                    when is_in_trigger then 'capture'
                     else 'read'
                 end);
                 total := total + cardinality(task_ids);
             end if;
 
-            perform mend._remember_rows(q.queue_id, part.keys, part.orgs, part.row_times, part.are_stuck);
-            delete from mend._pending_failure s where s.pending_id = any (part.ids);
+            perform mend._remember_rows(q.queue_id, batch.keys, batch.orgs, batch.row_times, batch.are_stuck);
+            delete from mend._pending_failure s where s.pending_id = any (batch.ids);
         end loop;
-        exit when not has_moved or not exists (select from mend._pending_failure s where s.pending_id = any (ids));
+        exit when not made_progress
+            or not exists (select from mend._pending_failure s where s.pending_id = any (ids));
     end loop;
     return total;
 end;
 $$;
 
--- Decides what the first sighting of each row means, and locks the row's open task if it has one.
+-- Decides what to do with the oldest pending failure of each row, and locks the row's open task if it has one.
 --
---   counts    It is a failure of that task, or of a new one.
---   twin      report_failure has told it already.
---   known     It has been dealt with, or a person has had the last word on it.
---   replaces  The task is the dead letter of an earlier row with this key.
---   later     The task is locked.
-create or replace function mend._dispositions(q mend._queue, ids bigint[], given mend._row_details[], stuck_after interval)
+--   counts    Record it as a failure of that task, or of a new task.
+--   twin      Drop it, because mend.report_failure has already recorded the same failure.
+--   known     Drop it, because it is old or already handled, or because a person has closed its task.
+--   replaces  Cancel the task first, because that is the dead letter of a deleted row with the same key.
+--   later     Leave it pending, because another transaction has the task locked.
+create or replace function mend._dispositions(
+    q mend._queue, ids bigint[], given mend._row_details[], stuck_after interval
+)
 returns table (
     disposition text, pending_id bigint, origin text, key text, org text, site text, task_id bigint,
     details mend._row_details, failed_at timestamptz
@@ -162,14 +176,17 @@ begin
     return query
     select
         case
-            -- An old failure that was out of sight for a while, and so is not known any more.
+            -- The row failed before the table was registered, or before a person closed its task. Such a row loses its
+            -- entry in mend._known_row if a whole read does not list it, and must not count when it returns.
             when s.origin = 'read' and not (s.details).is_stuck and mend._is_open((latest.task).state) is not true
                 and (s.details).row_time < greatest(began_at, case
                     when (latest.task).state in ('resolved', 'wontfix') or (latest.task).stop_reason = 'cancelled'
                         then (latest.task).closed_at
                 end) then 'known'
             when latest.task is not distinct from null then case
-                when s.origin = 'read' and not mend._is_new_failure(k, (s.details).row_time) then 'known' else 'counts' end
+                when s.origin = 'read' and not mend._is_new_failure(k, (s.details).row_time) then 'known'
+                else 'counts'
+            end
             when mend._is_open((latest.task).state) and locked.task is not distinct from null then 'later'
             when k.is_gone and (locked.task).state = 'dead' then 'replaces'
             when s.origin = 'backfill'
@@ -177,6 +194,7 @@ begin
             when s.origin = 'read' and not mend._is_new_failure(k, (s.details).row_time) then 'known'
             when ((reported.failure).pairing).xact = coalesce(s.xact, ((reported.failure).pairing).xact)
                 and locked.task is distinct from null then 'twin'
+            -- This run was already counted when it got stuck, so its own failure is not a second attempt.
             when s.origin = 'read' and k.is_stuck and not k.is_gone and (s.details).is_stuck is not true then 'known'
             -- A person closed the task before the outcome of its last try had been seen.
             when s.origin = 'read' and (latest.task).closed_at >= least((s.details).row_time, s.since)
@@ -185,7 +203,8 @@ begin
             else 'counts'
         end,
         s.pending_id, s.origin, s.key, s.org, s.site, (locked.task).task_id, s.details,
-        -- An application may leave the time of an earlier failure in place.
+        -- An application may leave the time of an earlier failure in the row, so a failure is dated no earlier than the
+        -- requeue.
         greatest(coalesce(s.failed_at, now), (locked.task).awaited_since)
     from (
         select distinct on (x.key collate "C", x.org)
@@ -221,7 +240,7 @@ begin
 end;
 $$;
 
--- Sends what failed rows say down the one failure path. The arrays run parallel.
+-- Builds an error from the details of each failed row, and passes them all to mend._fail. The arrays are parallel.
 create or replace function mend._fail_rows(
     q mend._queue, ids bigint[], details mend._row_details[], times timestamptz[], stuck_after interval, origin text
 )
@@ -230,7 +249,7 @@ language plpgsql as $$
 begin
     perform mend._fail(q, array(
         select case
-            -- Whatever error such a row has is that of an earlier try.
+            -- Any error in a stuck row is that of an earlier try.
             when u.is_stuck then mend._error(
                 q, u.task_id, format('still running after %s: its worker may have crashed', stuck_after),
                 class => 'timeout', origin => origin, failed_at => u.failed_at)

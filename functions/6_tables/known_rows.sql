@@ -1,4 +1,10 @@
--- What is known of the row with this key, if anything. The fence keeps it a lookup.
+-- The record of which failed rows of a job table have been handled, so that no read counts a failure twice.
+-- mend._known_row has an entry for each row whose failure was ingested or was left alone as an old one. The entry
+-- outlives the row's task, and is deleted when the row is requeued or stops being failed. Its row time is the time that
+-- the row gives for its failure or its start, and a later row time means another failure. docs/CONTRIBUTING.md explains
+-- the planner idioms.
+
+-- The entry of mend._known_row for one key, if there is one.
 create or replace function mend._known(queue bigint, for_org text, for_key text) returns setof mend._known_row
 language sql stable as $$
     select * from mend._known_row as k
@@ -6,13 +12,15 @@ language sql stable as $$
     offset 0;
 $$;
 
--- Whether a row that is failed, with this mark, has failed since it was last dealt with.
+-- Whether a failed row with this `row_time` shows a failure that its entry, `known`, does not cover. A row time that
+-- has appeared or vanished counts as a later one.
 create or replace function mend._is_new_failure(known mend._known_row, row_time timestamptz) returns boolean
 language sql immutable as $$
-    select known.key is null or known.is_gone or coalesce(row_time > known.row_time, num_nonnulls(row_time, known.row_time) = 1);
+    select known.key is null or known.is_gone
+        or coalesce(row_time > known.row_time, num_nonnulls(row_time, known.row_time) = 1);
 $$;
 
--- Notes that the failures of these rows have been dealt with. The arrays run parallel.
+-- Records that the failures of these rows have been handled. The arrays are parallel.
 create or replace function mend._remember_rows(
     queue bigint, keys text[], orgs text[], row_times timestamptz[], are_stuck boolean[] default null
 )
@@ -23,74 +31,15 @@ begin
     select queue, mend._indexable(u.key) collate "C", coalesce(u.org, ''), max(u.row_time), bool_or(u.is_stuck is true)
     from unnest(keys, orgs, row_times, are_stuck) u (key, org, row_time, is_stuck)
     group by 2, 3
-    on conflict (queue_id, key, org) do update set row_time = excluded.row_time, is_gone = false, is_stuck = excluded.is_stuck
+    on conflict (queue_id, key, org) do update
+    set row_time = excluded.row_time, is_gone = false, is_stuck = excluded.is_stuck
     where k.is_gone or (k.row_time, k.is_stuck) is distinct from (excluded.row_time, excluded.is_stuck);
 end;
 $$;
 
--- After a TRUNCATE, new rows may have the keys of old ones. So if there has been one, every row that was known is gone.
-create or replace function mend._notice_truncation(q mend._queue, relation regclass) returns void
-language plpgsql as $$
-declare
-    former constant oid[] := (select l.storage from mend._read_state l where l.queue_id = q.queue_id);
-    present oid[];
-    was_truncated boolean;
-    ids bigint[];
-begin
-    if pg_trigger_depth() > 0 and former[1] is not distinct from pg_relation_filenode(relation) then
-        return;
-    end if;
-    present := mend._storage_of(relation);
-
-    -- VACUUM FULL and CLUSTER also make a new file, but count the rows that they put in it. After pg_upgrade a table
-    -- can have the file of its own oid. In doubt it was not truncated, or old failures would be retried.
-    was_truncated := present[2:5] = former[2:5] and exists (
-        select from pg_class c
-        where c.oid = relation and c.relfilenode <> c.oid and c.relfilenode <> former[1]
-            and (c.reltuples < 0 and c.relhasindex or present[6] <> former[6] and present[7] = former[7]));
-
-    -- The application's transaction would keep the poller from its turn.
-    update mend._read_state l set storage = present
-    where l.queue_id = q.queue_id and l.storage is distinct from present and (was_truncated or pg_trigger_depth() = 0);
-
-    if was_truncated then
-        ids := array(
-            select t.task_id from mend._task t
-            where t.queue_id = q.queue_id and t.closed_at is null and t.state <> 'compensating'
-            for update);
-        delete from mend._known_row k where k.queue_id = q.queue_id;
-        delete from mend._pending_failure s where s.queue_id = q.queue_id and (s.origin = 'capture') = false;
-        perform mend._lose_rows(ids);
-    end if;
-end;
-$$;
-
--- What tells a TRUNCATE from the other ways in which a table gets a new file:
---
---   1    The table's file.
---   2-5  Its oid, TOAST table, persistence and tablespace. TRUNCATE changes none, but a restore or ALTER TABLE does.
---   6    The file of the sequence that it owns, which RESTART IDENTITY and ALTER SEQUENCE both replace.
---   7    The version of that sequence's definition, which only ALTER SEQUENCE changes.
-create or replace function mend._storage_of(relation regclass) returns oid[]
-language plpgsql stable as $$
-begin
-    return (
-        select array[
-            pg_relation_filenode(c.oid), c.oid, c.reltoastrelid, ascii(c.relpersistence::text)::oid, c.reltablespace]
-        from pg_catalog.pg_class c
-        where c.oid = relation
-    ) || (
-        select array[pg_relation_filenode(s.seqrelid), s.xmin::text::oid]
-        from pg_catalog.pg_depend d
-        join pg_catalog.pg_sequence s on s.seqrelid = d.objid
-        where d.refclassid = 'pg_class'::regclass and d.refobjid = relation and d.classid = 'pg_class'::regclass
-        order by d.refobjsubid
-        limit 1);
-end;
-$$;
-
--- The rows of these locked tasks have vanished. A dead letter stays, since its work was never done and a person
--- should know. The others close.
+-- Handles locked tasks whose rows have been deleted. A dead letter stays, since its work was never done and a person
+-- should know; its entry gets `is_gone`, so that a new row with its key is not taken for it. The other tasks are
+-- cancelled.
 create or replace function mend._lose_rows(ids bigint[]) returns void
 language plpgsql as $$
 declare
@@ -107,7 +56,7 @@ begin
 end;
 $$;
 
--- The rows of these tasks are failed no more, so a failure that is seen in one from now on is a new one.
+-- Deletes the entries for the rows of these tasks, so that the next failure seen in such a row counts as a new one.
 create or replace function mend._forget_rows(ids bigint[]) returns void
 language plpgsql as $$
 begin

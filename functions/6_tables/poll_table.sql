@@ -1,6 +1,16 @@
--- Runs one half of a table's poll, or its first look, with the caller's rights. Keys and times are read and written
--- alike from every connection, and a watch's expressions find what they found for their registrant.
-create or replace function mend._poll_table(queue text, half text, max_rows integer, ends_at timestamptz default null)
+-- The entry through which a poll handles one watched or attached table. A table has two poll phases. `check` finds its
+-- new failures (read.sql) and records them against tasks (ingest.sql), and `requeue` gives due rows another try
+-- (requeue.sql). The functions that touch the user's table run with the caller's rights, and reach pg_mend's tables
+-- through SECURITY DEFINER functions that check access (table_access.sql). No statement joins the user's table to one
+-- of pg_mend's. Keys pass between them as arrays, which is what lets a view, a foreign table or a distributed table be
+-- watched.
+
+-- Runs one `phase` for a table, unless another transaction has its read state locked. Besides a poll's two phases there
+-- is `register`, the first read, which mend.watch and mend.attach run.
+--
+-- The SET clauses give a key the same text in every session. The search path is the one saved by mend.watch, so that
+-- names in the expressions resolve as they did then.
+create or replace function mend._poll_table(queue text, phase text, max_rows integer, ends_at timestamptz default null)
 returns table (action text, tasks bigint)
 language plpgsql set bytea_output = 'hex' set extra_float_digits = 1
 set datestyle = 'ISO' set intervalstyle = 'postgres' set timezone = 'UTC' set jit = off as $$
@@ -13,8 +23,9 @@ begin
     end if;
 
     perform set_config('search_path', coalesce((t.watch).search_path, own_path), true);
-    case half
+    case phase
         when 'register' then
+            -- With a limit of 0, this ingests nothing and only checks for a TRUNCATE.
             perform mend._ingest_captured(queue, 0);
             perform from mend._read_table(mend._table_of(t), null, null, is_registering => true);
         when 'check' then
@@ -26,13 +37,14 @@ begin
 end;
 $$;
 
--- The first half of a table's poll: whether it is as it was registered, and what has happened in it.
+-- The `check` phase: ingests what the trigger left pending, checks that the table and its expressions still work, and
+-- reads the table. A broken table gives a warning and a `drifted` row in the report, so that the poll goes on.
 create or replace function mend._check_table(t mend._table, max_rows integer, ends_at timestamptz)
 returns table (action text, tasks bigint)
 language plpgsql as $$
 declare
     drift constant text := mend._drift(t.source, session_user);
-    -- Missing triggers only leave more for the look to find.
+    -- A table that has only lost its triggers is still usable, since the read finds the failures that they miss.
     is_usable boolean := drift is null
         or mend._drift(jsonb_populate_record(t.source, '{"capture": false}'), session_user) is null;
     problem text;
@@ -72,7 +84,7 @@ begin
 end;
 $$;
 
--- Keeps what a poll found wrong with a table, or that it found nothing, for health and explain to tell.
+-- Stores what a poll found wrong with a table, or null for nothing, for mend.health and mend.explain to show.
 create or replace function mend._note_problem(queue text, found_problem text, can_go_on boolean) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp

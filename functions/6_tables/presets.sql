@@ -1,3 +1,11 @@
+-- A preset holds the arguments of `mend.watch` for the table of a known job library, such as Oban or River. Each preset
+-- is a function in presets/ that returns a JSON object, and mend._preset_for picks the one for a table and fills in the
+-- table's names.
+--
+-- To add a library, write `mend._preset_<name>()` in a new file, presets/<name>.sql, and add it to the list in
+-- mend._presets below, whose comment explains the keys. Then add a test to tests_pgtap/presets, and list the library in
+-- docs/job-tables.md.
+
 -- The preset that is `wanted`, or else the one that `relation` is recognized by, or else nulls. A table that lacks
 -- something the preset uses gets a `problem` and no settings.
 -- It reads only the catalogs, so it is safe to call with the owner's rights.
@@ -22,7 +30,7 @@ begin
     if wanted is null then
         select p into preset from mend._presets() p
         where table_name ~ format('^(%s)$', p ->> 'table') and exists (
-            select from jsonb_array_elements_text(p -> 'marks') m where string_to_array(m, ' ') <@ present);
+            select from jsonb_array_elements_text(p -> 'signatures') m where string_to_array(m, ' ') <@ present);
     else
         select p into preset from mend._presets() p
         where replace(p ->> 'name', '_', '') = translate(mend._fold(wanted), '-_', '');
@@ -53,20 +61,21 @@ $$;
 --   name, versions  What to call the preset, and what it was written for.
 --   table           A pattern for the whole of the table's name. A group in it is a prefix that the library's other
 --                   tables have too.
---   marks           Sets of columns. A table with that name and any one set is the library's, of whatever version.
+--   signatures      Sets of columns. A table with that name and any one set is the library's, of whatever version.
 --   columns, tables, functions
 --                   What the settings use, in the table and in its schema. If one is missing, the version is unknown.
 --   note            What a person should know.
 --   settings        Values for the arguments of mend.watch, and two that only a preset can give:
---                     retry_query   a statement in place of retry_set, over {rows}, the locked rows to put back;
+--                     retry_query   a statement in place of retry_set, over {rows}, the locked rows to requeue;
 --                     deleted_from  'done' or 'cancelled' for the vanished row whose key is {key}.
 --                   {schema}, {table} and each of `tables` in braces stand for quoted names.
 --                   White space is collapsed, also inside a literal.
 --   if_column       More settings, for a table that has the column named.
 --
--- A put-back grants exactly one try, to a row that has failed or is stuck. It reads now(), as the library's workers do.
--- If another job has taken the row's unique key, it cancels the row instead. That has to be written: as part of
--- cancelled_when it would lapse when the other job ended, and the row would look newly failed.
+-- A preset's requeue must grant exactly one try to a row that has failed or is stuck. It uses now() and not mend.now(),
+-- as the library's workers do. If another job has taken the row's unique key, the requeue cancels the row instead. The
+-- cancellation must be written to the row: a test in cancelled_when would stop being true when the other job ended, and
+-- the row would look newly failed.
 create or replace function mend._presets() returns setof jsonb
 language sql stable as $$
     values

@@ -1,17 +1,26 @@
--- One look at a table: finds its new failures and counts them, and follows the rows of its open tasks.
-create or replace function mend._read_table(t mend._table, max_rows integer, ends_at timestamptz, is_registering boolean)
+-- Finds the new failures of a job table by comparing its failed rows with those that have already been handled.
+-- mend._read_table is the entry. It lists the keys of the failed rows, compares them with mend._known_row, and stores
+-- each new failure in mend._pending_failure. It then checks what became of the rows of open tasks, fetches the errors
+-- of the pending failures, and hands those to ingest.sql. A read is whole if it lists every failed row; with many
+-- failed rows and a `failed_since`, most reads list only the recent ones. docs/CONTRIBUTING.md explains the planner
+-- idioms.
+
+-- One read of a table. Returns counts for the poll's report, with the action `more` if work is left for another batch.
+create or replace function mend._read_table(
+    t mend._table, max_rows integer, ends_at timestamptz, is_registering boolean
+)
 returns table (action text, tasks bigint)
 language plpgsql as $$
 declare
     l constant mend._read_state := t.read_state;
     is_attached constant boolean := (t.source).key_column is not null;
     now constant timestamptz := mend.now();
-    -- Once an hour a look reads every failed row, whatever that costs.
+    -- The shortcuts below apply only within an hour of a whole read, so that whatever they miss is found in the end.
     may_read_less constant boolean := l.definition = mend._definition(t) and not l.wants_backfill
         and l.read_whole_at > now - interval '1 hour';
     listing mend._listing;
     review record;
-    settled mend._action_count[];
+    counts mend._action_count[];
     due mend._row_keys;
     last bigint := 0::bigint;
 begin
@@ -19,11 +28,13 @@ begin
         return;
     end if;
 
-    -- Reading a great many failed rows again for each batch of them would be quadratic.
+    -- While a table with very many failed rows has a backlog, listing them again for each batch would be quadratic. So
+    -- they are listed only every five minutes until the backlog is gone.
     if (may_read_less and l.failed_rows > 10000 and l.looked_at > now - interval '5 minutes') is not true
         or not mend._is_behind(t.queue, max_rows)
     then
-        -- The trigger sees nearly everything, so a look that is costly can wait.
+        -- The trigger of an attached table reports nearly every failure, so a costly listing can wait for the hourly
+        -- one.
         if (may_read_less and is_attached and l.rows_read > 50000) is not true then
             listing := mend._list_failed(
                 t,
@@ -32,16 +43,17 @@ begin
             perform mend._compare(t.queue, listing);
         end if;
 
+        -- A requeued row that is queued or running (`moved_on`) is as expected, so its task is left as it is.
         for review in select * from mend._rows_to_review(t.queue, listing, max_rows) where not is_registering loop
-            settled := settled || array(
+            counts := counts || array(
                 select s::mend._action_count from mend._visit_rows(t, review.due, 'check', null) v
                 cross join mend._apply_finding(t.queue, v.finding, v.ids, null, null, v.details) s
                 where v.finding <> 'refused' and not (review.were_requeued and v.finding = 'moved_on'));
         end loop;
         return query
-        select * from unnest(settled)
+        select * from unnest(counts)
         union all
-        select 'more', 0 from unnest(settled) s having sum(s.tasks) * 2 >= max_rows;
+        select 'more', 0 from unnest(counts) s having sum(s.tasks) * 2 >= max_rows;
     end if;
 
     loop
@@ -60,7 +72,7 @@ begin
 end;
 $$;
 
--- Whether a table has a whole poll's worth of work waiting already.
+-- Whether a table has a backlog: a pending failure whose row has yet to be read, or at least `max_rows` due tasks.
 create or replace function mend._is_behind(queue text, max_rows integer) returns boolean
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -77,8 +89,8 @@ begin
 end;
 $$;
 
--- Reads the keys of a table's failed and stuck rows: all of them, or those that failed after `since`.
--- `is_first` says that the table is being registered, so that whatever has failed is an old failure.
+-- Lists the keys of a table's failed and stuck rows. If `since` is given, rows that failed before it are left out.
+-- `is_first` says that the table is being registered, so that every failure in it is an old one.
 -- Not for gateways: it reads the table that it is given.
 create or replace function mend._list_failed(t mend._table, since timestamptz, is_first boolean) returns mend._listing
 language plpgsql as $$
@@ -97,7 +109,9 @@ begin
     listing.definition := mend._definition(t);
     listing.horizon := pg_snapshot_xmin(pg_current_snapshot());
 
-    -- With no earlier look of this kind to compare with, a failure is new if all that can be known of its age says so.
+    -- No earlier read used this definition of a failure, so mend._known_row cannot say which failures are new. A
+    -- failure is then new only if the row's time and its xmin, where each is available, both date it after the last
+    -- read or the registration.
     if not is_first and l.looked_at is not null and listing.definition is distinct from l.definition then
         is_new := nullif(concat_ws(' and ',
             case when w.failed_since is not null then format('%s >= %L', t.row_time, l.looked_at) end,
@@ -108,7 +122,7 @@ begin
             end), '');
     end if;
 
-    -- Each piece of SQL comes quoted from the function that makes it, or is the caller's own.
+    -- Every piece of this SQL was quoted by the function that made it, or is an argument of mend.watch.
     perform 'pragma:disable:security_warnings';
     execute format(
         $sql$
@@ -138,7 +152,8 @@ begin
 end;
 $$;
 
--- How many rows this backend has lately read from a table and its partitions without an index.
+-- This backend's running count of the rows that it has read from a table and its partitions by sequential scan. Only
+-- the difference between two calls in one transaction has a meaning.
 create or replace function mend._rows_scanned(relation regclass) returns bigint
 language plpgsql as $$
 begin
@@ -149,7 +164,12 @@ begin
 end;
 $$;
 
--- Compares the failed rows that a look found with those that are known, and notes each new failure as a sighting.
+-- Compares the failed rows in `listing` with mend._known_row, and inserts each new failure into mend._pending_failure.
+-- After a whole read, it deletes the known rows that are no longer failed.
+--
+-- The first read under a definition (see mend._definition) is a baseline. The failures that it finds are `old`, and
+-- only become known rows, unless the listing dates them as new, their task awaits a retry's outcome, or a backfill is
+-- wanted.
 create or replace function mend._compare(queue text, listing mend._listing) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off
@@ -191,7 +211,7 @@ begin
         where r.key is null or l.wants_backfill
             or mend._is_new_failure(row(k.queue_id, k.key, k.org, k.row_time, k.is_gone, k.is_stuck), r.row_time)
     ),
-    news as materialized (
+    classified as materialized (
         select d.key, d.org, d.site, d.row_time, case
             when is_baseline and not coalesce(d.is_new and d.known_key is null, false) and not exists (
                 select from mend._task t
@@ -203,13 +223,13 @@ begin
         from differences d
         where d.key is not null and ('' = any (scopes) or mend._covers(scopes, d.org, d.site))
     ),
-    sighted as (
+    inserted as (
         insert into mend._pending_failure (queue_id, org, site, key, origin, since)
         select q.queue_id, min(n.org), min(n.site), n.key, min(n.origin), l.looked_at
         from (
-            select x.key, x.org, x.site, x.origin from news x where x.origin <> 'old'
+            select x.key, x.org, x.site, x.origin from classified x where x.origin <> 'old'
             union all
-            -- Not again if it is waiting to be counted.
+            -- A row that already has a pending failure gets a null origin here, so that HAVING leaves it out.
             select s.key, s.org, null, null from mend._pending_failure s where s.queue_id = q.queue_id
         ) n
         group by n.key, n.org
@@ -218,7 +238,8 @@ begin
     select
         array_agg(n.key) as keys, array_agg(n.org) as orgs, array_agg(n.row_time) as row_times,
         array(
-            -- The row of an open task is looked at again before anything is concluded.
+            -- The known row of an open task stays until mend._rows_to_review has had the row checked. In
+            -- mend._task_key, the largest bigint is the place of a key's open task.
             select d.place from differences d
             where d.key is null and listing.is_whole and listing.is_filtered is not true
                 and mend._covers(scopes, nullif(d.known_org, ''), q.site)
@@ -229,7 +250,7 @@ begin
                     offset 0)
         ) as absent
     into old
-    from news n where n.origin = 'old';
+    from classified n where n.origin = 'old';
 
     perform mend._remember_rows(q.queue_id, old.keys, old.orgs, old.row_times) where old.keys is not null;
     if old.absent <> '{}' then
@@ -240,10 +261,11 @@ begin
 end;
 $$;
 
--- Records how far a look got.
+-- Records how far a read got.
 --
--- A row can commit long after the time that it gives for its failure. So the time from which looks read moves up
--- only to five minutes before an earlier look, and only once every transaction that was writing then has ended.
+-- A row can commit long after the time that it gives for its failure. So `read_from`, the time at which a partial read
+-- starts, advances only to five minutes before an earlier read, and only once every transaction that was writing during
+-- that read has ended.
 create or replace function mend._save_read_state(l mend._read_state, listing mend._listing) returns void
 language plpgsql as $$
 declare
@@ -253,7 +275,8 @@ begin
     if listing.horizon >= l.next_after then
         l.read_from := l.next_read_from;
     end if;
-    -- After a restore, the ids are those of another server.
+    -- Choose the next `read_from`, unless the last choice is still waiting for transactions to end. A `next_after` in
+    -- the future is a transaction id from before a restore, and is not waited for.
     if (listing.horizon < l.next_after and l.next_after <= pg_current_xact_id()) is not true then
         l.next_read_from := now - interval '5 minutes';
         l.next_after := pg_current_xact_id();
@@ -262,7 +285,7 @@ begin
     update mend._read_state x
     set definition = listing.definition, wants_backfill = false, looked_at = now, read_xact = pg_current_xact_id(),
         read_whole_at = case when listing.is_whole then now else x.read_whole_at end,
-        -- Only a whole look finds a row that gives no time.
+        -- A partial read would miss a row that has no row time, so while there is one, every read is whole.
         read_from = case when array_position(listing.row_times, null) is null then l.read_from end,
         next_read_from = l.next_read_from, next_after = l.next_after,
         failed_rows = case when listing.is_whole then failed else greatest(x.failed_rows, failed) end,
@@ -272,8 +295,12 @@ begin
 end;
 $$;
 
--- The open tasks whose rows may have changed, up to `max_rows` and each in its turn: those that were put back and, after
--- a whole look, all whose rows it did not find failed. The others are locked, since their rows' moving on will count.
+-- The open tasks whose rows may have changed. After a whole read these are the tasks whose rows were not listed as
+-- failed, and otherwise those whose rows were requeued. It takes up to `max_rows`, going on from `reviewed_up_to` so
+-- that every task is reached.
+--
+-- Returns one set for the requeued tasks and one for the others. The others are locked before their rows are read,
+-- since finding such a row queued or running again will change the task.
 create or replace function mend._rows_to_review(queue text, listing mend._listing, max_rows integer)
 returns table (due mend._row_keys, were_requeued boolean)
 language plpgsql
@@ -283,7 +310,7 @@ as $$
 declare
     scopes constant text[] := mend._scopes('worker');
     q constant mend._queue := mend._table_queue(queue, scopes);
-    last_time constant bigint := (select l.reviewed_up_to from mend._read_state l where l.queue_id = q.queue_id);
+    last_reviewed constant bigint := (select l.reviewed_up_to from mend._read_state l where l.queue_id = q.queue_id);
     ids bigint[];
 begin
     if listing.is_whole then
@@ -309,13 +336,14 @@ begin
 
     ids := array(
         select t.task_id
-        from (select * from unnest(ids) u (id) order by u.id <= last_time, u.id offset 0) turn
-        cross join lateral (select * from mend._task s where s.task_id = turn.id offset 0) t
+        from (select * from unnest(ids) u (id) order by u.id <= last_reviewed, u.id offset 0) rotation
+        cross join lateral (select * from mend._task s where s.task_id = rotation.id offset 0) t
         where mend._covers(scopes, t.org, t.site)
             and (t.state <> 'dead' or not exists (select from mend._known(t.queue_id, t.org, t.key) k where k.is_gone))
         limit max_rows);
     if cardinality(ids) = max_rows then
-        update mend._read_state l set reviewed_up_to = coalesce(ids[max_rows], last_time) where l.queue_id = q.queue_id;
+        update mend._read_state l set reviewed_up_to = coalesce(ids[max_rows], last_reviewed)
+        where l.queue_id = q.queue_id;
     end if;
 
     return query

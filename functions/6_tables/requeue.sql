@@ -1,4 +1,10 @@
--- The second half of a table's poll: ends the tasks that have outlived max_age, and puts due rows back.
+-- The `requeue` phase of a table's poll, which gives failed rows another try when their tasks are due. A table's task
+-- is never leased to a worker. Its row is handed back to the application's own workers, and the task stays `running`
+-- until a read or the trigger sees the outcome. mend._requeue_table is the entry, and rows.sql has the statements on
+-- the user's table. mend._apply_finding, which updates tasks to match their rows, also serves read.sql.
+-- docs/CONTRIBUTING.md explains the planner idioms.
+
+-- Expires the tasks that have outlived max_age, unless their rows have finished or gone, and then requeues due rows.
 -- Not for gateways: it plans a statement on the table that it is given.
 create or replace function mend._requeue_table(t mend._table, wanted integer, ends_at timestamptz)
 returns table (action text, tasks bigint)
@@ -31,15 +37,18 @@ begin
         w := t.watch;
         w.retry_set := mend._retry_set_of(t.source);
         t.watch := w;
-        -- If the whole table is locked, this is where to find out, and not once for each row.
+        -- Planning the UPDATE takes its table lock. If the whole table is locked, the phase fails here once, and does
+        -- not time out batch after batch.
         perform 'pragma:disable:security_warnings';
         execute format('explain update %s set %s where false', t.relation, w.retry_set);
     end if;
 
-    -- Each table has short waits of its own, so that the locked rows of one starve no other.
+    -- Give this table its own allowance of 1 ms waits, so that the locked rows of one table starve no other. The two
+    -- long waits stay spent; see mend._lock_timeouts.
     perform set_config('mend.lock_timeouts', least(mend._lock_timeouts(), 2)::text, true);
 
-    -- A trigger of the table's own may run the job on the spot and fail it. That counts once its task is put back.
+    -- A user's trigger may run the job during the requeue and fail it at once. This setting makes the capture trigger
+    -- leave that failure pending, so that it is ingested below, after the task is recorded as requeued.
     perform set_config('mend.is_requeuing', 'yes', true);
     return query select * from mend._requeue_in_batches(t, due, wanted, ends_at);
     perform set_config('mend.is_requeuing', '', true);
@@ -49,8 +58,9 @@ begin
 end;
 $$;
 
--- Locks the tasks whose rows the poller should look at. Rows that are `overdue` have been silent or
--- waiting past max_age: they are not put back, only checked for having finished or gone.
+-- Locks up to `wanted` tasks and returns the keys of their rows. With `overdue`, these are the tasks that have outlived
+-- max_age, whose rows are only checked. Otherwise they are the due tasks that the gates admit; if the table is only
+-- observed, those become dead letters and none is returned.
 create or replace function mend._due_rows(queue text, wanted integer, overdue boolean) returns mend._row_keys
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -86,9 +96,12 @@ begin
 end;
 $$;
 
--- Puts due rows back until `ends_at`. Nobody knows how slow a table's triggers are, so it starts with a few rows, and
--- takes more as it learns their pace. Those that it does not get to stay due.
-create or replace function mend._requeue_in_batches(t mend._table, due mend._row_keys, wanted integer, ends_at timestamptz)
+-- Requeues due rows until `ends_at`. The table's triggers may be slow, so the first batch has 32 rows, and each later
+-- one is sized by the pace so far. Rows that are not reached stay due. Besides the counts, it returns the action `more`
+-- to ask for another batch in this poll, or `later` to leave the rest for the next poll.
+create or replace function mend._requeue_in_batches(
+    t mend._table, due mend._row_keys, wanted integer, ends_at timestamptz
+)
 returns table (action text, tasks bigint)
 language plpgsql as $$
 declare
@@ -118,13 +131,15 @@ begin
     select * from unnest(counts)
     union all
     select case when mend._has_refused_enough() then 'later' else 'more' end, 0
-    -- Rows that are locked would only be met again.
+    -- A full batch of nothing but locked rows does not ask for more, since the same rows would come up again.
     where mend._has_refused_enough() or last < size
         or size = wanted and exists (select from unnest(counts) d where d.action <> 'still_failed');
 end;
 $$;
 
--- Records what the poller found of the rows of some tasks, and returns the name of the action for its report.
+-- Updates tasks to match what was found of their rows, and returns the action and its count for the poll's report.
+-- `finding` is one of those of mend._visit_rows, or `overdue` for tasks to expire. Tasks that another transaction has
+-- locked are skipped.
 create or replace function mend._apply_finding(
     queue text, finding text, task_ids bigint[], code text, message text, details mend._row_details[] default null
 )
@@ -157,13 +172,15 @@ begin
         when 'requeued', 'moved_on' then
             action := case finding when 'requeued' then 'requeued' else 'awaiting_outcome' end;
             perform mend._forget_rows(ids), mend._await_rows(active);
-            -- A time of starting that is left in the row must not make it look stuck.
+            -- A requeue may leave the old start time in the row. Remembering it keeps the next read from counting the
+            -- row as stuck again.
             perform mend._remember_rows(q.queue_id, array_agg(t.key), array_agg(t.org), array_agg(u.row_time))
             from rows from (unnest(task_ids), unnest(details)) u (task_id)
             cross join lateral (select * from mend._task s where s.task_id = u.task_id offset 0) t
             where finding = 'requeued' and u.row_time is not null and (u.task_id in (select unnest(active))) is true;
         when 'failed' then
-            -- Again, with a time that a look for new failures does not reach.
+            -- A requeued row has failed again, but the listing missed it, as a partial read does when the row's time is
+            -- before `read_from`. So its pending failure is made here.
             insert into mend._pending_failure (queue_id, org, site, key, origin)
             select q.queue_id, t.org, t.site, t.key, 'read'
             from rows from (unnest(task_ids), unnest(details)) u (task_id)
@@ -196,7 +213,7 @@ begin
             action := 'expired';
             perform mend._expire(q, active);
         when 'locked' then
-            -- It goes to the back, to hold up no other.
+            -- The task moves behind the other due tasks, so that a locked row does not delay them.
             action := 'still_failed';
             update mend._task t set run_at = greatest(t.run_at, (select mend.now())) where t.task_id = any (active);
     end case;

@@ -1,8 +1,14 @@
--- Goes to the rows of some tasks or sightings, to `check` on them, `read` their details or `requeued` those that
--- have failed, and sorts them by what it finds. To the findings of mend._find_rows it adds `requeued`, `locked`
--- and `refused`.
+-- The statements that read and requeue given rows of a user's job table. mend._visit_rows is the entry, and returns the
+-- rows grouped by finding, which is the state in which each was found. The user's triggers, constraints and locks can
+-- make any statement fail. So a batch that fails is halved until the row at fault is alone, and the other rows go on.
+-- All of this runs with the caller's rights, on SQL built by table_sql.sql.
+
+-- Visits the rows of some tasks or pending failures. The `purpose` is to `check` their state, `read` their details or
+-- `requeue` those that have failed. It returns the findings of mend._find_rows, and two more:
 --
--- If a row raises or keeps it waiting, the batch is halved until that row stands alone, and the others go on.
+--   locked   The row could not be requeued and is taken to be locked. After `give_up_at`, or too many lock timeouts,
+--            a batch that times out gets this finding whole.
+--   refused  A statement on this row alone raised the error in `code` and `message`.
 create or replace function mend._visit_rows(t mend._table, due mend._row_keys, purpose text, give_up_at timestamptz)
 returns table (finding text, ids bigint[], details mend._row_details[], code text, message text)
 language plpgsql as $$
@@ -16,8 +22,9 @@ begin
         return;
     end if;
 
-    -- mend._rows_with can have an arm for each row of such a table, and every row is tested against them all.
-    -- And the keys that mend._requeue_rows has locked must fit in a hash table.
+    -- A batch that is too large is halved untried. With a key of several columns or an org, mend._rows_with can have an
+    -- OR arm for each row, and every row is tested against them all. With any key, those that mend._requeue_rows has
+    -- locked must fit in a hash table.
     if size <= (case when cardinality(t.key_parts) = 1 and (t.watch).org_from is null then 10000 else 500 end) then
         begin
             if purpose = 'requeue' then
@@ -32,7 +39,8 @@ begin
             when connection_exception or insufficient_resources or read_only_sql_transaction then
                 raise;
             when lock_not_available or transaction_rollback then
-                -- At READ COMMITTED a 40001 comes from a foreign server, and is one more way to be locked.
+                -- At READ COMMITTED a serialization failure (40001) comes from a foreign server, and is treated like a
+                -- locked row.
                 if purpose <> 'requeue' or sqlstate = '40001'
                     and current_setting('transaction_isolation') <> 'read committed'
                 then
@@ -69,16 +77,17 @@ begin
 end;
 $$;
 
--- Whether a table has refused as many UPDATEs as one poll will try. Each costs a transaction id.
+-- Whether as many requeues of this table have raised an error as one poll allows. Each costs a transaction id.
 create or replace function mend._has_refused_enough() returns boolean
 language sql volatile as $$
     select coalesce(nullif(current_setting('mend.refusals', true), ''), '0')::integer >= 250;
 $$;
 
--- Gives failed rows one more try, and returns the tasks whose rows it changed.
+-- Gives failed or stuck rows one more try, by the watch's retry_set, retry_query or retry_function. Returns the tasks
+-- whose rows it requeued.
 --
--- The application may hold a row and want its task, so this does not wait for it. A locked row is skipped where
--- the table allows that, and any other wait is cut short.
+-- The application may have a row locked and be waiting for its task, which the poller has locked, so waiting for the
+-- row could deadlock. A locked row is skipped where the table allows that, and any other wait ends in a lock timeout.
 -- Not for gateways: it writes to the table that it is given.
 create or replace function mend._requeue_rows(t mend._table, due mend._row_keys) returns bigint[]
 language plpgsql set lock_timeout = '50ms' as $$
@@ -91,16 +100,16 @@ declare
     -- Null without Citus.
     propagation constant text := case when not is_local then current_setting('citus.propagate_set_commands', true) end;
     is_update constant boolean := num_nonnulls(w.retry_query, w.retry_function) = 0;
-    patience constant text := case when mend._lock_timeouts() < 2 then '50ms' else '1ms' end;
+    max_wait constant text := case when mend._lock_timeouts() < 2 then '50ms' else '1ms' end;
     plan text;
     is_ambiguous boolean;
     changed mend._row_keys;
 begin
-    perform set_config('lock_timeout', patience, true);
+    perform set_config('lock_timeout', max_wait, true);
     if propagation is not null then
-        -- Only this statement takes a setting to Citus's workers.
+        -- Citus passes a setting to its workers only from a SET LOCAL statement, and not from set_config.
         perform set_config('citus.propagate_set_commands', 'local', true);
-        execute format('set local lock_timeout = %L', patience);
+        execute format('set local lock_timeout = %L', max_wait);
     elsif is_local and has_any_column_privilege(t.relation, 'update') then
         -- IS TRUE keeps this a hashed list, where a join could be planned as a nested loop.
         chosen := format(
@@ -108,11 +117,11 @@ begin
             chosen, keys, t.relation);
     end if;
 
-    -- Each piece of SQL comes quoted from the function that makes it, or is the caller's own.
+    -- Every piece of this SQL was quoted by the function that made it, or is an argument of mend.watch.
     perform 'pragma:disable:security_warnings';
 
-    -- An UPDATE that postgres_fdw cannot send whole goes row by row, by ctid. If the shard's table has partitions,
-    -- that also overwrites the row in the same place of each other one.
+    -- An UPDATE that postgres_fdw cannot send whole goes row by row, by ctid. If the remote table has partitions, that
+    -- also overwrites the row with the same ctid in every other partition, so such an UPDATE is refused.
     if is_update and not is_local and exists (
         select from pg_catalog.pg_foreign_table f
         where f.ftrelid = any (t.relation || array(select p.relid from pg_partition_tree(t.relation) p))
@@ -159,7 +168,7 @@ begin
     end if;
     perform mend._check_constraints();
     if propagation is not null then
-        -- There it would outlast this function.
+        -- On Citus's workers, the lock timeout would outlast this function.
         set local lock_timeout to default;
         perform set_config('citus.propagate_set_commands', propagation, true);
     end if;
@@ -167,18 +176,19 @@ begin
 end;
 $$;
 
--- How often putting rows back has timed out on a lock in this transaction.
+-- How often a requeue has timed out on a lock in this transaction.
 --
--- The application may be waiting for a row that the poll has written, and looks for a deadlock after deadlock_timeout.
--- The poller must not be waiting for it then. So only two waits of a poll are 50 ms long and the others 1 ms, and a
--- table gets about 30 of those, which is enough to single out a locked row in the largest batch.
+-- The application may be waiting for a row that the poll has written, and checks for a deadlock after deadlock_timeout.
+-- If the poller were waiting for the application at that moment, the application's statement would fail. So only two
+-- waits of a poll are 50 ms long and the others 1 ms. Each table gets about 30 of the short waits, which is enough to
+-- single out a locked row in the largest batch.
 create or replace function mend._lock_timeouts() returns integer
 language sql stable as $$
     select coalesce(nullif(current_setting('mend.lock_timeouts', true), ''), '0')::integer;
 $$;
 
 -- Makes a deferred constraint fail here, where it can be caught, and not at the caller's commit.
--- SET CONSTRAINTS would last for the rest of their transaction, so it is rolled back once it has passed.
+-- SET CONSTRAINTS would last for the rest of the caller's transaction, so it is rolled back once it has passed.
 create or replace function mend._check_constraints() returns void
 language plpgsql as $$
 begin
@@ -189,8 +199,10 @@ exception when sqlstate 'MN000' then
 end;
 $$;
 
--- What has become of some rows: `failed` (or stuck), `done`, `cancelled`, `moved_on`, `gone` or `gone_as_done`.
--- Those just `requeued` are only that. The details have only the mark, unless `in_full`.
+-- Reads the rows of `due` and groups them by finding: `failed` (or stuck), `done`, `cancelled`, `moved_on` (none of
+-- those, so queued or running), `gone`, or `gone_as_done` (deleted, where that means success). The ids in `requeued`
+-- get the finding `requeued` whatever their rows say. Unless `in_full`, the details have only `row_time` and
+-- `is_stuck`.
 -- Not for gateways: it reads the table that it is given.
 create or replace function mend._find_rows(t mend._table, due mend._row_keys, in_full boolean, requeued bigint[])
 returns setof mend._finding
@@ -199,17 +211,17 @@ declare
     w constant mend._watch := t.watch;
     row_join constant record := mend._row_join(t);
     if_missing constant text := case
-        -- It may still be there, behind a row policy.
+        -- A row that is not found may only be hidden by a row policy, so it must not count as deleted.
         when row_security_active(t.relation) then quote_literal('moved_on')
         else format(
             $sql$case when %s = 'done' then 'gone_as_done' else 'gone' end$sql$,
             mend._expression(replace(w.deleted_from, '{key}', 'd.key'), 'text', quote_nullable(w.deleted_means)))
     end;
-    said constant text[] := case when in_full then array[
+    fields constant text[] := case when in_full then array[
         w.error_from, w.error_type_from, w.http_status_from, w.traceback_from, w.title_from, w.owner_from, w.kind_from
     ] end;
 begin
-    -- Each piece of SQL comes quoted from the function that makes it, or is the caller's own.
+    -- Every piece of this SQL was quoted by the function that made it, or is an argument of mend.watch.
     perform 'pragma:disable:security_warnings';
     return query execute format(
         $sql$
@@ -226,12 +238,12 @@ begin
             from %1$s where %2$s
         ),
         each_task as (
-            -- Of several rows with one key, the latest failure speaks for all.
+            -- If several rows have one key, the latest failed row decides the finding.
             select distinct on (d.id) d.id,
                 case
                     when d.id = any ($5) then 'requeued'
                     when r.finding is null then %18$s
-                    -- It has been given to another org, whose failure it is.
+                    -- The row now belongs to another org, and its failure goes to a task of that org.
                     when r.finding = 'failed' and $4 and r.org is distinct from d.org then 'cancelled'
                     else r.finding
                 end as finding,
@@ -249,9 +261,9 @@ begin
         t.relation, mend._rows_with(t, due.keys, null), row_join.columns, t.row_time, t.is_stuck,
         mend._expression(w.done_when, 'boolean'), mend._expression(w.cancelled_when, 'boolean'),
         mend._expression(w.only_when, 'boolean', 'true'), t.is_failed,
-        mend._expression(said[1], 'text'), mend._expression(said[2], 'text'), mend._expression(said[3], 'text'),
-        mend._expression(said[4], 'text'), mend._expression(said[5], 'text'), mend._expression(said[6], 'text'),
-        mend._name_from(said[7]), row_join.joined, if_missing)
+        mend._expression(fields[1], 'text'), mend._expression(fields[2], 'text'), mend._expression(fields[3], 'text'),
+        mend._expression(fields[4], 'text'), mend._expression(fields[5], 'text'), mend._expression(fields[6], 'text'),
+        mend._name_from(fields[7]), row_join.joined, if_missing)
     using due.task_ids, due.keys, due.orgs, w.org_from is not null, requeued;
 end;
 $$;

@@ -1,5 +1,10 @@
--- What attach was told, as the arguments of watch that mean the same. A column that the caller may not read is
--- left out: the trigger reads it, and the poller needs only the key, the status and the org.
+-- Translates the status column of an attached table into the SQL that a watch would have. mend._as_watch gives the
+-- conditions and mend._retry_set_of the SET list, so that the rest of a poll treats watched and attached tables alike.
+-- A status column may be text, an enum or a number, and applications differ in the case of their words. So a text
+-- status is matched in any case, and written as the table spells it.
+
+-- The settings of an attached table as the equivalent watch, without retry_set. A column that the caller may not read
+-- is left out: the trigger reads it, and the poller needs only the key, the status and the org.
 create or replace function mend._as_watch(s mend._source) returns mend._watch
 language plpgsql stable as $$
 declare
@@ -18,7 +23,8 @@ begin
     w.failed_when := mend._has_status(s, quote_ident(s.table_name), s.failed_statuses);
     w.done_when := mend._has_status(s, quote_ident(s.table_name), s.done_statuses);
 
-    -- Of an enum, only the labels that it has can be named.
+    -- A status of `cancelled` or `canceled` cancels the task, unless mend.attach gave it another meaning. For an enum,
+    -- only its own labels can be used, since any other literal would be an error.
     select array_agg(v.status order by v.status) into cancelled
     from pg_catalog.pg_attribute a
     join pg_catalog.pg_type y on y.oid = a.atttypid
@@ -57,10 +63,11 @@ language sql stable as $$
     where a.attrelid = mend._relation(s) and a.attname = s.status_column;
 $$;
 
--- The SET list that puts a row of an attached table back.
+-- The SET list that requeues a row of an attached table.
 --
--- A column of text takes any spelling of the retry status, and workers select only their own. So it is spelt as the
--- column's default or its other rows spell it, or else in the case that every status in the table has.
+-- A text column accepts any spelling of the retry status, but the application's workers select only their own. So the
+-- status is spelt as the column's default or its other rows spell it, or else in the case that every status in the
+-- table has.
 -- Not for gateways: it reads the table that it is given.
 create or replace function mend._retry_set_of(s mend._source) returns text
 language plpgsql as $$
@@ -83,7 +90,7 @@ begin
         select coalesce(
             mode() within group (order by v) filter (where lower(v) = lower(s.retry_status)),
             case
-                -- Any other word was the registrant's own choice.
+                -- Only the default, `pending`, has its case guessed. Any other word was given to mend.attach.
                 when s.retry_status <> 'pending' then s.retry_status
                 when bool_and(v = upper(v)) then 'PENDING'
                 when bool_and(v = initcap(v)) then 'Pending'

@@ -1,5 +1,9 @@
--- Takes the turn at a queue's table until the transaction ends, and returns what is stored of it.
--- Null if another poller has the turn.
+-- The lock and the access check that guard the polling of a job table. A table is polled by one transaction at a time,
+-- the one that has locked its row of mend._read_state. The SECURITY DEFINER functions that a table's poll calls can
+-- also be called directly, so each checks its caller with mend._table_queue.
+
+-- Locks a table's row of mend._read_state until the transaction ends, and returns the table's stored source, watch and
+-- read state. Returns null, without waiting, if another transaction has the lock.
 create or replace function mend._lock_read_state(queue text) returns mend._table
 language plpgsql strict
 security definer set search_path = pg_catalog, pg_temp
@@ -22,7 +26,8 @@ begin
 end;
 $$;
 
--- A table's queue, for its own login or for an admin who could become that.
+-- The queue of a watched or attached table. Refuses the caller unless it is logged in as the queue's `run_as` role, or
+-- is an admin of the queue and a member of that role.
 create or replace function mend._table_queue(queue text, scopes text[]) returns mend._queue
 language plpgsql as $$
 declare

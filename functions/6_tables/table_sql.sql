@@ -1,12 +1,17 @@
--- Works out the pieces of SQL for a table whose source, and watch if it has one, are filled in.
+-- Builds the pieces of SQL from which every statement on a user's job table is made. mend._table_of turns a watch's
+-- expressions into the fields of a mend._table, such as the row's key as text and the condition that it has failed.
+-- mend._rows_with and mend._row_join select rows by key and match them to tasks. Nothing here reads the table itself;
+-- read.sql, rows.sql and discover.sql run the result.
+
+-- Returns `t` with its pieces of SQL filled in. It must come with its source, and with its watch unless it is attached.
 create or replace function mend._table_of(t mend._table) returns mend._table
 language plpgsql as $$
 declare
     w constant mend._watch := case when (t.watch).key_from is null then mend._as_watch(t.source) else t.watch end;
     relation constant regclass := mend._relation(t.source);
     columns constant text[] := mend._key_columns(relation, w.key_from);
-    -- A row that is done or cancelled is that, whatever else it says.
-    -- postgres_fdw sends IS DISTINCT FROM to a shard, but not IS NOT TRUE.
+    -- A row that is done or cancelled is never failed or stuck, whatever the other expressions say. The test is IS
+    -- DISTINCT FROM, which postgres_fdw sends to a shard, as it does not IS NOT TRUE.
     is_ours constant text := format(
         '%s and %s is distinct from true and %s is distinct from true',
         mend._expression(w.only_when, 'boolean', 'true'),
@@ -32,7 +37,7 @@ begin
         join pg_catalog.pg_type y on y.oid = a.atttypid;
     end if;
 
-    -- A key of several columns is written as a JSON array. With a null in it, it is no key.
+    -- A key of several columns is written as a JSON array. If any of them is null, the row has no key.
     t.key := case
         when cardinality(t.key_parts) = 1 then format($sql$nullif(concat(%s), '')$sql$, t.key_parts[1])
         else format(
@@ -50,19 +55,21 @@ begin
 end;
 $$;
 
--- An expression as an org, a site or a kind of job: made fit to store, since a row cannot be refused for it.
+-- SQL for an expression that gives an org, a site or a kind of job. A row cannot be refused for a bad name, so the
+-- value is cut to 200 characters and loses any chr(31), which such a name may not contain.
 create or replace function mend._name_from(given text) returns text
 language sql stable as $$
     select format($sql$nullif(left(replace(%s, chr(31), ' '), 200), '')$sql$, mend._expression(given, 'text'));
 $$;
 
--- One of a registrant's expressions, fit to stand inside a statement. The line break ends a comment.
+-- A user's expression, bracketed and cast so that it can stand inside a statement. The line break ends any comment at
+-- the end of the expression.
 create or replace function mend._expression(given text, type_name text, otherwise text default 'null') returns text
 language sql immutable as $$
     select '(' || coalesce(given, otherwise) || e'\n)::' || type_name;
 $$;
 
--- What joins rows of the table, `r`, to the tasks asked about, `d`, whose ids, keys and orgs are $1, $2 and $3:
+-- The SQL that joins rows of the table, `r`, to the tasks asked about, `d`, whose ids, keys and orgs are $1, $2 and $3:
 -- the columns that `r` must select, and the FROM clause.
 --
 -- Keys are compared in their own types. The join is a full one because that cannot be planned as a nested loop.
@@ -85,8 +92,8 @@ $$;
 
 -- A condition that picks the rows with these keys and, if given, orgs.
 --
--- It names the values outright. An index can then serve it whatever the statistics say, and postgres_fdw and
--- Citus can send it to their shards, which they could not do with a join.
+-- The values are written as literals. An index can then serve the condition whatever the statistics say, and
+-- postgres_fdw and Citus can send it to their shards, which they could not do with a join.
 create or replace function mend._rows_with(t mend._table, keys text[], orgs text[]) returns text
 language plpgsql stable as $$
 declare
@@ -100,7 +107,7 @@ begin
         return format(any_of, t.key_parts[1], keys, t.key_types[1]);
     end if;
 
-    -- One arm for each value of the leading columns.
+    -- One OR arm for each combination of the org and the leading key columns, with a list of values for the last.
     return (
         select '(' || string_agg(arm.condition, ' or ') || ')'
         from (
@@ -138,7 +145,8 @@ begin
 end;
 $$;
 
--- A digest of what makes a row one of a queue's failures. Two looks can be compared only if they agree in it.
+-- A digest of the settings that decide which rows are a queue's failures. A read can be compared with the one before
+-- only if both have the same digest.
 create or replace function mend._definition(t mend._table) returns text
 language sql stable as $$
     select hashtextextended(row(
@@ -150,7 +158,7 @@ language sql stable as $$
     )::text, 0)::text;
 $$;
 
--- The statements that make a look read only the rows that it is after.
+-- The CREATE INDEX statements that would let a read scan only the failed and stuck rows, for mend.watches.advice.
 create or replace function mend._index_for(t mend._table) returns text
 language plpgsql stable as $$
 declare
@@ -159,7 +167,7 @@ declare
         'create index %son %I.%I',
         (select 'concurrently ' from pg_catalog.pg_class c where c.oid = t.relation and c.relkind <> 'p'),
         (t.source).schema_name, (t.source).table_name);
-    -- With the time in it, the index also finds the newest failures.
+    -- An index on the time of failure also serves a partial read, which wants only the newest failures.
     ordered_by constant text := coalesce(
         quote_ident((mend._key_columns(t.relation, w.failed_since))[1]), format('(%s)', t.key_parts[1]));
 begin

@@ -1,10 +1,21 @@
+-- The capture triggers of an attached table, which report a failure or a success inside the application's own
+-- transaction. mend._place_triggers creates them, and they enter at mend._capture. The rule throughout is that the
+-- application's write must not fail or be kept waiting. So a failed row is first only inserted into
+-- mend._pending_failure, and whatever the trigger then cannot do at once is left for the next poll.
+--
+-- The rows of one statement share three transaction-local settings, each named with the queue's id at its end:
+--
+--   mend.last_row_       The ctid of the statement's last row to fire the trigger.
+--   mend.first_pending_  The id of the statement's first pending failure that the trigger has yet to try to ingest.
+--   mend.quiet_rows_     How many consecutive rows have succeeded with no task to close.
+
 -- Makes the capture triggers of a queue match its source: on that table, or nowhere.
 --
 -- They are row triggers with WHEN, which cost an unrelated UPDATE almost nothing and, unlike statement
 -- triggers, see writes made straight to a partition. There is none on DELETE, because a row that moves
 -- between partitions would look deleted; the poller finds deleted rows itself.
 --
--- Every writer of the table queues up behind a request for its lock, so this soon gives up.
+-- Every writer of the table queues up behind a request for its lock, so the lock timeout is short.
 -- Not for gateways: it changes the triggers of the table that it is given.
 create or replace function mend._place_triggers(s mend._source) returns void
 language plpgsql set lock_timeout = '400ms' as $$
@@ -36,7 +47,7 @@ begin
         ) v (name, event, condition, statuses, kind)
         where relation is not null
     loop
-        -- Every row's WHEN is tested before any trigger runs, so the setting ends up naming the last.
+        -- Every row's WHEN is tested before any AFTER trigger runs, so mend.last_row_ ends up with the last row's ctid.
         perform 'pragma:disable:security_warnings';
         execute format(
             'create or replace trigger %I after %s on %s for each row '
@@ -51,10 +62,11 @@ exception when lock_not_available then
 end;
 $$;
 
--- The trigger on an attached table. It runs as pg_mend's owner, so the application needs no grant.
+-- The trigger function. It runs as pg_mend's owner, so the application needs no grant. Its arguments are the queue's id
+-- and the statuses that the trigger fires on: `failed`, `done` or `any`.
 --
--- It is called for every job that succeeds, so it sets up as little as it can. Once 32 rows in a row have succeeded
--- with no task to close, the rest of the statement's are only counted; the poller closes any task among them.
+-- It is called for every job that succeeds, so it sets up as little as it can. Once 32 consecutive rows have succeeded
+-- with no task to close, the statement's further successes are only counted, and the poller closes any task among them.
 create or replace function mend._capture() returns trigger
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -77,9 +89,9 @@ begin
 end;
 $$;
 
--- Notes a failed row as a sighting, which cannot fail or wait, and then tries to do at once what the next poll would.
--- The failures of one statement are taken in together. Whatever has become of the queue or the columns, the
--- application's write goes through.
+-- Handles one row for the trigger. A failed row becomes a pending failure, by an insert that cannot conflict or wait,
+-- and the statement's pending failures are ingested together at its last row. A row that is done closes its task.
+-- Whatever has become of the queue or the columns, the application's write goes through.
 -- Not for gateways: it reads the columns that its arguments lead to.
 create or replace function mend._capture_row(
     queue bigint, fired_on regclass, old anyelement, new anyelement, is_last boolean
@@ -98,7 +110,7 @@ declare
     captured mend._row[];
     r mend._row;
     has_failed boolean;
-    said mend._row_details;
+    row_details mend._row_details;
     id bigint;
 begin
     select * into s from mend._source x where x.queue_id = queue and x.capture;
@@ -122,7 +134,7 @@ begin
     scope := mend._scope_in(q, left(replace(r.org, chr(31), ' '), 200), left(replace(r.site, chr(31), ' '), 200));
     has_failed := mend._fold(r.status) = any (lower(s.failed_statuses::text)::text[]);
 
-    -- A breaker must hear of successes and failures in the order of their rows.
+    -- A breaker must count successes and failures in the order of their rows, so those that were put off go first.
     if quiet > 32 or (first_pending is not null and not has_failed) then
         perform mend._ingest_in_trigger(q, scope, s, skipped => quiet - 32, first_pending => first_pending);
         first_pending := null;
@@ -132,11 +144,11 @@ begin
     if has_failed then
         quiet := 0;
         if (mend._fold((captured[2]).status) = any (lower(s.failed_statuses::text)::text[])) is not true then
-            said.message := mend._clean_message(r.message);
-            said.title := left(r.title, 1000);
-            said.owner := left(r.owner, 200);
+            row_details.message := mend._clean_message(r.message);
+            row_details.title := left(r.title, 1000);
+            row_details.owner := left(r.owner, 200);
             insert into mend._pending_failure (queue_id, org, site, key, origin, xact, since, details)
-            values (queue, scope.org, scope.site, r.key, 'capture', pg_current_xact_id(), mend.now(), said)
+            values (queue, scope.org, scope.site, r.key, 'capture', pg_current_xact_id(), mend.now(), row_details)
             returning pending_id into id;
             first_pending := coalesce(first_pending, id);
         end if;
@@ -155,9 +167,10 @@ begin
 end;
 $$;
 
--- An expression that reads a mend._row from `alias`, a row of `relation`. Capture runs it with the owner's
--- rights, so it must call nothing of a user's. concat() goes through each type's output function, where a
--- cast or to_jsonb() might not. A column that is gone reads as null, because `r.name` would call name(r).
+-- An expression that reads a mend._row from `alias`, a row of `relation`. The trigger runs it with the owner's rights,
+-- so it must call no function of a user's. concat() goes through each type's output function, where a cast or
+-- to_jsonb() might call a user's cast. A column that is gone is written as null, because PostgreSQL would take `r.name`
+-- for a call of name(r).
 create or replace function mend._row_reader(s mend._source, relation regclass, alias text) returns text
 language plpgsql stable as $$
 declare
@@ -179,11 +192,12 @@ begin
 end;
 $$;
 
--- Does inside the application's transaction what the next poll would do: counts the failures that this transaction
--- has sighted, or successes. Returns whether it closed a task.
+-- Does inside the application's transaction what the next poll would do. It counts `skipped` successes for breakers and
+-- retry budgets, ingests this transaction's pending failures from `first_pending` on, and closes the task of
+-- `done_key`. Returns whether it closed a task.
 --
--- Where that would wait or fail, it steps aside. Under SERIALIZABLE it always does, since even reading what other
--- transactions write could make the application's fail later.
+-- If that would wait or fail, the work is rolled back and left to the poller. Under SERIALIZABLE it is never tried,
+-- since even reading what other transactions write could make the application's transaction fail later.
 create or replace function mend._ingest_in_trigger(
     q mend._queue, scope mend._scope, s mend._source, first_pending bigint default null, done_key text default null,
     skipped integer default 0
@@ -209,7 +223,7 @@ begin
                 select x.pending_id from mend._pending_failure x
                 where x.queue_id = q.queue_id and (x.origin = 'capture') = true and x.pending_id >= first_pending
                     and x.xact = pg_current_xact_id()
-            ), null, is_at_once => true);
+            ), null, is_in_trigger => true);
         end if;
         if done_key is not null then
             perform from mend._known(q.queue_id, scope.org, done_key) k where k.is_gone;

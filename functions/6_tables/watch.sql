@@ -1,4 +1,10 @@
--- Runs with the caller's rights and path, so that the expressions mean what they mean to them.
+-- `mend.watch` registers a job table, so that polls turn its failed rows into tasks and requeue those rows when a retry
+-- is due. A watch is a row of mend._watch, which holds SQL expressions over a row of the table. Each comes from this
+-- call, an earlier call or a library's preset (presets.sql), in that order of precedence. The expressions are the
+-- user's code, so a poll runs them only under the queue's `run_as` login, and never with the rights of pg_mend's owner.
+-- poll_table.sql is where a poll takes over, and the view `mend.watches` shows its progress.
+
+-- Runs with the caller's rights and search path, so that names in the expressions resolve as the caller expects.
 create or replace function mend.watch(
     queue text,
     source regclass,
@@ -62,7 +68,8 @@ declare
     login text;
     problem text;
 begin
-    -- Those of an earlier call may be another role's code, which even parsing can run.
+    -- Only the expressions from this call or the preset are checked. One that is kept from an earlier call may be
+    -- another role's code, and even parsing it can run that code.
     perform mend._require_sql(x.argument, x.given, x.statement) from mend._statements_of(source, w) x
     where x.argument <> 'retry_query' and (arguments ->> x.argument is not null or x.argument <> all (w.given));
 
@@ -77,7 +84,8 @@ begin
             using errcode = '42501', hint = 'The poller needs to read the table, and to update what it resets.';
     end if;
 
-    -- Under any other login, the first poll tells the old failures from the new as best it can.
+    -- Only the `run_as` login may run the expressions and record which rows have already failed. For any other caller,
+    -- the first poll has to tell old failures from new ones by their age; see mend._list_failed.
     if login = session_user and current_user = session_user then
         perform mend._refuse_sql(f.argument, f.given, f.problem) from mend._fault_in(source, w) f;
         perform from mend._poll_table(queue, 'register', null);
@@ -98,8 +106,8 @@ end;
 $$;
 
 comment on function mend.watch is
-'Follows a job table with no trigger, creating the queue if need be. Each `poll` takes in the rows that meet '
-'`failed_when`, and puts them back with `retry_set` or `retry_function` when their retry is due. Arguments '
+'Follows a job table with no trigger, creating the queue if need be. Each `poll` ingests the rows that meet '
+'`failed_when`, and requeues them with `retry_set` or `retry_function` when their retry is due. Arguments '
 'that end in `_when`, `_from` and `_since` are SQL expressions over a row, and a known library''s table needs '
 'none. Only a poller logged in as `run_as`, by default you, evaluates them. `retry => false` only observes. '
 '`backfill` adopts rows that have already failed, as dead letters. Role: admin.';
@@ -126,23 +134,24 @@ inner join mend._queue as q on l.queue_id = q.queue_id
 inner join mend._source as s on l.queue_id = s.queue_id
 left join mend._watch as w on l.queue_id = w.queue_id;
 
-comment on view mend.watches is 'Each watched or attached table, and how far the last look at it got.';
+comment on view mend.watches is 'Each watched or attached table, and how far the last read of it got.';
 comment on column mend.watches.queue is 'The name of the queue.';
 comment on column mend.watches.org is 'The organization, if any.';
 comment on column mend.watches.site is 'The site, if any.';
 comment on column mend.watches.source is 'The table.';
 comment on column mend.watches.preset is 'The library that it belongs to, if any.';
-comment on column mend.watches.retry is 'Whether failed rows are put back. If not, the table is only observed.';
+comment on column mend.watches.retry is 'Whether failed rows are requeued. If not, the table is only observed.';
 comment on column mend.watches.capture is 'Whether a trigger reports failures at once.';
-comment on column mend.watches.looked_at is 'When it was last looked at; null before the first look.';
+comment on column mend.watches.looked_at is 'When it was last read; null before the first read.';
 comment on column mend.watches.read_from is
-'Most looks read only the failures since this time. Null if each reads them all.';
+'Most reads cover only the failures since this time. Null if each covers them all.';
 comment on column mend.watches.failed_rows is 'How many of its rows were failed when all were last read.';
-comment on column mend.watches.rows_read is 'About how many rows the last look had to read.';
+comment on column mend.watches.rows_read is 'About how many rows the last read had to scan.';
 comment on column mend.watches.problem is 'What the last poll found wrong with its expressions or keys, if anything.';
-comment on column mend.watches.advice is 'The CREATE INDEX to run, if a look reads far more than it finds.';
+comment on column mend.watches.advice is 'The CREATE INDEX to run, if a read scans far more than it finds.';
 
--- A watch with the arguments of one call over those that it had, and its preset's values beneath them.
+-- Builds the watch that a call of mend.watch asks for, without storing it. The call's `arguments` override those given
+-- for the `former` watch, which override the preset's settings. `reset` names earlier arguments to forget.
 create or replace function mend._amend_watch(
     former mend._watch, relation regclass, preset text, arguments jsonb, reset text[]
 )
@@ -153,9 +162,10 @@ declare
         select mend._word(f, 'reset', array(select jsonb_object_keys(arguments)) || 'preset'::text)
         from unnest(reset) f);
     named constant jsonb := jsonb_strip_nulls(arguments || jsonb_build_object('preset', preset));
-    ways_back constant text[] := array['retry_set', 'retry_function', 'retry_query'];
+    -- These are alternatives, so giving one of them drops the others.
+    requeue_keys constant text[] := array['retry_set', 'retry_function', 'retry_query'];
     given jsonb;
-    known record;
+    library record;
     settings jsonb;
     watch mend._watch;
     note text;
@@ -165,28 +175,29 @@ begin
         'left out when retry_set is given');
     select coalesce(jsonb_object_agg(f.key, f.value), '{}') || named into given
     from jsonb_each(to_jsonb(former)) f
-    where f.key = any (former.given) and f.key <> all (resets) and not (f.key = any (ways_back) and named ?| ways_back);
+    where f.key = any (former.given) and f.key <> all (resets)
+        and not (f.key = any (requeue_keys) and named ?| requeue_keys);
 
-    select * into known from mend._preset_for(relation, nullif(mend._fold(given ->> 'preset'), 'none'));
-    -- A caller who describes the table need not be told that it resembles one which pg_mend does not know.
+    select * into library from mend._preset_for(relation, nullif(mend._fold(given ->> 'preset'), 'none'));
+    -- A table that resembles an unknown version of a library's is no error if the caller describes it with failed_when.
     if mend._fold(given ->> 'preset') = 'none'
-        or (known.problem is not null and not given ? 'preset' and given ? 'failed_when')
+        or (library.problem is not null and not given ? 'preset' and given ? 'failed_when')
     then
         settings := jsonb_build_object('preset', case when given ? 'preset' then 'none' end);
-    elsif known.problem is not null then
-        raise exception '%', known.problem
+    elsif library.problem is not null then
+        raise exception '%', library.problem
             using errcode = '22023', hint = 'Describe the table with failed_when and the other arguments instead.';
     else
-        settings := coalesce(known.settings, '{}') || jsonb_build_object('preset', known.name);
-        note := known.note;
+        settings := coalesce(library.settings, '{}') || jsonb_build_object('preset', library.name);
+        note := library.note;
     end if;
 
-    settings := settings - case when given ?| ways_back then ways_back else '{}' end
+    settings := settings - case when given ?| requeue_keys then requeue_keys else '{}' end
         - case when given ? 'deleted_means' then 'deleted_from' else '' end;
     watch := jsonb_populate_record(null::mend._watch, '{"retry": true}' || settings || (given - 'preset'));
     watch.given := array(select jsonb_object_keys(given));
     watch.search_path := concat_ws(', ',
-        -- A library's triggers expect to find its schema.
+        -- A library's triggers may name its other objects without their schema.
         (select c.relnamespace::regnamespace from pg_catalog.pg_class c
             where c.oid = relation and watch.preset <> 'none'),
         nullif(nullif(current_setting('search_path'), ''), '""'));
@@ -212,8 +223,8 @@ begin
 end;
 $$;
 
--- The half of watch that needs the owner's rights. It takes the expressions on trust, since they will run only
--- under a role of which the caller is a member.
+-- The half of mend.watch that needs the owner's rights: checks for conflicts and stores the watch. It does not check
+-- the expressions, since they will run only under a role of which the caller is a member.
 create or replace function mend._save_watch(queue text, relation regclass, w mend._watch, run_as text, reason text)
 returns void
 language plpgsql
@@ -232,12 +243,14 @@ begin
         raise exception 'permission denied for %: it takes SELECT', relation
             using errcode = '42501', hint = 'Ask its owner for that, or have them register it.';
     end if;
-    -- Handing the expressions to another role would change what they can do.
+    -- The caller must also be a member of the present `run_as` role. Handing that role's expressions to another would
+    -- change what they can do.
     perform mend._run_as(q, null) where former.queue_id is not null and to_regrole(quote_ident(q.run_as)) is not null;
 
     if exists (select from mend._task t where t.queue_id = q.queue_id and t.closed_at is null) and (
         (former.org_from is null) <> (w.org_from is null) and former.queue_id is not null
-        -- Following a column that was renamed is fine.
+        -- Open tasks find their rows by key, so the key must not change. If the former key's column is no longer there,
+        -- as after a rename, its columns are null and the change is allowed.
         or mend._key_columns(relation, former.key_from) <> coalesce(mend._key_columns(relation, w.key_from), '{}')
     ) then
         perform mend._wrong_state(
@@ -268,7 +281,8 @@ begin
 end;
 $$;
 
--- Makes ready for the looks at a table that has just been registered, or registered again.
+-- Creates the row of mend._read_state for a newly registered table. Registering the table again clears its recorded
+-- problem and keeps the progress of its reads.
 create or replace function mend._init_read_state(queue text, backfill boolean) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp

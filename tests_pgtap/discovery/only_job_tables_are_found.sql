@@ -33,7 +33,7 @@ select results_eq(
     ('public.oban_jobs', 'oban', null, false, false),
     ('public.outbox', null, 0, true, false),
     ('public.vague_jobs', null, 1, false, true)$$,
-    'job tables are listed, and those in doubt are only observed'
+    'job tables are listed, and the uncertain ones are only observed'
 );
 select alike(statement, '-- The preset oban is for %lacks column errors%', 'an unknown version is not guessed at')
 from mend.discover() where preset = 'oban';

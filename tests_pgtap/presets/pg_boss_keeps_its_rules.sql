@@ -1,4 +1,4 @@
--- What a put-back must respect in pg-boss's table. Its workers are run in python/tests/libraries.
+-- What a requeue must respect in pg-boss's table. Its workers are run in python/tests/libraries.
 begin;
 select no_plan();
 set local client_min_messages = warning;

@@ -1,4 +1,4 @@
--- The retry loop on an attached table, from the first failure to the top of the ladder.
+-- The retry loop on an attached table, from the first failure to the last level of escalation.
 begin;
 select no_plan();
 
@@ -14,7 +14,7 @@ select results_eq(
     $$ values ('requeued', 2::bigint) $$, 'a dry run says what is due'
 );
 select is(test.status(1), 'failed', 'and changes nothing');
-select is(test.poll(), '{"requeued": 2}', 'the rows go back after 2 minutes');
+select is(test.poll(), '{"requeued": 2}', 'the rows are requeued after 2 minutes');
 select is(test.status(1), 'pending', 'to the retry status');
 select is(test.poll(), '{}', 'once');
 
@@ -41,7 +41,7 @@ select results_eq(
 );
 
 select is(mend.redrive(queue => 'jobs'), 1, 'a redrive');
-select is(test.poll(), '{"requeued": 1}', 'puts the row back at the next poll');
+select is(test.poll(), '{"requeued": 1}', 'requeues the row at the next poll');
 select test.poll('3 days');
 select is(test.state('1'), 'dead', 'and if it stays silent it is a dead letter again');
 

@@ -1,4 +1,4 @@
--- More rows than one batch holds fail in one statement, and polls put them back.
+-- More rows than one batch holds fail in one statement, and polls requeue them.
 begin;
 select no_plan();
 
@@ -13,8 +13,8 @@ select mend.attach('big', 'big');
 update big set status = 'failed';
 select is((select waiting from mend.summary()), 10100::bigint, 'each row has a task');
 select test.advance('2 min');
-select is(test.poll(), '{"requeued": 10100}', 'one poll takes as many turns as that needs');
-select is_empty($$ select from big where status <> 'pending' $$, 'and every row goes back');
+select is(test.poll(), '{"requeued": 10100}', 'one poll takes as many batches as that needs');
+select is_empty($$ select from big where status <> 'pending' $$, 'and every row is requeued');
 
 select * from finish();
 rollback;

@@ -44,7 +44,7 @@ update jobs set status = 'failed' where id = 5;
 select mend.report_failure('jobs', '5', 'disk full', class => 'permanent');
 select is(
     array(select payload ->> 'message' from mend.claim('mender', 9)), '{disk full}',
-    'a recovery hears the report'
+    'a recovery gets the report'
 );
 update jobs set status = 'failed' where id = 6;
 select mend.report_failure('jobs', '6', 'disk full', class => 'permanent');

@@ -1,4 +1,4 @@
--- Only a row that still has a failed status, and not for too long, is put back.
+-- Only a row that still has a failed status, and not for too long, is requeued.
 begin;
 select no_plan();
 
@@ -14,7 +14,7 @@ delete from jobs where id = 4;
 select is(
     test.poll('2 min'),
     '{"requeued": 1, "awaiting_outcome": 1, "closed_as_done": 1, "closed_as_cancelled": 1, "closed_as_deleted": 1}',
-    'the poll looks at each'
+    'the poll checks each'
 );
 select is(
     array(select status from jobs where id < 6 order by id), '{running,completed,cancelled,pending}',
@@ -27,7 +27,7 @@ select is(
 select is(test.status(9), 'failed', 'a row that failed before attach is not revived');
 
 select test.poll('2 days');
-select is(test.state('5'), 'running', 'a row that was put back has no lease to lose');
+select is(test.state('5'), 'running', 'a row that was requeued has no lease to lose');
 update jobs set status = 'completed' where id = 1;
 select test.poll('1 day');
 select is(test.state('1'), 'succeeded', 'at max_age, one that has finished quietly closes');

@@ -39,7 +39,7 @@ select throws_ok($$ select mend.enqueue('jobs') $$, 'MN003', null, 'or enqueued'
 select throws_ok($$ select mend.drop_queue('jobs') $$, 'MN003', null, 'and which is not dropped while attached');
 select mend.create_queue('busy'), mend.enqueue('busy');
 select throws_ok(
-    $$ select mend.attach('busy', 'moods', done_status => 'done') $$, 'MN003', null, 'a queue has one door'
+    $$ select mend.attach('busy', 'moods', done_status => 'done') $$, 'MN003', null, 'a queue has one kind'
 );
 
 select mend.detach('jobs'), mend.detach('jobs');

@@ -1,4 +1,4 @@
--- Rows that fail again as they are put back, move to another org, or belong to another table.
+-- Rows that fail again as they are requeued, move to another org, or belong to another table.
 begin;
 select no_plan();
 
@@ -18,7 +18,7 @@ update jobs set owner = 'b' where id = 2;
 select test.poll('2 min');
 select results_eq(
     $$ select state, attempt, test.wait('1') from test.task('1') $$, $$ values ('waiting', 2, interval '4 min') $$,
-    'a row that fails again as it is put back keeps its next retry'
+    'a row that fails again as it is requeued keeps its next retry'
 );
 select is(test.state('2'), 'cancelled', 'one given to another org closes the task of the former');
 
@@ -36,7 +36,7 @@ select throws_ok($$ select mend.attach('jobs', 'jobs', key_column => 'title') $$
 create table derived (id integer primary key, state text, status text generated always as (state) stored);
 select throws_ok(
     $$ select mend.attach('d', 'derived') $$, '22023', $$bad column: 'status'$$,
-    'a generated status cannot be put back'
+    'a generated status cannot be requeued'
 );
 select mend.attach('d', 'derived', status_column => 'state', failed_status => 'broken');
 select throws_ok(

@@ -19,7 +19,7 @@ update labelled set status = 'Canceled';
 select test.poll('5 min');
 select is(test.state('1'), 'cancelled', 'an attached row that is cancelled closes its task, in any case or padding');
 select is(test.state('2'), 'cancelled', 'also by the label of an enum');
-select is(test.state('3'), 'running', 'an enum with no such label is put back as ever');
+select is(test.state('3'), 'running', 'an enum with no such label is requeued as ever');
 select is(test.state('4'), 'running', 'and so is a status of that name which attach was told means failed');
 
 select * from finish();

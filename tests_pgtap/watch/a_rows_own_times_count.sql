@@ -25,7 +25,7 @@ select results_eq(
     $$ select class, message from mend.dashboard where key = '3' $$,
     $$ values ('timeout', 'still running after 00:10:00: its worker may have crashed') $$, 'with a timeout'
 );
-select is(test.poll('2 min'), '{"requeued": 1}', 'it is put back like any other');
+select is(test.poll('2 min'), '{"requeued": 1}', 'it is requeued like any other');
 select is(test.poll('30 min'), '{}', 'a start that retry_set left in place is not another crash');
 update outbox set started_at = mend.now() where id = 3;
 select is(test.poll('11 min'), '{"failures_seen": 1}', 'but a new one is');

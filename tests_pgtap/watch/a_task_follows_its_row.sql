@@ -19,7 +19,7 @@ select is(test.poll(), '{}', 'once');
 
 select test.poll('2 min');
 delete from outbox where id = 3;
-select is(test.poll(), '{"closed_as_done": 1}', 'a row that vanishes after it was put back has succeeded');
+select is(test.poll(), '{"closed_as_done": 1}', 'a row that vanishes after it was requeued has succeeded');
 
 insert into outbox (id, gave_up_at, last_error) values (5, mend.now(), 'timed out');
 select test.poll();
@@ -29,7 +29,7 @@ select results_eq(
 );
 
 update outbox set gave_up_at = null where id = 5;
-select is(test.poll(), '{"awaiting_outcome": 1}', 'a row that someone else put back is awaited');
+select is(test.poll(), '{"awaiting_outcome": 1}', 'a row that someone else requeued is awaited');
 select test.poll('59 min');
 select ok((select ok from mend.health() where name = 'overdue'), 'for an hour');
 select test.poll('1 min');

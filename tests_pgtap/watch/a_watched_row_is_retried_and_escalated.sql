@@ -8,9 +8,9 @@ select is_empty(
 
 select test.give_up('{1,2}');
 select is_empty('select from mend.tasks', 'a failure is unseen until a poll');
-select is(test.poll(), '{"failures_seen": 2}', 'which takes it in');
+select is(test.poll(), '{"failures_seen": 2}', 'which ingests it');
 select is(test.poll('119 s'), '{}', 'once');
-select is(test.poll('1 s'), '{"requeued": 2}', 'and puts it back when its retry is due');
+select is(test.poll('1 s'), '{"requeued": 2}', 'and requeues it when its retry is due');
 select is(test.given_up(), '{}', 'with retry_set');
 
 update outbox set sent_at = now() where id = 2;
@@ -31,7 +31,7 @@ select throws_ok(
     $$ select mend.redrive(array[test.id('1')], payload => '1') $$, 'MN003', null, 'a row takes no payload'
 );
 select mend.redrive(queue => 'outbox');
-select is(test.poll(), '{"requeued": 1}', 'a redrive puts it back');
+select is(test.poll(), '{"requeued": 1}', 'a redrive requeues it');
 update outbox set sent_at = now() where id = 1;
 select test.poll();
 select is((select state from mend.incidents), 'closed', 'and its success closes the incident');

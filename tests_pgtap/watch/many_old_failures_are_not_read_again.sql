@@ -9,7 +9,7 @@ select test.outbox($$ failed_since => 'gave_up_at' $$);
 select alike(
     (select detail from mend.health() where name = 'looks' and not ok),
     'outbox: a look reads 70000 rows. Run: create index concurrently on public.outbox (gave_up_at) where gave_up_at%',
-    'health gives the index that a look lacks'
+    'health gives the index that a read lacks'
 );
 do $$ begin execute (select replace(advice, 'concurrently ', '') from mend.watches); end $$;
 analyze outbox;
@@ -24,19 +24,19 @@ select results_eq(
 );
 select alike(
     (select detail from mend.explain(test.id('1')) where event = 'look'),
-    'public.outbox was last looked at then. Every failure before %', 'explain says how far the look got'
+    'public.outbox was last looked at then. Every failure before %', 'explain says how far the read got'
 );
 
 select test.poll('1 min');
 update outbox set gave_up_at = mend.now() - interval '1 day' where id = 1;
-select is(test.poll(), '{"failures_seen": 1}', 'a row that was put back is followed whatever time it gives');
+select is(test.poll(), '{"failures_seen": 1}', 'a row that was requeued is followed whatever time it gives');
 select is(test.wait('1'), '4 min', 'and waits from no earlier than that');
 
 -- As if the table had been watched for longer than that.
 update mend._read_state set began_at = began_at - interval '2 days';
 update outbox set gave_up_at = mend.now() - interval '1 day' where id = 2;
 select is(test.poll() -> 'failures_seen', null, 'a backdated failure is passed over');
-select is(test.poll('1 hour') -> 'failures_seen', '1', 'until the hourly look at them all');
+select is(test.poll('1 hour') -> 'failures_seen', '1', 'until the hourly read of them all');
 
 select * from finish();
 rollback;

@@ -47,14 +47,14 @@ select mend.watch('outbox', 'outbox', error_from => '1 / why::integer');
 select ok((select ok from mend.health() where name = 'sources'), 'watch puts it right');
 select is(
     (select message from mend.dashboard where key = '2'), 'its error could not be read: division by zero',
-    'and takes in what failed meanwhile, also a row that an expression raises on'
+    'and ingests what failed meanwhile, also a row that an expression raises on'
 );
 
 select mend.watch('outbox', 'outbox', done_when => '1 / (id - 20) > 9');
 insert into outbox (id, gave_up_at) values (20, mend.now());
 select is(
     test.poll(), '{"requeued": 1, "drifted: outbox: its rows could not be read: division by zero": 0}',
-    'a condition that raises is named too, and due rows still go back'
+    'a condition that raises is named too, and due rows are still requeued'
 );
 
 select * from finish();

@@ -13,7 +13,7 @@ select mend.watch(
 update "Odd %s's" set state = 'failed' where "Job Id" > 1 or "Shop" = 'a''s';
 select test.poll();
 select is((select message from mend.dashboard where key = '["a''s", "1"]'), '50% off', 'a key of two columns');
-select is(test.poll('2 min'), '{"requeued": 1199}', 'goes back in sets');
+select is(test.poll('2 min'), '{"requeued": 1199}', 'is requeued in sets');
 update "Odd %s's" set state = 'ok' where "Job Id" = 1;
 select is(test.poll(), '{"closed_as_done": 1}', 'and is closed only by its own row');
 
@@ -39,7 +39,7 @@ select results_eq(
     'a view over a join, shared by two queues'
 );
 select test.poll('2 min');
-select is(array(select tries from jobs order by id), '{1,1,0,0}', 'is put back by a function, once for each row');
+select is(array(select tries from jobs order by id), '{1,1,0,0}', 'is requeued by a function, once for each row');
 select throws_ok(
     $$ select mend.watch('all', 'troubled', failed_when => 'message is not null', retry_function => 'try_again') $$,
     'MN003', null, 'no two queues retry one row'

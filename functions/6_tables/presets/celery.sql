@@ -1,11 +1,12 @@
--- Celery's database result backend (Python). mend._presets explains the keys.
+-- The preset for Celery's database result backend (Python). mend._presets, in presets.sql, explains the keys.
+
 create or replace function mend._preset_celery() returns jsonb
 language sql stable as $$
     select pg_catalog.jsonb_build_object(
         'name', 'celery',
         'versions', 'Celery 5',
         'table', 'celery_taskmeta',
-        'marks', array['task_id status date_done'],
+        'signatures', array['task_id status date_done'],
         'columns', 'task_id status date_done traceback',
         'note', 'Celery keeps only results here, and resetting one would run nothing, so it is only observed.',
         'settings', pg_catalog.jsonb_build_object(

@@ -1,11 +1,12 @@
--- DBOS workflows. mend._presets explains the keys.
+-- The preset for DBOS workflows. mend._presets, in presets.sql, explains the keys.
+
 create or replace function mend._preset_dbos() returns jsonb
 language sql stable as $$
     select pg_catalog.jsonb_build_object(
         'name', 'dbos',
         'versions', 'DBOS up to 3.9',
         'table', 'workflow_status',
-        'marks', array['workflow_uuid executor_id authenticated_user'],
+        'signatures', array['workflow_uuid executor_id authenticated_user'],
         'columns', 'workflow_uuid status name error updated_at',
         'note', 'DBOS replays the stored error of a workflow that is reset, or never starts it, '
             'so it is only observed.',

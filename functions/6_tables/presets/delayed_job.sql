@@ -1,11 +1,13 @@
--- delayed_job on Active Record (Ruby). Its times are UTC, in columns with no zone. mend._presets explains the keys.
+-- The preset for delayed_job on Active Record (Ruby). Its times are UTC, in columns with no zone. mend._presets, in
+-- presets.sql, explains the keys.
+
 create or replace function mend._preset_delayed_job() returns jsonb
 language sql stable as $$
     select pg_catalog.jsonb_build_object(
         'name', 'delayed_job',
         'versions', 'delayed_job 4.1',
         'table', '(.*)delayed_jobs',
-        'marks', array['handler attempts run_at locked_by'],
+        'signatures', array['handler attempts run_at locked_by'],
         'columns', 'id handler last_error run_at locked_at locked_by failed_at',
         'note', 'delayed_job deletes a failed job unless Delayed::Worker.destroy_failed_jobs is false.',
         'settings', pg_catalog.jsonb_build_object(

@@ -1,11 +1,12 @@
--- The database backend of Django's tasks. mend._presets explains the keys.
+-- The preset for the database backend of Django's tasks. mend._presets, in presets.sql, explains the keys.
+
 create or replace function mend._preset_django_tasks_db() returns jsonb
 language sql stable as $$
     select pg_catalog.jsonb_build_object(
         'name', 'django_tasks_db',
         'versions', 'django-tasks-db up to 0.13, from its migration 0012 on',
         'table', 'django_tasks_database_dbtaskresult',
-        'marks', array['task_path args_kwargs status'],
+        'signatures', array['task_path args_kwargs status'],
         'columns', 'id status task_path started_at finished_at exception_class_path traceback',
         'settings', pg_catalog.jsonb_build_object(
             'key_from', 'id',

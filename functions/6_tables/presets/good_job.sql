@@ -1,11 +1,13 @@
--- GoodJob (Ruby). Its times are UTC, in columns with no zone. mend._presets explains the keys.
+-- The preset for GoodJob (Ruby). Its times are UTC, in columns with no zone. mend._presets, in presets.sql, explains
+-- the keys.
+
 create or replace function mend._preset_good_job() returns jsonb
 language sql stable as $$
     select pg_catalog.jsonb_build_object(
         'name', 'good_job',
         'versions', 'GoodJob 4',
         'table', '(.*)good_jobs',
-        'marks', array['serialized_params performed_at finished_at'],
+        'signatures', array['serialized_params performed_at finished_at'],
         'columns', 'id job_class error performed_at finished_at retried_good_job_id',
         'note', 'GoodJob retries a job in Ruby, and no SQL that does the same is verified, so it is only observed.',
         'settings', pg_catalog.jsonb_build_object(

@@ -1,12 +1,13 @@
--- Graphile Worker (Node). mend._presets explains the keys.
+-- The preset for Graphile Worker (Node). mend._presets, in presets.sql, explains the keys.
+
 create or replace function mend._preset_graphile_worker() returns jsonb
 language sql stable as $$
     select pg_catalog.jsonb_build_object(
         'name', 'graphile_worker',
         'versions', 'Graphile Worker 0.16 to 0.18',
-        -- It was `jobs` before 0.16. Today's view of that name lacks the marks.
+        -- It was `jobs` before 0.16. Today's view of that name lacks these columns.
         'table', '_private_jobs|jobs',
-        'marks', array['job_queue_id task_id is_available revision'],
+        'signatures', array['job_queue_id task_id is_available revision'],
         'columns', 'id job_queue_id task_id run_at attempts max_attempts last_error created_at updated_at key '
             'locked_at locked_by',
         'tables', array['_private_tasks', '_private_job_queues'],

@@ -1,11 +1,12 @@
--- Laravel's record of failed jobs (PHP). mend._presets explains the keys.
+-- The preset for Laravel's record of failed jobs (PHP). mend._presets, in presets.sql, explains the keys.
+
 create or replace function mend._preset_laravel() returns jsonb
 language sql stable as $$
     select pg_catalog.jsonb_build_object(
         'name', 'laravel',
         'versions', 'Laravel up to 13, with the database-uuids driver',
         'table', '(.*)failed_jobs',
-        'marks', array['connection queue payload failed_at'],
+        'signatures', array['connection queue payload failed_at'],
         'columns', 'uuid payload exception failed_at',
         'note', 'Laravel retries a job in PHP, on a queue that may not be in this database, so it is only observed.',
         'settings', pg_catalog.jsonb_build_object(

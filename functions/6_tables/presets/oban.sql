@@ -1,11 +1,13 @@
--- Oban (Elixir). Its times are UTC, in columns with no zone. mend._presets explains the keys.
+-- The preset for Oban (Elixir). Its times are UTC, in columns with no zone. mend._presets, in presets.sql, explains the
+-- keys.
+
 create or replace function mend._preset_oban() returns jsonb
 language sql stable as $$
     select pg_catalog.jsonb_build_object(
         'name', 'oban',
         'versions', 'Oban up to 2.23, from its migration 8 on',
         'table', 'oban_jobs',
-        'marks', array['worker args state'],
+        'signatures', array['worker args state'],
         'columns', 'id state worker errors attempt max_attempts scheduled_at attempted_at discarded_at',
         'note', 'Oban''s Pruner deletes discarded jobs after 60 seconds by default, '
             'so raise its max_age above the time that a job may wait for a retry or a redrive.',

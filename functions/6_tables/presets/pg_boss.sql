@@ -1,4 +1,5 @@
--- pg-boss (Node). mend._presets explains the keys.
+-- The preset for pg-boss (Node). mend._presets, in presets.sql, explains the keys.
+
 create or replace function mend._preset_pg_boss() returns jsonb
 language sql stable as $$
     select pg_catalog.jsonb_build_object(
@@ -6,7 +7,7 @@ language sql stable as $$
         'versions', 'pg-boss 10 to 12',
         'table', 'job',
         -- Before version 10 its columns had no underscores.
-        'marks', array['singleton_key singleton_on keep_until', 'singletonkey singletonon keepuntil'],
+        'signatures', array['singleton_key singleton_on keep_until', 'singletonkey singletonon keepuntil'],
         'columns', 'id name state retry_limit retry_count start_after started_on completed_on keep_until '
             'singleton_key output dead_letter policy',
         'note', 'Jobs that have a dead letter queue are left to pg-boss, which copies them there at each failure.',
@@ -23,7 +24,7 @@ language sql stable as $$
             'error_type_from', $e$ output ->> 'name' $e$,
             'traceback_from', $e$ output ->> 'stack' $e$,
             'kind_from', 'name',
-            -- Two policies have no room for a retry beside another job with its key. Each subquery matches an index.
+            -- Two policies allow no retry beside another job with its key. Each subquery matches an index.
             -- A fetch counts as a retry only if the job has started before. Past keep_until it is deleted unrun.
             'retry_query', $e$
                 with superseded as (

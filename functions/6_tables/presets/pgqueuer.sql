@@ -1,11 +1,12 @@
--- PgQueuer (Python). mend._presets explains the keys.
+-- The preset for PgQueuer (Python). mend._presets, in presets.sql, explains the keys.
+
 create or replace function mend._preset_pgqueuer() returns jsonb
 language sql stable as $$
     select pg_catalog.jsonb_build_object(
         'name', 'pgqueuer',
         'versions', 'PgQueuer 1.6',
         'table', '(.*)pgqueuer',
-        'marks', array['entrypoint payload status'],
+        'signatures', array['entrypoint payload status'],
         'columns', 'id status entrypoint priority updated heartbeat execute_after queue_manager_id dedupe_key attempts',
         'tables', array['pgqueuer_log'],
         'note', 'PgQueuer deletes a failed job unless its entrypoint has on_failure="hold", so only those are seen.',

@@ -1,11 +1,12 @@
--- Procrastinate (Python). mend._presets explains the keys.
+-- The preset for Procrastinate (Python). mend._presets, in presets.sql, explains the keys.
+
 create or replace function mend._preset_procrastinate() returns jsonb
 language sql stable as $$
     select pg_catalog.jsonb_build_object(
         'name', 'procrastinate',
         'versions', 'Procrastinate 3.4 to 3.10',
         'table', 'procrastinate_jobs',
-        'marks', array['task_name queue_name status'],
+        'signatures', array['task_name queue_name status'],
         'columns', 'id status task_name queueing_lock abort_requested worker_id',
         'tables', array['procrastinate_events', 'procrastinate_workers'],
         'functions', array['procrastinate_retry_job_v2'],

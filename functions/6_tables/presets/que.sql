@@ -1,12 +1,13 @@
--- Que (Ruby). A running job holds an advisory lock, which a crash releases, so none is ever stuck.
--- mend._presets explains the keys.
+-- The preset for Que (Ruby). A running job holds an advisory lock, which a crash releases, so none is ever stuck.
+-- mend._presets, in presets.sql, explains the keys.
+
 create or replace function mend._preset_que() returns jsonb
 language sql stable as $$
     select pg_catalog.jsonb_build_object(
         'name', 'que',
         'versions', 'Que up to 2.4, from its migration 4 on',
         'table', 'que_jobs',
-        'marks', array['job_class error_count run_at'],
+        'signatures', array['job_class error_count run_at'],
         'columns', 'id job_class args run_at last_error_message last_error_backtrace finished_at expired_at',
         'note', 'Que does not store the error of a job''s last try, so the one shown is from an earlier try.',
         'settings', pg_catalog.jsonb_build_object(

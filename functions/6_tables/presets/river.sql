@@ -1,11 +1,12 @@
--- River (Go). mend._presets explains the keys.
+-- The preset for River (Go). mend._presets, in presets.sql, explains the keys.
+
 create or replace function mend._preset_river() returns jsonb
 language sql stable as $$
     select pg_catalog.jsonb_build_object(
         'name', 'river',
         'versions', 'River up to 0.43, from its migration 6 on',
         'table', 'river_job',
-        'marks', array['kind args state'],
+        'signatures', array['kind args state'],
         'columns', 'id state kind errors attempt max_attempts scheduled_at attempted_at finalized_at metadata '
             'unique_key unique_states',
         'functions', array['river_job_state_in_bitmask'],

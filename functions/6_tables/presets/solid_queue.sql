@@ -1,11 +1,13 @@
--- Solid Queue (Ruby). Its times are UTC, in columns with no zone. mend._presets explains the keys.
+-- The preset for Solid Queue (Ruby). Its times are UTC, in columns with no zone. mend._presets, in presets.sql,
+-- explains the keys.
+
 create or replace function mend._preset_solid_queue() returns jsonb
 language sql stable as $$
     select pg_catalog.jsonb_build_object(
         'name', 'solid_queue',
         'versions', 'Solid Queue 1',
         'table', '(.*)solid_queue_failed_executions',
-        'marks', array['job_id error'],
+        'signatures', array['job_id error'],
         'columns', 'job_id error created_at',
         'tables', array['solid_queue_jobs'],
         'note', 'Solid Queue decides in Ruby whether a retried job is ready, blocked or scheduled, '
