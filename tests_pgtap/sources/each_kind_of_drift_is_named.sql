@@ -30,7 +30,7 @@ select test.jobs();
 select mend.attach('public', 'jobs');
 update jobs set status = 'failed' where id = 1;
 create or replace function mend._escalate_doubts(scopes text[], max_rows integer, only_queue bigint) returns integer
-language sql as $$ select 1 / (max_rows - most); $$;
+language sql as $$ select 1 / (max_rows - max_rows); $$;
 set local client_min_messages = error;
 select is(
     test.poll('2 min'), '{"requeued": 1, "skipped: doubts_told: division by zero": 0}',
