@@ -94,7 +94,7 @@ SELDOM = {
     "_forget_table",
     "_free_slots",
     "_idle_items",
-    "_longest_waits",
+    "_overdue_work",
     "_did_you_mean",
     "_set_source",
     "_require_same_rows",

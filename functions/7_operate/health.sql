@@ -53,42 +53,13 @@ begin
     return next;
 
     name := 'overdue';
-    with late as (
-        select
-            q.queue_id, t.state, t.state = 'running' and t.token is null as is_silent, t.org, t.site,
-            t.step, mend._is_blocked(t) as is_blocked, count(*) as tasks
-        from mend._queue q
-        join mend._task t on t.queue_id = q.queue_id
-        left join mend._watch w on w.queue_id = q.queue_id
-        where not (mend._kind(q)).has_runs and q.queue_id <> 0 and t.closed_at is null
-            and (t.failures > 0 or t.parent_id is not null)
-            -- A task in a line has no time, and a row that was put back is next due at its max_age.
-            and t.run_at <= case
-                when (mend._kind(q)).leases and not q.has_gates then now - interval '15 minutes' else 'infinity'
-            end
-            and (mend._due_at(t) <= now - interval '15 minutes'
-                or t.state = 'running' and t.awaited_since <= now - greatest(w.stuck_after, '1 hour'))
-            and mend._covers(scopes, t.org, t.site) and not mend._is_paused(q, t.org, t.site)
-        group by 1, 2, 3, 4, 5, 6, 7
-    ),
-    -- A task that begin_step put in a line has no step of its own.
-    stops as materialized (
-        select s.queue_id, array_agg(distinct (s.gate).step) as steps from mend._wait_list s group by 1
-    )
     select string_agg(format(
         case when o.is_silent then '%s has %s rows that were put back over an hour ago, with no outcome yet'
             else '%s has %s retries, undos or recoveries more than 15 minutes overdue' end,
-        o.queue, o.tasks), '; ')
+        q.name, o.tasks), '; ' order by q.name, o.is_silent)
     into problem
-    from (
-        select q.name as queue, l.is_silent, sum(l.tasks) as tasks
-        from late l
-        join mend._queue q on q.queue_id = l.queue_id
-        left join stops s on s.queue_id = l.queue_id and l.is_blocked and l.step is null
-        where l.state <> 'waiting' or not q.has_limits
-            or not mend._waits_for_limit(q, l.org, l.site, array['', l.step] || s.steps, now - interval '15 minutes')
-        group by 1, 2
-    ) o;
+    from mend._overdue_work(now - interval '15 minutes', retries_only => true) o
+    join mend._queue q on q.queue_id = o.queue_id;
     advice := 'Check that its workers or poller run; mend.explain on one of them says what holds it.';
     all_is_well := 'No retry is overdue.';
     return next;
@@ -217,10 +188,14 @@ language sql as $$
     ) as f;
 $$;
 
--- How long each queue's due work has waited for no good reason: a pause, a limit and a sweep's next run are good ones.
--- A retry is what the health check `overdue` takes for one, so an undo or a recovery counts as a retry.
-create or replace function mend._longest_waits()
-returns table (queue_id bigint, is_retry boolean, due_since timestamptz)
+-- The caller's open tasks that were due by `before`, apart from those that a pause, a limit or a sweep's next run
+-- explains. It serves the check `overdue` and the gauge `overdue_seconds`, and is a definer because `metrics` runs with
+-- the caller's rights. An undo or a recovery counts as a retry.
+--
+-- `is_silent` marks requeued rows that the application has not reported on. Such a row is also overdue after its
+-- watch's `stuck_after`, and an hour at least, but then it does not count towards `due_since`.
+create or replace function mend._overdue_work(before timestamptz, retries_only boolean)
+returns table (queue_id bigint, is_retry boolean, is_silent boolean, tasks bigint, due_since timestamptz)
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -233,25 +208,32 @@ begin
     with due as materialized (
         select
             t.queue_id, t.failures > 0 or t.parent_id is not null as is_retry, t.state, t.org, t.site, t.step,
-            mend._is_blocked(t) as is_blocked, min(mend._due_at(t)) as since
+            mend._is_blocked(t) as is_blocked, t.state = 'running' and t.token is null as is_silent,
+            count(*) as tasks, min(mend._due_at(t)) filter (where mend._due_at(t) <= before) as since
         from mend._queue q
         join mend._task t on t.queue_id = q.queue_id
-        where not (mend._kind(q)).has_runs and q.queue_id <> 0 and t.closed_at is null and mend._due_at(t) <= now
-        group by 1, 2, 3, 4, 5, 6, 7
+        left join mend._watch w on w.queue_id = q.queue_id
+        where not (mend._kind(q)).has_runs and q.queue_id <> 0 and t.closed_at is null
+            and (t.failures > 0 or t.parent_id is not null or not retries_only)
+            -- This ends the index scan early where it can. A blocked task's run_at is infinite, and a requeued row's
+            -- is the end of its max_age, so a queue that may have either is read to the end.
+            and t.run_at <= case when (mend._kind(q)).leases and not q.has_gates then before else 'infinity' end
+            and (mend._due_at(t) <= before
+                or t.state = 'running' and t.awaited_since <= now - greatest(w.stuck_after, '1 hour'))
+        group by 1, 2, 3, 4, 5, 6, 7, 8
     ),
-    -- A task that begin_step put in a line has no step of its own.
-    stops as materialized (
-        select s.queue_id, array_agg(distinct (s.gate).step) as steps from mend._wait_list s group by 1
+    -- A task that begin_step blocked has no step in its row, so the steps of its queue's wait lists are tried.
+    gated as materialized (
+        select l.queue_id, array_agg(distinct (l.gate).step) as steps from mend._wait_list l group by 1
     )
-    select d.queue_id, d.is_retry, min(d.since)
+    select d.queue_id, d.is_retry, d.is_silent, sum(d.tasks)::bigint, min(d.since)
     from due d
     join mend._queue q on q.queue_id = d.queue_id
-    left join stops s on s.queue_id = d.queue_id and d.is_blocked and d.step is null
+    left join gated g on g.queue_id = d.queue_id and d.is_blocked and d.step is null
     where mend._covers(scopes, d.org, d.site) and not mend._is_paused(q, d.org, d.site)
         and (d.state <> 'waiting' or not q.has_limits
-            or not mend._waits_for_limit(
-                q, d.org, d.site, array['', d.step] || s.steps, now - interval '15 minutes'))
-    group by 1, 2;
+            or not mend._waits_for_limit(q, d.org, d.site, array['', d.step] || g.steps, now - interval '15 minutes'))
+    group by 1, 2, 3;
 end;
 $$;
 

@@ -30,11 +30,13 @@ begin
             union all
             select 'overdue_seconds', 'The longest wait of a due task that no pause, limit or sweep explains.',
                 q.label || ',' || mend._label('work', k.work),
-                round(greatest(extract(epoch from now - w.due_since), 0), 3)
+                round(greatest(extract(epoch from now - min(w.due_since)), 0), 3)
             from queues q
             cross join (values ('new', false), ('retry', true)) k (work, is_retry)
-            left join mend._longest_waits() w on w.queue_id = q.queue_id and w.is_retry = k.is_retry
+            left join mend._overdue_work(now, retries_only => false) w
+                on w.queue_id = q.queue_id and w.is_retry = k.is_retry
             where q.queue_id <> 0
+            group by q.label, k.work
             union all
             select 'recent_failures', 'Failures in the last five minutes.',
                 q.label || ',' || mend._label('class', f.class), count(*)

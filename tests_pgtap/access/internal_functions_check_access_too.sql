@@ -57,7 +57,7 @@ insert into calls values
 ('_idle_items', ':own'),
 ('_is_behind', $$'jobs', 1$$),
 ('_is_still_leased', ':live, :token'),
-('_longest_waits', ''),
+('_overdue_work', 'mend.now(), false'),
 ('_next_cooled_rows', ':run, 9'),
 ('_note_cron', $$'schedule_cron', null$$),
 ('_note_problem', $$'jobs', 'forged', false$$),
@@ -143,7 +143,7 @@ select set_eq(
 );
 select set_eq(
     $$select name from tried where login = 'acme_viewer' and code = 'ok'$$,
-    '{_longest_waits,_scopes,_try_rules,_unserved,_visible_queues}'::text[],
+    '{_overdue_work,_scopes,_try_rules,_unserved,_visible_queues}'::text[],
     'a viewer gets only those that read'
 );
 select is(
