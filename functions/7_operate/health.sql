@@ -1,3 +1,11 @@
+-- The health checks: `health` returns a row for each, and `metrics` turns those rows into gauges. A check is one
+-- function, `_health_<name>`, which sets `problem` (null if it passes), the `advice` to show with a problem, and the
+-- `all_is_well` to show otherwise. A check runs with the owner's rights, so it must keep to the caller's `scopes`, or
+-- be called only `where sees_all`.
+--
+-- To add a check, write its function below and add a line for it to the list in `health`. Then name it in the comment
+-- on `health`, in docs/operations.md and in tests_pgtap/monitoring/health_and_metrics_follow_the_state.sql.
+
 create or replace function mend.health() returns table (name text, ok boolean, detail text)
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -5,17 +13,23 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     scopes constant text[] := mend._require_scopes('viewer');
+    -- The state of the server as a whole is shown only to a caller who sees every org.
+    sees_all constant boolean := '' = any (scopes);
 begin
     return query
-    select f.name, f.problem is null, coalesce(f.problem || '. ' || f.advice, f.all_is_well)
+    select c.name, c.problem is null, coalesce(c.problem || '. ' || c.advice, c.all_is_well)
     from (
-        select * from mend._check_work(scopes)
-        union all
-        -- The server's own state is the business of those who see all of it.
-        select * from mend._check_storage() where '' = any (scopes)
-        union all
-        select * from mend._check_privileges() where '' = any (scopes)
-    ) f;
+        select 'poller', * from mend._health_poller(scopes)
+        union all select 'overdue', * from mend._health_overdue()
+        union all select 'stalled', * from mend._health_stalled(scopes)
+        union all select 'retention', * from mend._health_retention(scopes)
+        union all select 'sources', * from mend._health_sources(scopes)
+        union all select 'looks', * from mend._health_looks(scopes)
+        union all select 'alerts', * from mend._health_alerts(scopes)
+        union all select 'snapshot', * from mend._health_snapshot() where sees_all
+        union all select 'bloat', * from mend._health_bloat() where sees_all
+        union all select 'privileges', * from mend._health_privileges() where sees_all
+    ) c (name, problem, advice, all_is_well);
 end;
 $$;
 
@@ -23,18 +37,17 @@ comment on function mend.health is
 'Checks `poller`, `overdue`, `stalled`, `retention`, `sources`, `looks`, `alerts`, `snapshot`, `bloat` and '
 '`privileges`, the last three only for those who see every org. A check that fails says what to do. Role: viewer.';
 
-create or replace function mend._check_work(scopes text[])
-returns table (name text, problem text, advice text, all_is_well text)
+-- Fails if no poller that serves the caller has run for five minutes, or if a queue has due work and its `run_as` login
+-- is not polling or working.
+create or replace function mend._health_poller(scopes text[], out problem text, out advice text, out all_is_well text)
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
-    -- When a poller that serves any of the caller's scopes last ran.
     last_poll constant timestamptz := (
-        select max(p.seen_at) from mend._poller p, unnest(_check_work.scopes) s
+        select max(p.seen_at) from mend._poller p, unnest(_health_poller.scopes) s
         where p.job = 'poll'
             and mend._covers(p.scopes, nullif(split_part(s, chr(31), 1), ''), nullif(split_part(s, chr(31), 2), '')));
 begin
-    name := 'poller';
     problem := nullif(concat_ws('; ',
         case
             when last_poll is null then 'mend.poll has never run'
@@ -50,9 +63,15 @@ begin
     advice :=
         'Call mend.schedule_cron() or run "pg-mend poll --every 30s", logged in as the role named if there is one.';
     all_is_well := format('mend.poll ran %s ago.', date_trunc('second', now - last_poll));
-    return next;
+end;
+$$;
 
-    name := 'overdue';
+-- Fails if retries are over 15 minutes late, or requeued rows have had no outcome. New work may wait in a backlog.
+create or replace function mend._health_overdue(out problem text, out advice text, out all_is_well text)
+language plpgsql as $$
+declare
+    now constant timestamptz := mend.now();
+begin
     select string_agg(format(
         case when o.is_silent then '%s has %s rows that were put back over an hour ago, with no outcome yet'
             else '%s has %s retries, undos or recoveries more than 15 minutes overdue' end,
@@ -62,9 +81,13 @@ begin
     join mend._queue q on q.queue_id = o.queue_id;
     advice := 'Check that its workers or poller run; mend.explain on one of them says what holds it.';
     all_is_well := 'No retry is overdue.';
-    return next;
+end;
+$$;
 
-    name := 'stalled';
+-- Fails on any stall (see stalls.sql) but a pause, which someone chose, and a dead poller, which has its own check.
+create or replace function mend._health_stalled(scopes text[], out problem text, out advice text, out all_is_well text)
+language plpgsql as $$
+begin
     select string_agg(
         concat(nullif(q.name, 'mend.alerts') || ': ', mend._in_a_sentence(s)), '; ' order by q.name, s.since)
     into problem
@@ -73,9 +96,17 @@ begin
     where mend._overlaps(scopes, q.org, q.site) and s.cause not in ('pause', 'poller');
     advice := 'See "pg-mend status", and "pg-mend explain" for one of the tasks.';
     all_is_well := 'No work has stopped moving.';
-    return next;
+end;
+$$;
 
-    name := 'retention';
+-- Fails if a closed task has outlived its retention by an hour.
+create or replace function mend._health_retention(
+    scopes text[], out problem text, out advice text, out all_is_well text
+)
+language plpgsql as $$
+declare
+    now constant timestamptz := mend.now();
+begin
     select string_agg(distinct q.name, ', ') || ' should have had closed tasks pruned over an hour ago' into problem
     from mend._retentions() r
     join mend._queue q on q.queue_id = r.queue_id
@@ -83,9 +114,13 @@ begin
         and mend._prunable(q.queue_id, now - r.keep - interval '1 hour', (scopes, r.keep::text, r.keeps), 1) <> '{}';
     advice := 'Poll more often, or give mend.poll a longer time_limit and no max_tasks.';
     all_is_well := 'Pruning is keeping up.';
-    return next;
+end;
+$$;
 
-    name := 'sources';
+-- Fails if a table or sweep has drifted from how it was registered, or has failed rows with no usable key.
+create or replace function mend._health_sources(scopes text[], out problem text, out advice text, out all_is_well text)
+language plpgsql as $$
+begin
     select string_agg(q.name || ': ' || coalesce(
         mend._drift_of(q), 'failed rows with an empty or null key are not followed: ' || nullif(l.keyless_rows, 0)
     ), '; ') into problem
@@ -94,9 +129,13 @@ begin
     where mend._overlaps(scopes, q.org, q.site);
     advice := 'Put it right. If it has changed for good, register it again or call mend.detach.';
     all_is_well := 'Every table and sweep is as it was registered.';
-    return next;
+end;
+$$;
 
-    name := 'looks';
+-- Fails if reading a watched table's failed rows is so costly that the poller has advice on it.
+create or replace function mend._health_looks(scopes text[], out problem text, out advice text, out all_is_well text)
+language plpgsql as $$
+begin
     select string_agg(format('%s: a look reads %s rows. Run: %s', q.name, l.rows_read, l.advice), ' ') into problem
     from mend._queue q
     join mend._watch w on w.queue_id = q.queue_id
@@ -105,17 +144,24 @@ begin
     problem := rtrim(problem, ';');
     advice := 'Until then, every poll reads the whole table.';
     all_is_well := 'No look at a watched table reads too much.';
-    return next;
+end;
+$$;
 
-    name := 'alerts';
+-- Fails if alerts are not being delivered.
+create or replace function mend._health_alerts(scopes text[], out problem text, out advice text, out all_is_well text)
+language plpgsql as $$
+declare
+    now constant timestamptz := mend.now();
+begin
     select format('%s alerts have gone undelivered for over 15 minutes', count(*)) into problem
     from mend._task t
     where t.queue_id = 0 and t.closed_at is null
         and (t.state = 'dead' or t.created_at <= now - interval '15 minutes') and mend._covers(scopes, t.org, t.site)
     having count(*) > 0;
     if problem is null then
-        -- An alert that nobody claims is cancelled in the end, but its incident is still unheard of.
-        select format('nobody was told of %s', mend._pluralize(count(*), 'open incident', 'open incidents')) into problem
+        -- An alert that nobody claims is cancelled in the end, which leaves its incident open with nobody notified.
+        select format('nobody was told of %s', mend._pluralize(count(*), 'open incident', 'open incidents'))
+        into problem
         from mend._incident i
         where i.closed_at is null and i.acknowledged_at is null and mend._covers(scopes, i.org, null) and (
             select t.state = 'cancelled' from mend._task t
@@ -125,17 +171,16 @@ begin
     end if;
     advice := 'Run "pg-mend notify", and see mend.failures for queue mend.alerts.';
     all_is_well := 'No alert is stuck.';
-    return next;
 end;
 $$;
 
-create or replace function mend._check_storage() returns table (name text, problem text, advice text, all_is_well text)
+-- Fails if a backend, prepared transaction or replication slot has held back vacuum for too long.
+create or replace function mend._health_snapshot(out problem text, out advice text, out all_is_well text)
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
 begin
     -- Other roles' start times are hidden without pg_read_all_stats, but the age of their snapshots is not.
-    name := 'snapshot';
     select format('%s holds a snapshot %s transactions old, so vacuum cannot remove finished work', h.holder, h.age)
     into problem
     from (
@@ -155,37 +200,41 @@ begin
     limit 1;
     advice := 'End it, and consider idle_in_transaction_session_timeout.';
     all_is_well := 'No old snapshot holds back vacuum.';
-    return next;
+end;
+$$;
 
-    name := 'bloat';
+-- Fails if one of pg_mend's tables is mostly dead rows.
+create or replace function mend._health_bloat(out problem text, out advice text, out all_is_well text)
+language plpgsql as $$
+begin
     select string_agg(format('%s has %s dead rows for %s live', s.relid::regclass, s.n_dead_tup, s.n_live_tup), '; ')
     into problem
     from pg_stat_all_tables s
     where s.schemaname = 'mend' and s.n_dead_tup > 100000 + s.n_live_tup * 2;
     advice := 'Run VACUUM on it, and let autovacuum run more often.';
     all_is_well := 'Vacuum is keeping up.';
-    return next;
 end;
 $$;
 
-create or replace function mend._check_privileges()
-returns table (name text, problem text, advice text, all_is_well text)
-language sql as $$
-    select
-        'privileges',
-        string_agg(
-            format(
-                '%s %s %s%s', f.grantee, case when f.is_stray then 'should not have' else 'lacks' end,
-                array_to_string(f.privileges[1:3], ', '),
-                ' and ' || nullif(greatest(cardinality(f.privileges) - 3, 0), 0) || ' more'),
-            '; ' order by f.is_stray desc, f.grantee),
-        'Call mend.repair_privileges().',
-        'Each role has the privileges that its access needs, and none that it should not have.'
+-- Fails if the catalog's privileges differ from what the roles' access calls for.
+create or replace function mend._health_privileges(out problem text, out advice text, out all_is_well text)
+language plpgsql as $$
+begin
+    select string_agg(
+        format(
+            '%s %s %s%s', f.grantee, case when f.is_stray then 'should not have' else 'lacks' end,
+            array_to_string(f.privileges[1:3], ', '),
+            ' and ' || nullif(greatest(cardinality(f.privileges) - 3, 0), 0) || ' more'),
+        '; ' order by f.is_stray desc, f.grantee)
+    into problem
     from (
         select p.is_stray, p.grantee, array_agg(p.privilege order by p.privilege) as privileges
-        from mend._privilege_faults(null) as p
+        from mend._privilege_faults(null) p
         group by p.is_stray, p.grantee
-    ) as f;
+    ) f;
+    advice := 'Call mend.repair_privileges().';
+    all_is_well := 'Each role has the privileges that its access needs, and none that it should not have.';
+end;
 $$;
 
 -- The caller's open tasks that were due by `before`, apart from those that a pause, a limit or a sweep's next run
@@ -237,8 +286,9 @@ begin
 end;
 $$;
 
--- Whether a limit explains why tasks of this org, site and step have not started: it has no room, or it ran out of
--- starts after `since`. Starts come back before a worker or a poll does, and that gap is nobody's fault.
+-- Whether a limit explains why tasks of this org, site and step have not started: the limit has no capacity, or its
+-- rate was used up at some time after `since`. A rate's capacity comes back before a worker or a poll next asks for it,
+-- and that gap is nobody's fault.
 create or replace function mend._waits_for_limit(
     q mend._queue, for_org text, for_site text, steps text[], since timestamptz
 )
