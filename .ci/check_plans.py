@@ -76,18 +76,19 @@ LOOKUPS = {
     "_checkpoint_pkey": r"task_id =",
     "_checkpoint_to_undo": r"task_id =",
 }
-# Who is meant to read more of an index, and who runs so seldom that it may read anything.
+# For each index, the functions that are meant to read more of it than a lookup does.
 MEANT = {
-    # Its first entry.
+    # It reads only the first entry, to find the oldest task.
     "_task_pkey": {"_stalled_poller"},
-    # The last reads the alarms that are over a day away.
+    # _stalled_workers reads the alarms that are over a day away.
     "_task_alarm": {"_abandon_runs", "_affordable", "_finish_run", "_stalled_workers"},
     "_task_due": {"_check_in", "_prune_orphans", "_rows_to_review", "_save_steps", "_select_tasks"},
-    # The last two read a bounded number of those closed of late.
+    # _last_success and _count_concurrent_tasks read a bounded number of recently closed tasks.
     "_task_closed": {"_adopt", "_prune_orphans", "_last_success", "_count_concurrent_tasks"},
 }
+# The functions that run so seldom that they may read anything.
 SELDOM = {
-    *(found.name for found in definitions() if found.file.stem in ("advise", "advise_retries", "causes")),
+    *(found.name for found in definitions() if found.file.stem.startswith(("advise", "causes"))),
     "_delete_work",
     "_did_you_mean",
     "_find_tasks",

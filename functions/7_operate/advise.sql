@@ -1,3 +1,8 @@
+-- Advice on a queue's settings, drawn from its last 30 days of history. `advise` calls each adviser for each queue and
+-- scope. An adviser returns `mend._advice` rows (a finding, its evidence and a statement to paste), or nothing if the
+-- evidence is thin. The advisers here judge the queue as a whole: its breaker, rate limit, lease and a sweep's
+-- spending. Those that judge one cause are in advise_retries.sql.
+
 create or replace function mend.advise(queue text default null, fingerprint text default null)
 returns setof mend.advice
 language plpgsql
@@ -14,16 +19,16 @@ begin
     for q in select * from mend._queues_to_read(queue, scopes) loop
         -- Each of the caller's widest scopes is advised from its own history, with statements for that scope.
         for scope in
-            with parts as (
+            with own_scopes as (
                 select distinct
                     coalesce(q.org, nullif(split_part(s, chr(31), 1), '')) as org,
                     coalesce(q.site, nullif(split_part(s, chr(31), 2), '')) as site
                 from unnest(scopes) s
                 where mend._overlaps(array[s], q.org, q.site)
             )
-            select * from parts p
+            select * from own_scopes p
             where not exists (
-                select from parts wider
+                select from own_scopes wider
                 where wider is distinct from p
                     and mend._covers(array[mend._scope_key(wider.org, wider.site)], p.org, p.site))
             order by p.org, p.site
@@ -52,15 +57,16 @@ comment on function mend.advise is
 'statement to paste. With `fingerprint`, only what applies to that cause. It changes nothing, and with too '
 'little evidence it says nothing. Role: viewer.';
 
--- Advice to set a breaker, if most failures that none guards come in bursts which outlast a retry.
--- A burst is five minutes in which ten tasks or more failed, and no more of their orgs' tasks succeeded.
-create or replace function mend._advise_breaker(q mend._queue, scope mend._scope, since timestamptz) returns setof mend._advice
+-- Advice to set a breaker, if most failures that no breaker covers come in bursts which outlast a retry. A burst is
+-- five minutes in which ten tasks or more failed, and their orgs had no more successes than failures.
+create or replace function mend._advise_breaker(q mend._queue, scope mend._scope, since timestamptz)
+returns setof mend._advice
 language plpgsql stable as $$
 declare
     seen record;
     a mend._advice;
 begin
-    with unguarded as materialized (
+    with unprotected as materialized (
         select f.task_id, f.seq, f.org, f.step, f.class, f.attempt, f.failed_at, f.retry_at,
             date_bin('5 minutes', f.failed_at, timestamptz 'epoch') as period
         from mend._recent_failures(q, scope, since) f
@@ -73,7 +79,7 @@ begin
     busiest as (
         select u.period, count(*) as failures, count(distinct u.task_id) as tasks, min(u.failed_at) as first_at,
             max(u.failed_at) as last_at, array_agg(distinct coalesce(u.org, '') collate "C") as orgs
-        from unguarded u
+        from unprotected u
         group by u.period
         having count(distinct u.task_id) >= 10
     ),
@@ -90,26 +96,27 @@ begin
     select
         count(*) as failures, count(distinct u.task_id) as tasks, max(b.tasks) as worst,
         count(*) filter (where u.attempt > 1) as retries, count(*) filter (where u.retry_at is null) as given_up,
-        count(*) filter (where u.class in ('transient', 'timeout')) as passing,
+        count(*) filter (where u.class in ('transient', 'timeout')) as temporary_failures,
         case when count(u.step) = count(*) and min(u.step) = max(u.step) then min(u.step) end as step,
         bool_or(b.others > 0 and u.org is not null) as spares_others,
         array_agg(u.task_id) as task_ids, array_agg(u.seq) as seqs,
         (select count(*) from bursts) as periods, (select sum(own) from bursts) as successes,
-        (select count(*) from unguarded) as all_failures,
-        (select mend.now() - min(failed_at) from unguarded) as watched_for
+        (select count(*) from unprotected) as all_failures,
+        (select mend.now() - min(failed_at) from unprotected) as watched_for
     into seen
-    from unguarded u join bursts b on b.period = u.period;
+    from unprotected u join bursts b on b.period = u.period;
 
     if seen.tasks < 20 or seen.retries < 10 or seen.failures * 2 < seen.all_failures
-        -- With no quiet around them they are a steady trickle, unless next to nothing succeeds. That cannot be told
-        -- of a table, whose first-time successes are not seen.
+        -- Bursts that fill over half of the time are a steady rate of failure and no outage, unless next to nothing
+        -- succeeds. That exception cannot be judged for a table, since pg_mend does not see a row succeed at its first
+        -- try.
         or seen.periods * interval '10 minutes' > seen.watched_for
             and (seen.successes * 10 > seen.failures or not (mend._kind(q)).leases)
     then
         return;
     end if;
-    -- A bug fails many tasks at once too, but they stay failed.
-    if seen.passing * 2 < seen.failures and seen.tasks > 4 * (
+    -- A bug fails many tasks at once too. Its failures are not classed as temporary, and few of its tasks recover.
+    if seen.temporary_failures * 2 < seen.failures and seen.tasks > 4 * (
         select count(*) from mend._task t where t.task_id = any (seen.task_ids) and t.state = 'succeeded')
     then
         return;
@@ -119,8 +126,8 @@ begin
     a.evidence := format(
         '%s came in bursts that hit %s, as many as %s in five minutes. %s of those calls were retries, and %s '
         'left a task with no attempt.%s',
-        mend._pluralize(seen.failures, 'failure', 'failures'), mend._pluralize(seen.tasks, 'task', 'tasks'), seen.worst,
-        to_char(seen.retries, 'FM999,990'), to_char(seen.given_up, 'FM999,990'),
+        mend._pluralize(seen.failures, 'failure', 'failures'), mend._pluralize(seen.tasks, 'task', 'tasks'),
+        seen.worst, to_char(seen.retries, 'FM999,990'), to_char(seen.given_up, 'FM999,990'),
         case when seen.spares_others then ' Other orgs'' tasks succeeded meanwhile.' end);
     a.statement := mend._statement(
         'set_breaker', q, scope, mend._argument('step', seen.step),
@@ -130,9 +137,11 @@ begin
 end;
 $$;
 
--- Advice to set a rate limit a tenth below what the provider accepted while it was refusing calls.
--- A table gets none: its worker makes each first call without asking, and those that succeed are not seen.
-create or replace function mend._advise_limit(q mend._queue, scope mend._scope, since timestamptz) returns setof mend._advice
+-- Advice to set a rate limit a tenth below what the provider accepted while it was refusing calls. A table's queue gets
+-- no such advice: the application makes each row's first call without asking pg_mend, which does not see the calls that
+-- succeed.
+create or replace function mend._advise_limit(q mend._queue, scope mend._scope, since timestamptz)
+returns setof mend._advice
 language plpgsql stable as $$
 declare
     refused record;
@@ -164,11 +173,12 @@ begin
             percentile_disc(0.5) within group (order by s.calls) filter (where s.calls > 0) as usual
         into accepted
         from (
-            select date_bin(length, now, timestamptz 'epoch') as period, count(*) as calls
-            from unnest(refused.times) now group by 1 order by 1 desc limit 60
+            select date_bin(length, refused_at, timestamptz 'epoch') as period, count(*) as calls
+            from unnest(refused.times) refused_at group by 1 order by 1 desc limit 60
         ) r
         cross join lateral (
-            select count(*) as calls from mend._successes(q, scope, r.period, r.period + length - interval '1 us', 100000)
+            select count(*) as calls
+            from mend._successes(q, scope, r.period, r.period + length - interval '1 us', 100000)
         ) s;
         -- A provider that counts by the second accepts some calls and refuses others in second after second.
         exit when accepted.mixed_periods >= greatest(accepted.periods * 0.8, accepted.minutes * 5);
@@ -197,7 +207,7 @@ begin
         accepted.usual, unit);
     a.statement := mend._statement(
         'set_limit', q, scope, mend._argument('step', refused.step),
-        -- A name of its own leaves the limits that are there as they are.
+        -- The new limit has a name of its own, so that the statement does not overwrite an existing one.
         mend._argument('name', mend._fit(concat_ws('/', q.name, refused.step), 190) || '/429'),
         'rate => ' || advised, mend._argument('period', '1 ' || unit));
     a.fingerprints := mend._causes_among(refused.task_ids, refused.seqs);
@@ -205,9 +215,10 @@ begin
 end;
 $$;
 
--- Advice to lengthen the lease. A worker that is killed loses leases too, so that alone is no sign: tasks that do
--- succeed must come close to the end of theirs, or the same tasks must lose theirs again and again.
-create or replace function mend._advise_lease(q mend._queue, scope mend._scope, since timestamptz) returns setof mend._advice
+-- Advice to lengthen the lease. A worker that is killed loses leases too, so lost leases alone prove nothing. Either
+-- tasks that succeed must come close to the end of their lease, or the same tasks must lose it again and again.
+create or replace function mend._advise_lease(q mend._queue, scope mend._scope, since timestamptz)
+returns setof mend._advice
 language plpgsql stable as $$
 declare
     lost record;
@@ -218,7 +229,7 @@ begin
     if not exists (select from mend._recent_failures(q, scope, since) f where mend._is_lost_lease(f.message)) then
         return;
     end if;
-    -- What happened under another lease says nothing of this one.
+    -- Only what happened since the queue's lease was last changed is evidence about today's lease.
     select greatest(since, max(s.acted_at) + interval '1 us') into since
     from (
         select l.acted_at, l.detail ->> 'lease' as lease, lag(l.detail ->> 'lease') over (order by l.audit_id) as former
@@ -272,7 +283,8 @@ end;
 $$;
 
 -- Advice to give a sweep's rows fewer attempts, if most of its money goes on rows that use them all in vain.
-create or replace function mend._advise_on_spending(q mend._queue, scope mend._scope, since timestamptz) returns setof mend._advice
+create or replace function mend._advise_on_spending(q mend._queue, scope mend._scope, since timestamptz)
+returns setof mend._advice
 language plpgsql stable as $$
 declare
     p constant mend.policy := mend._policy_for(q, null, null, scope.org, scope.site);

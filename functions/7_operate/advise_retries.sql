@@ -1,11 +1,16 @@
--- Advice on how long to retry each of the 50 commonest causes, or the one given.
--- A cause with over 1,000 failures is judged by an even sample of its tasks.
+-- Advice on how long to retry each cause of failure. A cause that clears up only after the policy has given up should
+-- be retried for longer, and one that never clears up should not be retried at all. The statement that is advised gives
+-- the cause a class by a rule on its fingerprint, so that other errors keep their policy. `advise` enters at
+-- `_advise_on_causes`.
+
+-- Advice on how long to retry each of the 50 commonest causes, or `only_cause`. A cause with over 1,000 failures is
+-- judged by an even sample of its tasks.
 create or replace function mend._advise_on_causes(q mend._queue, scope mend._scope, since timestamptz, only_cause text)
 returns setof mend._advice
 language plpgsql stable as $$
 declare
     cause record;
-    cases mend._cause_history[];
+    histories mend._cause_history[];
     f mend._failure;
     e mend._report;
     p mend.policy;
@@ -23,7 +28,7 @@ begin
                     and mend._is_within(scope, s.org, s.site)
                 union all
                 select u.task_id, u.fingerprint
-                from mend._unread_failures(q.queue_id, array[mend._scope_key(scope.org, scope.site)], since) u
+                from mend._unfingerprinted_failures(q.queue_id, array[mend._scope_key(scope.org, scope.site)], since) u
             ) h
             where only_cause is null or h.fingerprint = only_cause
             group by h.fingerprint
@@ -47,8 +52,9 @@ begin
         p := mend._policy_for(q, f.step, f.class, scope.org, scope.site);
         continue when not p.spends_attempt;
 
-        cases := mend._cause_histories(q, scope, cause.task_ids, cause.fingerprint);
-        a := coalesce(mend._advise_waiting(q, scope, f, p, cases), mend._advise_stopping(q, scope, f, p, cases));
+        histories := mend._cause_histories(q, scope, cause.task_ids, cause.fingerprint);
+        a := coalesce(
+            mend._advise_waiting(q, scope, f, p, histories), mend._advise_stopping(q, scope, f, p, histories));
         continue when a.finding is null;
 
         a.fingerprints := array[cause.fingerprint];
@@ -66,9 +72,10 @@ begin
 end;
 $$;
 
--- How each of these tasks fared with a cause. Those of an org or site that has its own rule for it are left out,
--- since advice for `q` would not reach them.
-create or replace function mend._cause_histories(q mend._queue, scope mend._scope, ids bigint[], cause text) returns mend._cause_history[]
+-- How each of these tasks fared with a cause. Tasks of an org or site that has its own rule for the cause are left out,
+-- since a rule set for the wider `scope` would not apply to them.
+create or replace function mend._cause_histories(q mend._queue, scope mend._scope, ids bigint[], cause text)
+returns mend._cause_history[]
 language plpgsql stable set enable_seqscan = off as $$
 begin
     return array(
@@ -97,11 +104,12 @@ end;
 $$;
 
 -- Advice to retry a cause for longer, or null. `f` is an example of it, and `p` the policy that it has today.
-create or replace function mend._advise_waiting(q mend._queue, scope mend._scope, f mend._failure, p mend.policy, cases mend._cause_history[])
-returns mend._advice
+create or replace function mend._advise_waiting(
+    q mend._queue, scope mend._scope, f mend._failure, p mend.policy, histories mend._cause_history[]
+) returns mend._advice
 language plpgsql stable as $$
 declare
-    patience constant interval := mend._total_retry_time(p);
+    retry_time constant interval := mend._total_retry_time(p);
     seen record;
     needed interval;
     better mend.policy := mend._policy_for(q, f.step, 'cause_' || f.fingerprint, scope.org, scope.site);
@@ -117,14 +125,15 @@ begin
         count(*) filter (where c.max_attempts = p.max_attempts and c.given_up > 0 and not c.got_past) as lost,
         count(*) filter (
             where c.max_attempts = p.max_attempts and c.given_up = 0 and c.attempt = c.max_attempts - 1
-                and c.succeeded_at - c.first_at >= patience / 2) as just_in_time
+                and c.succeeded_at - c.first_at >= retry_time / 2) as just_in_time
     into seen
-    from unnest(cases) c,
-        -- What took over a week was mended, not waited out.
+    from unnest(histories) c,
+        -- A success after more than a week is put down to a fix, and not to waiting.
         coalesce(
-            c.given_up > 0 and c.succeeded_at - c.first_at between patience + '1 s' and '168 hours', false) is_late;
+            c.given_up > 0 and c.succeeded_at - c.first_at between retry_time + '1 s' and '168 hours', false) is_late;
 
-    -- A bug also goes away, once, when its fix is deployed. So what may be one has to have passed twice.
+    -- A bug also goes away, once, when its fix is deployed. So a cause whose class may mean a bug counts only if it
+    -- struck again after a task had recovered from it.
     if seen.late >= 10 and seen.late * 2 >= seen.tried_again
         and (seen.has_come_back or f.class not in ('unknown', 'permanent'))
     then
@@ -133,7 +142,7 @@ begin
             '%s ran out of attempts on it. %s of them succeeded later, nine in ten within %s of first failing.',
             mend._pluralize(seen.given_up, 'task', 'tasks'), seen.late, mend._rounded_up(needed));
     elsif seen.just_in_time >= 10 and seen.lost >= 10 and seen.just_in_time * 3 >= seen.lost then
-        needed := greatest(patience * 4, '1 minute');
+        needed := greatest(retry_time * 4, '1 minute');
         a.evidence := format(
             'Of %s that came to their last attempt, %s succeeded on it and %s were given up.',
             mend._pluralize(seen.just_in_time + seen.lost, 'task', 'tasks'), seen.just_in_time, seen.lost);
@@ -157,7 +166,7 @@ begin
     while mend._total_retry_time(better) * (1 - better.jitter::float8) < needed loop
         better.max_attempts := better.max_attempts + 1;
     end loop;
-    -- One to spare.
+    -- One more attempt is a margin.
     better.max_attempts := better.max_attempts + 1;
 
     a.finding := format(
@@ -165,11 +174,11 @@ begin
         mend._cause_in_words(f), mend._rounded_up(needed));
     a.evidence := a.evidence || case
         when p.max_attempts = 1 then ' The policy never retries it.'
-        else format(' The policy gives up after %s.', mend._rounded_up(patience))
+        else format(' The policy gives up after %s.', mend._rounded_up(retry_time))
     end;
     a.statement := mend._policy_for_cause(
-        q, scope, f, 'max_attempts => ' || better.max_attempts, mend._argument('backoff', better.backoff), 'factor => 2',
-        mend._argument('delay', mend._rounded_up(better.delay)),
+        q, scope, f, 'max_attempts => ' || better.max_attempts, mend._argument('backoff', better.backoff),
+        'factor => 2', mend._argument('delay', mend._rounded_up(better.delay)),
         mend._argument('max_delay', mend._rounded_up(better.max_delay)),
         'jitter => ' || better.jitter,
         case when p.max_age is not null or not (mend._kind(q)).has_runs
@@ -179,16 +188,10 @@ begin
 end;
 $$;
 
--- How long a policy goes on retrying, before jitter.
-create or replace function mend._total_retry_time(p mend.policy) returns interval
-language sql immutable as $$
-    select least(p.max_age, coalesce(sum(mend._wait(p, n)), interval '0'))
-    from pg_catalog.generate_series(1, least(p.max_attempts - 1, 1000)) as n;
-$$;
-
 -- Advice to stop retrying a cause, or null. `f` is an example of it, and `p` the policy that it has today.
-create or replace function mend._advise_stopping(q mend._queue, scope mend._scope, f mend._failure, p mend.policy, cases mend._cause_history[])
-returns mend._advice
+create or replace function mend._advise_stopping(
+    q mend._queue, scope mend._scope, f mend._failure, p mend.policy, histories mend._cause_history[]
+) returns mend._advice
 language plpgsql stable as $$
 declare
     seen record;
@@ -200,12 +203,13 @@ begin
         count(*) filter (where c.given_up > 0 and c.failures > 1) as given_up, sum(c.failures - 1) as retries,
         bool_or(c.got_past) as has_passed, min(c.first_at) as first_at, max(c.last_at) as last_at
     into seen
-    from unnest(cases) c;
+    from unnest(histories) c;
     if p.max_attempts = 1 or seen.given_up < 20 or seen.has_passed then
         return null;
     end if;
 
-    -- Nothing recovers during an outage either. What reads like one needs both signs that it is not.
+    -- Nothing recovers during an outage either. There are two signs that this is no outage: the cause has lasted a day,
+    -- and other tasks succeeded meanwhile. One is enough, but a class that suggests an outage needs both.
     has_lasted := seen.last_at - seen.first_at >= '24 hours';
     others_succeed := (select count(*) = 5 from mend._successes(q, scope, seen.first_at, seen.last_at, 5));
     if has_lasted::integer + others_succeed::integer < 1 + (f.class in ('transient', 'timeout'))::integer then
@@ -216,12 +220,14 @@ begin
     a.evidence := format(
         '%s ran out of attempts on it over %s%s. None of %s got past it.',
         mend._pluralize(seen.given_up, 'task', 'tasks'), mend._in_words(seen.last_at - seen.first_at),
-        case when others_succeed then ', while others succeeded' end, mend._pluralize(seen.retries, 'retry', 'retries'));
+        case when others_succeed then ', while others succeeded' end,
+        mend._pluralize(seen.retries, 'retry', 'retries'));
     a.statement := case
         -- A permanent failure also undoes a task's steps, which is more than this advice means.
         when exists (
             select from mend._compensation c
-            where c.queue_id = q.queue_id and mend._overlaps(array[mend._scope_key(scope.org, scope.site)], c.org, c.site)
+            where c.queue_id = q.queue_id
+                and mend._overlaps(array[mend._scope_key(scope.org, scope.site)], c.org, c.site)
         ) or (mend._policy_for(q, f.step, 'permanent', scope.org, scope.site)).max_attempts > 1
             then mend._policy_for_cause(q, scope, f, 'max_attempts => 1')
         else mend._rule_for_cause(q, scope, f, 'permanent')
@@ -230,8 +236,17 @@ begin
 end;
 $$;
 
+-- How long a policy goes on retrying, before jitter.
+create or replace function mend._total_retry_time(p mend.policy) returns interval
+language sql immutable as $$
+    select least(p.max_age, coalesce(sum(mend._wait(p, n)), interval '0'))
+    from pg_catalog.generate_series(1, least(p.max_attempts - 1, 1000)) as n;
+$$;
+
 -- Statements that give the cause of `f` a class of its own, and that class a policy.
-create or replace function mend._policy_for_cause(q mend._queue, scope mend._scope, f mend._failure, variadic fields text[]) returns text
+create or replace function mend._policy_for_cause(
+    q mend._queue, scope mend._scope, f mend._failure, variadic fields text[]
+) returns text
 language plpgsql stable as $$
 declare
     own_class constant text := 'cause_' || f.fingerprint;
@@ -252,8 +267,10 @@ begin
 end;
 $$;
 
--- A statement that gives a class to the cause of `f` and to no other. None of the error's text is in it.
-create or replace function mend._rule_for_cause(q mend._queue, scope mend._scope, f mend._failure, class text) returns text
+-- A statement that gives a class to the cause of `f` and to no other. It names the cause by its fingerprint, so none of
+-- the error's text ends up in SQL that a user will paste.
+create or replace function mend._rule_for_cause(q mend._queue, scope mend._scope, f mend._failure, class text)
+returns text
 language sql stable as $$
     select mend._statement(
         'set_rule', q, scope, mend._literal('cause ' || f.fingerprint, null), mend._argument('class', class),

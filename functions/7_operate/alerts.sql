@@ -1,3 +1,9 @@
+-- Turns due alerts into messages for whatever delivers them. An alert is an ordinary task in the queue `mend.alerts`,
+-- so it is leased, retried and completed like any other. `claim_alerts` drops those that are out of date, folds the
+-- alerts of one cause in several orgs into one page, and folds many pages for one reader into a digest. It runs with
+-- the caller's rights, so a message says only what the caller may see. For the planner idioms, see "Planner idioms" in
+-- docs/CONTRIBUTING.md.
+
 create or replace function mend.claim_alerts(
     max_alerts integer default 1000, digest_above integer default 5, worker text default null
 )
@@ -13,7 +19,8 @@ begin
     with alerts as (
         select
             c.task_id, c.token, c.org, c.payload, mend._reader_of_alert(c.payload) as reader, i.incident_id,
-            -- What the alerts of one cause have in common, unless they are for an org's own readers.
+            -- Alerts with the same `cause` and reader become one page. It is null for an incident with no org, and for
+            -- an org that has escalation targets of its own, so each of those gets a page to itself.
             case when i.org is not null and not (mend._escalation_for(i.queue_id, i.org, i.site)).is_orgs_own
                 then array[i.queue_id::text, i.fingerprint, i.step] end as cause
         from unnest(claimed) c
@@ -31,26 +38,26 @@ begin
     ),
     addressed as (
         select
-            p.*, tone, count(*) over readers > digest_above as is_flood,
+            p.*, digest_kind, count(*) over readers > digest_above as is_flood,
             row_number() over (readers order by p.first_id) as n
         from pages p
-        -- Good news and reminders are kept out of a digest, which wakes people.
+        -- All-clears and reminders are folded only with their own kind, since a `digest` wakes people.
         cross join lateral (
             select case when p.payload ->> 'kind' in ('breaker_closed', 'stall_cleared', 'pause_reminder')
                 then p.payload ->> 'kind' else 'digest' end
-        ) t (tone)
-        window readers as (partition by p.org, p.reader, tone)
+        ) t (digest_kind)
+        window readers as (partition by p.org, p.reader, digest_kind)
     ),
     messages as (
         select
             jsonb_path_query_array(jsonb_agg(a.leases order by a.n), '$[*][*]') as leases, a.reader, a.org, a.is_flood,
             case when count(distinct a.payload ->> 'owner') = 1 then min(a.payload ->> 'owner') end as owner,
-            case when a.is_flood then a.tone else min(a.payload ->> 'kind') end as kind,
+            case when a.is_flood then a.digest_kind else min(a.payload ->> 'kind') end as kind,
             count(*) as pages, min(a.first_id) as first_id, min(a.payload ->> 'queue') as queue,
             min(a.incident_id) as incident_id, bool_or(a.all_orgs) as all_orgs, min(a.payload ->> 'task_id') as task_id,
             string_agg(coalesce(a.payload ->> 'summary', ''), e'\n' order by a.n) filter (where a.n <= 20) as summary
         from addressed a
-        group by a.org, a.reader, a.tone, a.is_flood, case when not a.is_flood then a.first_id end
+        group by a.org, a.reader, a.digest_kind, a.is_flood, case when not a.is_flood then a.first_id end
     )
     select
         array(select (l ->> 0)::bigint from jsonb_array_elements(m.leases) l),
@@ -63,7 +70,7 @@ begin
         concat_ws(e'\n', m.summary, case when m.pages > 20 then format('... and %s more.', m.pages - 20) end, case
             when m.kind in ('breaker_closed', 'stall_cleared') then null
             when m.is_flood then 'pg-mend status'
-            when m.incident_id is not null then mend._page(m.incident_id, m.all_orgs)
+            when m.incident_id is not null then mend._page_body(m.incident_id, m.all_orgs)
             when m.task_id similar to '[0-9]+' then 'pg-mend explain ' || m.task_id
             when m.kind in ('stalled', 'pause_reminder', 'breaker_opened') then 'pg-mend status'
         end)
@@ -77,8 +84,9 @@ comment on function mend.claim_alerts is
 'and more than `digest_above` for one reader are folded into a digest. Report each delivery with `complete_many` or '
 '`fail_many`. Role: worker.';
 
--- Claims due alerts, and at once completes those that are no news: of an incident that has closed, or of a cause that
--- their reader has been paged about. Returns the rest.
+-- Claims due alerts, and at once completes those that need no delivery: their incident has closed, or their reader has
+-- already been paged about the cause. Returns the rest. If that leaves none it claims again, so that an empty result
+-- means that nothing is due.
 create or replace function mend._claim_fresh_alerts(max_alerts integer, worker text) returns mend.claimed[]
 language plpgsql as $$
 declare
@@ -107,8 +115,9 @@ begin
 end;
 $$;
 
--- Of the alerts that a worker of all orgs has claimed, those whose reader has had a page about the same cause in
--- another org, when it had over a tenth of its size. Each incident remembers its pages, for the next org to be hit.
+-- Which of these claimed alerts need no page, because their reader has had one about the same cause in another org and
+-- the cause has not grown tenfold since. Each other alert is recorded in its incident's `page_ids`, for when the cause
+-- reaches the next org. Only a worker of all orgs may compare orgs, so any other gets an empty array.
 create or replace function mend._already_paged(alert_ids bigint[]) returns bigint[]
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -116,11 +125,11 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     a record;
-    cover mend._incident;
-    told bigint[] := array[]::bigint[];
+    paged mend._incident;
+    duplicates bigint[] := array[]::bigint[];
 begin
     if '' <> all (mend._require_scopes('worker')) then
-        return told;
+        return duplicates;
     end if;
 
     for a in
@@ -128,7 +137,7 @@ begin
             select t.task_id, t.payload, i.incident_id, array[i.queue_id::text, i.fingerprint, i.step] as cause
             from mend._task t
             join mend._incident i on i.incident_id = any (array[mend._incident_of_alert(t.payload)])
-            -- A reminder has no key, and is always news.
+            -- A reminder has no key, and is always delivered.
             where t.task_id = any (alert_ids) and t.queue_id = 0 and t.key is not null and i.org is not null
                 and not (mend._escalation_for(i.queue_id, i.org, i.site)).is_orgs_own
             for no key update of i skip locked
@@ -142,19 +151,19 @@ begin
         )
         select * from alerts join causes using (cause)
     loop
-        select s.* into cover
+        select s.* into paged
         from mend._same_cause(a.incident_id) s
         join mend._task p on p.task_id = any (s.page_ids)
         where s.incident_id <> a.incident_id and a.tasks < 10 * s.paged_tasks and p.state = 'succeeded'
             and mend._reader_of_alert(p.payload) = mend._reader_of_alert(a.payload)
         limit 1;
         if found then
-            told := told || a.task_id;
-            -- Whoever acknowledged that page is on this too.
+            duplicates := duplicates || a.task_id;
+            -- An acknowledgement of the incident that was paged counts for this one too.
             update mend._incident i
-            set folded_into = cover.incident_id, acknowledged_tasks = coalesce(i.acknowledged_tasks, a.tasks),
-                acknowledged_at = coalesce(i.acknowledged_at, cover.acknowledged_at),
-                acknowledged_by = coalesce(i.acknowledged_by, cover.acknowledged_by)
+            set folded_into = paged.incident_id, acknowledged_tasks = coalesce(i.acknowledged_tasks, a.tasks),
+                acknowledged_at = coalesce(i.acknowledged_at, paged.acknowledged_at),
+                acknowledged_by = coalesce(i.acknowledged_by, paged.acknowledged_by)
             where i.incident_id = a.incident_id;
             perform mend._set_incident_alarm(array[a.incident_id]);
         else
@@ -163,31 +172,13 @@ begin
             where i.incident_id = a.incident_id;
         end if;
     end loop;
-    return told;
+    return duplicates;
 end;
-$$;
-
--- Anyone who works the alerts can enqueue one, so its payload is not taken on trust.
-create or replace function mend._incident_of_alert(payload jsonb) returns bigint
-language sql immutable as $$
-    select case
-        when payload ->> 'kind' = 'incident' and payload ->> 'incident_id' similar to '[0-9]{1,18}'
-            then (payload ->> 'incident_id')::bigint
-    end;
-$$;
-
--- Equal for alerts that go to the same people.
-create or replace function mend._reader_of_alert(payload jsonb) returns text[]
-language sql immutable as $$
-    select case
-        when coalesce(payload ->> 'target', 'owner') = 'owner' then array['owner', payload ->> 'owner']
-        else array[payload ->> 'target']
-    end;
 $$;
 
 -- What a page says of an incident below its first line, as things stand and as far as the caller can see.
 -- With `all_orgs` it counts the same cause in other orgs too.
-create or replace function mend._page(id bigint, all_orgs boolean) returns text
+create or replace function mend._page_body(id bigint, all_orgs boolean) returns text
 language plpgsql set enable_seqscan = off set jit = off as $$
 declare
     now constant timestamptz := mend.now();
@@ -199,7 +190,7 @@ declare
     doubts record;
 begin
     select * into i from mend._incident s where s.incident_id = id;
-    -- Of its first few tasks, one that is not out as a canary.
+    -- The example task: of the incident's first few, one that is still stopped and not being retried as a canary.
     select * into t from mend._task s
     where s.task_id = any (array(
         select m.task_id from mend._incident_task m where m.incident_id = id order by m.task_id limit 20))
@@ -226,7 +217,8 @@ begin
             case when whole.orgs > 1 then format(' in %s orgs', whole.orgs) else ' in org ' || whole.org end,
             ', failing since ', to_char(whole.since at time zone 'UTC', 'YYYY-MM-DD HH24:MI'), ' UTC.'),
         mend._doubts_in_words(doubts.task_id) || case when doubts.tasks > 1
-            then format(' So are steps of %s.', mend._pluralize(doubts.tasks - 1, 'more task', 'more tasks')) else '' end,
+            then format(' So are steps of %s.', mend._pluralize(doubts.tasks - 1, 'more task', 'more tasks'))
+            else '' end,
         case when t.stop_reason is distinct from 'in_doubt' then 'Tried: ' end || concat_ws(', ',
             mend._pluralize(t.failures, 'attempt', 'attempts') || coalesce(' (' || t.class || ')', ''),
             case when t.on_recovery is not null then 'a recovery' end,
@@ -241,8 +233,28 @@ begin
                 when retried_every is not null then 'a canary is redriven every ' || mend._in_words(retried_every)
                 else 'no more tries until someone redrives'
             end, '.',
-            ' Unless acknowledged, it goes to ' || escalation.targets[mend._next_target_position(i, escalation.targets)] || ' in '
+            ' Unless acknowledged, it goes to '
+                || escalation.targets[mend._next_target_position(i, escalation.targets)] || ' in '
                 || mend._in_words(greatest(i.escalated_at + escalation.after - now, '0')) || '.'),
         'pg-mend incident ' || id);
 end;
+$$;
+
+-- The incident that an alert is about, or null. Any worker of `mend.alerts` can enqueue an alert, so the payload is
+-- checked before it is cast.
+create or replace function mend._incident_of_alert(payload jsonb) returns bigint
+language sql immutable as $$
+    select case
+        when payload ->> 'kind' = 'incident' and payload ->> 'incident_id' similar to '[0-9]{1,18}'
+            then (payload ->> 'incident_id')::bigint
+    end;
+$$;
+
+-- Who is to read an alert: its target, and for the target `owner` which owner. Equal values mean the same people.
+create or replace function mend._reader_of_alert(payload jsonb) returns text[]
+language sql immutable as $$
+    select case
+        when coalesce(payload ->> 'target', 'owner') = 'owner' then array['owner', payload ->> 'owner']
+        else array[payload ->> 'target']
+    end;
 $$;

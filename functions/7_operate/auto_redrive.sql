@@ -1,3 +1,7 @@
+-- Automatic redrives, which retry an open incident's dead letters now and then in case the cause has gone away.
+-- `set_auto_redrive` stores the setting, and `poll` calls `_auto_redrive_due`. What that starts is an ordinary redrive
+-- with a canary (see redrive.sql), marked as automatic by having `within` set.
+
 create or replace function mend.set_auto_redrive(
     queue text,
     every interval default null,
@@ -57,7 +61,8 @@ $$;
 comment on function mend.unset_auto_redrive is
 'Starts no more automatic redrives for exactly this org and site, and stops those under way. Role: admin.';
 
--- Starts a canary redrive for each open incident whose turn has come. Returns for how many.
+-- Starts a canary redrive for each open incident that has had none for its `every`, and returns how many it started.
+-- The narrowest setting that encloses the incident applies.
 create or replace function mend._auto_redrive_due(scopes text[], max_rows integer, only_queue bigint) returns integer
 language plpgsql as $$
 declare
@@ -70,8 +75,8 @@ begin
         select i.incident_id, a.scope, a.canary, a.within, q
         from (select s.queue_id, min(s.every) as every from mend._auto_redrive s group by 1) soonest
         join mend._queue q on q.queue_id = any (array[soonest.queue_id])
-        cross join mend._incidents_to_redrive(q.queue_id, now - soonest.every) rested (incident_id)
-        join mend._incident i on i.incident_id = any (array[rested.incident_id])
+        cross join mend._incidents_to_redrive(q.queue_id, now - soonest.every) candidate (incident_id)
+        join mend._incident i on i.incident_id = any (array[candidate.incident_id])
         cross join lateral (
             select s.* from unnest(mend._enclosing(i.org, i.site)) o (scope)
             cross join lateral (
@@ -86,7 +91,7 @@ begin
         for no key update of i skip locked
     loop
         update mend._incident i set auto_redriven_at = now where i.incident_id = due.incident_id;
-        -- Another redrive, or a canary that is still being tried, has the floor.
+        -- Skip an incident while another redrive has tasks of it to release, or a released task is still being tried.
         continue when exists (
             select from mend._tasks_in(due.incident_id) t
             where t.state <> 'dead' and t.stop_reason is null
@@ -108,8 +113,8 @@ begin
 end;
 $$;
 
--- The open incidents of a queue that have had no automatic redrive since `before`, longest rested first.
--- With a sort allowed, the planner may read all of the queue's incidents through another index.
+-- The open incidents of a queue that have had no automatic redrive since `before`, longest waiting first. With a sort
+-- allowed, the planner may read all of the queue's incidents through another index.
 create or replace function mend._incidents_to_redrive(queue bigint, before timestamptz) returns setof bigint
 language plpgsql stable set enable_sort = off as $$
 begin

@@ -1,10 +1,14 @@
--- Runs with the caller's rights, since pg_cron logs in as whoever scheduled a job.
+-- Schedules `poll` and `work` with pg_cron, for a database that has no poller outside it. pg_cron runs a job as the
+-- role that scheduled it, so `schedule_cron` and `unschedule_cron` run with the caller's rights. The jobs are
+-- recognized by their names, which start with `pg_mend `.
+
 create or replace function mend.schedule_cron(schedule text default '* * * * *') returns void
 language plpgsql as $$
 declare
     cron_version constant text := (select e.extversion from pg_catalog.pg_extension e where e.extname = 'pg_cron');
     is_in_seconds constant boolean := schedule ~* e'^\\s*[0-9]+\\s+seconds?\\s*$';
-    -- Runs are also known by their command, since a job that is scheduled anew gets another id.
+    -- The job that prunes pg_cron's log. It matches runs by their command as well as by job id, since a job that is
+    -- scheduled anew gets another id.
     prune_log constant text := $sql$delete from cron.job_run_details
         where coalesce(end_time, start_time) < now() - interval '7 days' and (
             jobid in (select jobid from cron.job where starts_with(jobname, 'pg_mend ') and username = current_user)
@@ -58,6 +62,7 @@ $$;
 comment on function mend.unschedule_cron is
 'Removes the jobs that `schedule_cron` made for your login, and returns how many. Role: worker.';
 
+-- Checks that the caller is a worker, and audits the call. `uninstall` reads these entries to learn whose jobs remain.
 create or replace function mend._note_cron(action text, schedule text) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -72,7 +77,8 @@ begin
 end;
 $$;
 
--- Only a superuser can remove other roles' jobs, though a role with BYPASSRLS sees them too.
+-- Removes pg_mend's jobs from pg_cron, and returns how many. Pass `for_everyone` only for a superuser: a role with
+-- BYPASSRLS sees other roles' jobs too, but cannot remove them.
 create or replace function mend._unschedule(for_everyone boolean) returns integer
 language plpgsql as $$
 declare

@@ -1,3 +1,8 @@
+-- Answers why work is where it is. `explain` gives one task's timeline, then what holds it and what comes next. `holds`
+-- lists each gate (a pause, circuit, limit or retry budget) that is keeping due tasks from starting. Both ask the same
+-- gates that a claim asks, and let no task through. For the planner idioms, see "Planner idioms" in
+-- docs/CONTRIBUTING.md.
+
 create or replace function mend.explain(task_id bigint) returns table (at timestamptz, event text, detail text)
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -73,7 +78,7 @@ comment on function mend.explain is
 'Why a task is where it is: its timeline with the rule that classed each failure, then its `policy`, '
 'whatever has it `held`, and what comes `next`. Role: viewer.';
 
--- The argument and the first column are both called `queue` to the caller, which only an SQL function allows.
+-- The argument and the first column are both named `queue`, which only an SQL function allows.
 create or replace function mend.holds(queue text default null) returns table (
     queue text, org text, site text, step text, kind text, name text, tasks bigint, opens_at timestamptz, reason text
 )
@@ -113,6 +118,7 @@ language sql stable as $$
     from mend._signal as s where s.task_id = id group by s.name;
 $$;
 
+-- A sentence on what will happen to a task next. "This time" is the `at` of the row that `explain` puts it in.
 create or replace function mend._what_next(q mend._queue, t mend._task) returns text
 language sql stable as $$
     select case t.state
@@ -145,8 +151,8 @@ language sql stable as $$
     end;
 $$;
 
--- The gates that hold back a queue's tasks within `scopes`. It goes by the tasks and not by the lines, since a gate
--- before the whole queue has no line, and a task in one line may be held by other gates too.
+-- The gates that hold back a queue's due tasks within `scopes`. It starts from the tasks and not from the wait lists,
+-- since a gate on the whole queue has no wait list, and a task in one gate's list may be held by other gates too.
 create or replace function mend._holds_of(q mend._queue, scopes text[]) returns table (
     org text, site text, step text, kind text, name text, tasks bigint, opens_at timestamptz, reason text
 )
@@ -157,7 +163,7 @@ declare
 begin
     return query
     with due as (
-        select t.org, t.site, t.step, null as stopped_at, t.failing_since
+        select t.org, t.site, t.step, null as blocked_step, t.failing_since
         from mend._task t
         where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= now and t.state = 'waiting'
         union all
@@ -167,19 +173,20 @@ begin
         cross join lateral (select * from mend._task s where s.task_id = p.task_id offset 0) t
         where l.queue_id = q.queue_id and t.state = 'waiting' and t.run_at = 'infinity' and t.due_since = p.due_since
     ),
-    lanes as (
-        select d.org, d.site, d.step, d.stopped_at, d.failing_since is not null as is_retry, count(*) as tasks
+    task_groups as (
+        select d.org, d.site, d.step, d.blocked_step, d.failing_since is not null as is_retry, count(*) as tasks
         from due d
         where unrestricted or mend._covers(scopes, d.org, d.site)
         group by 1, 2, 3, 4, 5
         union all
-        -- A sweep's rows are not tasks until they go out, so its gates may hold work that cannot be counted.
+        -- A sweep's rows are not tasks until they are handed out, so its queue-wide gates are listed with no task
+        -- counted.
         select q.org, q.site, null, null, false, 0 where (mend._kind(q)).has_runs
     ),
     gates as (
         select g as gate, sum(l.tasks)::bigint as tasks
-        from lanes l
-        cross join unnest(mend._gates(q, l.org, l.site, array['', l.step, l.stopped_at], l.is_retry)) g
+        from task_groups l
+        cross join unnest(mend._gates(q, l.org, l.site, array['', l.step, l.blocked_step], l.is_retry)) g
         where l.tasks > 0 or g.is_wide
         group by 1
     )
@@ -189,7 +196,8 @@ begin
 end;
 $$;
 
--- What turns a sweep's runs away after a failure that was not one row's own. Its rows cannot be counted.
+-- The holds that stop a sweep's runs after an `auth`, `quota` or `rate_limited` failure, which is no fault of one row.
+-- The rows that wait are not tasks yet, so `tasks` is 0.
 create or replace function mend._holds_of_sweep(q mend._queue, scopes text[]) returns table (
     org text, site text, step text, kind text, name text, tasks bigint, opens_at timestamptz, reason text
 )

@@ -89,7 +89,7 @@ create or replace function mend._health_stalled(scopes text[], out problem text,
 language plpgsql as $$
 begin
     select string_agg(
-        concat(nullif(q.name, 'mend.alerts') || ': ', mend._in_a_sentence(s)), '; ' order by q.name, s.since)
+        concat(nullif(q.name, 'mend.alerts') || ': ', mend._stall_in_words(s)), '; ' order by q.name, s.since)
     into problem
     from mend._queue q
     cross join mend._stalls(q, scopes) s
@@ -119,7 +119,7 @@ $$;
 
 -- Fails if a table or sweep has drifted from how it was registered, or has failed rows with no usable key.
 create or replace function mend._health_sources(scopes text[], out problem text, out advice text, out all_is_well text)
-language plpgsql as $$
+language plpgsql stable as $$
 begin
     select string_agg(q.name || ': ' || coalesce(
         mend._drift_of(q), 'failed rows with an empty or null key are not followed: ' || nullif(l.keyless_rows, 0)
@@ -132,9 +132,9 @@ begin
 end;
 $$;
 
--- Fails if reading a watched table's failed rows is so costly that the poller has advice on it.
+-- Fails if finding a watched table's failed rows reads so much that the poller has advised an index.
 create or replace function mend._health_looks(scopes text[], out problem text, out advice text, out all_is_well text)
-language plpgsql as $$
+language plpgsql stable as $$
 begin
     select string_agg(format('%s: a look reads %s rows. Run: %s', q.name, l.rows_read, l.advice), ' ') into problem
     from mend._queue q
@@ -205,7 +205,7 @@ $$;
 
 -- Fails if one of pg_mend's tables is mostly dead rows.
 create or replace function mend._health_bloat(out problem text, out advice text, out all_is_well text)
-language plpgsql as $$
+language plpgsql stable as $$
 begin
     select string_agg(format('%s has %s dead rows for %s live', s.relid::regclass, s.n_dead_tup, s.n_live_tup), '; ')
     into problem

@@ -1,3 +1,8 @@
+-- Everything known about one incident, as one JSON document for the person on call. `incident` builds it, and each
+-- function below supplies a section. They all run with the owner's rights, so each keeps to the caller's `scopes`
+-- itself. An incident can hold a very large number of tasks, so failures are read in bounded samples. For the planner
+-- idioms, see "Planner idioms" in docs/CONTRIBUTING.md.
+
 create or replace function mend.incident(incident_id bigint) returns jsonb
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -20,6 +25,7 @@ begin
     spread := mend._spread_of(i, scopes);
     f := mend._example_of(i, scopes);
     select * into t from mend._task s where s.task_id = f.task_id;
+    -- The view mend.incidents has the same expression. Reading it from there would also look up a failure.
     state := case
         when i.closed_at is not null then 'closed'
         when not mend._is_waiting_for_a_person(i.incident_id) then 'retrying'
@@ -43,7 +49,8 @@ begin
             ' and last ' || mend._in_words(mend.now() - spread.last_at) || ' ago', '.',
             ' Class: ' || f.class || coalesce(' (rule: ' || f.rule || ').', ' (no rule matched).'),
             case when spread.sampled < spread.tasks
-                then format(' Failures are counted in a sample of %s.', mend._pluralize(spread.sampled, 'task', 'tasks'))
+                then format(
+                    ' Failures are counted in a sample of %s.', mend._pluralize(spread.sampled, 'task', 'tasks'))
             end),
         'tasks', spread.tasks, 'orgs', spread.orgs, 'sampled', spread.sampled,
         'first_at', date_trunc('second', spread.first_at), 'last_at', date_trunc('second', spread.last_at),
@@ -69,8 +76,9 @@ comment on function mend.incident is
 'of its cause, and the `next` commands. '
 'An open incident is counted together with those of its cause in other orgs. Role: viewer.';
 
--- How far an incident's cause reaches within `scopes`. Tasks are counted in full. Their failures are read for about
--- 2,000 of them, chosen by hash, so that the cost does not grow with the history.
+-- How many tasks and orgs an incident's cause has hit within `scopes`, and its failures by time and by step. Tasks are
+-- counted in full. Failures are read for about 2,000 of the tasks, chosen by hash, so that the cost does not grow with
+-- the history.
 create or replace function mend._spread_of(
     i mend._incident, scopes text[],
     out tasks bigint, out orgs bigint, out sampled bigint, out first_at timestamptz, out last_at timestamptz,
@@ -137,15 +145,16 @@ begin
 end;
 $$;
 
--- Other causes, in any queue within `scopes`, that began within a quarter of an hour of `onset`, nearest first.
+-- Other causes, in any queue within `scopes`, that began within a quarter of an hour of `onset`: how many there are,
+-- and the five nearest.
 --
--- One that has an incident is known by that. Those that are only being retried are sought in a sample of each five
--- minutes, and are new if a sample of the day before lacks them. Fingerprints are dear, so failures are first grouped
--- by their words without the digits, and only the commonest groups get one.
+-- A cause that has an incident is found through the incident. One that is only being retried is sought in a sample of
+-- the failures of each five minutes, and counts as new if samples of the day before lack it. Fingerprints are costly to
+-- work out, so failures are first grouped by their text without its digits, and only the commonest groups get one.
 create or replace function mend._began_with(i mend._incident, onset timestamptz, scopes text[]) returns jsonb
 language plpgsql stable as $$
 declare
-    reach constant interval := interval '15 minutes';
+    margin constant interval := interval '15 minutes';
     queues constant bigint[] := array(
         select q.queue_id from mend._queue q where q.queue_id <> 0 and mend._overlaps(scopes, q.org, q.site));
 begin
@@ -159,7 +168,7 @@ begin
         sample as (
             select
                 q.id as queue_id, bool_or(s.is_before) as is_old, min(f.failed_at) as first_at, count(*) as failures,
-                min(array[f.task_id, f.seq]) as place
+                min(array[f.task_id, f.seq]) as failure_key
             from unnest(queues) q (id)
             cross join slices s
             cross join lateral (
@@ -173,29 +182,30 @@ begin
         known as materialized (
             select s.*, mend.fingerprint(f.message, f.error_type, f.code, f.http_status) as fingerprint
             from (
-                select *, row_number() over (partition by is_old order by failures desc, place) as n from sample
+                select *, row_number() over (partition by is_old order by failures desc, failure_key) as n from sample
                 where queue_id in (select x.queue_id from sample x where not x.is_old)
             ) s
             cross join lateral (
-                select * from mend._failure x where x.task_id = s.place[1] and x.seq = s.place[2] limit 1
+                select * from mend._failure x where x.task_id = s.failure_key[1] and x.seq = s.failure_key[2] limit 1
             ) f
             where s.n <= 20
         ),
         causes as (
-            select k.queue_id, k.fingerprint, min(k.first_at) as first_at, min(k.place) as place, null::bigint as id
+            select k.queue_id, k.fingerprint, min(k.first_at) as first_at, min(k.failure_key) as failure_key,
+                null::bigint as id
             from known k group by 1, 2 having not bool_or(k.is_old)
             union all
             select s.queue_id, s.fingerprint, s.opened_at, null, s.incident_id
             from mend._incident s
             where s.queue_id = any (queues) and mend._sees_incident(scopes, s) and (
-                s.opened_at between onset - reach and onset + reach
-                or s.opened_at between i.opened_at - reach and i.opened_at + reach
+                s.opened_at between onset - margin and onset + margin
+                or s.opened_at between i.opened_at - margin and i.opened_at + margin
                 or s.closed_at is null and (s.queue_id, s.fingerprint) in (
                     select k.queue_id, k.fingerprint from known k group by 1, 2 having not bool_or(k.is_old)))
         ),
         others as (
-            select c.queue_id, c.fingerprint, min(c.first_at) as first_at, min(c.place) as place, min(c.id) as id,
-                count(*) over () as total
+            select c.queue_id, c.fingerprint, min(c.first_at) as first_at, min(c.failure_key) as failure_key,
+                min(c.id) as id, count(*) over () as total
             from causes c
             where (c.queue_id, c.fingerprint) <> (i.queue_id, i.fingerprint)
             group by 1, 2
@@ -209,7 +219,8 @@ begin
             order by o.first_at, o.queue_id, o.fingerprint), '[]'))
         from others o
         left join lateral (
-            select x.message, x.error_type from mend._failure x where x.task_id = o.place[1] and x.seq = o.place[2]
+            select x.message, x.error_type from mend._failure x
+            where x.task_id = o.failure_key[1] and x.seq = o.failure_key[2]
             union all
             select x.message, x.error_type from mend._incident s, mend._example_of(s, scopes) x
             where s.incident_id = o.id
@@ -219,8 +230,9 @@ begin
 end;
 $$;
 
--- A failure that shows an incident's cause: the one that opened it, unless its task has moved on, it is pruned or it
--- is another site's. Then it is the last failure of one of the incident's tasks.
+-- A failure that shows an incident's cause. It is the failure that opened the incident, unless that is pruned, is
+-- outside `scopes`, or belongs to a task that has left the incident. Then it is the last failure of one of the
+-- incident's tasks. The view mend.incidents differs: it keeps to the opening failure even when the task has left.
 create or replace function mend._example_of(i mend._incident, scopes text[]) returns mend._failure
 language plpgsql stable as $$
 declare
@@ -262,8 +274,8 @@ language sql stable as $$
         and t.incident_id = i.incident_id and ('' = any(scopes) or mend._covers(scopes, t.org, t.site));
 $$;
 
--- The closed incidents of an incident's cause within `scopes`, and a sentence on what ended the latest. For an incident
--- that has closed, the latest is itself.
+-- How many earlier incidents within `scopes` had this cause, and what ended the latest. For an incident that has
+-- closed, the latest is that incident itself.
 create or replace function mend._history_of(i mend._incident, scopes text[]) returns jsonb
 language plpgsql stable as $$
 declare

@@ -1,5 +1,7 @@
--- Runs with the caller's rights, so that it counts only what they can see. Everything is a gauge,
--- because pruning would make a count of all failures go down.
+-- Metrics in Prometheus's text format. Each branch of `samples` in `metrics` is one metric, and the final select
+-- formats them all. It runs with the caller's rights, so that it counts only what the caller can see. Every metric is a
+-- gauge, because pruning would make a counter of all failures go down.
+
 create or replace function mend.metrics() returns text
 language plpgsql as $$
 declare
@@ -58,7 +60,7 @@ begin
             from mend.breakers b
             group by b.name, b.org, b.site, b.step
             union all
-            -- No org or site, of which there can be any number.
+            -- These have no label for the org or site, since there can be any number of those.
             select 'held_tasks', 'Due tasks that a pause, breaker, limit or retry budget holds back.',
                 concat_ws(',', mend._label('queue', h.queue), mend._label('kind', h.kind), mend._label('name', h.name)),
                 sum(h.tasks)
@@ -72,7 +74,7 @@ begin
             select 'health_ok', '1 if a check of mend.health() passes.', mend._label('check', h.name), h.ok::integer
             from mend.health() h
             union all
-            -- A file of metrics outlives its database, and only this shows that it is old.
+            -- A file of metrics is still served after its database has gone down, and only this shows that it is old.
             select 'metrics_timestamp_seconds', 'When these metrics were taken.', null,
                 round(extract(epoch from now))
         )

@@ -1,12 +1,18 @@
--- Runs with the caller's rights and search path, since it writes to their tables. The short lock timeout
--- is below deadlock_timeout, so in a tangle it is the poller that gives way.
+-- The poller, which does all the work that comes due with time and that no caller is waiting for. A poll is a list of
+-- phases: the maintenance jobs, which touch only pg_mend's own tables, then a read of each watched or attached table,
+-- then the requeuing of each table's due rows. `poll` sets the time limit and adds up the report, `_poll` lists the
+-- phases, and `_run_phases` runs them in batches so that no phase starves another. Time here is the server's clock and
+-- not `mend.now()`, since what it bounds is how long locks are held.
+
+-- Runs with the caller's rights and search path, since it writes to their tables. The lock timeout is below the default
+-- deadlock_timeout, so in a deadlock the poller gives way and the application does not.
 create or replace function mend.poll(
     max_tasks integer default null, dry_run boolean default false, time_limit interval default '5 seconds'
 )
 returns table (action text, tasks bigint)
 language plpgsql set lock_timeout = '250ms' set jit = off as $$
 declare
-    -- The last turn can run over, so much of a statement_timeout is left for it.
+    -- The last batch can run over, so 40% of a statement_timeout is left for it.
     ends_at constant timestamptz := least(
         clock_timestamp() + mend._duration(coalesce(time_limit, '5 seconds'), 'time_limit'),
         statement_timestamp() + nullif(current_setting('statement_timeout')::interval, '0') * 0.6);
@@ -21,6 +27,7 @@ begin
         from (
             select s.action, sum(s.tasks)::bigint as tasks from mend._poll(max_tasks, ends_at) s group by s.action
         ) p
+        -- An action with a colon in it reports a problem, such as `skipped` or `no_poller`, and may count no task.
         where p.tasks > 0 or p.action like '%:%';
         perform mend._note_skips(string_agg(a, '; '))
         from unnest(actions) a where a like '%:%' and a not like 'no_poller:%';
@@ -35,48 +42,54 @@ end;
 $$;
 
 comment on function mend.poll is
-'Does whatever is due: puts rows back, expires leases, deadlines and `max_age`, escalates, releases '
-'redrives and prunes. It takes turns among these until nothing is left, or `time_limit` or most of a '
+'Does whatever is due: requeues rows, expires leases, deadlines and `max_age`, escalates, releases '
+'redrives and prunes. It does a batch of each in rotation until nothing is left, or `time_limit` or most of a '
 '`statement_timeout` has passed; then it reports `unfinished`, and can be called again at once. `max_tasks` caps each '
 'action. Returns what it did, and names any table that has '
 'drifted or role that has due work and no poller. Safe to run twice at once. `dry_run` does the same and '
 'rolls it back. Role: worker.';
 
--- The work of one poll, until `ends_at`.
+-- Lists the phases of one poll and runs them until `ends_at`. The maintenance jobs and the reads of tables come first,
+-- and get half of the time if there are tables to requeue.
 create or replace function mend._poll(max_rows integer, ends_at timestamptz) returns table (action text, tasks bigint)
 language plpgsql as $$
 declare
     began_at constant timestamptz := clock_timestamp();
-    -- What a table surely does in that time. A chore starts with a tenth of it.
+    -- The first batch of a table's phase: as many rows as surely fit in the time. A maintenance job starts with a tenth
+    -- of that.
     batch constant integer := least(10000, greatest(100, ceil(2000 * extract(epoch from ends_at - began_at))))::integer;
-    looks mend._poll_phase[];
+    reads mend._poll_phase[];
     requeues mend._poll_phase[];
     maintenance record;
-    serving record;
+    requeuing record;
 begin
-    -- current_user differs inside SET ROLE or a definer function, whose rights no table's triggers may have.
-    -- Every table is taken first, because a foreign server is read at one snapshot throughout.
+    -- Tables are left alone under SET ROLE or inside a definer function, where current_user is not the login: their
+    -- triggers must not run with those rights. Every table's read state is locked before any table is read, because a
+    -- foreign server is read at one snapshot for the whole transaction.
     select
-        array_agg(row('check', c.queue, batch, 0)::mend._poll_phase order by c.was_skipped, (t.read_state).looked_at nulls first),
+        array_agg(
+            row('check', c.queue, batch, 0)::mend._poll_phase
+            order by c.was_skipped, (t.read_state).looked_at nulls first),
         array_agg(row('requeue', c.queue, batch, 0)::mend._poll_phase order by c.was_skipped, c.ordinality)
-    into looks, requeues
+    into reads, requeues
     from mend._check_in('poll') with ordinality c
     cross join lateral mend._lock_read_state(case when current_user = session_user then c.queue end) t
     where t.queue is not null;
 
-    -- Rows are written last, so that the application waits for them no longer than it must.
+    -- Rows are requeued last, so that the application waits for their locks no longer than it must.
     maintenance := mend._run_phases(
-        array(select row(c, null, batch / 10, 0)::mend._poll_phase from unnest(mend._maintenance_jobs()) c) || looks,
+        array(select row(c, null, batch / 10, 0)::mend._poll_phase from unnest(mend._maintenance_jobs()) c) || reads,
         max_rows, case when requeues is null then ends_at else began_at + (ends_at - began_at) / 2 end);
     return query select * from unnest(maintenance.counts);
 
     if requeues is not null and not maintenance.was_cut_off then
-        serving := mend._run_phases(requeues, max_rows, ends_at);
-        return query select * from unnest(serving.counts);
-        return query select 'unfinished', cardinality(serving.unfinished)::bigint;
+        requeuing := mend._run_phases(requeues, max_rows, ends_at);
+        return query select * from unnest(requeuing.counts);
+        return query select 'unfinished', cardinality(requeuing.unfinished)::bigint;
 
+        -- Time that is left goes back to the unfinished phases, unless requeued rows would stay locked meanwhile.
         if maintenance.unfinished <> '{}' and clock_timestamp() < ends_at
-            and not exists (select from unnest(serving.counts) d where d.action = 'requeued' and d.tasks > 0)
+            and not exists (select from unnest(requeuing.counts) d where d.action = 'requeued' and d.tasks > 0)
         then
             maintenance := mend._run_phases(maintenance.unfinished, max_rows, ends_at);
             return query select * from unnest(maintenance.counts);
@@ -90,19 +103,21 @@ begin
 end;
 $$;
 
--- Gives the parts of a poll a turn each, round after round, until they are done or it is `ends_at`. However late it is,
--- every chore and the first table get one. Each turn is a subtransaction, so one that fails stops no other.
+-- Runs one batch of each phase, round after round, until all are done or it is `ends_at`. However late it is, every
+-- maintenance job and the first table get one batch. Each batch is a subtransaction, so one that fails stops no other.
 --
--- A turn reports `more` if it would like another, or `later` if the rest of its work is for another poll.
+-- Besides its counts, a batch reports the action `more` if its phase needs another batch, or `later` if the rest of its
+-- work is for another poll. `was_cut_off` means that statement_timeout struck.
 create or replace function mend._run_phases(
-    parts mend._poll_phase[], max_rows integer, ends_at timestamptz,
+    phases mend._poll_phase[], max_rows integer, ends_at timestamptz,
     out counts mend._action_count[], out unfinished mend._poll_phase[], out was_cut_off boolean
 )
 language plpgsql as $$
 declare
-    part mend._poll_phase;
-    -- Saving fingerprints is dear and only speeds up reading, so after its first turn it gets what time the rest leave.
-    spare mend._poll_phase[] := array[]::mend._poll_phase[];
+    phase mend._poll_phase;
+    -- Saving fingerprints is costly and only speeds up reading, so after one batch it waits here until the other phases
+    -- are done.
+    postponed mend._poll_phase[] := array[]::mend._poll_phase[];
     requeued bigint := 0::bigint;
     has_had_a_table boolean := false;
     allowed bigint;
@@ -112,29 +127,30 @@ declare
 begin
     unfinished := array[]::mend._poll_phase[];
     was_cut_off := false;
-    while parts || spare <> '{}' loop
-        if parts = '{}' then
-            parts := spare;
-            spare := array[]::mend._poll_phase[];
+    while phases || postponed <> '{}' loop
+        if phases = '{}' then
+            phases := postponed;
+            postponed := array[]::mend._poll_phase[];
         end if;
-        part := parts[1];
+        phase := phases[1];
         began_at := clock_timestamp();
-        share := greatest(ends_at - began_at, '0') / cardinality(parts);
-        parts := parts[2:];
-        if was_cut_off or began_at >= ends_at and (part.done > 0 or part.queue is not null and has_had_a_table) then
-            unfinished := unfinished || part;
+        share := greatest(ends_at - began_at, '0') / cardinality(phases);
+        phases := phases[2:];
+        if was_cut_off or began_at >= ends_at and (phase.done > 0 or phase.queue is not null and has_had_a_table) then
+            unfinished := unfinished || phase;
             continue;
         end if;
-        has_had_a_table := has_had_a_table or part.queue is not null;
+        has_had_a_table := has_had_a_table or phase.queue is not null;
 
-        -- All tables together put back no more than `max_rows`.
-        allowed := least(part.batch, max_rows - case when part.name = 'requeue' then requeued else part.done end);
+        -- `max_rows` caps each phase, but the requeues of all tables count as one.
+        allowed := least(phase.batch, max_rows - case when phase.name = 'requeue' then requeued else phase.done end);
         begin
             did := case
-                when part.queue is null then array(select d::mend._action_count from mend._run_maintenance_job(part.name, allowed::integer) d)
+                when phase.queue is null then array(
+                    select d::mend._action_count from mend._run_maintenance_job(phase.name, allowed::integer) d)
                 else array(
                     select d::mend._action_count
-                    from mend._poll_table(part.queue, part.name, allowed::integer, began_at + share) d)
+                    from mend._poll_table(phase.queue, phase.name, allowed::integer, began_at + share) d)
             end;
         exception when others or query_canceled then
             was_cut_off := sqlstate = '57014';
@@ -145,40 +161,41 @@ begin
                 raise;
             end if;
             if was_cut_off then
-                unfinished := unfinished || part;
+                unfinished := unfinished || phase;
             end if;
-            -- Rows may have been written by now, so such waits must not add up to deadlock_timeout.
-            perform set_config('lock_timeout', '1ms', true) where part.name = 'requeue' and sqlstate = '55P03';
-            did := array[row(mend._skipped(coalesce(part.queue, part.name), sqlstate, sqlerrm), 0)::mend._action_count];
+            -- Rows of other tables may be locked by now, so further lock waits must not add up to deadlock_timeout.
+            perform set_config('lock_timeout', '1ms', true) where phase.name = 'requeue' and sqlstate = '55P03';
+            did := array[
+                row(mend._report_skip(coalesce(phase.queue, phase.name), sqlstate, sqlerrm), 0)::mend._action_count];
         end;
 
         counts := counts || array(select d from unnest(did) d where d.action not in ('more', 'later'));
         requeued := requeued + (
             select coalesce(sum(d.tasks), 0)::bigint from unnest(did) d
             where d.action not in ('still_failed', 'failures_seen', 'more', 'later'));
-        part.done := part.done + allowed;
-        continue when case when part.name = 'requeue' then requeued else part.done end >= max_rows;
+        phase.done := phase.done + allowed;
+        continue when case when phase.name = 'requeue' then requeued else phase.done end >= max_rows;
 
         if exists (select from unnest(did) d where d.action = 'later') then
-            unfinished := unfinished || part;
+            unfinished := unfinished || phase;
         elsif exists (select from unnest(did) d where d.action = 'more') then
-            -- As many as would fill its share of the time at that pace.
-            part.batch := least(10000, 4 * allowed, greatest(100, allowed
+            -- The next batch is as large as would fill the phase's share of the time, at the pace of this one.
+            phase.batch := least(10000, 4 * allowed, greatest(100, allowed
                 * extract(epoch from share) / greatest(extract(epoch from clock_timestamp() - began_at), 0.001))
             )::integer;
-            if part.name = 'fingerprinted' then
-                spare := spare || part;
+            if phase.name = 'fingerprinted' then
+                postponed := postponed || phase;
             else
-                parts := parts || part;
+                phases := phases || phase;
             end if;
         end if;
     end loop;
 end;
 $$;
 
--- One turn at a chore, within the caller's scopes. Reports how many tasks, incidents or runs it dealt with.
---
--- It is done for all queues at once. If that fails it is done for each alone, so that one stops no other.
+-- Runs one batch of a maintenance job within the caller's scopes, and reports how many tasks, incidents or runs it
+-- dealt with. The job runs for all queues at once. If that fails it runs for each queue alone, so that one broken queue
+-- stops no other.
 create or replace function mend._run_maintenance_job(job text, max_rows integer, only_queue bigint default null)
 returns table (action text, tasks bigint)
 language plpgsql
@@ -219,7 +236,7 @@ begin
             return next;
         end if;
     exception when others then
-        return query select mend._skipped(action, sqlstate, sqlerrm), 0::bigint;
+        return query select mend._report_skip(action, sqlstate, sqlerrm), 0::bigint;
         if only_queue is null and action <> 'orphans_deleted' then
             return query
             select c.* from mend._queue q, mend._run_maintenance_job(job, max_rows, q.queue_id) c
@@ -229,7 +246,8 @@ begin
 end;
 $$;
 
--- The poller's jobs that touch only pg_mend's own tables, in order.
+-- The maintenance jobs, in the order in which they run. Each is named by the action that `poll` reports for it, and has
+-- a branch in mend._run_maintenance_job.
 create or replace function mend._maintenance_jobs() returns text[]
 language sql immutable as $$
     select array[
@@ -238,32 +256,33 @@ language sql immutable as $$
     ];
 $$;
 
--- Reports a part of a poll that failed. A serialization failure dooms the whole transaction, so it goes on up.
-create or replace function mend._skipped(part text, code text, problem text) returns text
+-- Warns that a phase of a poll failed, and returns the action that reports it. A serialization failure dooms the whole
+-- transaction, so it is raised again.
+create or replace function mend._report_skip(phase text, code text, problem text) returns text
 language plpgsql immutable as $$
 begin
     problem := mend._clean(problem, 1000);
     if code = '40001' then
         raise serialization_failure using message = problem;
     end if;
-    raise warning 'pg_mend skipped %: %', quote_literal(part), problem using hint = 'The next poll will try again.';
-    return format('skipped: %s: %s', part, problem);
+    raise warning 'pg_mend skipped %: %', quote_literal(phase), problem using hint = 'The next poll will try again.';
+    return format('skipped: %s: %s', phase, problem);
 end;
 $$;
 
--- Remembers what this login's poll had to skip, or null for nothing. See mend._stalled_poller.
-create or replace function mend._note_skips(parts text) returns void
+-- Records what this login's poll had to skip, or null for nothing. mend._stalled_poller reports skips that persist.
+create or replace function mend._note_skips(skips text) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 as $$
 begin
     perform mend._require_scopes('worker');
     update mend._poller p
-    set skipped = mend._clean(parts, 1000),
-        skipping_since = case when parts is not null then coalesce(p.skipping_since, mend.now()) end
+    set skipped = mend._clean(skips, 1000),
+        skipping_since = case when skips is not null then coalesce(p.skipping_since, mend.now()) end
     where (p.login, p.job) = (
         select s.login, s.job from mend._poller s
-        where s.login = session_user and s.job = 'poll' and coalesce(s.skipped, parts) is not null
+        where s.login = session_user and s.job = 'poll' and coalesce(s.skipped, skips) is not null
         for update skip locked);
 end;
 $$;

@@ -1,3 +1,9 @@
+-- Redrives, which run dead letters again. A redrive is a row of `_redrive`, with a row of `_redriven` for each of its
+-- tasks. A task stays dead until the redrive releases it, so a redrive that is cancelled or halted leaves the rest as
+-- they were. `redrive_tasks` selects the tasks and makes the first release, and `poll` releases more through
+-- `_advance_redrives` as the canaries succeed and the rate allows. A redrive whose `within` is set is an automatic one
+-- (see auto_redrive.sql). For the planner idioms, see "Planner idioms" in docs/CONTRIBUTING.md.
+
 create or replace function mend.redrive(
     task_ids bigint[] default null,
     incident_id bigint default null,
@@ -28,7 +34,7 @@ comment on function mend.redrive is
 'Runs dead letters again, and tasks waiting on `auth` or `quota` now, with their attempts, deadline, '
 'recovery and cooldown afresh. Returns how many. Select by ids, incident or queue, and filter by the last '
 'failure''s `class`, time or text. With `canary` n, the rest follow once n have succeeded, and stay dead '
-'if one fails. `per_minute` paces them. `payload` replaces that of a single task. `all_orgs` takes in the '
+'if one fails. `per_minute` paces them. `payload` replaces that of a single task. `all_orgs` includes the '
 'incident''s cause in your other orgs. Role: operator.';
 
 create or replace function mend.redrive_tasks(
@@ -60,7 +66,7 @@ begin
         mend._require(payload is null or coalesce(cardinality(task_ids), 0) = 1, 'task_ids', task_ids::text,
             'exactly one task when a payload is given');
     if class is not null then
-        -- A class whose rule is gone is still that of the tasks which it classed.
+        -- A class is also accepted if one of the tasks has it, since the rule that gave it may have been removed.
         perform mend._word(class, 'class', array(
             select unnest('{transient,timeout,unknown,rate_limited,auth,quota,permanent}'::text[])
             union
@@ -182,6 +188,7 @@ comment on column mend.redrives.failed is 'How many have failed again and not su
 comment on column mend.redrives.started_at is 'When it started.';
 comment on column mend.redrives.started_by is 'Who started it.';
 
+-- Refuses a redrive that could have no effect: in a table that is only observed, or with a payload for a table's row.
 create or replace function mend._require_redrivable(q mend._queue, has_payload boolean) returns void
 language plpgsql stable as $$
 begin
@@ -197,17 +204,18 @@ begin
 end;
 $$;
 
--- One redrive for each queue among these locked tasks, with its first release made at once. Returns their ids.
+-- Starts one redrive for each queue among these locked tasks, makes its first release, and returns the redrives' ids.
+-- `only_within` is given for an automatic redrive.
 create or replace function mend._start_redrives(
     ids bigint[], canaries integer, rate integer, only_within interval default null
 ) returns bigint[]
 language plpgsql as $$
 declare
-    part record;
+    batch record;
     r mend._redrive;
     started bigint[] := array[]::bigint[];
 begin
-    for part in
+    for batch in
         select
             t.queue_id, array_agg(t.task_id) as task_ids,
             case when count(distinct coalesce(t.org, '')) = 1 then min(t.org) end as org,
@@ -217,13 +225,13 @@ begin
         group by t.queue_id
     loop
         insert into mend._redrive (queue_id, org, site, canary, per_minute, started_at, started_by, within)
-        values (part.queue_id, part.org, part.site, canaries, rate, mend.now(), mend._actor(), only_within)
+        values (batch.queue_id, batch.org, batch.site, canaries, rate, mend.now(), mend._actor(), only_within)
         returning * into r;
 
         insert into mend._redriven (redrive_id, task_id, queue_id, org, site)
         select r.redrive_id, t.task_id, t.queue_id, t.org, t.site
         from mend._task t
-        where t.task_id = any (part.task_ids)
+        where t.task_id = any (batch.task_ids)
         on conflict do nothing;
 
         perform mend._advance_redrive(r, null);
@@ -233,6 +241,7 @@ begin
 end;
 $$;
 
+-- The poller's maintenance job: advances each redrive that is under way, and returns how many tasks were released.
 create or replace function mend._advance_redrives(scopes text[], max_rows integer, only_queue bigint) returns integer
 language plpgsql as $$
 declare
@@ -289,7 +298,7 @@ begin
             where d.redrive_id = r.redrive_id and d.released_at >= date_bin('1 minute', now, r.started_at)));
     end if;
 
-    ids := mend._next_to_release(r, allowed, takes_turns => is_trial and r.within is not null);
+    ids := mend._next_to_release(r, allowed, rotates => is_trial and r.within is not null);
     if ids <> '{}' then
         update mend._redriven d
         set released_at = now, failures = (select t.failures from mend._task t where t.task_id = d.task_id)
@@ -313,38 +322,12 @@ begin
 end;
 $$;
 
--- Tasks that it has not released stay dead, and are free for another redrive. Returns how many.
-create or replace function mend._end_redrive(r mend._redrive, final_state text) returns integer
-language plpgsql as $$
-declare
-    left_dead integer;
-    incidents bigint[];
-begin
-    if final_state <> 'released' then
-        incidents := array(
-            select distinct t.incident_id from mend._redriven d
-            join mend._task t on t.task_id = any (array[d.task_id])
-            where d.redrive_id = r.redrive_id);
-        -- Whoever acknowledged the incident believed in a fix. The poller tells them otherwise.
-        update mend._incident i set has_halted = true
-        where i.acknowledged_at is not null and i.incident_id = any (incidents)
-            and final_state = 'halted' and r.within is null;
-        perform mend._set_incident_alarm(incidents);
-    end if;
-
-    delete from mend._redriven d where d.redrive_id = r.redrive_id and d.released_at is null;
-    get diagnostics left_dead = row_count;
-
-    update mend._redrive s set state = final_state, withheld = left_dead where s.redrive_id = r.redrive_id;
-    return left_dead;
-end;
-$$;
-
--- Locks up to `max_rows` of the tasks that a redrive has yet to release. Any that it meets which no longer need a person,
--- or have grown obsolete, leave the redrive.
+-- Locks and returns up to `max_rows` of the tasks that a redrive has yet to release. A task that no longer needs a
+-- person, or that an automatic redrive may no longer revive, is dropped from the redrive when it is reached.
 --
--- Automatic canaries take turns, or one task with a fault of its own would keep the rest dead.
-create or replace function mend._next_to_release(r mend._redrive, max_rows bigint, takes_turns boolean) returns bigint[]
+-- With `rotates`, tasks with the fewest failures come first. Otherwise an automatic redrive would pick the same canary
+-- each time, and one task with a fault of its own would keep the rest dead.
+create or replace function mend._next_to_release(r mend._redrive, max_rows bigint, rotates boolean) returns bigint[]
 language plpgsql as $$
 declare
     next record;
@@ -353,15 +336,16 @@ declare
 begin
     for next in
         select d.place, d.task_id, (
-            select mend._needs_a_person(t.state, t.stop_reason) and (r.within is null or mend._is_revivable(t, r.within))
+            select mend._needs_a_person(t.state, t.stop_reason)
+                and (r.within is null or mend._is_revivable(t, r.within))
             from mend._task t where t.task_id = d.task_id) as is_wanted
         from (
             (select s.ctid as place, s.task_id from mend._redriven s
-            where not takes_turns and s.redrive_id = r.redrive_id and s.released_at is null
+            where not rotates and s.redrive_id = r.redrive_id and s.released_at is null
             order by s.released_at, s.task_id)
             union all
             (select s.ctid, s.task_id from mend._redriven s
-            where takes_turns and max_rows > 0 and s.redrive_id = r.redrive_id and s.released_at is null
+            where rotates and max_rows > 0 and s.redrive_id = r.redrive_id and s.released_at is null
             order by (select t.failures from mend._task t where t.task_id = s.task_id), s.task_id)
         ) d
     loop
@@ -382,8 +366,35 @@ begin
 end;
 $$;
 
--- Whether a task may be run again with nobody asking: it died of its errors alone, none of it has been undone, it has
--- no deadline, and its very first failure is recent.
+-- Ends a redrive. The tasks that it has not released stay dead, and are free for another redrive. Returns how many.
+create or replace function mend._end_redrive(r mend._redrive, final_state text) returns integer
+language plpgsql as $$
+declare
+    left_dead integer;
+    incidents bigint[];
+begin
+    if final_state <> 'released' then
+        incidents := array(
+            select distinct t.incident_id from mend._redriven d
+            join mend._task t on t.task_id = any (array[d.task_id])
+            where d.redrive_id = r.redrive_id);
+        -- Whoever acknowledged the incident believed in a fix. `has_halted` makes the poller alert them that it failed.
+        update mend._incident i set has_halted = true
+        where i.acknowledged_at is not null and i.incident_id = any (incidents)
+            and final_state = 'halted' and r.within is null;
+        perform mend._set_incident_alarm(incidents);
+    end if;
+
+    delete from mend._redriven d where d.redrive_id = r.redrive_id and d.released_at is null;
+    get diagnostics left_dead = row_count;
+
+    update mend._redrive s set state = final_state, withheld = left_dead where s.redrive_id = r.redrive_id;
+    return left_dead;
+end;
+$$;
+
+-- Whether an automatic redrive may run a task again: it died of its errors alone, none of its steps has been undone, it
+-- has no deadline, and its very first failure is no older than `within`.
 create or replace function mend._is_revivable(t mend._task, within interval) returns boolean
 language plpgsql as $$
 declare
@@ -391,11 +402,11 @@ declare
     max_age interval;
     failed_since timestamptz;
 begin
-    -- Not the whole row: a page is worded with the caller's rights, which leave out the queue's channel.
+    -- Only these columns are read: mend._page_body calls this with the caller's rights, which leave out `channel`.
     select s.queue_id, s.kind, s.policy, s.has_narrow_policies into q.queue_id, q.kind, q.policy, q.has_narrow_policies
     from mend._queue s where s.queue_id = t.queue_id;
     max_age := (mend._policy_of_task(q, t)).max_age;
-    -- A max_age that was shortened says when the work is obsolete. The default says nothing.
+    -- A max_age below the default of 72 hours says when the work is obsolete, so it shortens `within`.
     failed_since := mend.now() - least(within, case when max_age < '72 hours' then max_age end);
     return t.state = 'dead' and t.stop_reason in ('exhausted', 'permanent') and t.deadline is null
         and exists (

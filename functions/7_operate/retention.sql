@@ -1,3 +1,8 @@
+-- Retention: how long closed tasks, failures, runs and dead letters are kept, and the pruning that enforces it.
+-- `set_retention` stores a length of time for a queue, an org or a site, and the narrowest setting decides for each
+-- row. `poll` calls `_prune`, which deletes in bounded batches and skips locked rows, and `_prune_orphans`. For the
+-- planner idioms, see "Planner idioms" in docs/CONTRIBUTING.md.
+
 create or replace function mend.set_retention(
     queue text,
     closed_tasks interval default null,
@@ -58,13 +63,14 @@ $$;
 comment on function mend.unset_retention is
 'Removes the retention of exactly this org and site. Role: admin.';
 
--- Deletes up to `max_rows` rows that have outlived their retention, and returns how many. The queues share that number.
+-- Deletes up to `max_rows` rows that have outlived their retention, and returns how many. Each round shares what is
+-- left of `max_rows` evenly among the rules that still have rows, so that one large queue starves no other.
 create or replace function mend._prune(scopes text[], max_rows integer, only_queue bigint) returns integer
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
     rule record;
-    reach mend._retention_rule;
+    retention mend._retention_rule;
     -- The rules that may have more to delete, or null for all.
     busy text[];
     still_busy text[];
@@ -84,12 +90,12 @@ begin
         loop
             share := least(max_rows - total, ceil(to_share::numeric / rule.rules))::integer;
             exit when share <= 0;
-            reach := row(scopes, rule.keep::text, rule.keeps)::mend._retention_rule;
+            retention := row(scopes, rule.keep::text, rule.keeps)::mend._retention_rule;
             deleted := case rule.kind
-                when 'closed_tasks' then mend._prune_tasks(rule.queue_id, now - rule.keep, reach, share)
-                when 'failures' then mend._delete_failures(rule.queue_id, now - rule.keep, reach, share)
-                when 'runs' then mend._prune_runs(rule.queue_id, now - rule.keep, reach, share)
-                else mend._expire_dead_letters(rule.queue_id, now - rule.keep, reach, share)
+                when 'closed_tasks' then mend._prune_tasks(rule.queue_id, now - rule.keep, retention, share)
+                when 'failures' then mend._delete_failures(rule.queue_id, now - rule.keep, retention, share)
+                when 'runs' then mend._prune_runs(rule.queue_id, now - rule.keep, retention, share)
+                else mend._expire_dead_letters(rule.queue_id, now - rule.keep, retention, share)
             end;
             total := total + deleted;
             if deleted = share then
@@ -100,7 +106,7 @@ begin
         exit when busy is null or total >= max_rows;
     end loop;
 
-    -- These are only a short cut, so nobody is told how many went.
+    -- Expired entries of the error cache are no data of the user's, so they are left out of the count.
     delete from mend._error_cache f
     where f.ctid = any (array(
         select s.ctid from mend._error_cache s where s.expires_at <= now limit max_rows for update skip locked));
@@ -118,8 +124,9 @@ begin
 end;
 $$;
 
--- For each queue and kind of row, each length of time for which some scope keeps it. However many orgs have chosen one
--- length, it is one rule, and one pass over the rows. `keeps` is what mend._is_governed_by tells their rows by.
+-- The retention rules: a row for each queue, kind of row and length of time that some scope keeps it for, defaults
+-- included. However many orgs have chosen one length, it is one rule, and so one pass over the rows. `keeps` maps each
+-- scope to its length, from which mend._is_governed_by works out whether a row falls under this rule.
 create or replace function mend._retentions() returns table (queue_id bigint, kind text, keep interval, keeps jsonb)
 language sql stable as $$
     with given as (
@@ -156,13 +163,14 @@ language sql stable as $$
     group by r.queue_id, r.kind;
 $$;
 
--- Closed tasks with all that hangs from them, and the incidents and redrives that ended as long ago.
-create or replace function mend._prune_tasks(queue bigint, before timestamptz, reach mend._retention_rule, max_rows integer)
-returns integer
+-- Deletes closed tasks with their history, and the incidents and redrives that are as old. Returns how many tasks.
+create or replace function mend._prune_tasks(
+    queue bigint, before timestamptz, retention mend._retention_rule, max_rows integer
+) returns integer
 -- With a sort allowed, a small table is read whole through its primary key, once for each queue.
 language plpgsql set enable_sort = off as $$
 declare
-    ids bigint[] := mend._prunable(queue, before, reach, max_rows);
+    ids bigint[] := mend._prunable(queue, before, retention, max_rows);
 begin
     if ids <> '{}' then
         ids := array(select t.task_id from mend._task t where t.task_id = any (ids) for update skip locked);
@@ -173,7 +181,7 @@ begin
     where i.incident_id = any (array(
         select s.incident_id from mend._incident s
         where s.queue_id = queue and s.closed_at > '-infinity' and s.closed_at <= before
-            and mend._is_governed_by(reach, s.org, null)
+            and mend._is_governed_by(retention, s.org, null)
         order by s.closed_at
         limit max_rows for update skip locked));
 
@@ -183,7 +191,7 @@ begin
             select s.redrive_id from mend._redrive s
             where s.queue_id = queue and s.state = any ('{released,halted,cancelled}')
                 and s.started_at <= least(before, mend.now() - interval '24 hours')
-                and mend._is_governed_by(reach, s.org, s.site)
+                and mend._is_governed_by(retention, s.org, s.site)
             limit 1 + max_rows / 100 for update skip locked))
         returning r.redrive_id
     )
@@ -193,10 +201,12 @@ begin
 end;
 $$;
 
--- The closed tasks that have outlived a retention, oldest first. A sweep's closed task is what keeps its row resting,
--- and a canary's success is the evidence that its redrive goes by.
-create or replace function mend._prunable(queue bigint, before timestamptz, reach mend._retention_rule, max_rows integer)
-returns bigint[]
+-- The closed tasks that have outlived a retention, oldest first. Three kinds are kept longer. A sweep's task is kept
+-- for its policy's delay, since it is what keeps its row in cooldown. A task with a step in doubt is kept, and so is a
+-- canary whose redrive has yet to pass, since the redrive counts its success.
+create or replace function mend._prunable(
+    queue bigint, before timestamptz, retention mend._retention_rule, max_rows integer
+) returns bigint[]
 language plpgsql stable as $$
 declare
     q mend._queue;
@@ -212,7 +222,7 @@ begin
 
     return array(
         select t.task_id from mend._task t
-        where t.queue_id = queue and t.closed_at <= before and mend._is_governed_by(reach, t.org, t.site)
+        where t.queue_id = queue and t.closed_at <= before and mend._is_governed_by(retention, t.org, t.site)
             and not exists (select from mend._doubt d where d.task_id = t.task_id offset 0)
             and t.task_id <> all (array(
                 select d.task_id from mend._redrive r
@@ -223,9 +233,11 @@ begin
 end;
 $$;
 
--- Runs, and the spending that is older than they are and than every budget's period.
-create or replace function mend._prune_runs(queue bigint, before timestamptz, reach mend._retention_rule, max_rows integer)
-returns integer
+-- Deletes finished runs, but none that still holds its sweep, and returns how many. It also deletes spending that is
+-- older than both the retention and every budget's period.
+create or replace function mend._prune_runs(
+    queue bigint, before timestamptz, retention mend._retention_rule, max_rows integer
+) returns integer
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
@@ -237,13 +249,13 @@ begin
     where s.ctid = any (array(
         select x.ctid from mend._spend x
         where x.queue_id = queue and x.minute < spent_before - interval '1 minute'
-            and mend._is_governed_by(reach, x.org, x.site)
+            and mend._is_governed_by(retention, x.org, x.site)
         limit max_rows for update skip locked));
 
     delete from mend._run r
     where r.run_id = any (array(
         select s.run_id from mend._run s
-        where s.queue_id = queue and s.finished_at <= before and mend._is_governed_by(reach, s.org, s.site)
+        where s.queue_id = queue and s.finished_at <= before and mend._is_governed_by(retention, s.org, s.site)
             and not coalesce(greatest(s.holds_until, s.waits_until) > now, false)
         limit max_rows for update skip locked));
     get diagnostics deleted = row_count;
@@ -251,8 +263,10 @@ begin
 end;
 $$;
 
-create or replace function mend._expire_dead_letters(queue bigint, before timestamptz, reach mend._retention_rule, max_rows integer)
-returns integer
+-- Closes as `wontfix` the dead letters that last failed before `before`, and returns how many.
+create or replace function mend._expire_dead_letters(
+    queue bigint, before timestamptz, retention mend._retention_rule, max_rows integer
+) returns integer
 language plpgsql as $$
 declare
     why constant text := 'It outlived the retention set for dead letters.';
@@ -264,7 +278,7 @@ declare
     ids constant bigint[] := array(
         select t.task_id from mend._task t
         where t.queue_id = queue and t.closed_at is null and t.run_at is null and t.state = 'dead'
-            and t.task_id < coalesce(too_new, 9223372036854775807) and mend._is_governed_by(reach, t.org, t.site)
+            and t.task_id < coalesce(too_new, 9223372036854775807) and mend._is_governed_by(retention, t.org, t.site)
             -- Only a person can say whether to go without an undo, or to let a task go on without its recovery.
             and not exists (
                 select from mend._checkpoint c where c.task_id = t.parent_id and c.undo_task_id = t.task_id offset 0)
@@ -290,7 +304,8 @@ declare
     id bigint := 9223372036854775807;
     total integer := 0;
 begin
-    -- Hops from each queue that has any to the next. It goes down, since finished work lies at the other end.
+    -- Hops through the indexes from each queue id that has work to the next. It goes downward, since the dead entries
+    -- of finished work pile up at the low end of each queue's range.
     loop
         id := greatest(
             (select max(t.queue_id) from mend._task t where t.queue_id < id and t.closed_at is null),

@@ -1,3 +1,9 @@
+-- Stalls: work that has stopped moving with no incident to show for it, such as a backlog that no worker claims.
+-- `_stalls` works out a queue's present stalls from its state. `_notice_stalls` compares them with the table `_stall`,
+-- which holds those already alerted on, so each raises one alert when it begins and one when it ends. `poll` enters at
+-- `_seek_stalls`, and `check_poller` covers the stall that a poll cannot report, its own absence. For the planner
+-- idioms, see "Planner idioms" in docs/CONTRIBUTING.md.
+
 create or replace function mend.check_poller() returns boolean
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -15,8 +21,8 @@ comment on function mend.check_poller is
 'Whether `poll` has run in the last five minutes. A dead poller cannot report itself, so call this from whatever '
 'delivers the alerts: for a worker of all orgs it raises one `stalled` alert for each absence. Role: worker.';
 
--- Looks for stalls in the queues that lie wholly within the poller's scopes: once a minute, and at every poll in a
--- queue that has one. Returns how many began or ended.
+-- The poller's maintenance job: checks the queues that lie wholly within its scopes for stalls, and returns how many
+-- began or ended. A queue is checked about once a minute, and at every poll while it has a stall.
 create or replace function mend._seek_stalls(scopes text[], only_queue bigint) returns integer
 language plpgsql as $$
 declare
@@ -62,7 +68,7 @@ begin
         continue when not found;
         perform mend._alert(
             case when s.cause = 'pause' then 'pause_reminder' else 'stalled' end, q, s.org, q.site, null,
-            mend._in_a_sentence(s),
+            mend._stall_in_words(s),
             jsonb_strip_nulls(jsonb_build_object('cause', s.cause, 'since', s.since, 'task_id', s.task_id)));
         total := total + 1;
     end loop;
@@ -87,14 +93,15 @@ begin
 end;
 $$;
 
--- Every way in which a queue's work stops moving with no incident to show for it. Whatever is listed here raises an
--- alert. It also fails the health check `stalled`, unless it is a pause or a poller that is not running, which has a
--- check of its own. Queue 0 stands for the poller itself.
+-- A queue's present stalls within `scopes`; a new kind of stall is added here. Each raises an alert. Each also fails
+-- the health check `stalled`, but for a pause and for a dead poller, which has a check of its own. Queue 0, which is
+-- `mend.alerts`, stands for the poller itself.
 create or replace function mend._stalls(q mend._queue, scopes text[]) returns setof mend._stall_report
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
-    patience constant interval := least(
+    -- The shortest `stalled_after` in the queue finds the candidates. Each org's own is applied at the end.
+    shortest_wait constant interval := least(
         (mend._escalation_for(q.queue_id, q.org, q.site)).stalled_after,
         (select min(l.stalled_after) from mend._escalation l where l.queue_id = q.queue_id));
 begin
@@ -105,13 +112,13 @@ begin
 
     return query
     select s.* from (
-        select * from mend._stalled_backlog(q, scopes, now - patience) where not (mend._kind(q)).has_runs
+        select * from mend._stalled_backlog(q, scopes, now - shortest_wait) where not (mend._kind(q)).has_runs
         union all
-        select * from mend._stalled_sweep(q, scopes, now - patience) where (mend._kind(q)).has_runs
+        select * from mend._stalled_sweep(q, scopes, now - shortest_wait) where (mend._kind(q)).has_runs
         union all
-        select * from mend._stalled_workers(q, scopes, now - patience) where (mend._kind(q)).leases
+        select * from mend._stalled_workers(q, scopes, now - shortest_wait) where (mend._kind(q)).leases
         union all
-        -- Until it is looked at, a failed row is no task, and so in no backlog.
+        -- A failed row becomes a task only when a poll reads the table, so a table that nobody polls shows no backlog.
         select q.org, 'table', coalesce(l.looked_at, q.source_set_at), null::bigint,
             format('Its table is not looked at, since role %I does not call mend.poll', q.run_as)
         from mend._watch w
@@ -129,12 +136,12 @@ begin
 end;
 $$;
 
--- The poller has not run for five minutes, or every poll for a quarter of an hour has had to skip a part.
+-- The poller has not run for five minutes, or every poll for a quarter of an hour has had to skip a phase.
 create or replace function mend._stalled_poller() returns setof mend._stall_report
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
-    -- If it has never run, it has been wanted since soon after the first task.
+    -- If it has never run, it counts as last seen ten minutes after the first task, which leaves time to set it up.
     last_poll constant timestamptz := coalesce(
         (select max(p.seen_at) from mend._poller p where p.job = 'poll'),
         (select t.created_at + interval '10 minutes' from mend._task t
@@ -151,20 +158,21 @@ begin
 end;
 $$;
 
--- Tasks that have been due since `before`, and that nothing has worked on. It is one stall for the whole queue, but for
--- an org that has settings of its own, or that has been passed over all that time while others' tasks succeeded.
--- A backlog that is being worked off is no stall until it is two weeks old.
+-- Tasks that have been due since `before`, and that nothing has worked on. They make one stall for the whole queue. An
+-- org gets a stall of its own if it has escalation settings of its own, or if it has been passed over all that time
+-- while other orgs' tasks succeeded. A backlog that is being worked off is no stall until it is two weeks old.
 create or replace function mend._stalled_backlog(q mend._queue, scopes text[], before timestamptz)
 returns setof mend._stall_report
 language plpgsql as $$
 declare
     long_ago constant timestamptz := mend.now() - interval '336 hours';
-    -- Time spent paused does not count. The scopes are the keys of an object, where one is found without a scan.
-    resting constant jsonb := (
+    -- The scopes that have been paused at any time since `before`, since time spent paused does not count. They are the
+    -- keys of an object, in which a scope is found without a scan.
+    paused constant jsonb := (
         select coalesce(jsonb_object_agg(p.scope, true), '{}') from mend._pause p
         where p.queue_id = q.queue_id and (p.paused_at is not null or p.resumed_at > before));
 begin
-    if resting ?| mend._enclosing(q.org, q.site) then
+    if paused ?| mend._enclosing(q.org, q.site) then
         return;
     end if;
 
@@ -173,7 +181,7 @@ begin
         (
             select t.task_id, t.org, t.run_at as since from mend._task t
             where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= before and t.state = 'waiting'
-                and mend._covers(scopes, t.org, t.site) and not resting ?| mend._enclosing(t.org, t.site)
+                and mend._covers(scopes, t.org, t.site) and not paused ?| mend._enclosing(t.org, t.site)
             order by t.run_at limit 10000
         )
         union all
@@ -185,7 +193,7 @@ begin
         ) p
         cross join lateral (select * from mend._task s where s.task_id = p.task_id offset 0) t
         where l.queue_id = q.queue_id and mend._is_blocked(t) and t.due_since = p.due_since
-            and mend._covers(scopes, t.org, t.site) and not resting ?| mend._enclosing(t.org, t.site)
+            and mend._covers(scopes, t.org, t.site) and not paused ?| mend._enclosing(t.org, t.site)
     ),
     moving as materialized (
         select distinct coalesce(s.org, '') as org
@@ -200,7 +208,8 @@ begin
         select d.org, min(d.since) as since, count(*) as tasks,
             (array_agg(d.task_id order by d.since, d.task_id))[1] as task_id,
             coalesce(d.org, '') in (select m.org from moving m) as is_moving,
-            coalesce(d.org in (select l.org from mend._escalation l where l.queue_id = q.queue_id), false) as has_settings
+            coalesce(d.org in (select l.org from mend._escalation l where l.queue_id = q.queue_id), false)
+                as has_settings
         from due d
         group by d.org
     ),
@@ -235,7 +244,7 @@ returns setof mend._stall_report
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
-    lane record;
+    org_runs record;
     last_run mend._run;
     usual_gap interval;
     has_due_tasks boolean;
@@ -246,7 +255,7 @@ begin
         and not exists (select from mend._run r where r.queue_id = q.queue_id)
         and mend._covers(scopes, q.org, q.site) and not mend._is_paused(q, q.org, q.site);
 
-    for lane in
+    for org_runs in
         select r.org, max(r.run_id) as run_id, max(r.started_at) as last_at,
             coalesce(max(r.active_at) filter (where r.succeeded + r.failed > 0), min(r.started_at)) as worked_at,
             count(distinct date_bin('24 hours', r.started_at, now)) as days, min(r.started_at) as first_at,
@@ -255,38 +264,39 @@ begin
         where mend._covers(scopes, r.org, r.site) and not mend._is_paused(q, r.org, r.site)
         group by r.org
     loop
-        continue when lane.worked_at > before;
-        select * into last_run from mend._run r where r.run_id = lane.run_id;
+        continue when org_runs.worked_at > before;
+        select * into last_run from mend._run r where r.run_id = org_runs.run_id;
         last_run.budget := null;
-        usual_gap := (lane.last_at - lane.first_at) / greatest(lane.days - 1, 1);
+        usual_gap := (org_runs.last_at - org_runs.first_at) / greatest(org_runs.days - 1, 1);
         has_due_tasks := exists (
             select from mend._task t
             where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= now
-                and t.created_at <= now - interval '72 hours' and (lane.org is null or t.org = lane.org));
+                and t.created_at <= now - interval '72 hours' and (org_runs.org is null or t.org = org_runs.org));
 
         if last_run.stop_reason = 'budget' and mend._affordable(last_run) = 0 then
-            return next (lane.org, 'sweep'::text, lane.worked_at, null::bigint,
+            return next (org_runs.org, 'sweep'::text, org_runs.worked_at, null::bigint,
                 'Its spending cap is reached, and rows are waiting'::text)::mend._stall_report;
-        elsif lane.last_at - lane.worked_at >= '72 hours' and (
+        elsif org_runs.last_at - org_runs.worked_at >= '72 hours' and (
             last_run.stop_reason is not null or has_due_tasks or 'abandoned' = (
                 select r.status from mend._run r
-                where r.queue_id = q.queue_id and r.org is not distinct from lane.org and r.finished_at > lane.worked_at
+                where r.queue_id = q.queue_id and r.org is not distinct from org_runs.org
+                    and r.finished_at > org_runs.worked_at
                 order by r.finished_at desc limit 1))
         then
-            return next (lane.org, 'sweep'::text, lane.worked_at, null::bigint,
+            return next (org_runs.org, 'sweep'::text, org_runs.worked_at, null::bigint,
                 concat('Its runs end with nothing done', ' (' || last_run.stop_reason || ')'))::mend._stall_report;
-        -- A few runs that left nothing behind were a job done once.
-        elsif lane.last_at + greatest(least(3 * usual_gap, '672 hours'), 1.25 * usual_gap, '192 hours') <= now
-            and (lane.days >= 3 or lane.runs >= 10 or last_run.stop_reason is not null or has_due_tasks)
+        -- Runs have stopped coming. But a few runs that left no work behind were a one-off job, and are no stall.
+        elsif org_runs.last_at + greatest(least(3 * usual_gap, '672 hours'), 1.25 * usual_gap, '192 hours') <= now
+            and (org_runs.days >= 3 or org_runs.runs >= 10 or last_run.stop_reason is not null or has_due_tasks)
         then
-            return next (lane.org, 'sweep'::text, lane.last_at, null::bigint,
+            return next (org_runs.org, 'sweep'::text, org_runs.last_at, null::bigint,
                 'No run has started'::text)::mend._stall_report;
         end if;
     end loop;
 end;
 $$;
 
--- Tasks that a worker keeps alive with no checkpoint or outcome: leased for three days, or put off for two weeks,
+-- Tasks that a worker keeps alive with no checkpoint or outcome: leased for three days, or deferred for two weeks,
 -- whether again and again or by more than a year at once.
 create or replace function mend._stalled_workers(q mend._queue, scopes text[], before timestamptz)
 returns setof mend._stall_report
@@ -294,7 +304,7 @@ language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
     leased_before constant timestamptz := least(before, now - interval '72 hours');
-    put_off_before constant timestamptz := least(before, now - interval '336 hours');
+    deferred_before constant timestamptz := least(before, now - interval '336 hours');
 begin
     return query
     with kept as (
@@ -303,11 +313,11 @@ begin
         cross join lateral (select * from mend._task s where s.task_id = l.task_id offset 0) t
         where l.queue_id = q.queue_id and l.since <= leased_before and t.checkpoints = l.checkpoints
             and (l.token = t.token
-                or l.token is null and l.since <= put_off_before and t.state in ('waiting', 'running')
+                or l.token is null and l.since <= deferred_before and t.state in ('waiting', 'running')
                     and (l.last_at >= l.since + interval '336 hours' or mend._due_at(t) > now + interval '1 year'))
         union
-        -- A lease that is long enough needs no heartbeat. Only an open task has a token, and saying that it is open
-        -- would offer the planner all of _task_due.
+        -- A very long lease needs no heartbeat, so it has no row of _no_progress. Only an open task has a token, and
+        -- `closed_at is null` would let the planner read all of _task_due.
         select t.org, t.site, t.task_id, t.run_at - t.lease, 'running'
         from mend._task t
         where t.queue_id = q.queue_id and mend._alarm_at(t) > now + interval '24 hours'
@@ -323,7 +333,7 @@ begin
 end;
 $$;
 
-create or replace function mend._in_a_sentence(s mend._stall_report) returns text
+create or replace function mend._stall_in_words(s mend._stall_report) returns text
 language sql as $$
     select format('%s (for %s)', s.detail, mend._in_words(mend.now() - s.since));
 $$;

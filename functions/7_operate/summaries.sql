@@ -1,3 +1,7 @@
+-- Counts and searches of tasks, for dashboards and the command. `summary`, `summaries` and `failure_counts` run with
+-- the caller's rights, so the row policies limit what they count. `find_tasks` is a definer, and keeps to the caller's
+-- scopes itself.
+
 create or replace function mend.summary(queue text default null) returns table (
     waiting bigint,
     running bigint,
@@ -117,7 +121,7 @@ $$;
 comment on function mend.failure_counts is
 'The failures of the last `period`, counted in equal buckets, oldest first. Role: viewer.';
 
--- Arguments and columns share their names, which only an SQL function allows.
+-- Some arguments and columns have the same names, which only an SQL function allows.
 create or replace function mend.find_tasks(
     queue text default null,
     key text default null,
@@ -149,6 +153,7 @@ comment on function mend.find_tasks is
 'The newest `max_tasks` tasks, open or closed, that match every filter, each with one line of its last error. '
 '`containing` looks in the key, title, payload and last error, in any case. It may read every task. Role: viewer.';
 
+-- The search behind find_tasks. It is planned for each call, so that the filters left null drop out of the plan.
 create or replace function mend._find_tasks(
     queue text, of_key text, in_state text, of_org text, containing text, max_rows integer
 ) returns setof mend._task
@@ -178,7 +183,7 @@ begin
 end;
 $$;
 
--- The queue named, or all that the caller can see but for the alerts.
+-- The id of the queue named or, with null, of every queue that the caller can see but `mend.alerts`.
 create or replace function mend._visible_queues(queue text) returns bigint[]
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp

@@ -1,3 +1,8 @@
+-- What an operator does to incidents and tasks: acknowledge, escalate, resolve, cancel, compensate, run now, or extend
+-- a deadline. Each call checks access, locks what it changes and writes the audit log, and a task's change of state is
+-- left to the layers below. The helpers at the end select and audit tasks, and redrive.sql uses them too. For the order
+-- in which tasks are locked, see "Lock order" in docs/CONTRIBUTING.md.
+
 create or replace function mend.acknowledge(
     incident_id bigint, note text default null, all_orgs boolean default false
 ) returns void
@@ -21,8 +26,9 @@ end;
 $$;
 
 comment on function mend.acknowledge is
-'Says that someone is on it, so that the incident climbs no further by itself. That lapses when it grows tenfold, '
-'when its redrive halts, or after 7 days. `all_orgs` takes in the same cause in your other orgs. Role: operator.';
+'Says that someone is on it, so that the incident escalates no further by itself. That lapses when it grows '
+'tenfold, when its redrive halts, or after 7 days. `all_orgs` includes the same cause in your other orgs. '
+'Role: operator.';
 
 create or replace function mend.escalate(incident_id bigint, note text default null) returns integer
 language plpgsql
@@ -71,7 +77,8 @@ begin
         where s.task_id = any (selected)
         order by s.task_id desc
     loop
-        continue when t.closed_at is not null or (task_ids is null and not mend._needs_a_person(t.state, t.stop_reason));
+        continue when t.closed_at is not null
+            or (task_ids is null and not mend._needs_a_person(t.state, t.stop_reason));
         if t.token is not null or t.state in ('recovering', 'compensating') then
             perform mend._wrong_state(
                 format('task %s is %s', t.task_id, t.state), 'Wait for its outcome, or stop it with mend.cancel.');
@@ -80,7 +87,7 @@ begin
     end loop;
 
     perform mend._log_tasks('resolve', ids, note, jsonb_build_object('status', final_state));
-    -- A dead letter has named its steps in doubt, so this is the answer to those too.
+    -- A dead letter has already shown its steps in doubt to the operator, so resolving it settles those too.
     delete from mend._doubt d
     where d.task_id = any (array(select s.task_id from mend._task s where s.task_id = any (ids) and s.state = 'dead'));
     perform mend._close(ids, final_state, mend._clean(note, 8192));
@@ -91,7 +98,7 @@ $$;
 comment on function mend.resolve is
 'Closes tasks as `resolved` or `wontfix` without running them, and returns how many. By incident it takes '
 'those that need a person, including any waiting on `auth` or `quota`; to run those, redrive instead. '
-'`all_orgs` takes in the incident''s cause in your other orgs. Role: operator.';
+'`all_orgs` includes the incident''s cause in your other orgs. Role: operator.';
 
 create or replace function mend.cancel(task_id bigint, reason text default null) returns void
 language plpgsql
@@ -153,18 +160,18 @@ set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bit
 as $$
 declare
     selected bigint[];
-    part record;
+    batch record;
     ids bigint[] := array[]::bigint[];
 begin
     perform mend._require(task_ids is not null, 'task_ids', task_ids::text, 'a list of task ids');
     selected := mend._select_tasks(task_ids, null, null, false);
     perform mend._lock_tasks(selected);
-    for part in
+    for batch in
         select t.queue_id, array_agg(t.task_id) as task_ids from mend._task t
         where t.task_id = any (selected)
         group by t.queue_id
     loop
-        ids := ids || mend._make_due(mend._queue_by_id(part.queue_id), part.task_ids);
+        ids := ids || mend._make_due(mend._queue_by_id(batch.queue_id), batch.task_ids);
     end loop;
 
     perform mend._log_tasks('run_now', ids, reason);
@@ -212,16 +219,9 @@ comment on function mend.extend_deadline is
 'Moves a task''s deadline later, audits why, and returns the new deadline. It will warn again. Role: '
 'worker.';
 
-create or replace function mend._log_incident(action text, i mend._incident, note text) returns void
-language plpgsql as $$
-begin
-    perform mend._log(
-        action, (mend._queue_by_id(i.queue_id)).name, (i.org, i.site), note, incident_id => i.incident_id);
-end;
-$$;
-
--- The open tasks that an operator names by ids, incident or queue; each selector given must match.
--- Ids must all be the operator's. Of an incident or a queue, they get the part within their scopes.
+-- The tasks that an operator names by ids, incident or queue; each selector given must match. Every id must be within
+-- the operator's scopes, and may be of a closed task. An incident or a queue selects only its open tasks within those
+-- scopes, and a queue only those that are in an incident.
 create or replace function mend._select_tasks(ids bigint[], incident bigint, queue text, all_orgs boolean)
 returns bigint[]
 language plpgsql as $$
@@ -293,7 +293,8 @@ begin
 end;
 $$;
 
--- An open incident, checked and locked for an operator of all its tasks.
+-- Returns an incident, if the caller is an operator for all of its tasks. With `must_be_open` it also locks the
+-- incident, and refuses a closed one.
 create or replace function mend._incident_for(id bigint, must_be_open boolean default true) returns mend._incident
 language plpgsql as $$
 declare
@@ -330,17 +331,25 @@ create or replace function mend._log_tasks(action text, ids bigint[], reason tex
 returns void
 language plpgsql as $$
 declare
-    part record;
+    batch record;
 begin
-    for part in
+    for batch in
         select t.queue_id, t.org, t.site, t.incident_id, array_agg(t.task_id order by t.task_id) as task_ids
         from mend._task t
         where t.task_id = any (ids)
         group by t.queue_id, t.org, t.site, t.incident_id
     loop
         perform mend._log(
-            action, (mend._queue_by_id(part.queue_id)).name, (part.org, part.site), reason, detail,
-            part.task_ids, part.incident_id);
+            action, (mend._queue_by_id(batch.queue_id)).name, (batch.org, batch.site), reason, detail,
+            batch.task_ids, batch.incident_id);
     end loop;
+end;
+$$;
+
+create or replace function mend._log_incident(action text, i mend._incident, note text) returns void
+language plpgsql as $$
+begin
+    perform mend._log(
+        action, (mend._queue_by_id(i.queue_id)).name, (i.org, i.site), note, incident_id => i.incident_id);
 end;
 $$;

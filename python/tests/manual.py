@@ -29,7 +29,7 @@ AREAS = {
     "Incidents": ["incident_views", "escalation"],
     "Alerts and stalls": ["alerts", "stalls"],
     "Causes and advice": ["causes", "advise"],
-    "An operator's calls": ["task_actions", "redrive", "auto_redrive", "queue_actions"],
+    "An operator's calls": ["task_actions", "redrive", "auto_redrive", "queue_actions", "uninstall"],
     "SQL handlers": ["handlers"],
     "The poller": ["poll", "cron", "retention"],
     "Monitoring": ["summaries", "explain", "incident", "health", "metrics"],

@@ -1,4 +1,4 @@
--- Fingerprints are dear. If they took equal turns, a busy queue's poll would spend its time on rows about to be pruned.
+-- Fingerprints are costly. With an equal share, a busy queue's poll would spend its time on rows about to be pruned.
 begin;
 select no_plan();
 
@@ -14,7 +14,7 @@ select mend._run_phases(
 select is((select count(*) from mend._failure where fingerprint is not null), 5::bigint, 'those that stay get one');
 select cmp_ok(
     pg_stat_get_xact_tuples_updated('mend._failure'::regclass) - :before, '<=', 6::bigint,
-    'and of those that go, only the first turn''s'
+    'and of those that go, only the first batch''s'
 );
 
 select * from finish();

@@ -18,11 +18,11 @@ language sql as $$
     select not h.ok from mend.health() as h where h.name = 'overdue';
 $$;
 
--- Before a whole queue.
+-- Gates on a whole queue.
 select test.queue('wide'), mend.set_limit('wide', name => 'api', rate => 2, period => '1 min');
 select mend.enqueue('wide', key => 'w' || n) from generate_series(1, 5) as n;
 select mend.enqueue('wide', run_at => mend.now() + interval '1 day');
-select is(test.holds('wide'), '{}', 'a limit with room holds nothing');
+select is(test.holds('wide'), '{}', 'a limit with capacity holds nothing');
 select test.claim('wide');
 select is(test.holds('wide'), '{limit api 3 00:01:00}', 'a spent rate holds the due tasks until a start lapses');
 select is(
@@ -32,7 +32,7 @@ select alike(mend.metrics(), '%pg_mend_held_tasks{queue="wide",kind="limit",name
 select mend.pause('wide');
 select is(test.holds('wide'), '{limit api 3 00:01:00,pause 3}', 'a task counts at each gate that holds it');
 
--- In lines.
+-- Gates with wait lists.
 select test.queue('orgs'), mend.set_limit('orgs', per => 'org', concurrency => 1);
 select mend.enqueue('orgs', key => o || n, org => o) from unnest('{a,b}'::text[]) as o, generate_series(1, 3) as n;
 select test.claim('orgs');
@@ -42,7 +42,7 @@ select alike(mend.metrics(), '%pg_mend_held_tasks{queue="orgs",kind="limit",name
 select mend.cancel(test.id('a3')), test.complete('b1');
 select is(test.holds('orgs'), '{limit orgs a 1}', 'neither a cancelled task nor one with a free slot is held');
 select mend.pause('orgs', org => 'b');
-select is(test.holds('orgs'), '{pause b 2,limit orgs a 1}', 'a pause holds those who stand in another line');
+select is(test.holds('orgs'), '{pause b 2,limit orgs a 1}', 'a pause holds tasks in another gate''s wait list');
 select alike(test.held(test.id('b2')), 'pause: the queue is paused for b.%', 'explained');
 
 create role holds_tenant;
@@ -73,7 +73,7 @@ select is(test.holds('retries'), '{budget 2}', 'a spent retry budget');
 select alike(test.held(test.id('r3')), 'budget: %', 'explained');
 select mend.pause('retries');
 
--- The other doors.
+-- The other queue kinds.
 select test.stories(3), mend.set_limit('stories', concurrency => 1);
 select mend.start_run('stories');
 select test.items();
@@ -85,7 +85,7 @@ select mend.set_limit('outbox', per => 'step', rate => 1, period => '1 hour');
 select test.give_up('{1,2,3}');
 select test.poll();
 select test.poll('5 min');
-select is(test.holds('outbox'), '{limit outbox sms 2 01:00:00}', 'rows of one kind wait to be put back');
+select is(test.holds('outbox'), '{limit outbox sms 2 01:00:00}', 'rows of one kind wait to be requeued');
 select alike(
     (select test.held(max(task_id)) from mend.tasks where queue = 'outbox' and state = 'waiting'),
     'limit: outbox for each step allows 1 starts%', 'explained'
@@ -97,9 +97,9 @@ update outbox set sent_at = mend.now() where gave_up_at is null;
 select test.poll('30 min');
 select is(test.overdue(), false, 'retries that wait for a limit are not overdue');
 select test.advance('31 min');
-select is(test.overdue(), false, 'nor just after it has room again');
+select is(test.overdue(), false, 'nor just after it has capacity again');
 select test.advance('15 min');
-select is(test.overdue(), true, 'but they are if nobody uses that room');
+select is(test.overdue(), true, 'but they are if nobody uses that capacity');
 
 -- The gauge of a circuit for one kind of job.
 select test.queue('kinds'), mend.set_breaker('kinds', per => 'step', failures => 1);

@@ -1,4 +1,4 @@
--- A poll works in turns until it is done or its time is up, and keeps what it has done.
+-- A poll works in batches until it is done or its time is up, and keeps what it has done.
 begin;
 select no_plan();
 
@@ -17,7 +17,7 @@ select is(pg_temp.kept(), '{870,70}', 'and the queues share it');
 select ok(
     exists (select from mend.poll(time_limit => '0') where action = 'unfinished'), 'a poll says when its time ran out'
 );
-select is(pg_temp.kept(), '{865,65}', 'after one small turn');
+select is(pg_temp.kept(), '{865,65}', 'after one small batch');
 select is(test.poll(), '{"pruned": 930}', 'with time enough, it goes on to the end');
 select is((select ok from mend.health() where name = 'retention'), true, 'and health is content');
 select throws_ok($$ select mend.poll(time_limit => '-1 s') $$, '22023', null, 'a time cannot be negative');
@@ -49,7 +49,7 @@ create table cut_off as select * from mend.poll();
 set local statement_timeout = '0';
 select ok(
     exists (select from cut_off where action like 'skipped: slow: %statement timeout'),
-    'a statement_timeout in one row costs only that turn'
+    'a statement_timeout in one row costs only that batch'
 );
 
 update naps set seconds = 0.01;

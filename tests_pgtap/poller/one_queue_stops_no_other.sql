@@ -10,7 +10,7 @@ for each row when (old.key = 'broken') execute function pg_temp.refuse();
 
 select is(
     test.poll('50 s'), '{"deadline_warned": 1, "skipped: deadline_warned: not this one": 0}',
-    'a chore that fails in one queue is reported, and done in the other'
+    'a maintenance job that fails in one queue is reported, and done in the other'
 );
 select is(test.poll('10 s'), '{"expired": 1, "skipped: expired: not this one": 0}', 'and so is the watchdog');
 select is(test.state('sound'), 'dead', 'whose deadline is kept');

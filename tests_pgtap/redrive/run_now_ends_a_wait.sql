@@ -31,7 +31,7 @@ select test.give_up('{1}');
 select test.poll();
 select is(mend.run_now(array[test.id('1')]), 1, 'a row of a watched table');
 select test.poll();
-select is(test.given_up(), '{}', 'is put back by the next poll');
+select is(test.given_up(), '{}', 'is requeued by the next poll');
 
 select test.stories(1);
 select mend.start_run('stories');
