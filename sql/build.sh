@@ -23,7 +23,7 @@ views=$(cat $files | names view)
 routines=$(cat $files | names 'function|procedure')
 not_for_gateways=$(awk '/^-- Not for gateways: / { is_marked = 1 }
     is_marked && /^create or replace/ { print; is_marked = 0 }' $files | names 'function|procedure')
-after_definitions="sql/rule_index.sql sql/row_policies.sql"
+after_definitions="sql/rule_index.sql sql/row_policies.sql sql/comments.sql"
 
 show() { awk 'FNR == 1 { print "\n-- " FILENAME } { print }' "$@"; }
 

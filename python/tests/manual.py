@@ -47,7 +47,9 @@ COLUMNS = """
 """
 TYPES = """
     select typname, obj_description(oid, 'pg_type') from pg_type
-    where typnamespace = 'mend'::regnamespace and obj_description(oid, 'pg_type') is not null order by 1
+    where typnamespace = 'mend'::regnamespace and typname !~ '^_'
+        and obj_description(oid, 'pg_type') is not null
+    order by 1
 """
 
 # The marker, and the code block after it if there is one yet.
