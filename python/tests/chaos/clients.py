@@ -30,7 +30,7 @@ T = TypeVar("T")
 FAILURE_RATE = 0.1
 OVERSLEEP_RATE = 0.02
 OLD, UPGRADING, NEW = range(3)
-DEADLOCK, LEASE_LOST = "40P01", "MN001"
+DEADLOCK, LOCK_TIMEOUT, LEASE_LOST = "40P01", "55P03", "MN001"
 
 
 class Shared:
@@ -85,15 +85,21 @@ class Client:
         self.across_upgrade(attempt)
 
     def across_upgrade(self, transaction: Callable[[], T]) -> T:
-        """A call to pg_mend that the upgrade overtakes may fail once, though not by a deadlock."""
-        began_in = self.shared.stage.value
-        try:
-            return transaction()
-        except psycopg.Error as error:
-            met_upgrade = began_in != NEW and self.shared.stage.value != OLD
-            if not met_upgrade or is_outage(error) or error.sqlstate in (DEADLOCK, LEASE_LOST):
-                raise
-            self.ledger.write(Entry("repeated", detail=error.sqlstate))
+        """A call to pg_mend that the upgrade overtakes may fail once, though not by a deadlock.
+
+        Before that it may time out on the upgrade's locks any number of times, as `poll` does after 250 ms.
+        """
+        while True:
+            began_in = self.shared.stage.value
+            try:
+                return transaction()
+            except psycopg.Error as error:
+                met_upgrade = began_in != NEW and self.shared.stage.value != OLD
+                if not met_upgrade or is_outage(error) or error.sqlstate in (DEADLOCK, LEASE_LOST):
+                    raise
+                self.ledger.write(Entry("repeated", detail=error.sqlstate))
+                if error.sqlstate != LOCK_TIMEOUT:
+                    break
         return transaction()
 
     def own_sql(self, table: str, query: str, *args: object) -> psycopg.Cursor:
