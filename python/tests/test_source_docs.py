@@ -39,13 +39,13 @@ def test_a_change_of_the_schema_changes_the_file(conn, change):
 def test_whatever_lacks_an_explanation_is_named(conn):
     assert schema_file.unexplained(conn) == [], "explain each in sql/comments.sql"
     conn.execute("""
-        alter table mend._task add colour text;
-        create index _task_colour on mend._task (colour);
+        alter table mend._task add novelty text;
+        create index _task_novelty on mend._task (novelty);
         create table mend._paint (shade text);
         create sequence mend._pot;
         create type mend._tint as (hue integer)
     """)
-    missing = "_paint, _paint.shade, _pot, _task.colour, _task_colour, _tint, _tint.hue"
+    missing = "_paint, _paint.shade, _pot, _task.novelty, _task_novelty, _tint, _tint.hue"
     with pytest.raises(AssertionError, match=f"explain {missing} in"):
         schema_file.text(conn)
 
