@@ -177,9 +177,13 @@ begin
                 overdue := overdue || t.task_id;
             elsif t.is_suspect is not true then
                 picked := picked || t.task_id;
-            elsif picked = '{}' then
-                picked := array[t.task_id];
-                exit;
+            else
+                -- Taken or skipped, a suspect cuts the claim short. mend.should_claim_again reads this setting.
+                perform set_config('mend.claim_again', 'on', true);
+                if picked = '{}' then
+                    picked := array[t.task_id];
+                    exit;
+                end if;
             end if;
         end loop;
 

@@ -158,7 +158,22 @@ comment on function mend.run_wait is
 'finish. A run waits about a minute at most for a limit, a slow start or a Retry-After, and never past its '
 'time limit. Role: worker.';
 
-create or replace function mend.add_cost(run_id bigint, cost numeric) returns void
+create or replace function mend.should_stop_batch(run_id bigint) returns boolean
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+begin
+    return coalesce(
+        (mend._run_for(run_id, must_be_running => false)).stop_reason in ('auth', 'quota', 'rate_limited'), false);
+end;
+$$;
+
+comment on function mend.should_stop_batch is
+'After an item has failed: whether the run''s other items would fail too, for lack of credentials or quota or at a '
+'rate limit. If so, `release` those not yet started, and go on with `next_items`. Role: worker.';
+
+create or replace function mend.add_cost(run_id bigint, cost numeric, lease_lost boolean default false) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -167,6 +182,9 @@ declare
     r constant mend._run := mend._run_for(run_id, must_be_running => true);
 begin
     perform mend._require(cost is not null, 'cost', cost, 'a number'), mend._amount(cost, 'cost');
+    if lease_lost then
+        cost := greatest(cost - r.item_cost, 0);
+    end if;
     update mend._run s set cost = s.cost + add_cost.cost, active_at = mend.now() where s.run_id = r.run_id;
     perform mend._note_spending(r, cost);
 end;
@@ -174,7 +192,8 @@ $$;
 
 comment on function mend.add_cost is
 'Charges a run and its sweep''s budgets for spending that no `complete`, `fail` or `defer` can report, as when '
-'`begin_step` has made the item wait. Role: worker.';
+'`begin_step` has made the item wait. `lease_lost` says that `cost` is that of an item that lost its lease. The run '
+'has paid `item_cost` for that item, so only the excess is charged. Role: worker.';
 
 create or replace function mend.add_count(run_id bigint, counter text, amount numeric default 1) returns numeric
 language plpgsql

@@ -70,6 +70,17 @@ comment on function mend.claim is
 'run out counts as a failed attempt, whether or not a poller runs. That task''s retry is then claimed alone, and '
 'never by a `worker` that is running another such retry. Role: worker.';
 
+-- The answer comes from a setting that mend._pick makes for the rest of the transaction, so the fast path pays nothing
+-- for it. A notification would not reach a worker that cannot LISTEN.
+create or replace function mend.should_claim_again() returns boolean
+language sql stable as $$
+    select coalesce(current_setting('mend.claim_again', true) = 'on', false);
+$$;
+
+comment on function mend.should_claim_again is
+'Whether a `claim` in this transaction may have left due tasks behind, to keep the retry of a crashed task apart. If '
+'so, claim again at once, and again when the claimed tasks end. Select it beside the columns of `claim`.';
+
 create or replace function mend.heartbeat(task_id bigint, token bigint, lease interval default null) returns timestamptz
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp

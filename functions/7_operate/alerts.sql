@@ -43,8 +43,8 @@ begin
         from pages p
         -- All-clears and reminders are folded only with their own kind, since a `digest` wakes people.
         cross join lateral (
-            select case when p.payload ->> 'kind' in ('breaker_closed', 'stall_cleared', 'pause_reminder')
-                then p.payload ->> 'kind' else 'digest' end
+            select case when mend.alert_severity(p.payload ->> 'kind') = 'failure'
+                then 'digest' else p.payload ->> 'kind' end
         ) t (digest_kind)
         window readers as (partition by p.org, p.reader, digest_kind)
     ),
@@ -68,7 +68,7 @@ begin
             else concat_ws(' in ', replace(m.kind, '_', ' '), nullif(m.queue, 'mend.alerts'))
         end,
         concat_ws(e'\n', m.summary, case when m.pages > 20 then format('... and %s more.', m.pages - 20) end, case
-            when m.kind in ('breaker_closed', 'stall_cleared') then null
+            when mend.alert_severity(m.kind) = 'success' then null
             when m.is_flood then 'pg-mend status'
             when m.incident_id is not null then mend._page_body(m.incident_id, m.all_orgs)
             when m.task_id similar to '[0-9]+' then 'pg-mend explain ' || m.task_id
@@ -83,6 +83,19 @@ comment on function mend.claim_alerts is
 'Claims due alerts and returns them as plain-text messages. One cause is one message, however many orgs it touches, '
 'and more than `digest_above` for one reader are folded into a digest. Report each delivery with `complete_many` or '
 '`fail_many`. Role: worker.';
+
+create or replace function mend.alert_severity(kind text) returns text
+language sql immutable as $$
+    select case
+        when kind in ('breaker_closed', 'stall_cleared') then 'success'
+        when kind = 'pause_reminder' then 'info'
+        else 'failure'
+    end;
+$$;
+
+comment on function mend.alert_severity is
+'How to present an alert or message of this `kind`: `success` for an all-clear, `info` for a reminder, and `failure` '
+'for any other. Only a `failure` should wake someone.';
 
 -- Claims due alerts, and at once completes those that need no delivery: their incident has closed, or their reader has
 -- already been paged about the cause. Returns the rest. If that leaves none it claims again, so that an empty result

@@ -18,18 +18,10 @@ create or replace function mend.summary(queue text default null) returns table (
 language plpgsql as $$
 begin
     return query
-    with s as materialized (select * from mend.summaries(queue))
-    select
-        coalesce(sum(s.waiting), 0)::bigint, coalesce(sum(s.running), 0)::bigint, coalesce(sum(s.dead), 0)::bigint,
-        coalesce(sum(s.escalated), 0)::bigint, coalesce(sum(s.succeeded), 0)::bigint,
-        coalesce(sum(s.resolved), 0)::bigint, coalesce(sum(s.wontfix), 0)::bigint,
-        (
-            select coalesce(jsonb_object_agg(e.key, e.tasks), '{}')
-            from (select t.key, sum(t.value::bigint) as tasks from s, pg_catalog.jsonb_each(s.by_target) t group by 1) e
-        ),
-        coalesce(sum(s.recovering), 0)::bigint, coalesce(sum(s.compensating), 0)::bigint,
-        coalesce(sum(s.cancelled), 0)::bigint
-    from s;
+    select t.*
+    from pg_catalog.jsonb_to_record(mend._add_up((select jsonb_agg(s) from mend.summaries(queue) s))) t (
+        waiting bigint, running bigint, dead bigint, escalated bigint, succeeded bigint, resolved bigint,
+        wontfix bigint, by_target jsonb, recovering bigint, compensating bigint, cancelled bigint);
 end;
 $$;
 
@@ -152,6 +144,37 @@ $$;
 comment on function mend.find_tasks is
 'The newest `max_tasks` tasks, open or closed, that match every filter, each with one line of its last error. '
 '`containing` looks in the key, title, payload and last error, in any case. It may read every task. Role: viewer.';
+
+create or replace function mend.require_queue(queue text default null) returns void
+language plpgsql as $$
+begin
+    perform mend._visible_queues(queue);
+end;
+$$;
+
+comment on function mend.require_queue is
+'Raises an error that suggests the nearest names, unless the caller can see the queue. Call it before filtering a '
+'view by a name that a person typed, where a typo would give no rows. With null it checks only the role. Role: viewer.';
+
+-- Adds up rows of mend.summaries, given as a JSON array, into one object with the columns of mend.summary.
+create or replace function mend._add_up(summaries jsonb) returns jsonb
+language sql stable as $$
+    select
+        jsonb_object_agg(c.name, (
+            select coalesce(sum((s.summary ->> c.name)::bigint), 0) from jsonb_array_elements(summaries) as s (summary)
+        )) || jsonb_build_object('by_target', (
+            select coalesce(jsonb_object_agg(e.target, e.tasks), '{}')
+            from (
+                select t.key as target, sum(t.value::bigint) as tasks
+                from jsonb_array_elements(summaries) as s (summary)
+                cross join jsonb_each(s.summary -> 'by_target') as t
+                group by t.key
+            ) as e
+        ))
+    from unnest(
+        '{waiting,running,dead,escalated,succeeded,resolved,wontfix,recovering,compensating,cancelled}'::text[]
+    ) as c (name);
+$$;
 
 -- The search behind find_tasks. It is planned for each call, so that the filters left null drop out of the plan.
 create or replace function mend._find_tasks(

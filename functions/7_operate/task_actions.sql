@@ -6,22 +6,9 @@
 create or replace function mend.acknowledge(
     incident_id bigint, note text default null, all_orgs boolean default false
 ) returns void
-language plpgsql
-security definer set search_path = pg_catalog, pg_temp
-set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
-as $$
-declare
-    id bigint;
-    i mend._incident;
+language plpgsql as $$
 begin
-    foreach id in array mend._incidents_named(incident_id, all_orgs) loop
-        i := mend._incident_for(id);
-        update mend._incident s
-        set acknowledged_at = mend.now(), acknowledged_by = mend._actor(), has_halted = false,
-            acknowledged_tasks = (select count(*) from mend._incident_task m where m.incident_id = id)
-        where s.incident_id = id;
-        perform mend._log_incident('acknowledge', i, note), mend._set_incident_alarm(array[id]);
-    end loop;
+    perform mend.acknowledge_incidents(incident_id, note, all_orgs);
 end;
 $$;
 
@@ -29,6 +16,33 @@ comment on function mend.acknowledge is
 'Says that someone is on it, so that the incident escalates no further by itself. That lapses when it grows '
 'tenfold, when its redrive halts, or after 7 days. `all_orgs` includes the same cause in your other orgs. '
 'Role: operator.';
+
+create or replace function mend.acknowledge_incidents(
+    incident_id bigint, note text default null, all_orgs boolean default false
+) returns bigint[]
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    ids constant bigint[] := mend._incidents_named(incident_id, all_orgs);
+    id bigint;
+    i mend._incident;
+begin
+    foreach id in array ids loop
+        i := mend._incident_for(id);
+        update mend._incident s
+        set acknowledged_at = mend.now(), acknowledged_by = mend._actor(), has_halted = false,
+            acknowledged_tasks = (select count(*) from mend._incident_task m where m.incident_id = id)
+        where s.incident_id = id;
+        perform mend._log_incident('acknowledge', i, note), mend._set_incident_alarm(array[id]);
+    end loop;
+    return ids;
+end;
+$$;
+
+comment on function mend.acknowledge_incidents is
+'`acknowledge`, but it returns the ids of the incidents that it acknowledged, lowest first. Role: operator.';
 
 create or replace function mend.escalate(incident_id bigint, note text default null) returns integer
 language plpgsql
@@ -122,6 +136,27 @@ $$;
 comment on function mend.cancel is
 'Stops an open task: its worker loses the lease, its steps are undone, and it closes as `cancelled`. '
 'Role: operator.';
+
+create or replace function mend.cancel_many(task_ids bigint[], reason text default null) returns void
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    id bigint;
+begin
+    perform mend._require_scopes('operator');
+    perform mend._require(task_ids is not null, 'task_ids', task_ids::text, 'a list of task ids');
+    perform mend._batch_size(mend._array_length(task_ids, 'task_ids'), 'the number of task_ids');
+    -- Tasks are locked newest first, as a worker's batch locks them, so that the two cannot deadlock.
+    for id in select distinct u.id from unnest(task_ids) u (id) order by u.id desc loop
+        perform mend.cancel(id, reason);
+    end loop;
+end;
+$$;
+
+comment on function mend.cancel_many is
+'`cancel` for up to 10,000 tasks. If one cannot be cancelled, none is. Role: operator.';
 
 create or replace function mend.compensate(task_id bigint, reason text default null) returns void
 language plpgsql

@@ -32,7 +32,7 @@ AREAS = {
     "An operator's calls": ["task_actions", "redrive", "auto_redrive", "queue_actions", "uninstall"],
     "SQL handlers": ["handlers"],
     "The poller": ["poll", "cron", "retention"],
-    "Monitoring": ["summaries", "explain", "incident", "health", "metrics"],
+    "Monitoring": ["status", "summaries", "explain", "incident", "health", "metrics"],
     "Access": ["grants", "privileges", "audit"],
     "Clock and version": ["release"],
 }

@@ -43,7 +43,9 @@ def test_status_shows_queues_failures_incidents_and_health(mend, db):
     shown = " ".join(pg_mend(db, "status", "--period", "5 min").stdout.split())
     assert "mail 0 0 3 0 ▁▁▁▁▁▁▁▁▁▁▁▄ 3 breaker" in shown
     assert "no such mailbox" in shown and "mend.poll has never run" in shown
-    assert answer(db, "status")["summary"]["dead"] == 3
+    status = answer(db, "status")
+    assert (status["summary"]["dead"], status["queues"][0]["lease"]) == (3, "0:05:00")
+    assert status["incidents"] == answer(db, "incidents")
 
 
 def test_status_says_which_limit_holds_whom_and_until_when(mend, db):

@@ -15,7 +15,7 @@ select is_empty(
     $$select name, t.code, t.probed
     from test.statements s, test.try('root', test.fill(s.statement), probe => format(
     '(select concat_ws('' '', actor, login, reason) from mend.audit where action = %L and acted_at = mend.now())',
-        replace(s.name, 'redrive_tasks', 'redrive'))) t
+        regexp_replace(s.name, '^(redrive|acknowledge|cancel)_(tasks|incidents|many)$', '\1'))) t
     where s.is_audited and t.probed is distinct from 'root root why'$$,
     'each leaves one entry with who, when and why'
 );

@@ -13,6 +13,8 @@ insert into questions values
 ($$select * from mend.summary('shared')$$),
 ($$select * from mend.summary('mend.alerts')$$),
 ('select mend.metrics()'),
+('select mend.status()'),
+($$select mend.status('shared')$$),
 ('select * from mend.health()'),
 ('select * from mend.poll()'),
 ('select * from mend.failure_counts()'),

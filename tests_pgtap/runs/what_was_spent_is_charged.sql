@@ -19,5 +19,10 @@ select is(test.items(run => mend.start_run('stories', item_cost => 1)), '{}', 'a
 select throws_ok('select mend.add_cost(test.run(), -1)', '22023', null, 'nothing can be taken back');
 select throws_ok('select mend.add_cost(test.run(), null)', '22023', null, 'a cost is a number');
 
+select mend.start_run('stories', item_cost => 2), mend.add_cost(test.run(), 1.5, lease_lost => true);
+select is((mend._run_for(test.run(), true)).cost, 0.0, 'a lost item that cost less than item_cost adds nothing');
+select mend.add_cost(test.run(), 2.5, lease_lost => true);
+select is((mend._run_for(test.run(), true)).cost, 0.5, 'and a dearer one adds the excess');
+
 select * from finish();
 rollback;

@@ -12,7 +12,7 @@ from ..client._client import executor_of
 from ..client._sync import run_sync
 from ..rows import Unreadable
 from . import _display
-from ._display import INCIDENT_COLUMNS, UNCLOSED, console, printable, show, show_list, table
+from ._display import INCIDENT_COLUMNS, console, printable, show, show_list, table
 from ._options import Dsn, Incident, Json, Limit, Org, Queue, duration_option, run_every
 
 app = typer.Typer()
@@ -37,7 +37,8 @@ def status(
             live.start()
             live.update(_display.render_status(found), refresh=True)
         else:
-            show(found, json, _display.render_status(found))
+            queues = [{name: row[name] for name in row if name != "held_by"} for row in found["queues"]]
+            show(found | {"queues": queues}, json, _display.render_status(found))
 
     try:
         run_every(once, timedelta(seconds=2) if watch else None)
@@ -54,7 +55,7 @@ def incidents(
     json: Json = False,
 ) -> None:
     """List the causes that need a person, newest first."""
-    states = None if closed else UNCLOSED
+    states = None if closed else ["open", "acknowledged", "retrying"]
     rows = _client_for(dsn, queue).view("incidents", queue=queue, state=states, limit=limit + 1)
     show_list(rows, limit, json, INCIDENT_COLUMNS, "No incidents.")
 
@@ -87,7 +88,7 @@ def dead(
 def _client_for(dsn: str, queue: str | None) -> Client:
     """Raises if there is no such queue. A view would give no rows, as if nothing were wrong."""
     client = Client(dsn)
-    client.call("failure_counts", queue=queue, period="1 second", buckets=1)
+    client.call("require_queue", queue=queue)
     return client
 
 

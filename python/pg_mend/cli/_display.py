@@ -3,10 +3,8 @@
 import json
 import re
 import sys
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
-from datetime import datetime
+from datetime import datetime, timedelta
 from math import ceil
 from typing import Any
 
@@ -17,10 +15,9 @@ from rich.table import Table
 from rich.text import Text
 
 from ..client import Client
-from ..rows import Row, Summary
+from ..rows import Row
 
 console = Console(highlight=False)
-UNCLOSED = ["open", "acknowledged", "retrying"]
 INCIDENT_COLUMNS = (
     "incident_id:incident queue org? step? state tasks target opened_at:opened headline:message"
 )
@@ -93,13 +90,18 @@ def _indent(part: RenderableType) -> Padding:
     return Padding(part, (0, 0, 0, 2), expand=False)
 
 
+def _time_from_json(text: str) -> datetime:
+    """PostgreSQL drops a fraction's trailing zeros, without which Python 3.10 cannot parse it."""
+    return datetime.fromisoformat(re.sub(r"\.\d+", lambda fraction: fraction[0].ljust(7, "0"), text))
+
+
 def _cell(column: str, value: Any) -> Text:
     if column == "ok":
         value = "ok" if value else "failing"
     if column in ("ok", "state", "status", "event"):
         return plain(value, _COLOURS.get(value, ""))
-    if column.endswith("_at") and isinstance(value, str):  # from inside JSON
-        value = datetime.fromisoformat(value)
+    if column.endswith("_at") and isinstance(value, str):
+        value = _time_from_json(value)
     if type(value) is int:
         return plain(value, "dim" if value == 0 else _COLOURS.get(column, ""))
     text = plain(value, "yellow" if column in ("trend", "held_by") else "")
@@ -179,44 +181,27 @@ def render_incident(found: Row) -> Group:
     return Group(plain(found["cause"], "bold red"), plain(found["summary"]), *parts)
 
 
-def _total(summaries: Sequence[Row]) -> Row:
-    """The result of `mend.summary`, added up from each queue's to save reading the tasks twice."""
-    counts = [field.name for field in fields(Summary) if field.name != "by_target"]
-    by_target: Counter[str] = sum((Counter(row["by_target"]) for row in summaries), Counter())
-    return {name: sum(row[name] for row in summaries) for name in counts} | {"by_target": dict(by_target)}
-
-
 def read_status(client: Client, queue: str | None = None, period: Any = None) -> Row:
-    queues = [q for q in client.view("queues", queue=queue)[::-1] if queue or q["queue"] != "mend.alerts"]
-    summaries = {row["queue"]: row for row in client.call("summaries", only_queue=queue)}
-    for row in queues:
-        counts = client.call("failure_counts", queue=row["queue"], period=period, buckets=12)
-        row |= summaries[row["queue"]] | {"failures": [count["failures"] for count in counts]}
-    return {
-        "summary": _total([*summaries.values()]),
-        "queues": queues,
-        "breakers": client.view("breakers", state=["open", "half_open"]),
-        "holds": client.call("holds", queue=queue),
-        "incidents": client.view("incidents", queue=queue, state=UNCLOSED),
-        "watches": client.view("watches", queue=queue)[::-1],
-        "health": client.call("health"),
-    }
+    """The result of `mend.status`, with its times and durations as the other subcommands get theirs."""
+    status: Row = client.value("status", queue=queue, period=period)
+    for row in (row for rows in status.values() if isinstance(rows, list) for row in rows):
+        for name, value in row.items():
+            if value is not None and (name.endswith("_at") or name == "read_from"):
+                row[name] = _time_from_json(value)
+            elif value is not None and name in ("lease", "deadline"):
+                row[name] = timedelta(seconds=value)
+    return status
 
 
 def render_status(status: Row) -> Group:
-    guarded = {guard for breaker in status["breakers"] for guard in breaker["guards"]}
     rows = []
     for row in status["queues"]:
         peak = max(*row["failures"], 6)
         trend = "".join("▁▂▃▄▅▆▇"[ceil(6 * count / peak)] for count in row["failures"])
-        has_breaker = any(f"{guard}/".startswith(f"{row['queue']}/") for guard in guarded)
-        kinds = [hold["kind"] for hold in status["holds"] if hold["queue"] == row["queue"]]
-        held_by = ["pause"] * row["paused"] + ["breaker"] * has_breaker + kinds
         rows.append(
             row
             | {"trend": f"{trend} {sum(row['failures'])}" if any(row["failures"]) else None}
             | {"running": row["running"] + row["recovering"] + row["compensating"]}
-            | {"held_by": next(iter(held_by), None)}
         )
     columns = "queue waiting running dead succeeded trend:failures held_by"
     parts: list[RenderableType] = [table(rows, columns) if rows else "No queues yet.", ""]

@@ -113,7 +113,7 @@ def notify(
     try:
         from ._notify import deliver, load_routes
     except ImportError:
-        raise ValueError("notify needs Apprise: pip install 'pg_mend[notify]'") from None
+        raise ValueError("notify needs Apprise: pip install '.[notify]' in a checkout of pg_mend") from None
     client, routes = Client(dsn, timeout=_TIMEOUT), load_routes(config)
 
     def once() -> None:

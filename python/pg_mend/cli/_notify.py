@@ -13,9 +13,7 @@ from ..client import Client
 from ..rows import Row
 
 _PREFIX = "PG_MEND_NOTIFY_"
-# The severity of the alerts that need no action. Every other kind is sent as a failure.
-_INFORMATIONAL = {"breaker_closed": "success", "stall_cleared": "success", "pause_reminder": "info"}
-# Paging services get none of those: it would open an incident there, or close one that is not over.
+# Paging services get only failures. Others would open an incident there, or close one that is not over.
 _PAGERS = "PagerDuty|PagerTree|Opsgenie|Jira|Splunk|Spike|SIGNL4|Squadcast|ILert|GoAlert|IncidentIO"
 _PAGERS += "|FireHydrant|BetterStack|OpsiMate"
 
@@ -66,6 +64,7 @@ def deliver(client: Client, routes: dict[str, Apprise], digest_above: int | None
     sent = []
     client.call("check_poller")
     for alert in client.call("claim_alerts", digest_above=digest_above, worker="pg-mend notify"):
+        alert["severity"] = client.value("alert_severity", kind=alert["kind"] or "")
         recipients = [alert["owner"] if alert["target"] == "owner" else None, alert["target"], "default"]
         route = next((_route(name) for name in recipients if name and _route(name) in routes), None)
         # These errors are stored, so they name the route and never its URL.
@@ -86,7 +85,7 @@ def deliver(client: Client, routes: dict[str, Apprise], digest_above: int | None
 
 def _send(service: NotifyBase, alert: Row) -> bool:
     """Cuts the body from its end until it fits, but keeps a last line that is a pg-mend command."""
-    if alert["kind"] in _INFORMATIONAL and re.fullmatch(f"Notify({_PAGERS})", type(service).__name__):
+    if alert["severity"] != "failure" and re.fullmatch(f"Notify({_PAGERS})", type(service).__name__):
         return True
     # Apprise passes @everyone on as a mention. A zero-width space makes it text; addresses are spared.
     title, body = (re.sub(r"\B@|@(?=everyone|here)", "@\u200b", alert[part]) for part in ("title", "body"))
@@ -95,8 +94,7 @@ def _send(service: NotifyBase, alert: Row) -> bool:
     while kept and not _fits(service, f"{title}\n{body}"):
         kept = kept.rpartition("\n")[0] or kept[: len(kept) * 19 // 20]
         body = f"{kept} ...{command}"
-    severity = NotifyType(_INFORMATIONAL.get(alert["kind"], "failure"))
-    return bool(Apprise(service).notify(body, title, severity, NotifyFormat.TEXT))
+    return bool(Apprise(service).notify(body, title, NotifyType(alert["severity"]), NotifyFormat.TEXT))
 
 
 def _fits(service: NotifyBase, text: str) -> bool:

@@ -12,8 +12,7 @@ from typer import Option
 
 from ..client import Client
 from ..client._upgrades import run_transaction
-from ..rows import Row
-from ._display import UNCLOSED, console, plain, show, table
+from ._display import console, plain, show, table
 from ._options import AllOrgs, Dsn, Incident, Json, Note, Org, Queue, Site, Tasks, duration_option
 
 app = typer.Typer()
@@ -24,16 +23,9 @@ def ack(
     incident: int, all_orgs: AllOrgs = False, note: Note = None, dsn: Dsn = "", json: Json = False
 ) -> None:
     """Say that you are on an incident, so that it escalates no further."""
-    client, ids = Client(dsn), [incident]
-    client.call("acknowledge", incident_id=incident, note=note, all_orgs=all_orgs)
-    if all_orgs:
-        [named] = client.view("incidents", incident_id=incident)
-        rows = client.view(
-            "incidents", queue=named["queue"], fingerprint=named["fingerprint"], state=UNCLOSED
-        )
-        ids = [row["incident_id"] for row in rows if row["acknowledged_at"] and row["step"] == named["step"]]
-    said = f"incident{'s' * (len(ids) != 1)} {', '.join(map(str, sorted(ids)))}"
-    show({"acknowledged": incident, "incidents": sorted(ids)}, json, f"Acknowledged {said}.")
+    ids = Client(dsn).value("acknowledge_incidents", incident_id=incident, note=note, all_orgs=all_orgs)
+    said = f"incident{'s' * (len(ids) != 1)} {', '.join(map(str, ids))}"
+    show({"acknowledged": incident, "incidents": ids}, json, f"Acknowledged {said}.")
 
 
 @app.command()
@@ -120,16 +112,9 @@ def cancel_redrive(redrive: int, note: Note = None, dsn: Dsn = "", json: Json = 
 @app.command()
 def cancel(tasks: list[int], note: Note = None, dsn: Dsn = "", json: Json = False) -> None:
     """Stop open tasks and undo their steps. If one cannot be stopped, none is."""
-    with Client(dsn).connection() as conn:
-        client = Client(conn)
-
-        def cancel_all() -> list[Row]:
-            # Everything locks tasks from the highest id down. Another order could deadlock.
-            for task in sorted(set(tasks), reverse=True):
-                client.call("cancel", task_id=task, reason=note)
-            return client.view("tasks", task_id=tasks)
-
-        rows = run_transaction(conn, cancel_all)
+    client = Client(dsn)
+    client.call("cancel_many", task_ids=tasks, reason=note)
+    rows = client.view("tasks", task_id=tasks)
     show(rows, json, table(rows, "task_id:task queue key? state"))
 
 

@@ -23,8 +23,9 @@ from ..client import Client
 from ..client._client import executor_of
 from ..client._connections import time_limit
 from ..client._sync import enter_context, run_sync
-from ..client._values import leases_of, to_json
+from ..client._values import leases_of, to_arguments, to_json
 from ..errors import is_transient
+from ..rows import Claimed, load
 from ._attempt import Attempt, LeaveHandler, first_leaf
 from ._process import Heartbeat, in_background, log, log_outage
 from ._runners import AsyncRunner, ThreadRunner, is_async
@@ -36,6 +37,7 @@ Message = str | tuple[Attempt, Any] | None
 _NO_RESULT = object()  # in place of a result, when the attempt has ended and the loop need not complete it
 _MAX_HUNG = 100
 _MAX_CLAIM = 1000
+_CLAIM = "select *, mend.should_claim_again() from mend.claim(%(queue)s, %(max_tasks)s, %(worker)s)"
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ class Inbox:
 @dataclass
 class _Slot:
     queue: str
+    should_claim_again: bool  # what the database said of the claim that filled this slot
     future: Future[None] | None = None  # only an async handler has one, by which it can be cancelled
     lost_at: float = math.inf  # when the loop first saw that the lease was lost
 
@@ -155,15 +158,16 @@ class WorkerLoop:
         settings, is_stopping = self._settings, self._inbox.is_stopping
         while self._ready and (free := settings.concurrency - len(self._running)) and not is_stopping():
             queue, wanted = self._ready.popleft(), min(free, _MAX_CLAIM)
-            runner, batch = self._runners[queue], self._client.claim(queue, wanted, worker=settings.name)
-            for claimed in batch:
-                self._heartbeat.add(claimed)
-                attempt = Attempt(runner.client, claimed)
-                self._running[attempt] = slot = _Slot(queue)
+            arguments = to_arguments({"queue": queue, "max_tasks": wanted, "worker": settings.name})
+            runner, rows = self._runners[queue], run_sync(executor_of(self._client).query(_CLAIM, arguments))
+            should_claim_again = any(row["should_claim_again"] for row in rows)
+            for row in rows:
+                attempt = Attempt(runner.client, load(Claimed, row))
+                self._heartbeat.add(attempt.claimed)
+                self._running[attempt] = slot = _Slot(queue, should_claim_again)
                 slot.future = runner.start(self._handle(queue, attempt))
-            # The queue may have more after a full batch, or after a single retry: `claim` returns a task by
-            # itself if its worker crashed. It goes to the back, so that the other queues get slots first.
-            if len(batch) == wanted or (len(batch) == 1 and batch[0].attempt > 1):
+            # A queue that may have more goes to the back, so that the other queues get slots first.
+            if len(rows) == wanted or should_claim_again:
                 self._mark_ready(queue)
 
     def _complete(self) -> None:
@@ -180,8 +184,7 @@ class WorkerLoop:
         for attempt in self._finished:
             self._hung.discard(attempt)
             self._heartbeat.remove(attempt.claimed)
-            # Tasks whose worker crashed are retried one at a time, so the next may have waited for this one.
-            if (slot := self._running.pop(attempt, None)) and attempt.claimed.attempt > 1:
+            if (slot := self._running.pop(attempt, None)) and slot.should_claim_again:
                 self._mark_ready(slot.queue)
         self._finished.clear()
 

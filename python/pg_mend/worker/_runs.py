@@ -4,7 +4,6 @@ import signal
 import sys
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import ExitStack, suppress
-from decimal import Decimal
 from time import sleep
 from typing import Any
 
@@ -107,7 +106,7 @@ class Run:
                     raise RuntimeError("work on each item inside `with item:`, which records its outcome")
                 self._heartbeat.remove(claimed)
                 # A failure whose answer was lost in an outage is repeated, and then looks like a lost lease.
-                if attempt.state in (*FAILURES, State.LOST) and done < len(batch) and self._is_stopped():
+                if attempt.state in (*FAILURES, State.LOST) and done < len(batch) and self._should_stop():
                     self._release(batch[done:])
                     break
 
@@ -131,18 +130,17 @@ class Run:
         self.client.release(unstarted)
 
     def _charge_unrecorded_cost(self, attempt: Attempt) -> None:
-        """Never raises. An item that lost its lease has been charged `item_cost` already."""
+        """Never raises."""
         if (cost := attempt.cost) is None or attempt.state in (State.COMPLETED, State.FAILED, State.DEFERRED):
             return  # the calls that lead to these states record the cost themselves
         try:
-            paid = Decimal(str(self._arguments["item_cost"] or 0)) if attempt.state is State.LOST else 0
-            self.client.call("add_cost", run_id=self.run_id, cost=max(Decimal(str(cost)) - paid, Decimal(0)))
+            self.client.call(
+                "add_cost", run_id=self.run_id, cost=cost, lease_lost=attempt.state is State.LOST
+            )
         except Exception as cause:
             log.error("run %s: could not record a cost: %s", self.run_id, cause)
 
-    def _is_stopped(self) -> bool:
-        """Whether the run has stopped for a reason that would fail the rest of the batch too."""
+    def _should_stop(self) -> bool:
         with suppress(Exception):
-            [row] = self.client.view("run_stats", run_id=self.run_id)
-            return row["stop_reason"] in ("auth", "quota", "rate_limited")
+            return bool(self.client.value("should_stop_batch", run_id=self.run_id))
         return False
