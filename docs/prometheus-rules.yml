@@ -1,4 +1,4 @@
-# Alert rules for the output of mend.metrics(). docs/metrics.md says how to have it scraped.
+# Alert rules for the output of mend.metrics(). docs/incidents.md says how to have it scraped.
 groups:
   - name: pg_mend
     rules:

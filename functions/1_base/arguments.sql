@@ -129,7 +129,7 @@ $$;
 
 -- Checks a payload or result, which may have at most 1 MB of text and 2,000 levels of nesting.
 create or replace function mend._document(document jsonb, argument text) returns jsonb
-language plpgsql stable as $$
+language plpgsql stable strict as $$
 begin
     if not mend._may_be_large(document) then
         return document;

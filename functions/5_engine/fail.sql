@@ -109,8 +109,12 @@ begin
         from unnest(reports) e
         join mend._task t on t.task_id = any (array[e.task_id])
     loop
+        decisions := decisions || task.decision;
+        -- Most failures end in a retry, and concern no step, run or breaker.
+        continue when num_nonnulls((task.decision).stop_reason, (task.decision).is_own, task.in_step) = 0
+            and not (task.has_cost or q.has_breakers);
+
         r := task.decision;
-        decisions := decisions || r;
         has_costs := has_costs or task.has_cost;
         if (task.in_step).token is not null then
             perform mend._step_failed(task.in_step, (task.in_step).token, r.step, r.report, r.class);
@@ -314,7 +318,7 @@ begin
         message := mend._clean_message(message);
     elsif message is not null then
         cached := mend._cached_classification(message, error_type, code, http_status);
-        if cached.class is null then
+        if cached is null then
             message := mend._mask(message);
         end if;
     end if;
@@ -330,26 +334,29 @@ $$;
 -- Masking and classifying are half the cost of a failure, and failures come in bursts that differ only by an id, so the
 -- cache key ignores ids. Only one miss in 32 is cached, so that messages which never repeat cost little.
 create or replace function mend._cached_classification(
-    message text, error_type text, code text, http_status integer, out cached mend._classification
-)
+    message text, error_type text, code text, http_status integer
+) returns mend._classification
 language plpgsql as $$
 declare
     sought constant text := format('%L %L %s %s', error_type, code, http_status, mend._with_long_ids(message));
+    hit mend._classification;
 begin
-    select f.class, f.rule into cached from mend._error_cache f where f.cache_key = sought collate "C";
-    if not found then
-        cached := null;
-        -- A serializable transaction that wrote to the cache would conflict with every other one that reads it.
-        if random() < 1 / 32::float8 and current_setting('transaction_isolation') <> 'serializable' then
-            insert into mend._error_cache (cache_key, class, rule, expires_at)
-            select sought, coalesce(min(r.class), 'unknown'), min(r.rule), mend.now() + interval '10 minutes'
-            from unnest(array[message, mend._with_long_ids(message)]) m,
-                mend._builtin_rule(m, error_type, code, http_status) r
-            where octet_length(sought) <= 2000
-            -- Cache it only if the ids make no difference: with or without them, nothing is masked and one rule
-            -- matches.
-            having bool_and(mend._mask(m) = m) and count(distinct (r.class, r.rule)) = 1;
-        end if;
+    select f.class, f.rule into hit from mend._error_cache f where f.cache_key = sought collate "C";
+    if found then
+        return hit;
     end if;
+
+    -- A serializable transaction that wrote to the cache would conflict with every other one that reads it.
+    if random() < 1 / 32::float8 and current_setting('transaction_isolation') <> 'serializable' then
+        insert into mend._error_cache (cache_key, class, rule, expires_at)
+        select sought, coalesce(min(r.class), 'unknown'), min(r.rule), mend.now() + interval '10 minutes'
+        from unnest(array[message, mend._with_long_ids(message)]) m,
+            mend._builtin_rule(m, error_type, code, http_status) r
+        where octet_length(sought) <= 2000
+        -- Cache it only if the ids make no difference: with or without them, nothing is masked and one rule
+        -- matches.
+        having bool_and(mend._mask(m) = m) and count(distinct (r.class, r.rule)) = 1;
+    end if;
+    return null;
 end;
 $$;

@@ -7,12 +7,7 @@ select
     i.incident_id,
     q.name as queue,
     i.org,
-    case
-        when i.closed_at is not null then 'closed'
-        when not mend._is_waiting_for_a_person(i.incident_id) then 'retrying'
-        when i.acknowledged_at is not null then 'acknowledged'
-        else 'open'
-    end as state,
+    mend._incident_state(i) as state,
     (select count(*) from mend._incident_task as m where m.incident_id = i.incident_id) as tasks,
     cause.class,
     cause.message,

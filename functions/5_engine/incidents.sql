@@ -281,6 +281,16 @@ begin
 end;
 $$;
 
+create or replace function mend._incident_state(i mend._incident) returns text
+language sql stable as $$
+    select case
+        when i.closed_at is not null then 'closed'
+        when not mend._is_waiting_for_a_person(i.incident_id) then 'retrying'
+        when i.acknowledged_at is not null then 'acknowledged'
+        else 'open'
+    end;
+$$;
+
 create or replace function mend._has_open_task(incident bigint) returns boolean
 language plpgsql stable as $$
 begin

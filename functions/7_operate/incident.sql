@@ -25,14 +25,7 @@ begin
     spread := mend._spread_of(i, scopes);
     f := mend._example_of(i, scopes);
     select * into t from mend._task s where s.task_id = f.task_id;
-    -- The view mend.incidents has the same expression. Reading it from there would also look up a failure.
-    state := case
-        when i.closed_at is not null then 'closed'
-        when not mend._is_waiting_for_a_person(i.incident_id) then 'retrying'
-        when i.acknowledged_at is not null then 'acknowledged'
-        else 'open'
-    end;
-
+    state := mend._incident_state(i);
     return jsonb_build_object(
         'incident_id', i.incident_id, 'queue', q.name, 'org', i.org, 'step', i.step, 'state', state,
         'fingerprint', i.fingerprint, 'class', f.class, 'target', i.target, 'acknowledged_by', i.acknowledged_by,

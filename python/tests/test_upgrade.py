@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from difflib import unified_diff
 from pathlib import Path
 
+import psycopg
 import pytest
 
+import harness
 from harness import OWNER, ROOT, SUPERUSER, Database
 from installations import (
     FORMS,
     copy_of,
     ensure_roles,
+    installer,
     new_database,
     psql,
     rows,
@@ -176,3 +179,16 @@ def test_data_is_followed_to_its_new_names_and_still_compared(upgrade: Upgrade) 
             assert list(private_losses(before, after, {old: renamed[old] for old in renamed if old != name}))
         after.execute("update mend._cooled_down set rank = rank || 7::bigint")
         assert any(loss.startswith("mend._rested lost") for loss in private_losses(before, after, renamed))
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=str)
+def test_a_publication_stops_no_upgrade_and_an_older_snapshot_still_sees_a_pause(release, tmp_path) -> None:
+    with harness.server() as cluster:
+        db = new_database(cluster, "plain", release.unpack(tmp_path))
+        db.execute("select mend.create_queue('q'), mend.enqueue('q', key => 'k'), mend.pause('q')")
+        db.execute("create publication everything for all tables", SUPERUSER)
+
+        with psycopg.connect(db.dsn) as older:
+            older.execute("set transaction isolation level repeatable read; select 1")
+            db.execute(installer())
+            assert older.execute("select * from mend.claim('q')").fetchall() == []

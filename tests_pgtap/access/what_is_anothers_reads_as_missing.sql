@@ -60,7 +60,7 @@ $$;
 
 create function test.blur(answer text) returns text
 language sql as $$
-    select regexp_replace(replace(answer, '''no ', ''''), '\m\d{1,3}\M', 'N', 'g');
+    select regexp_replace(replace(answer, '''no ', ''''), '\m\d+\M', 'N', 'g');
 $$;
 
 select is_empty(
