@@ -10,11 +10,11 @@ from psycopg.rows import dict_row
 from harness import OWNER, Database
 from installations import contents, rows, value
 
-# Private names that a migration has changed. A key is a release's name, and its value is today's:
+# Private names that 0.3.0 changed. A key is an earlier release's name, and its value is today's:
 #     "mend._old_table": "mend._new_table"            a table or a sequence
 #     "mend._old_table.old_column": "new_column"      a column
 #     "mend._old_table.old_column.old_field": "new"   a field of a column whose type is composite
-RENAMED = {
+RENAMED_IN_0_3 = {
     "mend._circuit.suspects": "repeated_unknowns",
     "mend._doubt.stand_in_id": "placeholder_id",
     "mend._doubt.tell_at": "escalate_at",
@@ -24,6 +24,7 @@ RENAMED = {
     "mend._echo.is_in_order": "is_swept",
     "mend._echo.was_suspect": "follows_unknown",
     "mend._echo_echo_id_seq": "mend._circuit_event_event_id_seq",
+    "mend._familiar_error": "mend._error_cache",
     "mend._familiar_error_error_id_seq": "mend._error_cache_error_id_seq",
     "mend._guard": "mend._breaker_binding",
     "mend._incident.rung": "target_position",
@@ -60,24 +61,27 @@ RENAMED = {
     "mend._unsettled": "mend._version_check",
 }
 # The same for the words that a column holds: (table, column, word), as a release had them, and today's word.
-REWORDED = {
+REWORDED_IN_0_3 = {
     ("mend._run", "pass", "rested"): "cooled",
     ("mend._sighting", "origin", "look"): "read",
     ("mend._task", "verdict", "held"): "needs_help",
 }
+# What has changed since each release. One that is not listed has today's names and words.
+RENAMED = {"0.1.0": RENAMED_IN_0_3, "0.2.0": RENAMED_IN_0_3}
+REWORDED = {"0.1.0": REWORDED_IN_0_3, "0.2.0": REWORDED_IN_0_3}
 
-# Private columns that are stored elsewhere now, or are only a cache. test_upgraded_work.py shows that what
-# they meant still holds. Any other column must keep its place and its values, or be added here,
-# under the names that the release had.
+# A release's private columns that are stored elsewhere now. test_upgraded_work.py shows that what they meant
+# still holds. Any other column must keep its place and its values, unless it is only a cache.
 MOVED = {
-    "mend._task": {"long_key", "version", "unpaired"},
-    "mend._failure": {"fingerprint"},
-    "mend._line": {"look_at"},
-    "mend._queue": {"policy", "waits"},
-    "mend._tally": {"reserved", "generation"},
+    "0.1.0": {"mend._task": {"long_key", "version", "unpaired"}, "mend._tally": {"reserved", "generation"}},
 }
-# The same for whole tables and sequences, which an upgrade may empty or drop.
-NOT_KEPT = {"mend._familiar_error"}
+# The caches, which an upgrade from any release may change or empty, under today's names.
+CACHE_TABLES = {"mend._error_cache"}
+CACHE_COLUMNS = {
+    "mend._failure": {"fingerprint"},
+    "mend._queue": {"policy", "waits"},
+    "mend._wait_list": {"check_at"},
+}
 # The columns that an upgrade from a release works out afresh, in any table or view. test_upgraded_work.py
 # shows that an incident still knows its cause.
 DERIVED = {"0.1.0": {"fingerprint"}}
@@ -114,8 +118,10 @@ GROWING_READINGS = [
 ]
 
 
-def losses(before: Database, after: Database, renamed: dict[str, str] = RENAMED) -> list[str]:
+def losses(before: Database, after: Database, renamed: dict[str, str] | None = None) -> list[str]:
     """Both clocks must be stopped at the same moment."""
+    if renamed is None:
+        renamed = RENAMED.get(value(before, "select mend.version()"), {})
     return [*_public_losses(before, after), *private_losses(before, after, renamed)]
 
 
@@ -139,14 +145,16 @@ def _read(conn: psycopg.Connection, query: str) -> list[dict]:
 def private_losses(before: Database, after: Database, renamed: dict[str, str]) -> Iterator[str]:
     release, today = value(before, "select mend.version()"), contents(after)
     for name, held in contents(before).items():
-        if name in NOT_KEPT:
+        if renamed.get(name, name) in CACHE_TABLES:
             continue
         kept = today.get(renamed.get(name, name))
         if kept is None:
             yield f"{name} is gone"
         elif isinstance(held, list):
-            kept = [_with_old_words(name, _with_old_names(name, row, renamed)) for row in kept]
-            was, now = ([_without_layout(name, row) for row in table] for table in (held, kept))
+            kept = [_with_old_words(release, name, _with_old_names(name, row, renamed)) for row in kept]
+            was, now = (
+                [_without_layout(release, name, row, renamed) for row in table] for table in (held, kept)
+            )
             yield from _differences(name, was, now, release)
         elif kept < held:
             yield f"{name} went back from {held} to {kept}"
@@ -165,18 +173,25 @@ def _with_old_names(path: str, row: object, renamed: dict[str, str]) -> object:
     return {name: _with_old_names(f"{path}.{name}", held, renamed) for name, held in row.items()}
 
 
-def _with_old_words(table: str, row: dict) -> dict:
+def _with_old_words(release: str, table: str, row: dict) -> dict:
+    words = REWORDED.get(release, {})
     return row | {
-        column: old for (of, column, old), new in REWORDED.items() if of == table and row.get(column) == new
+        column: old for (of, column, old), new in words.items() if of == table and row.get(column) == new
     }
 
 
-def _without_layout(table: str, row: dict) -> dict:
-    if table == "mend._task":
+def _without_layout(release: str, table: str, row: dict, renamed: dict[str, str]) -> dict:
+    if (release, table) == ("0.1.0", "mend._task"):
         # 0.1 put a digest in place of a long key, and left run_at set when it no longer meant anything.
         run_at = row["run_at"] if row["state"] in ("waiting", "running") else None
         row = row | {"key": row.get("long_key") or row["key"], "run_at": run_at}
-    return {column: held for column, held in row.items() if column not in MOVED.get(table, ())}
+    moved = MOVED.get(release, {}).get(table, ())
+    caches = CACHE_COLUMNS.get(renamed.get(table, table), ())
+    return {
+        column: held
+        for column, held in row.items()
+        if column not in moved and renamed.get(f"{table}.{column}", column) not in caches
+    }
 
 
 def _differences(

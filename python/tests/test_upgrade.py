@@ -181,6 +181,16 @@ def test_data_is_followed_to_its_new_names_and_still_compared(upgrade: Upgrade) 
         assert any(loss.startswith("mend._rested lost") for loss in private_losses(before, after, renamed))
 
 
+@pytest.mark.parametrize("upgrades", RELEASES[-1:], ids=str, indirect=True, scope="module")
+@pytest.mark.parametrize("upgrade", ["plain"], indirect=True)
+def test_a_release_with_todays_names_is_compared_under_them(upgrade: Upgrade) -> None:
+    with upgrade.frozen(upgrade.after) as before, upgrade.frozen(upgrade.after) as after:
+        after.execute("delete from mend._error_cache; update mend._wait_list set check_at = 'epoch'")
+        assert losses(before, after) == []
+        after.execute("update mend._run set item_cost = 0")
+        assert any(loss.startswith("mend._run lost") for loss in losses(before, after))
+
+
 @pytest.mark.parametrize("release", RELEASES, ids=str)
 def test_a_publication_stops_no_upgrade_and_an_older_snapshot_still_sees_a_pause(release, tmp_path) -> None:
     with harness.server() as cluster:
