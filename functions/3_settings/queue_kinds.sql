@@ -7,7 +7,8 @@
 --
 --   leases     Work goes out to workers on a lease. Otherwise a poll requeues it in the application's table.
 --   has_runs   Work goes out only during a run, which is charged for it.
---   policy     The default retry policy.
+--   policy     The default retry policy, as (max_attempts, backoff, delay, factor, max_delay, jitter, max_age,
+--              spends_attempt). Its intervals are hours and minutes.
 --   the rest   Phrases for error messages and explanations.
 create or replace function mend._kind(q mend._queue) returns mend._queue_kind
 language sql immutable as $$

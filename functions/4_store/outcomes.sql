@@ -186,9 +186,9 @@ end;
 $$;
 
 -- Dead or recovering to waiting: makes locked tasks due now with all their attempts, after a redrive or a recovery.
--- Steps that were undone lose their checkpoints, so that they run again. Only a redrive restarts the deadline and
--- allows another recovery.
-create or replace function mend._start_afresh(q mend._queue, ids bigint[], is_redrive boolean) returns void
+-- Steps that were undone lose their checkpoints, so that they run again. Only a manual redrive restarts the deadline
+-- and allows another recovery; `is_manual_redrive` is false for an automatic one, as it is after a recovery.
+create or replace function mend._start_afresh(q mend._queue, ids bigint[], is_manual_redrive boolean) returns void
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
@@ -196,9 +196,9 @@ declare
     aging_since constant timestamptz := case when not (mend._kind(q)).leases then now end;
 begin
     delete from mend._checkpoint c where c.task_id = any (ids) and c.undo in ('undone', 'resolved');
-    -- If the last thing that a task did was to time out in mend.wait_for, a redrive makes it wait again.
+    -- If the last thing that a task did was to time out in mend.wait_for, a manual redrive makes it wait again.
     delete from mend._checkpoint c
-    where is_redrive and c.task_id = any (ids) and c.has_timed_out
+    where is_manual_redrive and c.task_id = any (ids) and c.has_timed_out
         and (select t.checkpoints = c.seq and t.begun_step is null from mend._task t where t.task_id = c.task_id);
     update mend._checkpoint c
     set undo = null, undo_queue_id = null, undo_task_id = null
@@ -214,9 +214,9 @@ begin
         stale_at = case
             when aging_since is not null then now + (mend._policy_for(q, null, null, t.org, t.site)).max_age
         end,
-        on_recovery = case when not is_redrive then t.on_recovery end,
-        deadline_at = case when is_redrive then now + t.deadline else t.deadline_at end,
-        warn_at = case when is_redrive then now + t.deadline * 0.8 else t.warn_at end
+        on_recovery = case when not is_manual_redrive then t.on_recovery end,
+        deadline_at = case when is_manual_redrive then now + t.deadline else t.deadline_at end,
+        warn_at = case when is_manual_redrive then now + t.deadline * 0.8 else t.warn_at end
     where t.task_id = any (ids);
 
     perform mend._wake(q);

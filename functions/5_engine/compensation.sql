@@ -347,7 +347,7 @@ begin
             perform mend._give_up(q, array[t.task_id]);
         end if;
     elsif t.on_recovery = 'retry' then
-        perform mend._start_afresh(q, array[t.task_id], is_redrive => false);
+        perform mend._start_afresh(q, array[t.task_id], is_manual_redrive => false);
     else
         perform mend._close(array[t.task_id], 'resolved', format('Recovered by task %s.', child.task_id));
     end if;

@@ -92,8 +92,8 @@ end;
 $$;
 
 -- Enqueues an alert to an incident's current target, whose summary starts with "Incident", its id and `what_happened`.
--- The first alert of a level has an `alert_key`, and a reminder has none; mend._already_paged never suppresses a
--- reminder.
+-- The first alert of a level has an `alert_key`, and a re-alert has none; mend._already_paged never suppresses a
+-- re-alert.
 create or replace function mend._alert_of_incident(i mend._incident, what_happened text, alert_key text default null)
 returns void
 language plpgsql as $$

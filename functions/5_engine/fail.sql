@@ -1,19 +1,6 @@
 -- Handles a failed attempt: decides what it means, records it, and passes on a task that is not simply retried. Every
--- failure comes through here, whether from a worker, a job table, an expired lease or an operator. These are the stages
--- from mend.fail to a page, of which a plain retry takes only the first four.
---
---   1. mend.fail             6_tasks/report.sql       locks the task and checks the lease token
---   2. mend._error           here                     cuts and masks the error, for mend._fail_one or mend._fail
---   3. mend._decide          decide.sql               classifies it, and chooses a retry time or a stop reason
---   4. mend._record          4_store/outcomes.sql     writes the task's row and its history (or mend._record_one does)
---   5. mend._give_up         here                     starts a recovery or compensation, if there is one
---   6. mend._dead_letter     close.sql                otherwise makes the task a dead letter
---   7. mend._join_incidents  incidents.sql            puts it in the incident for its cause, opening one if need be
---   8. mend._escalate        escalation.sql           picks the target of a new incident, and words the alert
---   9. mend._alert           4_store/insert.sql       enqueues the alert in mend.alerts, in the same transaction
---   10. mend.claim_alerts    7_operate/alerts.sql     turns alerts into pages, which `pg-mend notify` delivers
---
--- A task that goes on retrying but needs a person takes mend._seek_help in place of stages 5 and 6.
+-- failure comes through here, whether from a worker, a job table, an expired lease or an operator. For each stage from
+-- mend.fail to a page, see "One failure, from `fail` to the page" in docs/CONTRIBUTING.md.
 
 create or replace view mend.failures with (security_invoker = true) as
 select
@@ -79,6 +66,7 @@ begin
             retry_after => case when r.class = 'rate_limited' then e.retry_after end,
             follows_unknown => t.class = 'unknown');
     end if;
+    -- The last field is the level. It is what mend._level gives for a retry: 0 after the first failure, and then 1.
     return row(t.task_id, 'waiting', r.class, r.attempt, r.retry_at, least(t.failures, 1))::mend.outcome;
 end;
 $$;
@@ -190,8 +178,12 @@ begin
 end;
 $$;
 
--- For tasks that will not be retried: starts a recovery if one matches, or else the undos of their steps (both in
--- compensation.sql). The rest become dead letters now, in mend._dead_letter (close.sql).
+-- For tasks that will not be retried, which mend._record has provisionally written as `dead`. A recovery that matches
+-- makes a task `recovering`, and undos make it `compensating` (both in compensation.sql). Those that are still `dead`
+-- go on to mend._dead_letter (close.sql).
+--
+-- Steps are undone only after a permanent failure, a missed deadline or an operator's order. A task that ran out of
+-- attempts or reached max_age may yet succeed, so it keeps its steps for a redrive to resume from.
 create or replace function mend._give_up(q mend._queue, ids bigint[]) returns void
 language plpgsql as $$
 declare

@@ -1,19 +1,20 @@
--- Groups the tasks that need a person into incidents, one for each cause, and closes an incident when its last task
--- leaves. A cause is a queue, an org, an error's fingerprint and, in a job table, the kind of job. The failure path
--- enters at mend._join_incidents, from mend._dead_letter (close.sql) or mend._seek_help (fail.sql). A new incident goes
--- on to mend._escalate (escalation.sql), which raises its first alert; a task that joins an open one raises none. Later
--- escalations come from the poller, through mend._process_incidents, which checks only the incidents that have a due
--- row in mend._incident_alarm. For `offset 0`, `ctid` and `is true`, see "Planner idioms" in docs/CONTRIBUTING.md.
+-- Groups the tasks that need a person into incidents, and closes an incident when its last task leaves. A cause is an
+-- error's fingerprint, and there is one open incident for each cause, queue, org and, in a job table, kind of job. The
+-- failure path enters at mend._join_incidents, from mend._dead_letter (close.sql) or mend._seek_help (fail.sql). A new
+-- incident goes on to mend._escalate (escalation.sql), which raises its first alert; a task that joins an open one
+-- raises none. Later escalations come from the poller, through mend._process_incidents, which checks only the incidents
+-- that have a due row in mend._incident_alarm. For `offset 0`, `ctid` and `is true`, see "Planner idioms" in
+-- docs/CONTRIBUTING.md.
 
 -- Puts locked tasks in the incident for the cause of their last failure, and closes any incident that this leaves
 -- empty.
 create or replace function mend._join_incidents(q mend._queue, ids bigint[]) returns void
 language plpgsql as $$
 declare
-    cause record;
+    alike record;
     left_behind bigint[];
 begin
-    for cause in
+    for alike in
         select
             t.org, mend.fingerprint(f.message, f.error_type, f.code, f.http_status) as fingerprint, t.step,
             array_agg(t.task_id order by t.task_id) as task_ids
@@ -29,7 +30,7 @@ begin
         order by 1, 2, 3
     loop
         left_behind := left_behind
-            || mend._set_incident(cause.task_ids, mend._open_incident(q, cause.fingerprint, cause.task_ids[1]));
+            || mend._set_incident(alike.task_ids, mend._open_incident(q, alike.fingerprint, alike.task_ids[1]));
     end loop;
 
     if left_behind <> '{}' then
@@ -298,7 +299,7 @@ begin
 end;
 $$;
 
--- An incident, and the open ones of its cause in other orgs.
+-- An incident, and the open ones of other orgs that have its cause, queue and kind of job.
 create or replace function mend._same_cause(id bigint) returns setof mend._incident
 language sql stable as $$
     select i.* from mend._incident as i where i.incident_id = id

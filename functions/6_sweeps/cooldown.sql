@@ -1,51 +1,55 @@
 -- Decides which rows of a sweep's source are eligible, and orders those whose cooldown is over. mend._eligibility gives
 -- each row the pass of a run that may take it. In the `cooled` pass, a sweep with no order_column takes first the rows
 -- whose cooldown began earliest, since in key order a limited budget would go to the same rows in every run. That order
--- is saved in mend._cooled_row at the start of the pass, so that a run need not read the whole source for each page.
+-- is saved in mend._cooled_row at the start of the pass, so that a run need not read the whole source for each batch.
 -- `next_items` enters through mend._read_cooled_rows.
+--
+-- A bookmark is the sort value and the key of the last row dealt with. In this pass the sort value is the row's `place`
+-- in the list, which is an array of when its cooldown began, in microseconds, and its number in the source.
 
--- The next page of a run's cooled-down rows, read with the caller's rights. The first call of a pass makes the list.
+-- The next batch of a run's cooled-down rows, read with the caller's rights. The first call of a pass makes the list.
 create or replace function mend._read_cooled_rows(
-    run bigint, s mend._source, for_org text, bookmark text[], page_size integer
+    run bigint, s mend._source, for_org text, bookmark text[], batch_size integer
 ) returns mend._item[]
 language plpgsql as $$
 declare
     rows_before bigint := 0::bigint;
-    page mend._item[];
+    batch mend._item[];
     fresh jsonb;
 begin
+    -- With no sort value, there is no list yet. While it is made, the bookmark walks the source by key alone.
     if bookmark[1] is null then
         bookmark := null;
         loop
-            page := mend._read_items(s, for_org, bookmark, 10000);
-            perform mend._list_cooled_rows(run, page, rows_before);
-            exit when cardinality(page) < 10000;
-            bookmark := array[null, (page[10000]).key];
+            batch := mend._read_items(s, for_org, bookmark, 10000);
+            perform mend._list_cooled_rows(run, batch, rows_before);
+            exit when cardinality(batch) < 10000;
+            bookmark := array[null, (batch[10000]).key];
             rows_before := rows_before + 10000;
         end loop;
     end if;
 
-    page := mend._next_cooled_rows(run, page_size);
-    if cardinality(page) = 0 then
-        return page;
+    batch := mend._next_cooled_rows(run, batch_size);
+    if cardinality(batch) = 0 then
+        return batch;
     end if;
     select jsonb_object_agg(i.key, to_jsonb(i)) into fresh
-    from unnest(mend._read_items(s, for_org, null, null, array(select p.key from unnest(page) p))) i;
+    from unnest(mend._read_items(s, for_org, null, null, array(select p.key from unnest(batch) p))) i;
 
-    -- A row that has left the source since it was listed stays in the page, because a short page would end the pass. An
-    -- infinite attempted_at keeps it from being eligible.
+    -- A row that has left the source since it was listed stays in the batch, because a short batch would end the pass.
+    -- An infinite attempted_at keeps it from being eligible.
     return array(
         select row(
             p.key, fresh -> p.key ->> 'version',
             case when fresh ? p.key then (fresh -> p.key ->> 'attempted_at')::timestamptz else 'infinity' end,
             p.sort_value
         )::mend._item
-        from unnest(page) p);
+        from unnest(batch) p);
 end;
 $$;
 
--- Adds the cooled-down rows of a page of the source to a run's list. `rows_before` is the number of source rows in
--- earlier pages, and 0 starts a new list.
+-- Adds the cooled-down rows of a batch of the source to a run's list. `rows_before` is the number of source rows in
+-- earlier batches, and 0 starts a new list.
 create or replace function mend._list_cooled_rows(run bigint, items mend._item[], rows_before bigint) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -57,19 +61,21 @@ declare
 begin
     if rows_before = 0 then
         delete from mend._cooled_row x where x.run_id = run;
-        -- The empty array sorts before every `place` of the list. Being not null, it also shows that the list exists.
+        -- The sort value is the empty array, which is before every `place` and, being not null, shows that the list
+        -- exists. The key is not used.
         update mend._run s set bookmark = array['{}', ''] where s.run_id = run;
     end if;
 
     insert into mend._cooled_row (run_id, place, key)
-    select run, array[(extract(epoch from greatest(s.since, 'epoch')) * 1000000)::bigint, rows_before + s.place], s.key
+    select
+        run, array[(extract(epoch from greatest(s.since, 'epoch')) * 1000000)::bigint, rows_before + s.ordinal], s.key
     from mend._eligibility(r, items, cooldown, mend.now()) s
     where s.eligibility = 'cooled';
 end;
 $$;
 
--- The page of a run's list that follows its bookmark. Each item has only its key, and its `place` as the sort value.
-create or replace function mend._next_cooled_rows(run bigint, page_size integer) returns mend._item[]
+-- The batch of a run's list that follows its bookmark. Each item has only its key, and its `place` as the sort value.
+create or replace function mend._next_cooled_rows(run bigint, batch_size integer) returns mend._item[]
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -83,18 +89,19 @@ begin
         from mend._cooled_row x
         where x.run_id = run and x.place > last_place
         order by x.place
-        limit page_size);
+        limit batch_size);
 end;
 $$;
 
 -- The eligibility of each source row, judged by its latest task. It is `new` if the row was never tried or has changed
 -- since, `due` if its retry is due, and `cooled` if its task closed a cooldown ago and the row is still in the source.
--- Otherwise it is null, as for a dead or `wontfix` task. `since` is when the cooldown began.
+-- Otherwise it is null, as for a dead or `wontfix` task. `ordinal` is the row's index in `items`, and `since` is when
+-- the cooldown began.
 create or replace function mend._eligibility(r mend._run, items mend._item[], cooldown interval, now timestamptz)
-returns table (place bigint, key text, version text, eligibility text, open_task_id bigint, since timestamptz)
+returns table (ordinal bigint, key text, version text, eligibility text, open_task_id bigint, since timestamptz)
 language sql stable as $$
     select
-        u.place, u.key, u.version,
+        u.ordinal, u.key, u.version,
         case
             when t.task_id is null then case
                 when u.attempted_at is null then 'new' when u.attempted_at + cooldown <= now then 'cooled' end
@@ -111,7 +118,7 @@ language sql stable as $$
         end,
         case when t.closed_at is null then t.task_id end,
         greatest(t.closed_at, u.attempted_at)
-    from unnest(items) with ordinality as u (key, version, attempted_at, sort_value, place)
+    from unnest(items) with ordinality as u (key, version, attempted_at, sort_value, ordinal)
     left join lateral (
         select s.task_id, s.state, k.version, s.run_id, s.run_at, s.closed_at
         from mend._task_key as k

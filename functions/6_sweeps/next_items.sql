@@ -13,11 +13,11 @@ declare
     progress mend._run_position := mend._begin_hand_out(run_id, max_items);
     s constant mend._source := progress.source;
     handed mend.claimed[] := array[]::mend.claimed[];
-    page_size integer;
-    page mend._item[];
+    batch_size integer;
+    batch mend._item[];
     due mend._row_keys;
     gone bigint[];
-    batch record;
+    handout record;
     has_seen_the_start boolean := false;
     is_held boolean := false;
 begin
@@ -31,12 +31,12 @@ begin
         perform mend._reread_versions(run_id);
     end if;
 
-    page_size := progress.wanted;
+    batch_size := progress.wanted;
     while cardinality(handed) < progress.wanted loop
         if progress.pass = 'due' then
-            select * into batch from mend._due_items(run_id, progress.wanted - cardinality(handed), handed <> '{}');
-            due := row(batch.task_ids, batch.keys, batch.orgs)::mend._row_keys;
-            is_held := batch.is_held;
+            select * into handout from mend._due_items(run_id, progress.wanted - cardinality(handed), handed <> '{}');
+            due := row(handout.task_ids, handout.keys, handout.orgs)::mend._row_keys;
+            is_held := handout.is_held;
             if not is_held and coalesce(cardinality(due.task_ids), 0) < progress.wanted - cardinality(handed) then
                 progress.pass := 'cooled';
             end if;
@@ -56,21 +56,21 @@ begin
         end if;
 
         if progress.pass = 'cooled' and s.order_column is null then
-            page := mend._read_cooled_rows(run_id, s, progress.org, progress.bookmark, page_size);
+            batch := mend._read_cooled_rows(run_id, s, progress.org, progress.bookmark, batch_size);
         else
-            page := mend._read_items(s, progress.org, progress.bookmark, page_size);
+            batch := mend._read_items(s, progress.org, progress.bookmark, batch_size);
         end if;
-        select * into batch
+        select * into handout
         from mend._hand_out(
-            run_id, page, progress.wanted - cardinality(handed), cardinality(page) < page_size, handed <> '{}');
-        handed := handed || batch.handed;
-        is_held := batch.is_held;
+            run_id, batch, progress.wanted - cardinality(handed), cardinality(batch) < batch_size, handed <> '{}');
+        handed := handed || handout.handed;
+        is_held := handout.is_held;
         exit when is_held;
 
-        progress.pass := batch.pass;
-        progress.bookmark := batch.bookmark;
-        -- The last page had too few eligible rows, so read a larger one.
-        page_size := least(page_size * 8, 10000);
+        progress.pass := handout.pass;
+        progress.bookmark := handout.bookmark;
+        -- The last batch had too few eligible rows, so read a larger one.
+        batch_size := least(batch_size * 8, 10000);
     end loop;
 
     if handed <> '{}' then
@@ -276,15 +276,15 @@ begin
 end;
 $$;
 
--- Makes and leases tasks for up to `wanted` rows of a page of the source, taking the rows whose eligibility equals the
--- run's pass. Moves the run's bookmark past the rows that it has dealt with, or to the next pass after the last page.
+-- Makes and leases tasks for up to `wanted` rows of a batch of the source, taking the rows whose eligibility equals the
+-- run's pass. Moves the run's bookmark past the rows that it has dealt with, or to the next pass after the last batch.
 -- `is_held` says that a gate refused a row. That becomes the run's stop reason only if the call of next_items has
 -- nothing to return, neither from here nor from earlier (`has_items`).
 create or replace function mend._hand_out(
     run bigint,
     items mend._item[],
     wanted integer,
-    is_last_page boolean,
+    is_last_batch boolean,
     has_items boolean,
     out handed mend.claimed[],
     out pass text,
@@ -310,7 +310,7 @@ begin
 
     select
         count(*)::integer as total, array_agg(s.key) as keys, array_agg(s.version) as versions,
-        array_agg(s.place::integer) as places, array_agg(s.open_task_id) as open_task_ids
+        array_agg(s.ordinal::integer) as ordinals, array_agg(s.open_task_id) as open_task_ids
     into eligible
     from (
         select * from mend._eligibility(r, items, (mend._policy_for(q, null, null, r.org, r.site)).delay, mend.now()) x
@@ -347,13 +347,13 @@ begin
             perform mend._note_hold(run, capacity);
         end if;
         -- Stop just before the first refused row, so that the next call reads it again.
-        last_seen := items[eligible.places[taken + 1] - 1];
+        last_seen := items[eligible.ordinals[taken + 1] - 1];
         if last_seen.key is null then
             return;
         end if;
-    elsif taken = wanted and eligible.places[taken] < cardinality(items) then
-        last_seen := items[eligible.places[taken]];
-    elsif not is_last_page then
+    elsif taken = wanted and eligible.ordinals[taken] < cardinality(items) then
+        last_seen := items[eligible.ordinals[taken]];
+    elsif not is_last_batch then
         last_seen := items[cardinality(items)];
     else
         pass := case r.pass when 'new' then 'due' else 'new' end;

@@ -3,11 +3,12 @@
 -- versions leave as text, and a key is cast back to its column's type for comparison, so that the source's indexes can
 -- be used.
 
--- A page of source rows after the bookmark, ordered by the order column and then the key. A bookmark is the order value
--- and the key of the last row read, and a null `page_size` reads all rows. With `keys`, only those rows are read.
+-- A batch of source rows after the bookmark, ordered by the order column and then the key. A bookmark is the order
+-- value and the key of the last row read, and a null `batch_size` reads all rows. With `keys`, only those rows are
+-- read.
 -- Not for gateways: it reads the table that it is given.
 create or replace function mend._read_items(
-    s mend._source, for_org text, bookmark text[], page_size integer, keys text[] default null
+    s mend._source, for_org text, bookmark text[], batch_size integer, keys text[] default null
 )
 returns mend._item[]
 language plpgsql as $$
@@ -44,12 +45,12 @@ begin
                 '(%s, %s) > (%L::%s, %s)',
                 sort, key, bookmark[1], mend._column_type(relation, s.order_column), last_key)
         end,
-        concat_ws(', ', sort, key), page_size, mend._as_text(s, s.key_column))
+        concat_ws(', ', sort, key), batch_size, mend._as_text(s, s.key_column))
     into items using keys;
 
     -- Rows with a null order value sort last, and the row comparison never matches them, so they need a second read.
-    if bookmark[1] is not null and cardinality(items) < page_size then
-        return items || mend._read_items(s, for_org, array[null, null], page_size - cardinality(items));
+    if bookmark[1] is not null and cardinality(items) < batch_size then
+        return items || mend._read_items(s, for_org, array[null, null], batch_size - cardinality(items));
     end if;
     return items;
 end;

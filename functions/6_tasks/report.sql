@@ -1,8 +1,8 @@
 -- The calls by which a worker reports how an attempt ended, such as mend.complete and mend.fail. Most name the task by
 -- its id and lease token; mend.report_failure and mend.report_success name it by key, for work that was not claimed
 -- from pg_mend. Each checks its arguments and the caller, and leaves the rest to 5_engine. A failure goes on to
--- mend._fail_one or mend._fail in 5_engine/fail.sql, whose header lists every stage from here to the page. A success
--- goes on to mend._succeed in 5_engine/close.sql, unless it takes the fast path.
+-- mend._fail_one or mend._fail in 5_engine/fail.sql. A success goes on to mend._succeed in 5_engine/close.sql, unless
+-- it takes the fast path.
 
 create or replace function mend.complete(
     task_id bigint, token bigint, result jsonb default null, cost numeric default null
@@ -237,8 +237,8 @@ $$;
 
 comment on function mend.report_failure is
 'Records one failed attempt of the work that `key` names, and decides what happens next. `class` '
-'overrides the classifier, and `retry_after` is a lower bound on the wait. If a table is attached, `poll` '
-'requeues the row; otherwise the retry comes from `claim`. Role: worker.';
+'overrides the classifier, and `retry_after` is a lower bound on the wait. If the queue has a watched or attached '
+'table, `poll` requeues the row; otherwise the retry comes from `claim`. Role: worker.';
 
 create or replace function mend.report_success(
     queue text,

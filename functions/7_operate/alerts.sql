@@ -19,10 +19,11 @@ begin
     with alerts as (
         select
             c.task_id, c.token, c.org, c.payload, mend._reader_of_alert(c.payload) as reader, i.incident_id,
-            -- Alerts with the same `cause` and reader become one page. It is null for an incident with no org, and for
-            -- an org that has escalation targets of its own, so each of those gets a page to itself.
+            -- Alerts with the same reader and `page_key`, which is the queue, cause and kind of job, become one page.
+            -- The key is null for an incident with no org, and for an org that has escalation targets of its own, so
+            -- each of those gets a page to itself.
             case when i.org is not null and not (mend._escalation_for(i.queue_id, i.org, i.site)).is_orgs_own
-                then array[i.queue_id::text, i.fingerprint, i.step] end as cause
+                then array[i.queue_id::text, i.fingerprint, i.step] end as page_key
         from unnest(claimed) c
         left join mend._incident i on i.incident_id = any (array[mend._incident_of_alert(c.payload)])
     ),
@@ -30,11 +31,11 @@ begin
         select
             jsonb_agg(jsonb_build_array(a.task_id, a.token) order by a.task_id) as leases, a.reader,
             min(a.task_id) as first_id, (array_agg(a.payload order by a.task_id))[1] as payload,
-            (array_agg(a.incident_id order by a.task_id))[1] as incident_id, a.cause is not null as all_orgs,
-            case when a.cause is null or (select count(*) from mend._same_cause(min(a.incident_id))) = 1
+            (array_agg(a.incident_id order by a.task_id))[1] as incident_id, a.page_key is not null as all_orgs,
+            case when a.page_key is null or (select count(*) from mend._same_cause(min(a.incident_id))) = 1
                 then min(a.org) end as org
         from alerts a
-        group by a.reader, a.cause, case when a.cause is null then a.task_id end
+        group by a.reader, a.page_key, case when a.page_key is null then a.task_id end
     ),
     addressed as (
         select
@@ -147,22 +148,22 @@ begin
 
     for a in
         with alerts as materialized (
-            select t.task_id, t.payload, i.incident_id, array[i.queue_id::text, i.fingerprint, i.step] as cause
+            select t.task_id, t.payload, i.incident_id, array[i.queue_id::text, i.fingerprint, i.step] as page_key
             from mend._task t
             join mend._incident i on i.incident_id = any (array[mend._incident_of_alert(t.payload)])
-            -- A reminder has no key, and is always delivered.
+            -- A re-alert has no key, and is always delivered.
             where t.task_id = any (alert_ids) and t.queue_id = 0 and t.key is not null and i.org is not null
                 and not (mend._escalation_for(i.queue_id, i.org, i.site)).is_orgs_own
             for no key update of i skip locked
         ),
-        causes as materialized (
-            select c.cause, (
+        sizes as materialized (
+            select c.page_key, (
                 select count(*) from mend._same_cause(c.id) s
                 join mend._incident_task m on m.incident_id = any (array[s.incident_id])
             ) as tasks
-            from (select s.cause, min(s.incident_id) as id from alerts s group by 1) c
+            from (select s.page_key, min(s.incident_id) as id from alerts s group by 1) c
         )
-        select * from alerts join causes using (cause)
+        select * from alerts join sizes using (page_key)
     loop
         select s.* into paged
         from mend._same_cause(a.incident_id) s

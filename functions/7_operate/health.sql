@@ -1,10 +1,8 @@
 -- The health checks: `health` returns a row for each, and `metrics` turns those rows into gauges. A check is one
 -- function, `_health_<name>`, which sets `problem` (null if it passes), the `advice` to show with a problem, and the
 -- `all_is_well` to show otherwise. A check runs with the owner's rights, so it must keep to the caller's `scopes`, or
--- be called only `where sees_all`.
---
--- To add a check, write its function below and add a line for it to the list in `health`. Then name it in the comment
--- on `health`, in docs/operations.md and in tests_pgtap/monitoring/health_and_metrics_follow_the_state.sql.
+-- be called only `where sees_all`. `_health_overdue` takes no `scopes` because mend._overdue_work, which it reads,
+-- looks them up itself. To add a check, see "Add a health check" in docs/CONTRIBUTING.md.
 
 create or replace function mend.health() returns table (name text, ok boolean, detail text)
 language plpgsql
@@ -132,7 +130,8 @@ begin
 end;
 $$;
 
--- Fails if finding a watched table's failed rows reads so much that the poller has advised an index.
+-- A look is a poll's read of a watched table for its failed rows. Fails if one reads so much that the poller has
+-- advised an index.
 create or replace function mend._health_looks(scopes text[], out problem text, out advice text, out all_is_well text)
 language plpgsql stable as $$
 begin

@@ -311,7 +311,7 @@ begin
         update mend._incident i set is_on_trial = not i.is_on_trial
         where i.is_on_trial <> (r.within is not null and is_trial) and i.incident_id = any (array(
             select distinct t.incident_id from mend._task t where t.task_id = any (ids)));
-        perform mend._start_afresh(q, ids, is_redrive => r.within is null);
+        perform mend._start_afresh(q, ids, is_manual_redrive => r.within is null);
         perform mend._lift_holds(q.queue_id, r.org, r.site) where r.within is null;
     end if;
 

@@ -74,9 +74,10 @@ def test_the_map_puts_callers_first_and_quotes_only_headers(tmp_path):
 @pytest.mark.parametrize("path", [GUIDE, schema_file.PATH], ids=lambda path: path.name)
 def test_the_private_names_and_files_that_are_mentioned_exist(conn, path):
     text = path.read_text(encoding="utf-8")
-    names = set(re.findall(r"(?<![\w*>])_[a-z]\w+", text))
+    names = set(re.findall(r"(?<![\w*>])_[a-z]\w+\b(?!\.py)", text))
     files = set(re.findall(r"\b\d_[a-z]+/[\w/]+\.sql", text))
     assert names and files
+    assert [file for file in re.findall(r"\bpython/[\w/]+\.py", text) if not (ROOT / file).exists()] == []
     assert names - {name for (name,) in conn.execute(NAMES)} == set()
     assert {file for file in files if not (ROOT / "functions" / file).exists()} == set()
 

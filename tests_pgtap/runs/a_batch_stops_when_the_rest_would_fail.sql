@@ -17,7 +17,7 @@ from unnest('{transient,permanent}'::text[]) as c;
 select is(pg_temp.stops_after(c, c), true, c || ' stops the batch') from unnest('{quota,rate_limited}'::text[]) as c;
 select is(pg_temp.stops_after('auth', 'acme'), true, 'and so does auth');
 
-select is(test.answer('acme_admin', format('select mend.should_stop_batch(%s)', test.run())), 'true', 'its tenant asks');
+select is(test.answer('acme_admin', format('select mend.should_stop_batch(%s)', test.run())), 'true', 'its tenant');
 select is(test.code('globex_admin', format('select mend.should_stop_batch(%s)', test.run())), 'MN002', 'no other');
 
 select mend.start_run('stories', budget => 1, item_cost => 1), test.items(5);

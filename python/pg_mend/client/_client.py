@@ -65,6 +65,7 @@ class AsyncClient(_Base):
         """Call any function. An argument that is None takes its default; write `class` as `class_`."""
         values = to_arguments(arguments)
         listed = ", ".join(f"{_quote(name)} => %({name})s" for name in values)
+        # mend.work is a procedure, because it commits.
         command = "call" if function == "work" else "select * from"
         return await self._executor.query(f"{command} mend.{_quote(function)}({listed})", values)
 
@@ -73,7 +74,10 @@ class AsyncClient(_Base):
         return await self._value(function, **arguments)
 
     async def view(self, view: str, /, *, limit: int | None = None, **equal: Any) -> list[Row]:
-        """Read a view, highest first column first. A filter is a value, a list of values, or None for any."""
+        """Read a view, in descending order of its first column.
+
+        A filter is a value, a list of values, or None for any.
+        """
         values = to_arguments({k: v if isinstance(v, list | None) else [v] for k, v in equal.items()})
         where = " and ".join(f"{_quote(name)} = any (%({name})s)" for name in values) or "true"
         query = f"select * from mend.{_quote(view)} where {where} order by 1 desc limit %(limit)s"
@@ -154,6 +158,7 @@ class Client(_Base):
             return nullcontext(run_sync(driver_connection(self._executor.source, psycopg.Connection)))
         return cast(Pool, self._executor.source).connection()
 
+    # Each of these runs AsyncClient's coroutine with no event loop. _sync.py explains how.
     close = blocking(AsyncClient.close)
     call = blocking(AsyncClient.call)
     value = blocking(AsyncClient.value)

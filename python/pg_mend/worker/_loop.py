@@ -226,7 +226,10 @@ class WorkerLoop:
         self._running.clear()
 
     async def _handle(self, queue: str, attempt: Attempt) -> tuple[Attempt, Any]:
-        """Runs on the handler's thread. It records every outcome but a plain success, which it returns."""
+        """Runs on the handler's thread. It records every outcome but a plain success, which it returns.
+
+        For a synchronous handler it never suspends, and runs with no event loop; see client/_sync.py.
+        """
         try:
             if not await attempt.fail_if_unreadable():
                 result = await self._run_in_hooks(queue, attempt)
