@@ -41,7 +41,8 @@ _task: A unit of work, from start to finish. _violations lists its legal changes
     warn_at: When to alert that its deadline is near. Null once that is done.
     begun_step: The step that was begun and has no checkpoint. It outlives the attempt.
     stop_reason: Why retrying stopped, as exhausted, permanent, stale, deadline, operator, cancelled, observed,
-        unstorable or in_doubt. With needs_help, retrying goes on while an incident or a recovery seeks a fix.
+        uncertain, not_taken, row_deleted, unstorable or in_doubt. With needs_help, retrying goes on while an incident
+        or a recovery seeks a fix.
     probing: The circuit that let this attempt through, if any.
     parent_id: For an undo, a recovery or a placeholder dead letter, the task that it serves.
     child_id: The undo or recovery that it waits for. It has one at a time.
@@ -341,7 +342,7 @@ _breaker_binding_of_breaker: Finds the queues behind a breaker.
 _call_count: Recent calls, for breakers and retry budgets. Each backend has rows of its own, so counting never waits. A
         crash empties the table, which only delays a breaker by a few calls. The low fillfactor has a page cleared of
         old row versions before their chain gets long.
-    counter_id: The breaker or retry budget.
+    counter_id: The breaker or retry budget, or the negated id of a table's queue for its rows that never failed.
     partition_key: The org, site and step whose calls these are, as _partition_key spells them. Empty for all calls.
     bucket: The start of a tenth of the window.
     backend: The process id of the backend that counted.
@@ -475,7 +476,9 @@ _watch: The arguments of `watch`, with its preset's values filled in. Each *_fro
     failed_when: The application has given up on the row.
     done_when: The row has succeeded.
     cancelled_when: The row is no longer wanted.
-    deleted_means: What a deleted row means, done or cancelled. Null is cancelled.
+    runnable_when: A worker would claim the row. A row that it would claim, now or later, has not failed.
+    unknown_when: Only from a preset. The row is in a state that the preset does not know.
+    deleted_means: What a deleted row means: done or cancelled, or from a preset lost or resolved. Null for not known.
     failed_since: When the row failed.
     running_since: When the row began to run.
     stuck_after: How long a row may run before it counts as failed. Null for ever.
@@ -509,26 +512,60 @@ _read_state: How far the reads of a watched or attached table have got. A poll l
     failed_rows: How many failed rows the table had.
     keyless_rows: How many of them cannot be followed, since their key is empty or has a null in it.
     rows_read: How many rows the last read went through.
-    storage: The table's files and oids, by which a TRUNCATE is noticed. See _storage_of.
+    horizon: Every transaction before this one had ended when the last whole read began.
+    files: The files that held the table's rows then. A TRUNCATE or a new partition shows as another file.
+    column_types: The types of the key and of the time of failure then. See _signature_of.
+    signature_basis: A digest of the columns that the stored signatures were made from.
+    time_zone: The time zone of the session that registered the table.
+    has_local_times: The table's times have no zone, and so may be UTC or local.
+    shared_keys: How many keys belong to more than one failed row.
+    inspected_at: When _inspect_table last ran.
+    row_security: A digest of the row policies that applied to the poller at the first inspection.
+    caution: What the last inspection found amiss, if anything. The table is followed all the same.
+    is_retry_status_assumed: The caller of attach did not give a retry_status.
+    lost_at: When recently requeued rows vanished, where that may or may not mean a success.
+    done_keys: Hashes of the keys of the newest rows that were done at the last count of successes.
+    deleted_rows: The table's count of deletions at that count, where a success deletes its row.
+    is_proven: A worker has taken a requeued row, so the trial is over.
+    trial_since: When the oldest row that is still on trial was requeued.
+    held_since: Since when requeues have been held because no worker took those on trial.
     problem: What the last poll found wrong with the table, if anything.
     is_usable: False if the table is no longer as registered, so that its rows can be neither read nor requeued.
     advice: The CREATE INDEX that would make reads cheap. Null if they are.
 
-_known_row: The failed rows whose failure has been dealt with, by being counted or left alone as an old one. It outlives
+_known_row: The rows with a failure that has been dealt with, by being counted or left alone as an old one. It outlives
         the row's task, so that neither retention nor an upgrade makes an old failure look new.
     key: The row's key, as in _task_key.
     org: The organization, or empty for none.
     row_time: When the row says that it failed or began to run, if it does. A later time is another failure.
-    is_gone: The row of a dead letter has vanished, so any row with its key is another row.
+    seen_as: What has become of the row. known_rows.sql lists the values.
+    left_at: When it was found to be no longer failed.
+    signature: What the row said when it failed.
+    was_inserted: The trigger saw it arrive already failed, as the rows of a reload do.
+    spent_attempts: The attempts that its task had spent when the row left.
+    failing_since: When that task began to fail.
     is_stuck: It was counted as stuck and has not been requeued, so a failure in it is the end of that same try.
+_known_row_seen: Lists a queue's failed rows, and those that left long ago.
+
+_trial_row: The rows that were requeued in a queue of which no worker has yet been seen to take one.
+    task_id: The row's task.
+    requeued_at: When the row was requeued.
+    former_values: The values that the requeue overwrote, as texts by column. Null after a retry_function.
+    column_count: How many of the table's columns row_hash covers.
+    row_hash: A hash of the row as the requeue left it.
+_trial_row_age: Lists a queue's rows on trial, oldest first.
 
 _pending_failure: Failures that have been seen in a table and not yet counted against a task.
     pending_id: The order in which they were seen.
     key: The row's key.
-    origin: capture from the trigger, and read or backfill from a read of the table.
+    origin: capture from the trigger. From a read of the table, read, backfill, or uncertain if it may be an old one.
     xact: For a capture, the transaction that failed the row.
     since: The row failed no earlier than this.
     details: What the row says. Only the trigger brings this; for the others the row has yet to be read.
+    signature: What the row said when it was seen.
+    is_insert: For a capture, the row was inserted already failed.
+    spent_attempts: The attempts that the same job spent under an earlier task, if it left and came back.
+    is_superseded: As in _call.
 _pending_failure_order: Lists a queue's captured failures, or its others, oldest first.
 
 # Sweeps
@@ -641,10 +678,11 @@ _report: One failure on its way into _fail, as _error has masked and cut it.
     step: The step that the caller named, if any.
     cost: What the attempt cost, if given.
     origin: Null for a worker's own report. For a table's row, capture, read, report, or amendment when a report
-        replaces a capture. lease for an expired lease. deadline, operator, backfill, observed, unstorable and
-        in_doubt stop the task without spending an attempt.
+        replaces a capture. lease for an expired lease. Any other stops the task without spending an attempt,
+        and becomes its stop_reason.
     failed_at: When it happened, if that was before it was reported.
     cached: What the built-in rules make of it, if _error_cache knew.
+    is_superseded: As in _call.
 
 _parsed_error: What _parse_error makes of an error. Its class, fingerprint and headline all come from this.
     message: The error that was raised last, without frames.
@@ -693,6 +731,7 @@ _call: One use of a dependency, for breakers and retry budgets to count.
     class: The class of its error. Null for a success.
     probing: The circuit that let it through, if any.
     retry_after, follows_unknown: As in _circuit_event.
+    is_superseded: The failure was seen late, and a later call has already succeeded.
 
 _gate: One gate, as it stands before some task.
     kind: pause, circuit, limit or budget.
@@ -722,6 +761,8 @@ _table: A watched or attached table, with the pieces of SQL that every statement
     is_failed: SQL for whether a row has failed.
     is_stuck: SQL for whether a row has run for too long.
     row_time: SQL for when a row failed or began to run.
+    is_runnable: SQL for whether a worker would claim a row, now or later. Null if that is not known.
+    has_local_times: As in _read_state.
 
 _amended_watch: A watch as a call of `watch` leaves it.
     watch: Its new row.
@@ -742,21 +783,38 @@ _row_keys: Rows for a function with the caller's rights to look up. The arrays r
     keys: The key of each.
     orgs: The organization of each.
 
+_signature: What a failed row says, in few bytes. See _signature_of.
+    error_hash: A hash of its error, or null if it has none.
+    attempts: Its own count of attempts, if it has one.
+    time_hash: A hash of the times at which it was made and run, if it has any.
+    content_hash: A hash of the rest, without its key.
+
+_row_facts: The evidence on whether a listed row's failure is a new one.
+    signature: What the row says. Null for a stuck row.
+    is_stuck: It has not failed, but has run for too long.
+    is_rewritten: It was written since the last read. Null where the table cannot tell.
+    is_in_new_file: It is in a file that the last read did not see. Null where the table cannot tell.
+    copies: How many failed rows have its key.
+
 _listing: The failed rows that one read of a table found. The arrays run parallel, and one that would say nothing is
         null.
     keys: The key of each row.
     orgs: The organization of each.
     sites: The site of each.
     row_times: When each failed or began to run.
-    are_new: When there is no earlier read to compare with, whether each failed after the table was registered.
+    facts: What more is known of each. Null for a row that has not been written since the last read.
+    is_first: The table is being registered, so every failure in it is an old one.
+    is_baseline: No earlier read went by this definition of a failure and these column types.
+    is_signed: Every row has its facts.
     is_whole: These are all the failed rows, and not only the recent ones.
     is_filtered: A row policy may have hidden some.
     is_unique: No two rows can have one key.
-    definition, keyless_rows, rows_read, advice: As in _read_state.
+    definition, keyless_rows, rows_read, advice, files, column_types: As in _read_state.
+    signature_basis, has_local_times, shared_keys: As in _read_state.
     horizon: Every transaction before this one had ended when the read began.
 
 _finding: Tasks or pending failures whose rows were all found in one state.
-    finding: failed, done, cancelled, moved_on, gone, gone_as_done, requeued or locked.
+    finding: The state. _visit_rows lists the values.
     ids: The ids of the tasks or pending failures.
     details: What the row of each says.
 

@@ -30,7 +30,7 @@
 -- opens every index of the table, so what finds only some tasks is in side tables.
 -- Written by 4_store/delete.sql, 4_store/details.sql, 4_store/insert.sql, 4_store/leases.sql, 4_store/outcomes.sql,
 -- 4_store/steps.sql, 5_engine/circuits.sql, 5_engine/close.sql, 5_engine/compensation.sql, 5_engine/spending.sql,
--- 6_tables/requeue.sql, 6_tasks/steps.sql, 6_tasks/waits.sql.
+-- 6_tables/compare.sql, 6_tables/requeue.sql, 6_tasks/steps.sql, 6_tasks/waits.sql.
 create table mend._task (
     task_id bigint not null generated always as identity,
     queue_id bigint not null,
@@ -77,8 +77,9 @@ create table mend._task (
     warn_at timestamptz,
     -- The step that was begun and has no checkpoint. It outlives the attempt.
     begun_step text,
-    -- Why retrying stopped, as exhausted, permanent, stale, deadline, operator, cancelled, observed, unstorable or
-    -- in_doubt. With needs_help, retrying goes on while an incident or a recovery seeks a fix.
+    -- Why retrying stopped, as exhausted, permanent, stale, deadline, operator, cancelled, observed, uncertain,
+    -- not_taken, row_deleted, unstorable or in_doubt. With needs_help, retrying goes on while an incident or a recovery
+    -- seeks a fix.
     stop_reason text,
     -- The circuit that let this attempt through, if any.
     probing bigint,
@@ -857,7 +858,7 @@ create index _breaker_binding_of_breaker on mend._breaker_binding (breaker_id);
 -- versions before their chain gets long.
 -- Written by 5_engine/breaker_calls.sql, 5_engine/call_counts.sql, 5_engine/circuits.sql, 5_engine/retry_budgets.sql.
 create unlogged table mend._call_count (
-    -- The breaker or retry budget.
+    -- The breaker or retry budget, or the negated id of a table's queue for its rows that never failed.
     counter_id bigint not null,
     -- The org, site and step whose calls these are, as _partition_key spells them. Empty for all calls.
     partition_key text not null,
@@ -1176,7 +1177,7 @@ create table mend._watch (
     done_when text,
     -- The row is no longer wanted.
     cancelled_when text,
-    -- What a deleted row means, done or cancelled. Null is cancelled.
+    -- What a deleted row means: done or cancelled, or from a preset lost or resolved. Null for not known.
     deleted_means text,
     -- When the row failed.
     failed_since text,
@@ -1212,13 +1213,17 @@ create table mend._watch (
     retry_query text,
     -- Only from a preset. What the loss of the row {key} means, in place of deleted_means.
     deleted_from text,
+    -- A worker would claim the row. A row that it would claim, now or later, has not failed.
+    runnable_when text,
+    -- Only from a preset. The row is in a state that the preset does not know.
+    unknown_when text,
     primary key (queue_id),
     foreign key (queue_id) references mend._queue(queue_id) on delete cascade
 );
 
 -- How far the reads of a watched or attached table have got. A poll locks this row to have the table to itself.
--- Written by 6_tables/attach.sql, 6_tables/poll_table.sql, 6_tables/read.sql, 6_tables/truncation.sql,
--- 6_tables/watch.sql.
+-- Written by 6_tables/attach.sql, 6_tables/compare.sql, 6_tables/inspect.sql, 6_tables/poll_table.sql,
+-- 6_tables/read.sql, 6_tables/requeue.sql, 6_tables/successes.sql, 6_tables/trial.sql, 6_tables/watch.sql.
 create table mend._read_state (
     queue_id bigint not null,
     -- A digest of what counted as a failure at the last read. Null before the first.
@@ -1247,22 +1252,53 @@ create table mend._read_state (
     keyless_rows bigint,
     -- How many rows the last read went through.
     rows_read bigint,
-    -- The table's files and oids, by which a TRUNCATE is noticed. See _storage_of.
-    storage oid[],
     -- What the last poll found wrong with the table, if anything.
     problem text,
     -- False if the table is no longer as registered, so that its rows can be neither read nor requeued.
     is_usable boolean not null default true,
     -- The CREATE INDEX that would make reads cheap. Null if they are.
     advice text,
+    -- Every transaction before this one had ended when the last whole read began.
+    horizon xid8,
+    -- The files that held the table's rows then. A TRUNCATE or a new partition shows as another file.
+    files oid[],
+    -- The types of the key and of the time of failure then. See _signature_of.
+    column_types text,
+    -- A digest of the columns that the stored signatures were made from.
+    signature_basis text,
+    -- The time zone of the session that registered the table.
+    time_zone text not null default current_setting('timezone'),
+    -- The table's times have no zone, and so may be UTC or local.
+    has_local_times boolean not null default false,
+    -- How many keys belong to more than one failed row.
+    shared_keys bigint,
+    -- When _inspect_table last ran.
+    inspected_at timestamptz,
+    -- A digest of the row policies that applied to the poller at the first inspection.
+    row_security text,
+    -- What the last inspection found amiss, if anything. The table is followed all the same.
+    caution text,
+    -- The caller of attach did not give a retry_status.
+    is_retry_status_assumed boolean not null default false,
+    -- When recently requeued rows vanished, where that may or may not mean a success.
+    lost_at timestamptz[],
+    -- Hashes of the keys of the newest rows that were done at the last count of successes.
+    done_keys bigint[],
+    -- The table's count of deletions at that count, where a success deletes its row.
+    deleted_rows bigint,
+    -- A worker has taken a requeued row, so the trial is over.
+    is_proven boolean not null default false,
+    -- When the oldest row that is still on trial was requeued.
+    trial_since timestamptz,
+    -- Since when requeues have been held because no worker took those on trial.
+    held_since timestamptz,
     primary key (queue_id),
     foreign key (queue_id) references mend._queue(queue_id) on delete cascade
 );
 
--- The failed rows whose failure has been dealt with, by being counted or left alone as an old one. It outlives the
--- row's task, so that neither retention nor an upgrade makes an old failure look new.
--- Written by 6_tables/attach.sql, 6_tables/known_rows.sql, 6_tables/read.sql, 6_tables/truncation.sql,
--- 7_operate/queue_actions.sql.
+-- The rows with a failure that has been dealt with, by being counted or left alone as an old one. It outlives the row's
+-- task, so that neither retention nor an upgrade makes an old failure look new.
+-- Written by 6_tables/attach.sql, 6_tables/compare.sql, 6_tables/known_rows.sql, 7_operate/queue_actions.sql.
 create table mend._known_row (
     queue_id bigint not null,
     -- The row's key, as in _task_key.
@@ -1271,16 +1307,50 @@ create table mend._known_row (
     org text collate "C" not null,
     -- When the row says that it failed or began to run, if it does. A later time is another failure.
     row_time timestamptz,
-    -- The row of a dead letter has vanished, so any row with its key is another row.
-    is_gone boolean not null default false,
     -- It was counted as stuck and has not been requeued, so a failure in it is the end of that same try.
     is_stuck boolean not null default false,
+    -- What has become of the row. known_rows.sql lists the values.
+    seen_as text not null default 'failed',
+    -- When it was found to be no longer failed.
+    left_at timestamptz,
+    -- What the row said when it failed.
+    signature mend._signature,
+    -- The trigger saw it arrive already failed, as the rows of a reload do.
+    was_inserted boolean not null default false,
+    -- The attempts that its task had spent when the row left.
+    spent_attempts integer,
+    -- When that task began to fail.
+    failing_since timestamptz,
     primary key (queue_id, key, org)
 );
 
+-- Lists a queue's failed rows, and those that left long ago.
+create index _known_row_seen on mend._known_row (queue_id, seen_as, left_at);
+
+-- The rows that were requeued in a queue of which no worker has yet been seen to take one.
+-- Written by 6_tables/attach.sql, 6_tables/trial.sql, 6_tables/watch.sql.
+create table mend._trial_row (
+    -- The row's task.
+    task_id bigint not null,
+    queue_id bigint not null,
+    -- When the row was requeued.
+    requeued_at timestamptz not null,
+    -- The values that the requeue overwrote, as texts by column. Null after a retry_function.
+    former_values jsonb,
+    -- How many of the table's columns row_hash covers.
+    column_count integer not null,
+    -- A hash of the row as the requeue left it.
+    row_hash text not null,
+    primary key (task_id),
+    foreign key (queue_id) references mend._queue(queue_id) on delete cascade
+);
+
+-- Lists a queue's rows on trial, oldest first.
+create index _trial_row_age on mend._trial_row (queue_id, requeued_at);
+
 -- Failures that have been seen in a table and not yet counted against a task.
--- Written by 6_tables/attach.sql, 6_tables/ingest.sql, 6_tables/read.sql, 6_tables/requeue.sql, 6_tables/trigger.sql,
--- 6_tables/truncation.sql, 7_operate/queue_actions.sql.
+-- Written by 6_tables/attach.sql, 6_tables/compare.sql, 6_tables/ingest.sql, 6_tables/requeue.sql,
+-- 6_tables/successes.sql, 6_tables/trial.sql, 6_tables/trigger.sql, 7_operate/queue_actions.sql.
 create table mend._pending_failure (
     -- The order in which they were seen.
     pending_id bigint not null generated always as identity,
@@ -1289,7 +1359,7 @@ create table mend._pending_failure (
     site text,
     -- The row's key.
     key text not null,
-    -- capture from the trigger, and read or backfill from a read of the table.
+    -- capture from the trigger. From a read of the table, read, backfill, or uncertain if it may be an old one.
     origin text not null,
     -- For a capture, the transaction that failed the row.
     xact xid8,
@@ -1297,6 +1367,14 @@ create table mend._pending_failure (
     since timestamptz,
     -- What the row says. Only the trigger brings this; for the others the row has yet to be read.
     details mend._row_details,
+    -- What the row said when it was seen.
+    signature mend._signature,
+    -- For a capture, the row was inserted already failed.
+    is_insert boolean not null default false,
+    -- The attempts that the same job spent under an earlier task, if it left and came back.
+    spent_attempts integer,
+    -- As in _call.
+    is_superseded boolean not null default false,
     primary key (pending_id)
 );
 
@@ -1582,13 +1660,15 @@ create type mend._report as (
     -- What the attempt cost, if given.
     cost numeric,
     -- Null for a worker's own report. For a table's row, capture, read, report, or amendment when a report replaces a
-    -- capture. lease for an expired lease. deadline, operator, backfill, observed, unstorable and in_doubt stop the
-    -- task without spending an attempt.
+    -- capture. lease for an expired lease. Any other stops the task without spending an attempt, and becomes its
+    -- stop_reason.
     origin text,
     -- When it happened, if that was before it was reported.
     failed_at timestamptz,
     -- What the built-in rules make of it, if _error_cache knew.
-    cached mend._classification
+    cached mend._classification,
+    -- As in _call.
+    is_superseded boolean
 );
 
 -- What _parse_error makes of an error. Its class, fingerprint and headline all come from this.
@@ -1717,7 +1797,9 @@ create type mend._call as (
     -- As in _circuit_event.
     retry_after interval,
     -- As in _circuit_event.
-    follows_unknown boolean
+    follows_unknown boolean,
+    -- The failure was seen late, and a later call has already succeeded.
+    is_superseded boolean
 );
 
 -- One gate, as it stands before some task.
@@ -1777,7 +1859,11 @@ create type mend._table as (
     -- SQL for whether a row has run for too long.
     is_stuck text,
     -- SQL for when a row failed or began to run.
-    row_time text
+    row_time text,
+    -- SQL for whether a worker would claim a row, now or later. Null if that is not known.
+    is_runnable text,
+    -- As in _read_state.
+    has_local_times boolean
 );
 
 -- A watch as a call of `watch` leaves it.
@@ -1838,6 +1924,32 @@ create type mend._row_keys as (
     orgs text[]
 );
 
+-- What a failed row says, in few bytes. See _signature_of.
+create type mend._signature as (
+    -- A hash of its error, or null if it has none.
+    error_hash bigint,
+    -- Its own count of attempts, if it has one.
+    attempts bigint,
+    -- A hash of the times at which it was made and run, if it has any.
+    time_hash bigint,
+    -- A hash of the rest, without its key.
+    content_hash bigint
+);
+
+-- The evidence on whether a listed row's failure is a new one.
+create type mend._row_facts as (
+    -- What the row says. Null for a stuck row.
+    signature mend._signature,
+    -- It has not failed, but has run for too long.
+    is_stuck boolean,
+    -- It was written since the last read. Null where the table cannot tell.
+    is_rewritten boolean,
+    -- It is in a file that the last read did not see. Null where the table cannot tell.
+    is_in_new_file boolean,
+    -- How many failed rows have its key.
+    copies integer
+);
+
 -- The failed rows that one read of a table found. The arrays run parallel, and one that would say nothing is null.
 create type mend._listing as (
     -- The key of each row.
@@ -1848,8 +1960,6 @@ create type mend._listing as (
     sites text[],
     -- When each failed or began to run.
     row_times timestamptz[],
-    -- When there is no earlier read to compare with, whether each failed after the table was registered.
-    are_new boolean[],
     -- These are all the failed rows, and not only the recent ones.
     is_whole boolean,
     -- A row policy may have hidden some.
@@ -1865,12 +1975,30 @@ create type mend._listing as (
     -- As in _read_state.
     rows_read bigint,
     -- As in _read_state.
-    advice text
+    advice text,
+    -- What more is known of each. Null for a row that has not been written since the last read.
+    facts mend._row_facts[],
+    -- The table is being registered, so every failure in it is an old one.
+    is_first boolean,
+    -- No earlier read went by this definition of a failure and these column types.
+    is_baseline boolean,
+    -- Every row has its facts.
+    is_signed boolean,
+    -- As in _read_state.
+    files oid[],
+    -- As in _read_state.
+    column_types text,
+    -- As in _read_state.
+    signature_basis text,
+    -- As in _read_state.
+    has_local_times boolean,
+    -- As in _read_state.
+    shared_keys bigint
 );
 
 -- Tasks or pending failures whose rows were all found in one state.
 create type mend._finding as (
-    -- failed, done, cancelled, moved_on, gone, gone_as_done, requeued or locked.
+    -- The state. _visit_rows lists the values.
     finding text,
     -- The ids of the tasks or pending failures.
     ids bigint[],

@@ -67,9 +67,12 @@ begin
 end;
 $$;
 
--- Inserts a waiting task for each failed row of a job table. The returned ids run parallel to `keys`, with null for a
--- key that already has an open task.
-create or replace function mend._insert_rows(q mend._queue, scope mend._scope, keys text[], details mend._row_details[])
+-- Inserts a waiting task for each failed row of a job table. The arrays are parallel, and so are the returned ids, with
+-- null for a key that already has an open task.
+create or replace function mend._insert_rows(
+    q mend._queue, scope mend._scope, keys text[], details mend._row_details[], spent_attempts integer[],
+    failing_since timestamptz[]
+)
 returns bigint[]
 language plpgsql as $$
 declare
@@ -82,12 +85,14 @@ begin
     end loop;
 
     insert into mend._task (
-        task_id, queue_id, org, site, key, title, owner, step, created_at, run_at, deadline, deadline_at, warn_at)
+        task_id, queue_id, org, site, key, title, owner, step, created_at, run_at, deadline, deadline_at, warn_at,
+        attempt, failing_since)
     overriding system value
     select
         u.task_id, q.queue_id, scope.org, scope.site, u.key, left(u.title, 1000), left(u.owner, 200), u.kind, now, now,
-        q.deadline, now + q.deadline, now + q.deadline * 0.8
-    from rows from (unnest(ids), unnest(keys), unnest(details)) u (task_id, key)
+        q.deadline, now + q.deadline, now + q.deadline * 0.8, coalesce(u.attempt, 0), u.since
+    from rows from (unnest(ids), unnest(keys), unnest(spent_attempts), unnest(failing_since), unnest(details))
+        u (task_id, key, attempt, since)
     where u.task_id is not null;
     return ids;
 end;

@@ -11,15 +11,31 @@ declare
     c record;
 begin
     for c in
-        select u.org, u.site, u.step, u.class, u.probing, u.follows_unknown,
+        select u.org, u.site, u.step, u.class, u.probing, u.follows_unknown, u.is_superseded,
             max(u.retry_after) as retry_after, count(*) as n
         from unnest(calls) with ordinality u
-        group by u.org, u.site, u.step, u.class, u.probing, u.follows_unknown
+        group by u.org, u.site, u.step, u.class, u.probing, u.follows_unknown, u.is_superseded
         order by min(u.ordinality)
     loop
         perform mend._count_call(
-            q, c.org, c.site, c.step, c.class, c.probing, c.n::integer, false, c.retry_after, c.follows_unknown);
+            q, c.org, c.site, c.step, c.class, c.probing, c.n::integer, false, c.retry_after, c.follows_unknown,
+            c.is_superseded);
     end loop;
+end;
+$$;
+
+-- Counts `n` successes of work that never failed, and so has no task. Besides the breakers and retry budgets, the queue
+-- has a counter of its own for them, under its negated id, which mend._last_success reads.
+create or replace function mend._count_row_successes(
+    q mend._queue, for_org text, for_site text, for_step text, n integer
+)
+returns void
+language plpgsql as $$
+begin
+    perform mend._count_successes(-q.queue_id, coalesce(for_org, ''), '1 minute', n);
+    if q.has_breakers or q.has_retry_budgets then
+        perform mend._count_call(q, for_org, for_site, for_step, n => n);
+    end if;
 end;
 $$;
 
@@ -37,11 +53,13 @@ create or replace function mend._count_call(
     n integer default 1,
     steps_only boolean default false,
     retry_after interval default null,
-    follows_unknown boolean default false
+    follows_unknown boolean default false,
+    is_superseded boolean default false
 ) returns void
 language plpgsql as $$
 declare
-    c constant mend._call := row(for_org, for_site, for_step, class, probing, retry_after, follows_unknown)::mend._call;
+    c constant mend._call :=
+        row(for_org, for_site, for_step, class, probing, retry_after, follows_unknown, is_superseded)::mend._call;
     b mend._breaker;
 begin
     -- With at most one breaker and one retry budget for all its tasks, the queue's row has their ids.
@@ -155,7 +173,8 @@ begin
     loop
         update mend._call_count t
         set failures = t.failures + n,
-            failure_ticks = (array_fill(nextval('mend._tick'), array[n]) || t.failure_ticks)[1:1000]
+            failure_ticks = case when c.is_superseded then t.failure_ticks
+                else (array_fill(nextval('mend._tick'), array[n]) || t.failure_ticks)[1:1000] end
         where (t.counter_id, t.partition_key, t.bucket, t.backend)
             = (b.breaker_id, for_partition, mend._bucket(b.sample_window, now), pg_backend_pid());
         exit when found;

@@ -24,9 +24,7 @@ declare
     t constant mend._task := mend._lock_key(q, scope, for_key, or_create => false);
 begin
     if t.task_id is null then
-        if q.has_breakers or q.has_retry_budgets then
-            perform mend._count_call(q, scope.org, scope.site);
-        end if;
+        perform mend._count_row_successes(q, scope.org, scope.site, null, 1);
         return false;
     end if;
 
@@ -56,7 +54,7 @@ begin
     end if;
     if q.has_breakers or q.has_retry_budgets then
         perform mend._count_calls(q, array(
-            select row(t.org, t.site, t.step, null, t.probing, null, t.class = 'unknown')::mend._call
+            select row(t.org, t.site, t.step, null, t.probing, null, t.class = 'unknown', null)::mend._call
             from mend._task t where t.task_id = any (ids)));
     end if;
     perform mend._close(ids, 'succeeded', null, results);

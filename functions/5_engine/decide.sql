@@ -66,7 +66,7 @@ begin
     if e.origin in ('capture', 'report') then
         r.pairing := row(e.origin, pg_current_xact_id(), t.state, t.probing)::mend._pairing;
     end if;
-    if mend._is_stop_reason(e.origin) then
+    if mend._stops_task(e.origin) then
         r.state := 'dead';
         r.stop_reason := replace(e.origin, 'backfill', 'stale');
         return r;
@@ -185,12 +185,10 @@ begin
             ) s
             where s.state = 'succeeded' and s.org is not distinct from t.org limit 1
         ),
-        -- A job table's row that never failed has no task, but a breaker's call counts include its success.
+        -- Work that never failed may have no task; see mend._count_row_successes.
         (
-            select ' call ' || max(s.success_tick)
-            from mend._breaker_binding g join mend._call_count s on s.counter_id = any (array[g.breaker_id])
-            where q.has_breakers and g.queue_id = q.queue_id and s.successes > 0 and s.bucket >= since
-                and split_part(split_part(s.partition_key, chr(30), 1), chr(31), 1) = coalesce(t.org, '')
+            select ' call ' || max(s.success_tick) from mend._call_count s
+            where s.counter_id = -q.queue_id and s.partition_key = coalesce(t.org, '') and s.bucket >= since
         )), '');
 end;
 $$;
@@ -221,7 +219,7 @@ $$;
 
 -- How many tasks ran at the same time as this one, itself included: its neighbours that have succeeded since it was
 -- claimed, and those of the same claim that are still running. A job table's task has no lease, so it is taken to have
--- begun a minute ago, and the successes in the breakers' call counts are used if they are more.
+-- begun a minute ago, and the successes of work that has no task are used if they are more.
 create or replace function mend._count_concurrent_tasks(q mend._queue, id bigint) returns bigint
 language plpgsql stable as $$
 declare
@@ -243,19 +241,18 @@ begin
                 and coalesce(s.run_id = t.run_id, t.run_id is null and s.org is not distinct from t.org)
         ),
         (
-            select sum(s.successes)::bigint
-            from mend._breaker b join mend._call_count s on s.counter_id = any (array[b.breaker_id])
-            where t.token is null and s.bucket >= mend._bucket(b.sample_window, since)
-                and b.breaker_id = any (array(
-                    select g.breaker_id from mend._breaker_binding g where g.queue_id = q.queue_id))
-                and split_part(split_part(s.partition_key, chr(30), 1), chr(31), 1) = coalesce(t.org, '')
+            select sum(s.successes)::bigint from mend._call_count s
+            where t.token is null and s.counter_id = -q.queue_id and s.partition_key = coalesce(t.org, '')
+                and s.bucket >= mend._bucket('1 minute', since)
         ));
 end;
 $$;
 
 -- Whether a report from this origin is pg_mend's own order to stop a task, and not the failure of an attempt. The
 -- origin then becomes the stop reason, and no breaker counts the report.
-create or replace function mend._is_stop_reason(origin text) returns boolean
+create or replace function mend._stops_task(origin text) returns boolean
 language sql immutable as $$
-    select coalesce(origin = any ('{deadline,operator,backfill,observed,unstorable,in_doubt}'), false);
+    select coalesce(
+        origin = any ('{deadline,operator,backfill,observed,uncertain,not_taken,unstorable,in_doubt}'), false
+    );
 $$;

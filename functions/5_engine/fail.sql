@@ -120,14 +120,15 @@ begin
             own_faults := own_faults || task.task_id;
         end if;
 
-        if q.has_breakers and not mend._is_stop_reason(task.origin) then
+        if q.has_breakers and not mend._stops_task(task.origin) then
             -- A task's own auth or quota fault says nothing about the dependency, so it counts as a permanent failure
             -- does. Neither does a probe whose lease expired, so it only frees its slot and is not counted as a probe.
             calls := calls || row(
                 task.org, task.site, case when r.step is not null then mend._gated_step(q, r.step) end,
                 case when r.is_own then 'permanent' else r.class end,
                 case when task.origin is distinct from 'lease' then task.probing end,
-                case when r.class = 'rate_limited' then task.retry_after end, task.class = 'unknown'
+                case when r.class = 'rate_limited' then task.retry_after end, task.class = 'unknown',
+                (r.report).is_superseded
             )::mend._call;
         end if;
     end loop;
@@ -265,7 +266,7 @@ $$;
 
 -- Builds the mend._report that the failure path passes along. Its text is cut and masked, and never refused. `origin`
 -- is null for a worker's own report, and otherwise says where the failure came from: 'capture', 'read', 'report' or
--- 'amendment' for a job table's row, 'lease' for an expired lease, or one of those in mend._is_stop_reason.
+-- 'amendment' for a job table's row, 'lease' for an expired lease, or one of those in mend._stops_task.
 create or replace function mend._error(
     q mend._queue,
     id bigint,
@@ -279,7 +280,8 @@ create or replace function mend._error(
     traceback text default null,
     cost numeric default null,
     origin text default null,
-    failed_at timestamptz default null
+    failed_at timestamptz default null,
+    is_superseded boolean default null
 ) returns mend._report
 language plpgsql as $$
 declare
@@ -316,7 +318,7 @@ begin
     end if;
     return row(
         id, message, error_type, code, http_status, retry_after, class, step,
-        coalesce(traceback, frames), cost, origin, failed_at, cached)::mend._report;
+        coalesce(traceback, frames), cost, origin, failed_at, cached, is_superseded)::mend._report;
 end;
 $$;
 

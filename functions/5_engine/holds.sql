@@ -46,6 +46,9 @@ begin
     select format('no poller: role %I has not called mend.%s in five minutes.', q.run_as, mend._served_by(q))
     where mend._served_by(q) is not null and not mend._has_live_poller(q)
     union all
+    select 'trial: no worker has taken a requeued row, so further rows wait.'
+    from mend._read_state l where l.queue_id = q.queue_id and l.held_since is not null
+    union all
     select format('drift: %s.', problem)
     from mend._drift_of(q) problem
     where problem is not null;

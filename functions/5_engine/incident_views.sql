@@ -104,8 +104,9 @@ comment on column mend.dead_letters.escalation_level is 'Its incident''s level.'
 comment on column mend.dead_letters.target is 'The target of its incident''s current level.';
 comment on column mend.dead_letters.reason is
 '`exhausted` (no attempt left), `permanent`, `stale` (past `max_age`), `deadline`, `operator`, `observed` '
-'(its table is never written), `unstorable` (a step''s result) or `in_doubt` (a placeholder for a step that a '
-'closed task left in doubt).';
+'(its table is never written), `uncertain` (its row may show an old failure), `not_taken` (no worker took its '
+'requeued row), `row_deleted` (its row vanished after a requeue), `unstorable` (a step''s result) or `in_doubt` (a '
+'placeholder for a step that a closed task left in doubt).';
 comment on column mend.dead_letters.step is 'The step that last failed.';
 comment on column mend.dead_letters.unfinished_step is
 'A step that was begun and never checkpointed. Its effect is unknown, and it was not undone.';

@@ -34,7 +34,18 @@ declare
     s mend._source := mend._source_of(queue, org, site);
     problem text;
     library record;
+    assumes_status boolean;
+    t mend._table;
 begin
+    perform
+        mend._at_most('the number of ' || a.argument, mend._array_length(a.given, a.argument), 100),
+        (select count(mend._at_most('the size in bytes of a status or column', octet_length(v), 200))
+            from unnest(a.given[1:100]) v)
+    from (values
+        ('statuses', array[failed_status, retry_status, done_status]), ('failed_statuses', failed_statuses),
+        ('done_statuses', done_statuses), ('touch_columns', touch_columns), ('clear_columns', clear_columns)
+    ) a (argument, given);
+
     s := mend._amend_source(s, source, jsonb_build_object(
         'key_column', key_column,
         'status_column', status_column,
@@ -51,11 +62,12 @@ begin
         'capture', capture
     ), array(select regexp_replace(mend._fold(f), '^(failed|done)_status$', e'\\1_statuses') from unnest(reset) f));
     s.status_column := mend._column(source, coalesce(s.status_column, 'status'), 'status_column');
+    assumes_status := case when retry_status is not null then false when s.retry_status is null then true end;
     s := mend._with_statuses(s, source);
     s.capture := coalesce(s.capture, true);
 
     perform mend._save_source(queue, 'table', s, run_as, reason);
-    perform mend._init_read_state(queue, backfill);
+    perform mend._init_read_state(queue, backfill, assumes_status);
 
     problem := mend._drift(
         jsonb_populate_record(s, '{"capture": false}'),
@@ -66,6 +78,9 @@ begin
                 hint = 'The poller needs to read the key and status, and to update what it resets.';
     end if;
 
+    t.source := s;
+    t.read_state := (select l from mend._read_state l where l.queue_id = s.queue_id);
+    perform mend._require_sound_setup(mend._table_of(t), may_read => true);
     if not mend._is_unique(source, array[s.key_column, s.org_column]) then
         raise warning 'no unique index of % is on column % alone', source, quote_ident(s.key_column)
             using hint = 'Rows with one key share one task, so one row''s success can close another''s. '
@@ -184,6 +199,7 @@ begin
     delete from mend._source x where x.queue_id = q.queue_id returning * into s;
     delete from mend._watch x where x.queue_id = q.queue_id;
     delete from mend._read_state x where x.queue_id = q.queue_id;
+    delete from mend._trial_row x where x.queue_id = q.queue_id;
     delete from mend._known_row x where x.queue_id = q.queue_id;
     delete from mend._pending_failure x where x.queue_id = q.queue_id;
     perform mend._free_slots(q.queue_id);

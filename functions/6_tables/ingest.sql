@@ -16,9 +16,6 @@ declare
     q constant mend._queue := mend._table_queue(queue, scopes);
     ids bigint[];
 begin
-    perform mend._notice_truncation(q, mend._relation(s)) from mend._source s
-    where s.queue_id = q.queue_id and mend._relation(s) is not null and mend._covers(scopes, q.org, q.site);
-
     ids := array(
         select s.pending_id from mend._pending_failure s
         where s.queue_id = q.queue_id and (s.origin = 'capture') = true and mend._covers(scopes, s.org, s.site)
@@ -105,13 +102,17 @@ begin
         made_progress := false;
         for batch in
             select
-                f.disposition, f.origin, f.org, f.site, f.task_id is null as is_new, array_agg(f.pending_id) as ids,
+                f.disposition, f.origin, f.org, f.site, f.task_id is null as is_new, f.is_insert,
+                array_agg(f.pending_id) as ids, array_agg(f.signature) as signatures,
+                array_agg(f.spent_attempts) as spent_attempts, array_agg(f.failing_since) as failing_since,
+                array_agg(f.is_superseded) as are_superseded,
                 array_agg(f.task_id) as task_ids, array_agg(f.key) as keys, array_agg(f.details) as details,
                 array_agg(f.org) as orgs, array_agg((f.details).row_time) as row_times,
-                array_agg(f.failed_at) as times, array_agg((f.details).is_stuck) as are_stuck
+                array_agg(f.failed_at) as times, array_agg((f.details).is_stuck) as are_stuck,
+                bool_or(f.was_requeued) as was_requeued
             from mend._dispositions(q, ids, details, w.stuck_after) f
             where f.disposition <> 'later'
-            group by 1, 2, 3, 4, 5
+            group by 1, 2, 3, 4, 5, 6
             order by min(f.pending_id)
         loop
             made_progress := true;
@@ -125,9 +126,11 @@ begin
                 -- either is another attempt.
                 update mend._failure f set pairing = null
                 where f.task_id = any (task_ids) and f.pairing is distinct from null;
-            elsif batch.disposition = 'counts' then
+            elsif batch.disposition in ('counts', 'uncertain') then
                 if batch.is_new then
-                    task_ids := mend._insert_rows(q, (batch.org, batch.site), batch.keys, batch.details);
+                    task_ids := mend._insert_rows(
+                        q, (batch.org, batch.site), batch.keys, batch.details, batch.spent_attempts,
+                        batch.failing_since);
                     -- A null id means that another transaction has just made a task for that key.
                     if array_position(task_ids, null) is not null then
                         raise lock_not_available using message = 'a failed row is being reported elsewhere';
@@ -135,16 +138,27 @@ begin
                 else
                     perform mend._describe_rows(task_ids, batch.details);
                 end if;
-                perform mend._fail_rows(q, task_ids, batch.details, batch.times, w.stuck_after, case
+                perform mend._fail_rows(q, task_ids, batch.details, batch.times, batch.are_superseded, w, case
                     when not w.retry then 'observed'
                     when batch.origin = 'backfill' then 'backfill'
+                    when batch.disposition = 'uncertain' then 'uncertain'
                     when is_in_trigger then 'capture'
                     else 'read'
                 end);
+                perform mend._annotate(task_ids, concat(
+                    'pg_mend cannot tell whether this failure is new, so the row is left as it is. ',
+                    'Redrive it to run it again.', (
+                        select ' The table''s times have no zone: give it to mend.watch with AT TIME ZONE.'
+                        from mend._read_state l where l.queue_id = q.queue_id and l.has_local_times)))
+                where batch.disposition = 'uncertain' and w.retry is not false;
                 total := total + cardinality(task_ids);
             end if;
 
-            perform mend._remember_rows(q.queue_id, batch.keys, batch.orgs, batch.row_times, batch.are_stuck);
+            perform mend._remember_rows(
+                q.queue_id, batch.keys, batch.orgs, batch.row_times, batch.signatures, batch.are_stuck, batch.is_insert)
+            where batch.disposition <> 'unread';
+            -- A row that fails again after its requeue has been run by a worker.
+            perform mend._end_trial(q.queue_id) where batch.was_requeued and not is_in_trigger;
             delete from mend._pending_failure s where s.pending_id = any (batch.ids);
         end loop;
         exit when not made_progress
@@ -156,63 +170,64 @@ $$;
 
 -- Decides what to do with the oldest pending failure of each row, and locks the row's open task if it has one.
 --
---   counts    Record it as a failure of that task, or of a new task.
---   twin      Drop it, because mend.report_failure has already recorded the same failure.
---   known     Drop it, because it is old or already handled, or because a person has closed its task.
---   replaces  Cancel the task first, because that is the dead letter of a deleted row with the same key.
---   later     Leave it pending, because another transaction has the task locked.
+--   counts     Record it as a failure of that task, or of a new task.
+--   uncertain  The same, but make the task a dead letter, because the failure may be an old one.
+--   twin       Drop it, because mend.report_failure has already recorded the same failure.
+--   known      Drop it, because it is already handled, or because a person has closed its task.
+--   unread     Drop it, because the trigger saw a known row inserted, and only a read can tell if that is a reload.
+--   replaces   Cancel the task first, because that is the dead letter of a deleted row with the same key.
+--   later      Leave it pending, because another transaction has the task locked.
+--
+-- `failing_since` is the earliest that a row with no time of its own can have failed, from which its max_age counts.
 create or replace function mend._dispositions(
     q mend._queue, ids bigint[], given mend._row_details[], stuck_after interval
 )
 returns table (
     disposition text, pending_id bigint, origin text, key text, org text, site text, task_id bigint,
-    details mend._row_details, failed_at timestamptz
+    details mend._row_details, failed_at timestamptz, failing_since timestamptz, signature mend._signature,
+    spent_attempts integer, is_insert boolean, is_superseded boolean, was_requeued boolean
 )
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
-    began_at constant timestamptz := (select l.began_at from mend._read_state l where l.queue_id = q.queue_id);
+    l constant mend._read_state := (select x from mend._read_state x where x.queue_id = q.queue_id);
 begin
     return query
     select
         case
-            -- The row failed before the table was registered, or before a person closed its task. Such a row loses its
-            -- entry in mend._known_row if a whole read does not list it, and must not count when it returns.
-            when s.origin = 'read' and not (s.details).is_stuck and mend._is_open((latest.task).state) is not true
-                and (s.details).row_time < greatest(began_at, case
-                    when (latest.task).state in ('resolved', 'wontfix') or (latest.task).stop_reason = 'cancelled'
-                        then (latest.task).closed_at
-                end) then 'known'
-            when latest.task is not distinct from null then case
-                when s.origin = 'read' and not mend._is_new_failure(k, (s.details).row_time) then 'known'
-                else 'counts'
-            end
             when mend._is_open((latest.task).state) and locked.task is not distinct from null then 'later'
-            when k.is_gone and (locked.task).state = 'dead' then 'replaces'
+            when s.is_insert and k.seen_as <> 'active' and (reported.failure).seq is null then 'unread'
+            when k.seen_as = 'missing' and (locked.task).state = 'dead' then 'replaces'
             when s.origin = 'backfill'
-                then case when (latest.task).state in ('succeeded', 'cancelled') then 'counts' else 'known' end
-            when s.origin = 'read' and not mend._is_new_failure(k, (s.details).row_time) then 'known'
+                then case when (latest.task).state not in ('succeeded', 'cancelled') then 'known' else 'counts' end
+            when s.origin = 'read' and not mend._is_unhandled(k, (s.details).row_time) then 'known'
             when ((reported.failure).pairing).xact = coalesce(s.xact, ((reported.failure).pairing).xact)
                 and locked.task is distinct from null then 'twin'
             -- This run was already counted when it got stuck, so its own failure is not a second attempt.
-            when s.origin = 'read' and k.is_stuck and not k.is_gone and (s.details).is_stuck is not true then 'known'
+            when s.origin = 'read' and k.is_stuck and k.seen_as = 'failed' and (s.details).is_stuck is not true
+                then 'known'
             -- A person closed the task before the outcome of its last try had been seen.
-            when s.origin = 'read' and (latest.task).closed_at >= least((s.details).row_time, s.since)
+            when s.origin = 'read' and (latest.task).closed_at >= least(s.failed_at, s.since)
                 and ((latest.task).state in ('resolved', 'wontfix') or (latest.task).stop_reason = 'cancelled')
                 and ((latest.task).awaited_since is not null or (reported.failure).seq is not null) then 'known'
+            when s.origin = 'uncertain' and (locked.task).state is distinct from 'dead' then 'uncertain'
             else 'counts'
         end,
         s.pending_id, s.origin, s.key, s.org, s.site, (locked.task).task_id, s.details,
         -- An application may leave the time of an earlier failure in the row, so a failure is dated no earlier than the
         -- requeue.
-        greatest(coalesce(s.failed_at, now), (locked.task).awaited_since)
+        greatest(coalesce(s.failed_at, now), (locked.task).awaited_since),
+        case when s.failed_at is null then s.since end, s.signature, s.spent_attempts, s.is_insert, s.is_superseded,
+        (locked.task).awaited_since is not null and (s.details).is_stuck is not true
     from (
         select distinct on (x.key collate "C", x.org)
-            x.pending_id, x.origin, x.xact, x.key, x.org, x.site, x.since, d.details,
+            x.pending_id, x.origin, x.xact, x.key, x.org, x.site, x.since, x.signature, x.spent_attempts, x.is_insert,
+            x.is_superseded, d.details,
             case
                 when x.origin = 'capture' then x.since
-                when (d.details).is_stuck then (d.details).row_time + stuck_after
-                else (d.details).row_time
+                when (d.details).is_stuck then case when not l.has_local_times
+                    then (d.details).row_time + stuck_after else now end
+                else mend._time_of_failure(l, (d.details).row_time, coalesce(x.since, l.looked_at), now)
             end as failed_at
         from (select unnest(ids) as id, unnest(given) as details) u
         join mend._pending_failure x on x.pending_id = any (array[u.id])
@@ -242,7 +257,8 @@ $$;
 
 -- Builds an error from the details of each failed row, and passes them all to mend._fail. The arrays are parallel.
 create or replace function mend._fail_rows(
-    q mend._queue, ids bigint[], details mend._row_details[], times timestamptz[], stuck_after interval, origin text
+    q mend._queue, ids bigint[], details mend._row_details[], times timestamptz[], are_superseded boolean[],
+    w mend._watch, origin text
 )
 returns void
 language plpgsql as $$
@@ -251,12 +267,13 @@ begin
         select case
             -- Any error in a stuck row is that of an earlier try.
             when u.is_stuck then mend._error(
-                q, u.task_id, format('still running after %s: its worker may have crashed', stuck_after),
-                class => 'timeout', origin => origin, failed_at => u.failed_at)
+                q, u.task_id, format('still running after %s: its worker may have crashed', w.stuck_after),
+                class => 'timeout', origin => origin, failed_at => u.failed_at, is_superseded => u.is_superseded)
             else mend._error(
                 q, u.task_id, u.message, u.error_type, http_status => u.http_status, traceback => u.traceback,
-                origin => origin, failed_at => u.failed_at)
+                origin => origin, failed_at => u.failed_at, is_superseded => u.is_superseded)
         end
-        from rows from (unnest(ids), unnest(times), unnest(details)) u (task_id, failed_at)));
+        from rows from (unnest(ids), unnest(times), unnest(are_superseded), unnest(details))
+            u (task_id, failed_at, is_superseded)));
 end;
 $$;

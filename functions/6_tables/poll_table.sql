@@ -25,9 +25,8 @@ begin
     perform set_config('search_path', coalesce((t.watch).search_path, own_path), true);
     case phase
         when 'register' then
-            -- With a limit of 0, this ingests nothing and only checks for a TRUNCATE.
-            perform mend._ingest_captured(queue, 0);
             perform from mend._read_table(mend._table_of(t), null, null, is_registering => true);
+            perform mend._inspect_table(mend._table_of(t));
         when 'check' then
             return query select * from mend._check_table(t, max_rows, ends_at);
         when 'requeue' then
@@ -61,7 +60,15 @@ begin
             is_usable := problem is null;
         end if;
         if is_usable then
-            return query select * from mend._read_table(mend._table_of(t), max_rows, ends_at, is_registering => false);
+            t := mend._table_of(t);
+            return query select * from mend._read_table(t, max_rows, ends_at, is_registering => false);
+            -- While something is amiss, each poll checks whether it has been put right.
+            if mend._is_inspection_due(t.read_state) or (t.read_state).caution is not null
+                or row_security_active(t.relation) and (t.read_state).row_security = ''
+            then
+                problem := mend._inspect_table(t);
+                advice := case when problem is not null then 'It goes on meanwhile.' else advice end;
+            end if;
         end if;
     exception
         when lock_not_available or transaction_rollback or read_only_sql_transaction then

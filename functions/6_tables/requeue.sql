@@ -24,8 +24,15 @@ begin
         return query
         select s.* from mend._visit_rows(mend._table_of(t), due, 'check', null) v
         cross join mend._apply_finding(
-            t.queue, case when v.finding in ('failed', 'moved_on', 'refused') then 'overdue' else v.finding end,
+            t.queue, case when v.finding in ('failed', 'moved_on', 'hidden', 'refused') then 'overdue' else v.finding end,
             v.ids, null, null) s;
+    end if;
+
+    if num_nonnulls((t.read_state).trial_since, (t.read_state).held_since) > 0 then
+        if mend._review_trial(mend._table_of(t)) then
+            return;
+        end if;
+        t := mend._lock_read_state(t.queue);
     end if;
 
     due := mend._due_rows(t.queue, wanted, overdue => false);
@@ -56,6 +63,76 @@ begin
         return query select 'failures_seen', mend._ingest_captured(t.queue, wanted)::bigint;
     end if;
 end;
+$$;
+
+-- Checks whether a worker has taken any row that is on trial, and sets back those that have waited too long. Returns
+-- whether further requeues are held; see trial.sql.
+create or replace function mend._review_trial(t mend._table) returns boolean
+language plpgsql as $$
+declare
+    trial record;
+    due mend._row_keys;
+    row_hashes jsonb;
+    undo mend._table := t;
+    set_back bigint[];
+    failed mend._finding;
+begin
+    select * into trial from mend._trial_rows(t.queue);
+    due := trial.due;
+    if due.task_ids is not null then
+        row_hashes := coalesce(mend._read_rows(t, due, mend._row_hash(t, trial.column_count)), '{}');
+        -- A row that a policy hides may be untouched.
+        if not (case when row_security_active(t.relation) then trial.row_hashes @> row_hashes
+            else trial.row_hashes = row_hashes end)
+        then
+            return mend._save_trial(t.queue, true, null, null);
+        end if;
+    end if;
+
+    if trial.to_set_back is not null then
+        select array_agg(u.id), array_agg(u.key), array_agg(u.org) into due
+        from unnest(due.task_ids, due.keys, due.orgs) u (id, key, org)
+        where trial.to_set_back ? u.id::text;
+
+        -- Setting back is a requeue with another SET list, of rows that are still as the requeue left them.
+        undo.watch := jsonb_populate_record(t.watch, jsonb_build_object(
+            'retry_function', null, 'retry_set', mend._set_back_list(t, due, trial.to_set_back)));
+        undo.read_state := jsonb_populate_record(t.read_state, '{"is_proven": true}');
+        undo.is_failed := format(
+            '(%s) = any (%L)', mend._row_hash(t, trial.column_count),
+            array(select h.value from jsonb_each_text(trial.row_hashes) h));
+        undo.is_stuck := 'false';
+        undo.is_runnable := null;
+        perform set_config('mend.refusals', '0', true), set_config('mend.is_requeuing', 'yes', true);
+        set_back := array(
+            select unnest(v.ids) from mend._visit_rows(undo, due, 'requeue', clock_timestamp() + interval '1 second') v
+            where v.finding = 'requeued');
+        perform set_config('mend.is_requeuing', '', true);
+        select * into failed from mend._find_rows(t, due, false, set_back) f where f.finding = 'requeued';
+    end if;
+    return mend._save_trial(t.queue, false, failed.ids, failed.details);
+end;
+$$;
+
+-- The SET list that gives each of these rows its `former_values`, which are an object by task id.
+create or replace function mend._set_back_list(t mend._table, due mend._row_keys, former_values jsonb) returns text
+language sql stable as $$
+    select string_agg(
+        format(
+            '%1$I = (case when %2$L::jsonb ? %3$s then %2$L::jsonb ->> %3$s else %1$I::text end)::%4$s', c.name,
+            c.by_row, format('concat(%s, chr(31), %s)', t.key, t.org), mend._column_type(t.relation, c.name)
+        ),
+        ', '
+    )
+    from (
+        select v.key as name, jsonb_object_agg(
+            concat(u.key, chr(31), case when (t.watch).org_from is not null then u.org end), v.value
+        ) as by_row
+        from unnest(due.task_ids, due.keys, due.orgs) as u (id, key, org)
+        cross join jsonb_each(former_values -> u.id::text) as v
+        group by v.key
+    ) as c
+    where mend._column_type(t.relation, c.name) is not null;
 $$;
 
 -- Locks up to `wanted` tasks and returns the keys of their rows. With `overdue`, these are the tasks that have outlived
@@ -167,14 +244,21 @@ begin
         for update skip locked
     ) t;
 
+    if requeued is not null and finding in ('done', 'gone_as_done') then
+        perform mend._end_trial(q.queue_id);
+    end if;
+
     tasks := coalesce(cardinality(active), 0)::bigint;
     case finding
-        when 'requeued', 'moved_on' then
+        when 'requeued', 'moved_on', 'hidden' then
             action := case finding when 'requeued' then 'requeued' else 'awaiting_outcome' end;
-            perform mend._forget_rows(ids), mend._await_rows(active);
+            perform mend._note_rows(ids, 'active') where finding <> 'hidden';
+            perform mend._await_rows(active);
+            update mend._read_state l set lost_at = null
+            where finding = 'requeued' and l.queue_id = q.queue_id and l.lost_at is not null;
             -- A requeue may leave the old start time in the row. Remembering it keeps the next read from counting the
             -- row as stuck again.
-            perform mend._remember_rows(q.queue_id, array_agg(t.key), array_agg(t.org), array_agg(u.row_time))
+            perform mend._remember_rows(q.queue_id, array_agg(t.key), array_agg(t.org), array_agg(u.row_time), null)
             from rows from (unnest(task_ids), unnest(details)) u (task_id)
             cross join lateral (select * from mend._task s where s.task_id = u.task_id offset 0) t
             where finding = 'requeued' and u.row_time is not null and (u.task_id in (select unnest(active))) is true;
@@ -186,28 +270,27 @@ begin
             from rows from (unnest(task_ids), unnest(details)) u (task_id)
             cross join lateral (select * from mend._task s where s.task_id = u.task_id offset 0) t
             left join lateral mend._known(q.queue_id, t.org, t.key) k on true
-            where (u.task_id in (select unnest(requeued))) is true and mend._is_new_failure(k, u.row_time);
+            where (u.task_id in (select unnest(requeued))) is true and mend._is_unhandled(k, u.row_time);
             return;
         when 'done' then
             action := 'closed_as_done';
             tasks := cardinality(ids)::bigint;
-            perform mend._forget_rows(ids), mend._succeed(q, ids);
-        when 'cancelled' then
+            perform mend._note_rows(ids, 'done'), mend._succeed(q, ids);
+        when 'cancelled', 'reassigned' then
             action := 'closed_as_cancelled';
             tasks := cardinality(ids)::bigint;
-            perform mend._forget_rows(ids), mend._close(ids, 'cancelled', 'Its row was cancelled, or left this queue.');
-        when 'gone', 'gone_as_done' then
-            if finding = 'gone_as_done' and requeued is not null then
-                return query select * from mend._apply_finding(queue, 'done', requeued, null, null);
-                ids := mend._without(ids, requeued);
-                tasks := tasks - cardinality(requeued);
-            end if;
-            action := 'closed_as_deleted';
-            perform mend._lose_rows(ids);
+            perform mend._note_rows(ids, case finding when 'cancelled' then 'missing' else 'active' end);
+            perform mend._close(ids, 'cancelled', 'Its row was cancelled, or left this queue.');
+        when 'gone_as_cancelled', 'gone_as_done', 'gone_as_lost', 'gone_as_resolved' then
+            return query select * from mend._lose_rows(q, ids, replace(finding, 'gone_as_', ''));
+            return;
         when 'refused' then
             action := 'requeue_failed';
+            -- MN003 says that the requeue itself is wrong, which another try would not change.
             perform mend._fail(q, array(
-                select mend._error(q, id, 'its row could not be put back: ' || message, code => code)
+                select mend._error(
+                    q, id, 'its row could not be put back: ' || message, code => code,
+                    class => case when code = 'MN003' then 'permanent' end)
                 from unnest(active) id));
         when 'overdue' then
             action := 'expired';
@@ -218,5 +301,63 @@ begin
             update mend._task t set run_at = greatest(t.run_at, (select mend.now())) where t.task_id = any (active);
     end case;
     return next;
+end;
+$$;
+
+-- Handles locked tasks whose rows have been deleted, and returns counts for the poll's report. `meaning` is what the
+-- watch says of a deletion:
+--
+--   done       A requeued row has succeeded.
+--   resolved   Someone has dealt with the failure in the library's own tools, so even a dead letter closes.
+--   lost       The library prunes failed rows, so a task that was waiting for a retry becomes a dead letter.
+--   cancelled  None of those, so the task is cancelled.
+--
+-- A dead letter otherwise stays, since its work was never done. If waiting rows vanish at three different times with no
+-- requeue in between, something prunes them, and they are `lost` whatever the watch says.
+create or replace function mend._lose_rows(q mend._queue, ids bigint[], meaning text)
+returns table (action text, tasks bigint)
+language plpgsql as $$
+declare
+    minute constant timestamptz := date_trunc('minute', mend.now());
+    requeued bigint[];
+    waiting bigint[];
+    dead bigint[];
+    is_pruned boolean;
+begin
+    select
+        coalesce(array_agg(t.task_id) filter (where t.state = 'running'), '{}'),
+        coalesce(array_agg(t.task_id) filter (where t.state in ('waiting', 'recovering')), '{}'),
+        coalesce(array_agg(t.task_id) filter (where t.state = 'dead'), '{}')
+    into requeued, waiting, dead
+    from mend._task t
+    where t.task_id = any (ids);
+
+    if meaning = 'resolved' then
+        perform mend._note_rows(ids, 'missing');
+        perform mend._close(ids, 'resolved', 'Its row was retried or discarded outside pg_mend.');
+        return query select 'closed_as_deleted', cardinality(ids)::bigint;
+        return;
+    end if;
+
+    perform mend._note_rows(requeued, 'consumed');
+    if meaning = 'done' then
+        perform mend._succeed(q, requeued) where requeued <> '{}';
+        return query select 'closed_as_done', cardinality(requeued)::bigint;
+        requeued := array[]::bigint[];
+    end if;
+
+    update mend._read_state l set lost_at = (minute || array_remove(l.lost_at, minute))[1:3]
+    where waiting <> '{}' and l.queue_id = q.queue_id
+    returning meaning = 'lost' or cardinality(l.lost_at) = 3 into is_pruned;
+    if is_pruned then
+        perform mend._call_off_recovery(t) from mend._task t where t.task_id = any (waiting);
+        perform mend._dead_letter(q, waiting, 'row_deleted');
+        dead := dead || waiting;
+        waiting := array[]::bigint[];
+    end if;
+
+    perform mend._note_rows(dead, 'missing'), mend._annotate(dead, mend._row_is_gone());
+    perform mend._note_rows(waiting, 'lost'), mend._close(requeued || waiting, 'cancelled', 'Its row was deleted.');
+    return query select 'closed_as_deleted', cardinality(requeued || waiting)::bigint;
 end;
 $$;

@@ -28,7 +28,7 @@ begin
     if size <= (case when cardinality(t.key_parts) = 1 and (t.watch).org_from is null then 10000 else 500 end) then
         begin
             if purpose = 'requeue' then
-                requeued := mend._requeue_rows(t, due);
+                requeued := mend._requeue_and_verify(t, due);
             end if;
             if cardinality(requeued) = size and (t.watch).stuck_after is null then
                 return query select 'requeued', requeued, null::mend._row_details[], null, null;
@@ -83,6 +83,54 @@ language sql volatile as $$
     select coalesce(nullif(current_setting('mend.refusals', true), ''), '0')::integer >= 250;
 $$;
 
+-- Requeues rows, and returns the tasks whose rows it changed. It raises MN003 if a row is then not runnable, so that
+-- the caller rolls the requeue back. While the table is on trial, it records what is needed to undo the requeue.
+create or replace function mend._requeue_and_verify(t mend._table, due mend._row_keys) returns bigint[]
+language plpgsql as $$
+declare
+    is_on_trial constant boolean := mend._is_on_trial(t);
+    former_values constant jsonb := case when is_on_trial then mend._read_rows(t, due, mend._former_values(t)) end;
+    requeued constant bigint[] := mend._requeue_rows(t, due);
+    column_count smallint;
+begin
+    if t.is_runnable is not null and exists (
+        select from jsonb_each_text(mend._read_rows(t, due, format(
+            '(%s or %s or %s) is true', t.is_runnable, mend._expression((t.watch).done_when, 'boolean'),
+            mend._expression((t.watch).cancelled_when, 'boolean')))) r
+        where r.value = 'false' and (r.key::bigint in (select unnest(requeued))) is true
+    ) then
+        raise exception 'the requeue does not make it meet runnable_when, and was undone' using errcode = 'MN003';
+    end if;
+
+    if is_on_trial and requeued <> '{}' then
+        select c.relnatts into column_count from pg_catalog.pg_class c where c.oid = t.relation;
+        perform mend._start_trial(
+            t.queue, requeued, former_values, mend._read_rows(t, due, mend._row_hash(t, column_count)), column_count);
+    end if;
+    return requeued;
+end;
+$$;
+
+-- The value of an expression for each of some rows that exists, as a JSON object of texts by task id.
+-- Not for gateways: it reads the table that it is given.
+create or replace function mend._read_rows(t mend._table, due mend._row_keys, expression text) returns jsonb
+language plpgsql stable as $$
+declare
+    row_join constant record := mend._row_join(t);
+    by_task jsonb;
+begin
+    -- Every piece of this SQL was quoted by the function that made it, or is an argument of mend.watch.
+    perform 'pragma:disable:security_warnings';
+    execute format(
+        'with r as materialized (select %s, %s as value from %s where %s) '
+        'select jsonb_object_agg(d.id, r.value) filter (where r.k1 is not null and d.id is not null) from %s',
+        row_join.columns, mend._expression(expression, 'text'), t.relation, mend._rows_with(t, due.keys, null),
+        row_join.joined)
+    into by_task using due.task_ids, due.keys, due.orgs;
+    return by_task;
+end;
+$$;
+
 -- Gives failed or stuck rows one more try, by the watch's retry_set, retry_query or retry_function. Returns the tasks
 -- whose rows it requeued.
 --
@@ -101,7 +149,9 @@ declare
     propagation constant text := case when not is_local then current_setting('citus.propagate_set_commands', true) end;
     is_update constant boolean := num_nonnulls(w.retry_query, w.retry_function) = 0;
     max_wait constant text := case when mend._lock_timeouts() < 2 then '50ms' else '1ms' end;
-    plan text;
+    is_view constant boolean := exists (select from pg_catalog.pg_class c where c.oid = t.relation and c.relkind = 'v');
+    plan jsonb;
+    shard regclass;
     is_ambiguous boolean;
     changed mend._row_keys;
 begin
@@ -122,24 +172,26 @@ begin
 
     -- An UPDATE that postgres_fdw cannot send whole goes row by row, by ctid. If the remote table has partitions, that
     -- also overwrites the row with the same ctid in every other partition, so such an UPDATE is refused.
-    if is_update and not is_local and exists (
-        select from pg_catalog.pg_foreign_table f
-        where f.ftrelid = any (t.relation || array(select p.relid from pg_partition_tree(t.relation) p))
-    ) then
+    if is_update and not is_local and propagation is null then
         execute format(e'explain (verbose, format json) update %s set %s\nwhere %s', t.relation, w.retry_set, chosen)
         into plan;
     end if;
-    if strpos(plan, 'WHERE ctid = $1') > 0 then
+    for shard in
+        select distinct to_regclass(format('%I.%I', n ->> 'Schema', n ->> 'Relation Name'))
+        from jsonb_path_query(plan, 'strict $.** ? (@."Remote SQL" like_regex "WHERE ctid = [$]1")') n
+    loop
+        -- A view's condition may not fit the foreign table behind it, so there every row is checked.
         execute format(
             'select true from %1$s where ctid = any (array(select ctid from %1$s where %2$s)) '
-            'group by tableoid, ctid having count(*) > 1',
-            t.relation, chosen)
+            'group by tableoid, ctid having count(*) > 1 limit 1',
+            case when is_view then shard else t.relation end, case when is_view then 'true' else chosen end)
         into is_ambiguous;
         if is_ambiguous then
             raise exception 'postgres_fdw cannot send this UPDATE whole, and would change another partition''s row too'
                 using errcode = 'feature_not_supported';
         end if;
-    end if;
+        exit when not is_view;
+    end loop;
 
     execute format(
         $sql$
@@ -199,10 +251,10 @@ exception when sqlstate 'MN000' then
 end;
 $$;
 
--- Reads the rows of `due` and groups them by finding: `failed` (or stuck), `done`, `cancelled`, `moved_on` (none of
--- those, so queued or running), `gone`, or `gone_as_done` (deleted, where that means success). The ids in `requeued`
--- get the finding `requeued` whatever their rows say. Unless `in_full`, the details have only `row_time` and
--- `is_stuck`.
+-- Sorts rows by the state in which they are found: `failed` (or stuck), `done`, `cancelled`, `moved_on` (none of those,
+-- so queued or running), `reassigned` to another org, `hidden` by a row policy, or deleted. A deleted row is `gone_as_`
+-- and what the watch says that a deletion means. The ids in `requeued` get the finding `requeued` whatever their rows
+-- say. Unless `in_full`, the details have only `row_time` and `is_stuck`.
 -- Not for gateways: it reads the table that it is given.
 create or replace function mend._find_rows(t mend._table, due mend._row_keys, in_full boolean, requeued bigint[])
 returns setof mend._finding
@@ -212,9 +264,9 @@ declare
     row_join constant record := mend._row_join(t);
     if_missing constant text := case
         -- A row that is not found may only be hidden by a row policy, so it must not count as deleted.
-        when row_security_active(t.relation) then quote_literal('moved_on')
+        when row_security_active(t.relation) then quote_literal('hidden')
         else format(
-            $sql$case when %s = 'done' then 'gone_as_done' else 'gone' end$sql$,
+            $sql$'gone_as_' || coalesce(%s, 'cancelled')$sql$,
             mend._expression(replace(w.deleted_from, '{key}', 'd.key'), 'text', quote_nullable(w.deleted_means)))
     end;
     fields constant text[] := case when in_full then array[
@@ -244,7 +296,7 @@ begin
                     when d.id = any ($5) then 'requeued'
                     when r.finding is null then %18$s
                     -- The row now belongs to another org, and its failure goes to a task of that org.
-                    when r.finding = 'failed' and $4 and r.org is distinct from d.org then 'cancelled'
+                    when r.finding = 'failed' and $4 and r.org is distinct from d.org then 'reassigned'
                     else r.finding
                 end as finding,
                 row(

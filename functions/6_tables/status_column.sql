@@ -151,3 +151,34 @@ begin
     return stored;
 end;
 $$;
+
+-- Why the default retry status, `pending`, cannot be the one that a table's workers take, with advice, or null. The
+-- column's default may be another word, or a CHECK may forbid this one. A type or a CHECK that lists it settles that.
+create or replace function mend._retry_status_fault(s mend._source) returns text
+language plpgsql stable as $$
+declare
+    a pg_catalog.pg_attribute;
+    checks text;
+    by_default text;
+begin
+    select * into a from pg_catalog.pg_attribute x where x.attrelid = mend._relation(s) and x.attname = s.status_column;
+    select string_agg(pg_get_expr(c.conbin, c.conrelid), ' ') into checks
+    from pg_catalog.pg_constraint c
+    where c.contype = 'c' and (c.conrelid = a.attrelid and c.conkey = array[a.attnum] or c.contypid = a.atttypid);
+    select substring(pg_get_expr(d.adbin, d.adrelid) from $re$^'([^']*)'::$re$) into by_default
+    from pg_catalog.pg_attrdef d
+    where (d.adrelid, d.adnum) = (a.attrelid, a.attnum);
+
+    if checks ~* $re$(<>|NOT) [^=]*'pending'$re$ then
+        return format('a CHECK on column %I forbids the retry status pending. Give retry_status', s.status_column);
+    -- A row that starts out as running says nothing of the word for one that waits.
+    elsif mend._fold(by_default) !~ '^(pending|running|processing|started|in.?progress)$'
+        and (checks ~* $re$'pending'$re$) is not true
+        and not exists (select from pg_catalog.pg_enum e where e.enumtypid = a.atttypid)
+    then
+        return format(
+            'a new row is %L, so its workers may never take one that is pending. Give retry_status', by_default);
+    end if;
+    return null;
+end;
+$$;

@@ -19,6 +19,7 @@ declare
     failed constant text := mend._expression(w.failed_when, 'boolean');
     running_since constant text := mend._expression(
         case when w.stuck_after is not null then w.running_since end, 'timestamptz');
+    stuck_before timestamptz := mend.now() - w.stuck_after;
 begin
     t.watch := w;
     t.relation := relation;
@@ -45,10 +46,17 @@ begin
             array_to_string(t.key_parts, ', '), array_to_string(t.key_parts, '), concat('))
     end;
     t.org := mend._name_from(w.org_from);
-    t.is_failed := format('(%s and %s)', failed, is_ours);
+    t.is_runnable := mend._now_or_later(w.runnable_when);
+    t.is_failed := concat('(', failed, ' and ', is_ours, ' and ' || t.is_runnable || ' is distinct from true', ')');
+
+    t.has_local_times := mend._has_no_zone(relation, w.failed_since) or mend._has_no_zone(relation, w.running_since);
+    if w.stuck_after is not null and mend._has_no_zone(relation, w.running_since) then
+        -- The row must be stuck whether its time is UTC or local.
+        stuck_before := least(stuck_before, (stuck_before at time zone (t.read_state).time_zone) at time zone 'UTC');
+    end if;
     t.is_stuck := format(
         '(%s < %L and %s is distinct from true and %s)',
-        running_since, case when w.stuck_after is not null then mend.now() - w.stuck_after end, failed, is_ours);
+        running_since, stuck_before, failed, is_ours);
     t.row_time := format(
         'case when %s then %s else %s end', failed, mend._expression(w.failed_since, 'timestamptz'), running_since);
     return t;
@@ -155,7 +163,7 @@ language sql stable as $$
         case when (t.source).key_column is null then (t.watch).failed_when end,
         case when (t.source).key_column is null then (t.watch).done_when end,
         case when (t.source).key_column is null then (t.watch).cancelled_when end, (t.watch).failed_since
-    )::text, 0)::text;
+    )::text || coalesce((t.watch).runnable_when, ''), 0)::text;
 $$;
 
 -- The CREATE INDEX statements that would let a read scan only the failed and stuck rows, for mend.watches.advice.
@@ -195,4 +203,119 @@ begin
             and (lower(m.typed[1]) = a.attname or m.typed[1] = '"' || replace(a.attname, '"', '""') || '"')
     );
 end;
+$$;
+
+-- The names in a piece of SQL, as PostgreSQL would resolve their case. String literals and comments are passed over.
+create or replace function mend._identifiers(given text) returns text[]
+language sql immutable as $$
+    select array(
+        select coalesce(replace(m[1], '""', '"'), lower(m[2]))
+        from regexp_matches(given, $re$'(?:[^']|'')*'|--[^\n]*|"((?:[^"]|"")+)"|([[:alpha:]_][\w$]*)$re$, 'g') as m
+        where num_nonnulls(m[1], m[2]) > 0
+    );
+$$;
+
+-- The columns of a relation that a piece of SQL names.
+create or replace function mend._mentioned_columns(relation regclass, given text) returns text[]
+language plpgsql stable as $$
+declare
+    names constant text[] := mend._identifiers(given);
+begin
+    return array(
+        select a.attname::text from pg_catalog.pg_attribute a
+        where a.attrelid = relation and a.attnum > 0 and not a.attisdropped and a.attname = any (names::name[])
+        order by a.attnum);
+end;
+$$;
+
+-- The columns that a SET list assigns: those named before the = of each item.
+create or replace function mend._assigned_columns(relation regclass, set_list text) returns text[]
+language plpgsql stable as $$
+declare
+    token text;
+    depth integer := 0;
+    is_target boolean := true;
+    targets text := '';
+begin
+    for token in
+        select m[1] from regexp_matches(set_list, $re$('(?:[^']|'')*'|"(?:[^"]|"")+"|--[^\n]*|[\w$]+|.)$re$, 'g') m
+    loop
+        depth := depth + case when token in ('(', '[') then 1 when token in (')', ']') then -1 else 0 end;
+        if depth = 0 and token in ('=', ',') then
+            is_target := token = ',';
+        elsif is_target then
+            targets := concat_ws(e'\n', targets, token);
+        end if;
+    end loop;
+    return mend._mentioned_columns(relation, targets);
+end;
+$$;
+
+-- The columns that change when a watched row is retried: those that its retry_set assigns, or for a retry_function,
+-- those by which a failure is told from a success.
+create or replace function mend._status_columns(relation regclass, w mend._watch) returns text[]
+language sql stable as $$
+    select case
+        when w.retry_set is not null then mend._assigned_columns(relation, w.retry_set)
+        else array(
+            select unnest(mend._mentioned_columns(relation, w.failed_when))
+            intersect
+            select unnest(mend._mentioned_columns(relation, w.done_when))
+        )
+    end;
+$$;
+
+-- SQL for whether a condition holds now or will with time alone, or null for no condition. It is tried with the clock
+-- moved on by several amounts, since a job may be runnable only between a start and an expiry.
+create or replace function mend._now_or_later(condition text) returns text
+language sql immutable as $$
+    select '(' || string_agg(distinct mend._expression(v.shifted, 'boolean'), ' or ') || ')'
+    from unnest('{0,10 minutes,1 hour,1 day,5 years}'::interval[]) as h (ahead)
+    cross join lateral (
+        select string_agg(
+            case
+                when m.part[2] is null or h.ahead = '0' then m.part[1]
+                else format('(%s + interval %L)', m.part[1], h.ahead)
+            end, '' order by m.n
+        ) as shifted
+        from regexp_matches(condition, $re$(?ix)(
+            '(?:[^']|'')*' | "(?:[^"]|"")+" | --[^\n]*
+            | ( (?: (?: mend|pg_catalog)\.)? (?: now|(?: clock|statement|transaction)_timestamp) \s*\(\s*\)
+                | (?: current_timestamp|localtimestamp|current_date) \M (?:\s*\(\s*\d\s*\))? )
+            | [\w$]+ | .
+        )$re$, 'g') with ordinality as m (part, n)
+    ) as v
+    where condition is not null;
+$$;
+
+-- Whether an expression for a time reads a timestamp that has no zone, and does not say which zone that is in.
+create or replace function mend._has_no_zone(relation regclass, given text) returns boolean
+language plpgsql stable as $$
+begin
+    if given is null or given ~* $re$time\s*zone$re$ then
+        return false;
+    end if;
+    return exists (
+        select from pg_catalog.pg_attribute a join pg_catalog.pg_type y on y.oid = a.atttypid
+        where a.attrelid = relation and a.attname::text = any (mend._identifiers(given))
+            and 'timestamp'::regtype in (y.oid, y.typbasetype));
+end;
+$$;
+
+-- When a row failed, given that it was not failed at `since`, or null if that cannot be told. A time with no zone has
+-- been read as UTC. Its writer may have used the registrant's zone instead, so the reading that fits is taken. If
+-- neither does, the writer is in some third zone, unless the time is too far off for any zone to explain.
+create or replace function mend._time_of_failure(
+    l mend._read_state, row_time timestamptz, since timestamptz, now timestamptz
+)
+returns timestamptz
+language sql stable as $$
+    select case
+        when not l.has_local_times or row_time between since - interval '5 minutes' and now + interval '1 minute'
+            then row_time
+        when (row_time at time zone 'UTC') at time zone l.time_zone
+            between since - interval '5 minutes' and now + interval '1 minute'
+            then (row_time at time zone 'UTC') at time zone l.time_zone
+        when row_time < since - interval '12 hours 5 minutes' then row_time
+    end;
 $$;

@@ -84,7 +84,10 @@ begin
             return null;
         end if;
     end if;
-    perform mend._capture_row(tg_argv[0]::bigint, tg_relid, old, new, is_last);
+    perform mend._capture_row(
+        tg_argv[0]::bigint, tg_relid, old, new, is_last,
+        -- A row that has moved between partitions fires the INSERT trigger, but is no new row.
+        is_insert => tg_op = 'INSERT' and new.ctid <> '(4294967295,0)');
     return null;
 end;
 $$;
@@ -94,7 +97,7 @@ $$;
 -- Whatever has become of the queue or the columns, the application's write goes through.
 -- Not for gateways: it reads the columns that its arguments lead to.
 create or replace function mend._capture_row(
-    queue bigint, fired_on regclass, old anyelement, new anyelement, is_last boolean
+    queue bigint, fired_on regclass, old anyelement, new anyelement, is_last boolean, is_insert boolean
 )
 returns void
 language plpgsql
@@ -147,15 +150,22 @@ begin
             row_details.message := mend._clean_message(r.message);
             row_details.title := left(r.title, 1000);
             row_details.owner := left(r.owner, 200);
-            insert into mend._pending_failure (queue_id, org, site, key, origin, xact, since, details)
-            values (queue, scope.org, scope.site, r.key, 'capture', pg_current_xact_id(), mend.now(), row_details)
+            insert into mend._pending_failure (queue_id, org, site, key, origin, xact, since, details, is_insert)
+            values (
+                queue, scope.org, scope.site, r.key, 'capture', pg_current_xact_id(), mend.now(), row_details,
+                is_insert)
             returning pending_id into id;
             first_pending := coalesce(first_pending, id);
         end if;
     elsif mend._fold(r.status) is distinct from mend._fold((captured[2]).status)
         and mend._fold(r.status) = any (lower(s.done_statuses::text)::text[])
     then
-        quiet := case when mend._ingest_in_trigger(q, scope, s, done_key => r.key) then 0 else quiet + 1 end;
+        quiet := case
+            when mend._ingest_in_trigger(q, scope, s, done_key => r.key) then 0
+            -- The rows that mend._capture passes over could be any org's, so a breaker or a budget needs them all.
+            when num_nonnulls(s.org_column, s.site_column) > 0 and (q.has_breakers or q.has_retry_budgets) then 0
+            else quiet + 1
+        end;
     end if;
 
     if is_last and first_pending is not null then
@@ -212,11 +222,8 @@ begin
     end if;
 
     begin
-        if skipped > 0 and (q.has_breakers or q.has_retry_budgets) then
-            perform mend._count_call(q, scope.org, scope.site, n => skipped);
-        end if;
-        if first_pending is not null or mend._task_of_key(q.queue_id, scope.org, done_key) is not null then
-            perform mend._notice_truncation(q, coalesce(mend._relation(s), s.last_oid));
+        if skipped > 0 and s.org_column is null then
+            perform mend._count_row_successes(q, scope.org, scope.site, null, skipped);
         end if;
         if first_pending is not null then
             perform mend._ingest(q, array(
@@ -226,8 +233,12 @@ begin
             ), null, is_in_trigger => true);
         end if;
         if done_key is not null then
-            perform from mend._known(q.queue_id, scope.org, done_key) k where k.is_gone;
-            return not found and mend._succeed_by_key(q, scope, done_key, is_capture => true);
+            -- The dead letter of a deleted row is not closed by another row that has its key.
+            perform from mend._known(q.queue_id, scope.org, done_key) k where k.seen_as = 'missing';
+            if not found and mend._succeed_by_key(q, scope, done_key, is_capture => true) then
+                perform mend._note_rows(array[mend._task_of_key(q.queue_id, scope.org, done_key)], 'done');
+                return true;
+            end if;
         end if;
     exception
         when lock_not_available or transaction_rollback or sqlstate 'MN003' then

@@ -35,7 +35,8 @@ create or replace function mend.watch(
     org text default null,
     site text default null,
     reset text[] default null,
-    reason text default null
+    reason text default null,
+    runnable_when text default null
 ) returns void
 language plpgsql as $$
 declare
@@ -47,7 +48,8 @@ declare
         'failed_when', failed_when,
         'done_when', done_when,
         'cancelled_when', cancelled_when,
-        'deleted_means', mend._word(deleted_means, 'deleted_means', '{cancelled,done}'),
+        'deleted_means', mend._word(deleted_means, 'deleted_means', '{cancelled,done,lost,resolved}'),
+        'runnable_when', runnable_when,
         'failed_since', failed_since,
         'running_since', running_since,
         'stuck_after', mend._duration(stuck_after, 'stuck_after', '1 ms'),
@@ -66,6 +68,8 @@ declare
     amended constant record := mend._amend_watch(former, source, preset, arguments, reset);
     w constant mend._watch := amended.watch;
     login text;
+    is_own_login boolean;
+    t mend._table;
     problem text;
 begin
     -- Only the expressions from this call or the preset are checked. One that is kept from an earlier call may be
@@ -85,18 +89,18 @@ begin
     end if;
 
     -- Only the `run_as` login may run the expressions and record which rows have already failed. For any other caller,
-    -- the first poll has to tell old failures from new ones by their age; see mend._list_failed.
-    if login = session_user and current_user = session_user then
+    -- the first poll has to tell old failures from new ones by their age; see mend._age_of_failure.
+    is_own_login := login = session_user and current_user = session_user;
+    if is_own_login then
         perform mend._refuse_sql(f.argument, f.given, f.problem) from mend._fault_in(source, w) f;
-        perform from mend._poll_table(queue, 'register', null);
     end if;
+    t.source := mend._point_at(null, source);
+    t.watch := w;
+    perform mend._require_sound_setup(mend._table_of(t), may_read => is_own_login);
+    perform from mend._poll_table(case when is_own_login then queue end, 'register', null);
 
     if amended.note is not null then
         raise notice '%', amended.note;
-    end if;
-    if w.retry and num_nonnulls(w.done_when, w.deleted_from, nullif(w.deleted_means, 'cancelled')) = 0 then
-        raise warning 'queue % cannot tell when a retry has succeeded', quote_literal(queue)
-            using hint = 'Give done_when, or deleted_means => ''done'' if a job that succeeds is deleted.';
     end if;
     if mend._is_local(source) and not mend._is_unique(source, mend._key_columns(source, w.key_from)) then
         raise warning 'no unique index of % is on %', source, w.key_from
@@ -110,6 +114,8 @@ comment on function mend.watch is
 '`failed_when`, and requeues them with `retry_set` or `retry_function` when their retry is due. Arguments '
 'that end in `_when`, `_from` and `_since` are SQL expressions over a row, and a known library''s table needs '
 'none. Only a poller logged in as `run_as`, by default you, evaluates them. `retry => false` only observes. '
+'`runnable_when` is the worker''s own WHERE clause: a row that meets it, or will with time alone, is no failure, and a '
+'requeue that does not make a row meet it is undone. '
 '`backfill` adopts rows that have already failed, as dead letters. Role: admin.';
 
 create or replace view mend.watches with (security_invoker = true) as
@@ -125,9 +131,7 @@ select
     case when w.failed_since is not null and l.failed_rows > 1000 then l.read_from end as read_from,
     l.failed_rows,
     l.rows_read,
-    coalesce(
-        l.problem, 'failed rows with an empty or null key are not followed: ' || nullif(l.keyless_rows, 0)
-    ) as problem,
+    coalesce(l.problem, mend._key_problem(l)) as problem,
     l.advice
 from mend._read_state as l
 inner join mend._queue as q on l.queue_id = q.queue_id
@@ -207,6 +211,8 @@ begin
         cross join unnest(c.conkey) with ordinality k (attnum, place)
         join pg_catalog.pg_attribute a on a.attrelid = relation and a.attnum = k.attnum
         where c.conrelid = relation and c.contype = 'p'
+            -- A table that is partitioned by status has that in its primary key, but a job's key must not change.
+            and a.attname::text <> all (mend._status_columns(relation, watch))
     ), case when mend._column_type(relation, 'id') is not null then 'id' end);
 
     perform
@@ -282,8 +288,10 @@ end;
 $$;
 
 -- Creates the row of mend._read_state for a newly registered table. Registering the table again clears its recorded
--- problem and keeps the progress of its reads.
-create or replace function mend._init_read_state(queue text, backfill boolean) returns void
+-- problem, accepts its present row security, and keeps the progress of its reads. `assumes_status` says whether an
+-- attached table's retry status is the default one, or is null to leave that as it is.
+create or replace function mend._init_read_state(queue text, backfill boolean, assumes_status boolean default null)
+returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 as $$
@@ -291,9 +299,24 @@ declare
     q constant mend._queue := mend._queue_for(queue, 'admin', null, null);
 begin
     perform mend._require_kind(q, 'table');
-    insert into mend._read_state as l (queue_id, wants_backfill, began_at, looked_at, read_xact)
-    values (q.queue_id, backfill is true, mend.now(), mend.now(), pg_current_xact_id())
+    -- A hold ends when the table is registered again, so its rows on trial are due to be set back now.
+    update mend._trial_row r set requeued_at = r.requeued_at - interval '36 hours'
+    where r.queue_id = q.queue_id
+        and exists (select from mend._read_state l where l.queue_id = q.queue_id and l.held_since is not null);
+
+    insert into mend._read_state as l (
+        queue_id, wants_backfill, began_at, looked_at, read_xact, horizon, is_retry_status_assumed, is_proven)
+    values (
+        q.queue_id, backfill is true, mend.now(), mend.now(), pg_current_xact_id(),
+        pg_snapshot_xmin(pg_current_snapshot()), assumes_status is true,
+        -- The queue may have passed its trial before it was detached.
+        exists (
+            select from mend._task t
+            where t.queue_id = q.queue_id and t.closed_at is not null and t.state = 'succeeded'
+                and t.awaited_since is not null))
     on conflict (queue_id) do update
-    set wants_backfill = l.wants_backfill or excluded.wants_backfill, problem = null, is_usable = true;
+    set wants_backfill = l.wants_backfill or excluded.wants_backfill, problem = null, is_usable = true,
+        time_zone = excluded.time_zone, row_security = null, inspected_at = null, held_since = null,
+        is_retry_status_assumed = coalesce(assumes_status, l.is_retry_status_assumed);
 end;
 $$;

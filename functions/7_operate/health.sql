@@ -119,9 +119,7 @@ $$;
 create or replace function mend._health_sources(scopes text[], out problem text, out advice text, out all_is_well text)
 language plpgsql stable as $$
 begin
-    select string_agg(q.name || ': ' || coalesce(
-        mend._drift_of(q), 'failed rows with an empty or null key are not followed: ' || nullif(l.keyless_rows, 0)
-    ), '; ') into problem
+    select string_agg(q.name || ': ' || coalesce(mend._drift_of(q), mend._key_problem(l)), '; ') into problem
     from mend._queue q
     left join mend._read_state l on l.queue_id = q.queue_id
     where mend._overlaps(scopes, q.org, q.site);

@@ -123,6 +123,7 @@ declare
         union all
         select t.task_id from mend._task t where t.queue_id = queue and t.closed_at is not null);
 begin
+    perform mend._drop_counts(array[-queue]);
     perform mend._delete_tasks(ids) where ids <> '{}';
     delete from mend._pending_failure s where s.queue_id = queue;
     delete from mend._known_row k where k.queue_id = queue;

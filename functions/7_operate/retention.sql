@@ -120,6 +120,7 @@ begin
         limit greatest(max_rows - total, 0)
         for update skip locked));
     get diagnostics deleted = row_count;
+    perform mend._prune_known_rows(scopes, max_rows);
     return total + deleted;
 end;
 $$;

@@ -3,7 +3,6 @@
 Waiting is judged by locks and never by time: the other transaction stays open until the call has returned.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 
 import psycopg
@@ -193,7 +192,7 @@ def test_an_old_failure_that_row_security_hid_for_a_poll_stays_old(race):
         ("alter table jobs alter id type bigint", False),
     ],
 )
-def test_only_after_a_truncate_is_a_row_with_an_old_key_a_new_one(race, rewrite, is_another_row):
+def test_a_rewrite_of_the_table_never_revives_a_dead_letter(race, rewrite, is_another_row):
     fail(race.me, "id = 1", "HTTP 404")
     race.me.poll()
 
@@ -201,8 +200,8 @@ def test_only_after_a_truncate_is_a_row_with_an_old_key_a_new_one(race, rewrite,
     race.me.run("insert into jobs values (1, 'failed', 'timed out') on conflict do nothing")
     race.me.poll()
 
-    states = Counter(race.me.column("select state from mend.tasks where queue = 'jobs' and failures = 1"))
-    assert states == ({"cancelled": 1, "waiting": 1} if is_another_row else {"dead": 1})
+    tasks = race.me.column("select state || ' ' || failures from mend.tasks where queue = 'jobs'")
+    assert tasks == ["dead 2" if is_another_row else "dead 1"]
 
 
 @pytest.mark.parametrize(

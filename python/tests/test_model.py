@@ -80,6 +80,7 @@ class Machine(RuleBasedStateMachine):
             "_stall",
         ):
             self.me.run(f"delete from mend.{table}")
+        self.me.run("delete from mend._known_row; update mend._read_state set is_proven = true")
         self.me.run("delete from jobs; select mend.resume('orders'), mend.unset_recovery('orders')")
         if recovery:
             self.me.run("select mend.set_recovery('orders', 'repair', on_success => %s)", recovery)
@@ -149,8 +150,9 @@ class Machine(RuleBasedStateMachine):
     def write_row(self, key, status):
         if status:
             self.model.write_row(key, status)
-            query = "insert into jobs values (%s, %s) on conflict (id) do update set status = excluded.status"
-            self.me.run(query, key, status)
+            # A row that is inserted already failed may be a reload, which test_table_histories.py covers.
+            self.me.run("insert into jobs values (%s, 'running') on conflict do nothing", key)
+            self.me.run("update jobs set status = %s where id = %s", status, key)
         else:
             self.model.rows.pop(key, None)
             self.me.run("delete from jobs where id = %s", key)

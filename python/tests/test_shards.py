@@ -197,7 +197,8 @@ def test_the_look_and_the_update_are_left_to_the_shards(jobs):
     assert jobs.poll("2 min") == {"requeued": 10}
 
     for shard, (read, logged) in zip(jobs.shards, before, strict=True):
-        assert 0 < rows_read(jobs, shard) - read <= 50
+        # The newest 2,000 rows are read for their successes.
+        assert 0 < rows_read(jobs, shard) - read <= 2_100
         log = shard.cluster.log.read_bytes()[logged:].decode()
         [update] = re.findall(rf"^{POLLER} .*UPDATE.*", log, re.MULTILINE)
         assert "id = ANY" in update

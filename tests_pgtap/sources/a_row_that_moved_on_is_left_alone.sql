@@ -26,6 +26,7 @@ select is(
 );
 select is(test.status(9), 'failed', 'a row that failed before attach is not revived');
 
+update jobs set status = 'running' where id = 5;
 select test.poll('2 days');
 select is(test.state('5'), 'running', 'a row that was requeued has no lease to lose');
 update jobs set status = 'completed' where id = 1;
@@ -33,7 +34,7 @@ select test.poll('1 day');
 select is(test.state('1'), 'succeeded', 'at max_age, one that has finished quietly closes');
 select results_eq(
     $$ select test.state('5'), test.status(5) $$,
-    $$ values ('dead', 'pending') $$, 'and a silent one is a dead letter, untouched'
+    $$ values ('dead', 'running') $$, 'and a silent one is a dead letter, untouched'
 );
 
 update jobs set status = 'failed' where id = 6;

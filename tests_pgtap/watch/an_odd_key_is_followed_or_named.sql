@@ -6,7 +6,10 @@ create table lists (id integer[] primary key, status text);
 create table pairs (a integer, b text, status text);
 create table names (id text primary key, status text);
 select
-    mend.watch(t, t::regclass, key_from => k, failed_when => $$status = 'failed'$$, retry_set => $$status = 'new'$$)
+    mend.watch(
+        t, t::regclass, key_from => k, failed_when => $$status = 'failed'$$, done_when => $$status = 'done'$$,
+        retry_set => $$status = 'new'$$
+    )
 from (values ('lists', 'id'), ('pairs', 'a, b'), ('names', 'id')) as v (t, k);
 insert into lists values ('{1,2}', 'failed'), ('{3}', 'failed');
 insert into pairs values (1, null, 'failed'), (1, '', 'failed');

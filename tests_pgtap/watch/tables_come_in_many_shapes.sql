@@ -27,7 +27,8 @@ $$;
 select
     mend.watch(
         lane, 'troubled', only_when => format('lane = %L', lane), failed_when => 'message is not null',
-        error_from => 'message', http_status_from => 'status', retry_function => 'try_again(text)'
+        error_from => 'message', http_status_from => 'status', retry_function => 'try_again(text)',
+        deleted_means => 'done'
     )
 from unnest('{fast,slow}'::text[]) as lane;
 insert into jobs (id, lane) values (1, 'fast'), (2, 'slow'), (3, 'slow'), (4, 'other');
@@ -50,7 +51,7 @@ create table parts_a partition of parts for values in ('a');
 create table parts_b partition of parts default;
 select mend.watch(
     'parts', 'parts', key_from => $$doc ->> 'name'$$, org_from => 'org', title_from => $$'Part ' || parts.id$$,
-    failed_when => $$status = 'failed'$$, retry_set => $$status = 'new'$$
+    failed_when => $$status = 'failed'$$, done_when => $$status = 'done'$$, retry_set => $$status = 'new'$$
 );
 select mend.set_policy('parts', org => 'b', delay => '1 hour');
 insert into parts values (1, 'a', 'failed', '{"name": "x"}'), (1, 'b', 'failed', '{"name": "x"}');
