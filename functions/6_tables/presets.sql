@@ -1,10 +1,6 @@
 -- A preset holds the arguments of `mend.watch` for the table of a known job library, such as Oban or River. Each preset
 -- is a function in presets/ that returns a JSON object, and mend._preset_for picks the one for a table and fills in the
--- table's names.
---
--- To add a library, write `mend._preset_<name>()` in a new file, presets/<name>.sql, and add it to the list in
--- mend._presets below, whose comment explains the keys. Then add a test to tests_pgtap/presets, and list the library in
--- docs/job-tables.md.
+-- table's names. docs/CONTRIBUTING.md has the recipe for adding one.
 
 -- The preset that is `wanted`, or else the one that `relation` is recognized by, or else nulls. A table that lacks
 -- something the preset uses gets a `problem` and no settings.
@@ -56,26 +52,37 @@ begin
 end;
 $$;
 
--- The job libraries that pg_mend knows, each as an object with these keys:
+-- The job libraries that pg_mend knows, each as an object with the keys below. A list of columns is one string, with
+-- spaces between the names.
 --
---   name, versions  What to call the preset, and what it was written for.
---   table           A pattern for the whole of the table's name. A group in it is a prefix that the library's other
---                   tables have too.
---   signatures      Sets of columns. A table with that name and any one set is the library's, of whatever version.
---   columns, tables, functions
---                   What the settings use, in the table and in its schema. If one is missing, the version is unknown.
---   note            What a person should know.
---   settings        Values for the arguments of mend.watch, and two that only a preset can give:
+--   name, versions  Strings: what to call the preset, and what it was written for.
+--   table           A regular expression for the whole of the table's name. A group in it is a prefix that the
+--                   library's other tables have too.
+--   signatures      An array of lists of columns. A table with that name and all the columns of any one list is the
+--                   library's, of whatever version.
+--   columns         The list of columns that the settings use.
+--   tables, functions
+--                   Arrays of the names that the settings use in the table's schema. If one of these or of `columns` is
+--                   missing, the table gets a problem and no settings.
+--   note            A sentence that a person should read.
+--   settings        An object of values for the arguments of mend.watch. Each is a string, except in `'retry', false`,
+--                   which makes a preset that only observes. There are three more that only a preset can give:
 --                     retry_query   a statement in place of retry_set, over {rows}, the locked rows to requeue;
---                     deleted_from  'done' or 'cancelled' for the vanished row whose key is {key}.
---                   {schema}, {table} and each of `tables` in braces stand for quoted names.
+--                     deleted_from  an expression that gives deleted_means for the vanished row whose key is {key};
+--                     unknown_when  a condition for a row that the preset does not understand, which is reported. It
+--                                   compares an enum as text, since an older version's enum may lack a label.
+--                   {schema}, {table} and the names of `tables` and `if_table` in braces stand for quoted names.
 --                   White space is collapsed, also inside a literal.
---   if_column       More settings, for a table that has the column named.
+--   if_column, if_table
+--                   Objects that map the name of a column, or of a table in the same schema, to settings that override
+--                   the others where it exists.
 --
--- A preset's requeue must grant exactly one try to a row that has failed or is stuck. It uses now() and not mend.now(),
--- as the library's workers do. If another job has taken the row's unique key, the requeue cancels the row instead. The
--- cancellation must be written to the row: a test in cancelled_when would stop being true when the other job ended, and
--- the row would look newly failed.
+-- A time with no zone is given AT TIME ZONE 'UTC' only if the library guarantees that zone.
+--
+-- A preset's requeue must grant one more try to a row that has failed or is stuck, and never lower a limit on its
+-- tries. It uses now() and not mend.now(), as the library's workers do. If another job has taken the row's unique key,
+-- the requeue cancels the row instead. The cancellation must be written to the row: a test in cancelled_when would stop
+-- being true when the other job ended, and the row would look newly failed.
 create or replace function mend._presets() returns setof jsonb
 language sql stable as $$
     values
@@ -85,18 +92,21 @@ language sql stable as $$
     (mend._preset_django_tasks_db()),
     (mend._preset_good_job()),
     (mend._preset_graphile_worker()),
+    (mend._preset_hangfire()),
+    (mend._preset_jobrunr()),
     (mend._preset_laravel()),
     (mend._preset_oban()),
+    (mend._preset_odoo_queue_job()),
     (mend._preset_pg_boss()),
     (mend._preset_pgqueuer()),
     (mend._preset_procrastinate()),
     (mend._preset_que()),
     (mend._preset_river()),
-    (mend._preset_solid_queue());
+    (mend._preset_solid_queue()),
+    (mend._preset_symfony_messenger());
 $$;
 
 -- What a preset uses and does not find, in words, or null. `present` lists the table's columns.
--- Names are looked up in the catalogs, since to_regclass() needs a right on the schema.
 create or replace function mend._preset_lacks(preset jsonb, present text[], schema_name text, prefix text) returns text
 language sql stable as $$
     select string_agg(lack.what, ', ')
@@ -104,15 +114,21 @@ language sql stable as $$
         select 'column ' || c from string_to_table(preset ->> 'columns', ' ') c where c <> all (present)
         union all
         select format('table %I', prefix || t) from jsonb_array_elements_text(preset -> 'tables') t
-        where not exists (
-            select from pg_catalog.pg_class c join pg_catalog.pg_namespace n on n.oid = c.relnamespace
-            where n.nspname = schema_name and c.relname = (prefix || t)::name)
+        where not mend._has_table(schema_name, prefix || t)
         union all
         select format('function %I', f) from jsonb_array_elements_text(preset -> 'functions') f
         where not exists (
             select from pg_catalog.pg_proc p join pg_catalog.pg_namespace n on n.oid = p.pronamespace
             where n.nspname = schema_name and p.proname = f::name)
     ) as lack (what);
+$$;
+
+-- Whether a schema has a table of this name. It asks the catalogs, since to_regclass() needs a right on the schema.
+create or replace function mend._has_table(schema_name text, table_name text) returns boolean
+language sql stable as $$
+    select exists (
+        select from pg_catalog.pg_class c join pg_catalog.pg_namespace n on n.oid = c.relnamespace
+        where n.nspname = schema_name and c.relname = table_name::name);
 $$;
 
 -- A preset's settings for one table, each on one line and with the names filled in. {rows} and {key} stay.
@@ -129,7 +145,12 @@ begin
     foreach value in array present loop
         settings := settings || coalesce(preset -> 'if_column' -> value, '{}');
     end loop;
-    for value in select jsonb_array_elements_text(preset -> 'tables') loop
+    for value in
+        select jsonb_array_elements_text(preset -> 'tables')
+        union all
+        select t from jsonb_object_keys(preset -> 'if_table') t where mend._has_table(schema_name, prefix || t)
+    loop
+        settings := settings || coalesce(preset -> 'if_table' -> value, '{}');
         names := names || jsonb_build_object(value, format('%I.%I', schema_name, prefix || value));
     end loop;
 

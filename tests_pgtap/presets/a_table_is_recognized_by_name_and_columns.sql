@@ -24,8 +24,11 @@ create table job (id bigint, name text, state text, retry_count integer, output 
 create table jobs (id bigint, task_id integer, attempts integer, last_error text);
 create table failed_jobs (id bigint, queue text, payload text, exception text, failed_at timestamptz);
 create table workflow_status (id bigint, status text, error text);
+create table queue_job (id bigint, uuid text, state text, retry integer);
+create table messenger_messages (id bigint, body text, sender text, delivered_at timestamptz);
+create table state (id bigint, name text);
 select is(row(p.*)::text, '(,,,)', format('a home-made %s is no library''s', t))
-from unnest('{job,jobs,failed_jobs,workflow_status}'::regclass[]) as t
+from unnest('{job,jobs,failed_jobs,workflow_status,queue_job,messenger_messages}'::regclass[]) as t
 cross join mend._preset_for(t, null) as p;
 
 create table celery_taskmeta (task_id text primary key, status text, date_done timestamp, traceback text);

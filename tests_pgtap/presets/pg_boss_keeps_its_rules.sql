@@ -38,10 +38,16 @@ select bag_eq(
 select test.poll('1 hour');
 select results_eq(
     'select id, state::text, retry_limit from job where id < 5 order by id',
-    $$ values (1, 'retry', 3), (2, 'retry', 0), (3, 'failed', 2), (4, 'cancelled', 2) $$,
-    'each gets one fetch, unless its place is taken'
+    $$ values (1, 'retry', 3), (2, 'retry', 2), (3, 'failed', 2), (4, 'cancelled', 2) $$,
+    'each gets a fetch, unless its place is taken, and no limit is lowered'
 );
 select is((select keep_until from job where id = 1), now() + '14 days', 'and is kept for as long as at first');
+
+insert into job (id) values (6);
+select test.poll();
+delete from job where id = 6;
+select test.poll();
+select is(test.state('["mail", "6"]'), 'dead', 'a job that maintenance deletes before its retry reaches a person');
 
 select * from finish();
 rollback;

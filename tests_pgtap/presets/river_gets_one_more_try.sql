@@ -44,8 +44,8 @@ insert into river_job (id, unique_key) values (4, 'shared'), (5, 'shared');
 select test.poll('2 hours'), test.poll('1 hour');
 select results_eq(
     'select id::integer, state::text, max_attempts - attempt, finalized_at from river_job where id < 3 order by id',
-    $$ values (1, 'available', 1::smallint, null::timestamptz), (2, 'available', 1::smallint, null) $$,
-    'a discarded job and a stuck one each have one attempt left'
+    $$ values (1, 'available', 1::smallint, null::timestamptz), (2, 'available', 22::smallint, null) $$,
+    'a discarded job has one attempt left, and a stuck one keeps its own'
 );
 select is(test.state('3'), null, 'a job that was asked to stop is left alone');
 select bag_eq(
@@ -59,6 +59,12 @@ select bag_eq(
     $$ select state from mend.tasks where queue = 'jobs' $$, '{succeeded,succeeded,succeeded,cancelled}'::text[],
     'and their outcomes are followed'
 );
+
+insert into river_job (id) values (6);
+select test.poll();
+delete from river_job where id = 6;
+select test.poll();
+select is(test.state('6'), 'dead', 'a job that the cleaner deletes before its retry reaches a person');
 
 select * from finish();
 rollback;

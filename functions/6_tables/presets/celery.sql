@@ -14,7 +14,10 @@ language sql stable as $$
             'failed_when', $e$ status = 'FAILURE' $e$,
             'done_when', $e$ status = 'SUCCESS' $e$,
             'cancelled_when', $e$ status = 'REVOKED' $e$,
-            'failed_since', $e$ date_done at time zone 'UTC' $e$,
+            -- Applications make up states of their own, such as PROGRESS, so only one with a traceback is suspect.
+            'unknown_when', $e$ traceback is not null and status not in ('FAILURE', 'RETRY', 'REVOKED') $e$,
+            -- Celery sends a time with a zone to a column with none, so it is stored in the session's zone.
+            'failed_since', 'date_done',
             -- The result is pickled, so the error is what follows the traceback's last frame.
             'error_from', $e$ rtrim(regexp_replace(traceback, e'^.*\n +File "[^\n]*\n( [^\n]*\n)*', ''), e'\n') $e$,
             'error_type_from', $e$ substring(traceback from e'^.*\n +File "[^\n]*\n(?: [^\n]*\n)*([^ :\n]+)') $e$,

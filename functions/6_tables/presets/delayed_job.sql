@@ -1,5 +1,5 @@
--- The preset for delayed_job on Active Record (Ruby). Its times are UTC, in columns with no zone. mend._presets, in
--- presets.sql, explains the keys.
+-- The preset for delayed_job on Active Record (Ruby). The zone of its times is a setting of the application.
+-- mend._presets, in presets.sql, explains the keys.
 
 create or replace function mend._preset_delayed_job() returns jsonb
 language sql stable as $$
@@ -14,9 +14,9 @@ language sql stable as $$
             'key_from', 'id',
             'failed_when', 'failed_at is not null',
             'deleted_means', 'done',
-            'failed_since', $e$ failed_at at time zone 'UTC' $e$,
+            'failed_since', 'failed_at',
             -- A failed job keeps its lock.
-            'running_since', $e$ case when failed_at is null then locked_at at time zone 'UTC' end $e$,
+            'running_since', 'case when failed_at is null then locked_at end',
             -- What comes before the first frame.
             'error_from', $e$ regexp_replace(last_error, e'\n[^\n]+[0-9][:]in .*', '') $e$,
             'traceback_from', 'last_error',
@@ -26,6 +26,6 @@ language sql stable as $$
                     substring(handler from e'\n +job_class: ([^\n]+)'),
                     substring(handler from e'\nmethod_name: :([^\n]+)'),
                     substring(handler from e'!ruby/[a-z]+:([^ \n]+)')) $e$,
-            'retry_set', $e$
-                failed_at = null, locked_at = null, locked_by = null, run_at = now() at time zone 'UTC' $e$));
+            -- The job has run, so its run_at is already past, whatever its zone.
+            'retry_set', 'failed_at = null, locked_at = null, locked_by = null'));
 $$;

@@ -13,6 +13,9 @@ language sql stable as $$
             'failed_when', $e$ status = 'FAILED' $e$,
             -- Its migration 0018 renamed SUCCEEDED.
             'done_when', $e$ status in ('SUCCESSFUL', 'SUCCEEDED') $e$,
+            'unknown_when', $e$ status not in ('READY', 'NEW', 'RUNNING', 'FAILED', 'SUCCESSFUL', 'SUCCEEDED') $e$,
+            -- Its command prune_db_task_results deletes failed tasks too.
+            'deleted_means', 'lost',
             'failed_since', 'finished_at',
             'running_since', $e$ case when status = 'RUNNING' then started_at end $e$,
             -- What follows the last frame.

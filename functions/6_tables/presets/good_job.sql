@@ -1,5 +1,5 @@
--- The preset for GoodJob (Ruby). Its times are UTC, in columns with no zone. mend._presets, in presets.sql, explains
--- the keys.
+-- The preset for GoodJob (Ruby). The zone of its times is a setting of the application. mend._presets, in presets.sql,
+-- explains the keys.
 
 create or replace function mend._preset_good_job() returns jsonb
 language sql stable as $$
@@ -15,10 +15,16 @@ language sql stable as $$
             -- Version 3 left a finished row behind for each try that it retried.
             'failed_when', 'finished_at is not null and error is not null and retried_good_job_id is null',
             'done_when', 'finished_at is not null and error is null',
-            'failed_since', $e$ finished_at at time zone 'UTC' $e$,
-            'running_since', $e$ case when finished_at is null then performed_at at time zone 'UTC' end $e$,
+            -- A person discarded it.
+            'cancelled_when', $e$ finished_at is not null and starts_with(error, 'GoodJob::Job::DiscardJobError') $e$,
+            'failed_since', 'finished_at',
+            'running_since', 'case when finished_at is null then performed_at end',
             'error_from', 'error',
             'error_type_from', $e$ substring(error from '^([A-Z][^ ]*): ') $e$,
             'kind_from', 'job_class',
-            'retry', false));
+            'retry', false),
+        -- Event 5 is a discard, by a person or by the job's discard_on. Retries that ran out are event 4.
+        'if_column', pg_catalog.jsonb_build_object('error_event', pg_catalog.jsonb_build_object(
+            'cancelled_when', 'finished_at is not null and error is not null and error_event = 5',
+            'unknown_when', 'error_event not between 0 and 5')));
 $$;

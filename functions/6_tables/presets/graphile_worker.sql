@@ -28,7 +28,8 @@ language sql stable as $$
             'retry_query', $e$
                 with released as (
                     update {schema}.{table} as job
-                    set max_attempts = job.attempts + 1, run_at = now(), locked_at = null, locked_by = null
+                    set max_attempts = greatest(job.max_attempts, job.attempts + 1), run_at = now(), locked_at = null,
+                        locked_by = null
                     from {rows} as due where job.id = due.id
                     returning due.job_queue_id, due.locked_by)
                 update {_private_job_queues} as queue set locked_at = null, locked_by = null

@@ -12,8 +12,10 @@ language sql stable as $$
         'settings', pg_catalog.jsonb_build_object(
             'key_from', 'uuid',
             'failed_when', 'true',
-            -- It is in the application's zone, which is UTC by default.
-            'failed_since', $e$ failed_at at time zone 'UTC' $e$,
+            -- queue:retry and queue:forget delete the row, and a job that fails again gets a new one.
+            'deleted_means', 'resolved',
+            -- It is in the application's zone.
+            'failed_since', 'failed_at',
             -- PHP prints "Type: message in file:line", and then the trace.
             'error_from', $e$ regexp_replace(exception, e' in [^ \n]+:[0-9]+\nStack trace:.*', '') $e$,
             'error_type_from', $e$ substring(exception from e'^[^ :\n]+') $e$,

@@ -16,6 +16,10 @@ language sql stable as $$
             'failed_when', $e$ state = 'failed' and dead_letter is null $e$,
             'done_when', $e$ state = 'completed' $e$,
             'cancelled_when', $e$ state = 'cancelled' $e$,
+            'unknown_when', $e$
+                state::text not in ('created', 'retry', 'active', 'completed', 'cancelled', 'failed') $e$,
+            -- Its maintenance deletes or archives failed jobs, and those that have waited past keep_until.
+            'deleted_means', 'lost',
             'failed_since', 'completed_on',
             'running_since', $e$ case when state = 'active' and dead_letter is null then started_on end $e$,
             -- Anything thrown that is not an object is kept under "value", and so are its own timeouts.
@@ -41,8 +45,8 @@ language sql stable as $$
                                 and coalesce(twin.singleton_key, '') = coalesce(due.singleton_key, '')))
                     returning job.name, job.id)
                 update {schema}.{table} as job
-                set state = 'retry', retry_limit = job.retry_count + (job.started_on is not null)::integer,
-                    completed_on = null, start_after = now(),
+                set state = 'retry', completed_on = null, start_after = now(),
+                    retry_limit = greatest(job.retry_limit, job.retry_count + (job.started_on is not null)::integer),
                     keep_until = now() + greatest(job.keep_until - job.start_after, interval '1 day')
                 from {rows} as due
                 where (job.name, job.id) = (due.name, due.id)

@@ -14,12 +14,16 @@ language sql stable as $$
             'key_from', 'id',
             'failed_when', $e$ status = 'failed' $e$,
             'cancelled_when', $e$ status = 'canceled' $e$,
+            'unknown_when', $e$
+                status::text not in ('queued', 'picked', 'successful', 'canceled', 'deleted', 'exception', 'failed')
+                $e$,
             'deleted_means', 'done',
             'deleted_from', $e$
-                case when exists (
-                    select from {pgqueuer_log} as entry
-                    where entry.job_id = ({key})::bigint and entry.status = 'successful')
-                then 'done' else 'cancelled' end $e$,
+                (select case
+                    when bool_or(entry.status = 'successful') then 'done'
+                    when bool_or(entry.status in ('canceled', 'deleted')) then 'resolved'
+                    else 'lost' end
+                from {pgqueuer_log} as entry where entry.job_id = ({key})::bigint) $e$,
             'failed_since', 'updated',
             'running_since', $e$ case when status = 'picked' then heartbeat end $e$,
             'error_from', $e$

@@ -16,6 +16,8 @@ language sql stable as $$
             'failed_when', $e$ status = 'failed' $e$,
             'done_when', $e$ status = 'succeeded' $e$,
             'cancelled_when', $e$ status in ('cancelled', 'aborted') or status = 'failed' and abort_requested $e$,
+            'unknown_when', $e$
+                status::text not in ('todo', 'doing', 'succeeded', 'failed', 'cancelled', 'aborting', 'aborted') $e$,
             'deleted_means', 'done',
             -- A job that is failed before it starts gets a 'cancelled' event.
             'failed_since', $e$

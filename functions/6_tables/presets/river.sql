@@ -19,6 +19,12 @@ language sql stable as $$
                 state = 'cancelled'
                 or state in ('running', 'discarded') and metadata ->> 'cancel_attempted_at' is not null
                 or state = 'discarded' and metadata ->> 'unique_key_conflict' is not null $e$,
+            'unknown_when', $e$
+                state::text not in (
+                    'available', 'cancelled', 'completed', 'discarded', 'pending', 'retryable', 'running', 'scheduled')
+                $e$,
+            -- Its cleaner deletes discarded jobs, after a week by default.
+            'deleted_means', 'lost',
             'failed_since', 'finalized_at',
             'running_since', $e$ case when state = 'running' then attempted_at end $e$,
             'error_from', $e$ errors[cardinality(errors)] ->> 'error' $e$,
@@ -36,6 +42,7 @@ language sql stable as $$
                             and {schema}.river_job_state_in_bitmask(twin.unique_states, twin.state))
                     returning job.id)
                 update {schema}.{table} as job
-                set state = 'available', max_attempts = job.attempt + 1, scheduled_at = now(), finalized_at = null
+                set state = 'available', max_attempts = greatest(job.max_attempts, job.attempt + 1),
+                    scheduled_at = now(), finalized_at = null
                 from {rows} as due where job.id = due.id and due.id not in (select id from superseded) $e$));
 $$;

@@ -1,5 +1,5 @@
--- The preset for Solid Queue (Ruby). Its times are UTC, in columns with no zone. mend._presets, in presets.sql,
--- explains the keys.
+-- The preset for Solid Queue (Ruby). The zone of its times is a setting of the application. mend._presets, in
+-- presets.sql, explains the keys.
 
 create or replace function mend._preset_solid_queue() returns jsonb
 language sql stable as $$
@@ -15,7 +15,9 @@ language sql stable as $$
         'settings', pg_catalog.jsonb_build_object(
             'key_from', 'job_id',
             'failed_when', 'true',
-            'failed_since', $e$ created_at at time zone 'UTC' $e$,
+            -- Retrying or discarding a job deletes the row, and a job that fails again gets a new one.
+            'deleted_means', 'resolved',
+            'failed_since', 'created_at',
             -- PostgreSQL cannot read JSON that has an escaped zero byte anywhere.
             'error_from', $e$ replace(error, e'\\u0000', e'\\u0020')::json ->> 'message' $e$,
             'error_type_from', $e$ replace(error, e'\\u0000', e'\\u0020')::json ->> 'exception_class' $e$,

@@ -1,4 +1,4 @@
-"""Real job libraries, with their own schemas and workers, under a `watch` that names only the table.
+"""Real job libraries, with their own schemas and workers, under a `watch` that uses their presets.
 
 Each has a small application in this folder, which takes one of three commands:
 
@@ -39,9 +39,14 @@ class Library:
     kind: str = "send"
     # How often its application runs a job before the library gives up.
     own_tries: int = 2
+    # And how often after each requeue.
+    tries_per_retry: int = 1
     message: str | None = ERROR
     error_type: str | None = None
     has_unique_jobs: bool = True
+    has_stuck_jobs: bool = True
+    # What `watch` must be told besides the table.
+    arguments: str = ""
 
 
 LIBRARIES = [
@@ -74,7 +79,27 @@ LIBRARIES = [
     ),
     Library("graphile_worker", [NODE, "with_graphile_worker.js"], "graphile_worker._private_jobs"),
     Library(
-        "delayed_job", ["ruby", "with_delayed_job.rb"], "delayed_jobs", kind="SendJob", has_unique_jobs=False
+        "delayed_job",
+        ["ruby", "with_delayed_job.rb"],
+        "delayed_jobs",
+        kind="SendJob",
+        has_unique_jobs=False,
+        arguments=", failed_since => $$failed_at at time zone 'UTC'$$"
+        ", running_since => $$case when failed_at is null then locked_at at time zone 'UTC' end$$",
+    ),
+    *(
+        Library(
+            f"symfony_{form}",
+            ["php", "with_symfony.php", form],
+            "messenger_messages",
+            kind="Send",
+            tries_per_retry=2,
+            error_type="RuntimeException",
+            has_unique_jobs=False,
+            has_stuck_jobs=False,
+            arguments=", retry => true, deleted_means => 'done'",
+        )
+        for form in ("php", "base64", "json")
     ),
 ]
 CHOSEN = LIBRARIES if os.environ.get("PG_MEND_ALL_LIBRARIES") else LIBRARIES[:2]
@@ -132,21 +157,21 @@ def app(
         application = Application(request.param, db, conn)
         conn.execute((HERE / "jobs.sql").read_text(encoding="utf-8"))
         application.do("install")
-        conn.execute("select mend.watch('jobs', %s)", [application.library.table])
+        conn.execute(f"select mend.watch('jobs', %s{request.param.arguments})", [request.param.table])
         conn.execute("select mend.set_policy('jobs', max_attempts => 3, delay => '1 ms')")
         yield application
 
 
 def test_a_flaky_job_is_retried_and_a_broken_one_is_buried_until_a_redrive(app: Application) -> None:
     library = app.library
-    own = library.own_tries
+    own, again = library.own_tries, library.tries_per_retry
     app.plan("sound")
     app.plan("flaky", failures=own)
     app.plan("broken", failures=FOR_EVER)
 
     with app.worker("sound", "flaky", "broken"):
         app.poll_until(lambda: app.states() == ["dead", "succeeded"])
-        assert app.runs() == {"sound": 1, "flaky": own + 1, "broken": own + 2}
+        assert app.runs() == {"sound": 1, "flaky": own + 1, "broken": own + 2 * again}
         assert app.rows("select state, tasks, step, message from mend.incidents") == [
             ("open", 1, library.kind, library.message)
         ]
@@ -159,10 +184,13 @@ def test_a_flaky_job_is_retried_and_a_broken_one_is_buried_until_a_redrive(app: 
         app.poll_until(lambda: app.states() == ["succeeded", "succeeded"])
         app.poll()
 
-    assert app.runs() == {"sound": 1, "flaky": own + 1, "broken": own + 3}
+    assert app.runs() == {"sound": 1, "flaky": own + 1, "broken": own + 2 * again + 1}
     assert app.rows("select state from mend.incidents") == [("closed",)]
 
 
+@pytest.mark.parametrize(
+    "app", [library for library in CHOSEN if library.has_stuck_jobs], ids=lambda x: x.name, indirect=True
+)
 def test_a_job_whose_worker_crashed_runs_again(app: Application) -> None:
     app.plan("fatal", failures=1, error="crash")
     app.stuck_after("1 hour")
