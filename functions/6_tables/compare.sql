@@ -231,7 +231,7 @@ create or replace function mend._age_of_failure(
     stuck_after interval
 )
 returns text
-language sql immutable as $$
+language sql stable as $$
     select case
         when facts.is_stuck then case
             when row_time = entry.row_time then 'old'
@@ -275,7 +275,9 @@ language sql immutable as $$
         end
 
         -- The row is not known.
-        when is_first or failed_at < l.began_at then 'old'
+        when is_first or is_baseline and failed_at < l.began_at then 'old'
+        -- A time may be rounded down, or be that at which a transaction began.
+        when failed_at < l.began_at - interval '5 minutes' then 'old'
         when task_state = 'running' then 'new'
         -- No earlier read went by this definition of a failure, so being unknown does not make the row new.
         when is_baseline and (failed_at >= l.looked_at) is not true then case

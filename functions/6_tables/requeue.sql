@@ -309,7 +309,7 @@ $$;
 --
 --   done       A requeued row has succeeded.
 --   resolved   Someone has dealt with the failure in the library's own tools, so even a dead letter closes.
---   lost       The library prunes failed rows, so a task that was waiting for a retry becomes a dead letter.
+--   lost       The library prunes failed rows, so the work may never have been done. The task becomes a dead letter.
 --   cancelled  None of those, so the task is cancelled.
 --
 -- A dead letter otherwise stays, since its work was never done. If waiting rows vanish at three different times with no
@@ -343,6 +343,9 @@ begin
     if meaning = 'done' then
         perform mend._succeed(q, requeued) where requeued <> '{}';
         return query select 'closed_as_done', cardinality(requeued)::bigint;
+        requeued := array[]::bigint[];
+    elsif meaning = 'lost' then
+        waiting := waiting || requeued;
         requeued := array[]::bigint[];
     end if;
 

@@ -102,7 +102,9 @@ begin
     if amended.note is not null then
         raise notice '%', amended.note;
     end if;
-    if mend._is_local(source) and not mend._is_unique(source, mend._key_columns(source, w.key_from)) then
+    if coalesce(w.preset, 'none') = 'none' and mend._is_local(source)
+        and not mend._is_unique(source, mend._key_columns(source, w.key_from))
+    then
         raise warning 'no unique index of % is on %', source, w.key_from
             using hint = 'Rows with one key share one task, and the poller finds rows by their key.';
     end if;
@@ -183,10 +185,11 @@ begin
         and not (f.key = any (requeue_keys) and named ?| requeue_keys);
 
     select * into library from mend._preset_for(relation, nullif(mend._fold(given ->> 'preset'), 'none'));
-    -- A table that resembles an unknown version of a library's is no error if the caller describes it with failed_when.
-    if mend._fold(given ->> 'preset') = 'none'
-        or (library.problem is not null and not given ? 'preset' and given ? 'failed_when')
-    then
+    -- A description by hand stands where the library's version is unknown, and where it has stood without a preset.
+    if mend._fold(given ->> 'preset') = 'none' or (
+        not given ? 'preset' and given ? 'failed_when'
+        and (library.problem is not null or former.queue_id is not null and former.preset is null)
+    ) then
         settings := jsonb_build_object('preset', case when given ? 'preset' then 'none' end);
     elsif library.problem is not null then
         raise exception '%', library.problem
@@ -196,7 +199,7 @@ begin
         note := library.note;
     end if;
 
-    settings := settings - case when given ?| requeue_keys then requeue_keys else '{}' end
+    settings := settings - case when given ?| requeue_keys then requeue_keys || 'retry'::text else '{}' end
         - case when given ? 'deleted_means' then 'deleted_from' else '' end;
     watch := jsonb_populate_record(null::mend._watch, '{"retry": true}' || settings || (given - 'preset'));
     watch.given := array(select jsonb_object_keys(given));
