@@ -1,7 +1,8 @@
 -- `mend.discover` and `mend.scan` find the job tables of a database, and write the call of `mend.watch` for each. A
--- table is either recognized as a library's (presets.sql) or judged by its name and columns (guess.sql). `mend.scan`
--- also groups each table's failed rows by cause, as incidents would. Both go through mend._survey, run with the
--- caller's rights and write nothing.
+-- table is either recognized as a library's (presets.sql) or judged by its columns and rows (guess.sql). The call
+-- for such a table only observes, unless `mend.scan` is told the worker's condition (guess_retry.sql). `mend.scan` also
+-- groups each table's failed rows by cause, as incidents would. Both go through mend._survey, run with the caller's
+-- rights and write nothing.
 
 -- Not for gateways: it reads every table that its caller can.
 create or replace function mend.discover()
@@ -16,19 +17,22 @@ begin
             coalesce('Already followed by queue ' || nullif(array_to_string(s.watched_by, ', '), '') || '.', s.problem),
             e'\n\r', '  ')
     end
-    from mend._survey(null, null) s
+    from mend._survey(null, null, null) s
     where s.is_readable;
 end;
 $$;
 
 comment on function mend.discover is
 'Each table that you can read and that is a known library''s or plainly a job table, with the statement that '
-'watches it. Where a retry might do harm, the statement only observes. For a table that is already watched or '
-'attached, or that pg_mend cannot make out, it is an SQL comment that says so. `failed_rows` is null where they '
-'could not be counted, as in a locked table. It runs with your rights and changes nothing.';
+'watches it. For a table of no known library the statement only observes; `scan` can write one that retries. For a '
+'table that is already watched or attached, or that pg_mend cannot make out, it is an SQL comment that says so. '
+'`failed_rows` is an estimate for a table of over 256 MB, and null where they could not be counted, as in a locked '
+'table. It runs with your rights and changes nothing.';
 
 -- Not for gateways: it reads every table that its caller can.
-create or replace function mend.scan(only_table regclass default null, max_rows integer default 10000)
+create or replace function mend.scan(
+    only_table regclass default null, max_rows integer default 10000, runnable_when text default null
+)
 returns table (
     source text, preset text, watched_by text[], failed_rows bigint, grouped_rows bigint, causes jsonb, retry boolean,
     notes text[], problem text, statement text
@@ -38,8 +42,10 @@ declare
     s record;
 begin
     perform mend._require(coalesce(max_rows > 0, false), 'max_rows', max_rows::text, 'at least 1');
+    perform mend._require(
+        only_table is not null or runnable_when is null, 'only_table', null::text, 'given together with runnable_when');
 
-    for s in select * from mend._survey(only_table, max_rows) loop
+    for s in select * from mend._survey(only_table, max_rows, runnable_when) loop
         if only_table is not null and not s.is_readable then
             raise exception 'role % may not read %', quote_ident(current_user), s.source
                 using errcode = '42501', hint = 'It takes USAGE on the schema and SELECT on the table.';
@@ -50,11 +56,6 @@ begin
             coalesce(s.causes, '[]'), s.retry, s.notes, s.problem,
             case when s.queue is not null then mend._watch_statement(s.queue, s.source, s.arguments, true) end;
     end loop;
-
-    if only_table is not null and not found then
-        raise exception '% has no status or time that says a row has failed', only_table
-            using errcode = '22023', hint = 'If it is a job table, describe it to mend.watch with failed_when.';
-    end if;
 end;
 $$;
 
@@ -62,8 +63,11 @@ comment on function mend.scan is
 'What `discover` finds, or `only_table`, with the newest `max_rows` failed rows of each grouped by cause. '
 '`grouped_rows` says how many that was. `causes` is an array, the commonest first, of `fingerprint`, `kind`, '
 '`class`, `rows`, `first_at`, `last_at`, `age`, a masked `example` with its `headline`, `error_type` and '
-'`http_status`, and the `plan` for the next such failure. `statement` fits in 80 columns, and is null if the table is '
-'`watched_by` a queue or a `problem` prevents one. It runs with your rights and changes nothing.';
+'`http_status`, and the `plan` for the next such failure. `statement` is null if the table is `watched_by` a queue or '
+'a `problem` prevents one. For a table of no known library it only observes, unless you give `runnable_when`, the '
+'WHERE clause with which your worker picks its rows. It then has the smallest `retry_set` that makes a failed row '
+'meet that. `notes` says what was assumed or tried, and when counts are estimates. It runs with your rights and '
+'changes nothing.';
 
 -- The call of watch with these arguments: on one line, or folded to fit in 80 columns.
 create or replace function mend._watch_statement(queue text, source text, arguments jsonb, is_folded boolean)
@@ -71,12 +75,13 @@ returns text
 language plpgsql stable as $$
 declare
     in_order constant text[] := array[
-        'key_from', 'failed_when', 'done_when', 'cancelled_when', 'deleted_means', 'failed_since', 'error_from',
-        'error_type_from', 'http_status_from', 'traceback_from', 'kind_from', 'retry_set', 'retry'];
+        'key_from', 'only_when', 'failed_when', 'done_when', 'cancelled_when', 'deleted_means', 'failed_since',
+        'error_from', 'error_type_from', 'http_status_from', 'traceback_from', 'kind_from', 'runnable_when',
+        'retry_set', 'retry'];
     margin constant text := case when is_folded then repeat(' ', 8) end;
     names constant text[] := array[mend._literal(queue, margin), mend._literal(source, margin)];
     rest constant text[] := array(
-        select a.key || ' => ' || case when a.key = 'retry' then a.value else mend._literal(a.value, margin) end
+        select a.key || ' => ' || case when a.key = 'retry' then a.value else mend._code_literal(a.value, margin) end
         from jsonb_each_text(arguments) a order by array_position(in_order, a.key));
     head text := array_to_string(names, ', ');
 begin
@@ -88,9 +93,45 @@ begin
 end;
 $$;
 
+-- A literal that holds a piece of SQL. With a `margin`, a long one goes on over further lines. It is broken before an
+-- AND or OR or after a comma, and never inside a string or a name of its own.
+create or replace function mend._code_literal(code text, margin text) returns text
+language plpgsql stable as $$
+declare
+    max_width constant integer := 50;
+    tokens constant text[] := mend._sql_tokens(code);
+    clauses text[] := array[''];
+    lines text[] := array[''];
+    clause text;
+    depth integer := 0;
+begin
+    -- Inside dollar quotes nothing can be escaped.
+    if margin is null or octet_length(code) <= max_width or code like '%$%'
+        or starts_with(mend._literal(code, null), 'e')
+    then
+        return mend._literal(code, null);
+    end if;
+    for i in 1 .. cardinality(tokens) loop
+        depth := depth + (tokens[i] = '(')::integer - (tokens[i] = ')')::integer;
+        if tokens[i] = ' ' and (tokens[i - 1] = ',' and depth = 0 or lower(tokens[i + 1]) in ('and', 'or')) then
+            clauses := clauses || ''::text;
+        end if;
+        clauses[cardinality(clauses)] := clauses[cardinality(clauses)] || tokens[i];
+    end loop;
+    foreach clause in array clauses loop
+        if lines[cardinality(lines)] <> '' and octet_length(lines[cardinality(lines)] || clause) > max_width then
+            lines := lines || ltrim(clause);
+        else
+            lines[cardinality(lines)] := lines[cardinality(lines)] || clause;
+        end if;
+    end loop;
+    return repeat('$', 2) || array_to_string(lines, e'\n' || margin) || repeat('$', 2);
+end;
+$$;
+
 -- Examines the `chosen` table, or else every table that could hold jobs, and proposes a queue name for each. The time
 -- zone is UTC, as in a poll, so that both read a time with no zone alike.
-create or replace function mend._survey(chosen regclass, max_rows integer)
+create or replace function mend._survey(chosen regclass, max_rows integer, runnable_when text)
 returns table (
     source text, preset text, queue text, watched_by text[], arguments jsonb, retry boolean, failed_rows bigint,
     causes jsonb, notes text[], problem text, is_readable boolean
@@ -119,7 +160,7 @@ begin
         source := format('%I.%I', candidate.schema_name, candidate.table_name);
         watched_by := array(select u.name from unnest(taken, sources) u (name, of) where u.of = source order by 1);
         select e.* into preset, arguments, retry, failed_rows, causes, notes, problem, is_readable
-        from mend._examine(candidate.relation, chosen is not null, watched_by <> '{}', max_rows) e
+        from mend._examine(candidate.relation, chosen is not null, watched_by <> '{}', max_rows, runnable_when) e
         -- It may have been dropped while earlier ones were read.
         where exists (select from pg_catalog.pg_class c where c.oid = candidate.relation);
         continue when not found;
@@ -151,7 +192,9 @@ $$;
 -- For one table: its preset, the arguments of mend.watch for it, and its failures. Returns no row if it is not a job
 -- table. A table that `is_chosen` need not look like one. With no `max_rows`, its failed rows are only counted.
 -- Not for gateways: it reads the table that it is given.
-create or replace function mend._examine(relation regclass, is_chosen boolean, is_watched boolean, max_rows integer)
+create or replace function mend._examine(
+    relation regclass, is_chosen boolean, is_watched boolean, max_rows integer, runnable_when text
+)
 returns table (
     preset text, arguments jsonb, retry boolean, failed_rows bigint, causes jsonb, notes text[], problem text,
     is_readable boolean
@@ -162,8 +205,8 @@ declare
     columns constant jsonb := mend._job_columns(relation);
     t mend._table;
     likelihood text;
-    risk text;
-    note text := library.note;
+    is_shown boolean := true;
+    sample record;
 begin
     t.source := mend._point_at(null, relation);
     likelihood := mend._job_likelihood((t.source).table_name, columns);
@@ -176,56 +219,62 @@ begin
         and has_any_column_privilege(relation, 'select');
     problem := case when is_readable then library.problem else format('Role %I may not read it.', current_user) end;
     notes := '{}';
-    if problem is not null then
-        return next;
-        return;
+    if is_readable and runnable_when is not null then
+        runnable_when := mend._worker_condition(relation, runnable_when);
+        -- Its worker's condition describes even a library's table that the preset cannot.
+        if problem is not null then
+            preset := null;
+            problem := null;
+        end if;
     end if;
 
     begin
-        if preset is null then
-            select g.* into arguments, risk, note
-            from mend._guess_watch(relation, columns, likelihood is not distinct from 'certain') g;
-            if arguments is null then
-                if is_watched then
-                    return next;
-                end if;
-                return;
-            end if;
-        else
-            arguments := '{}';
-        end if;
-
-        if risk is null and (library.settings -> 'retry') is distinct from 'false'
-            and not has_any_column_privilege(relation, 'update')
-        then
-            risk := format('role %I may not update it', current_user);
-        end if;
-        notes := array_remove(array[
+        -- The worker's condition is code, and could call a function that writes.
+        perform set_config('transaction_read_only', 'on', true);
+        if problem is null and preset is null then
+            select g.* into arguments, notes, problem, is_shown
+            from mend._describe_table(t, columns, likelihood, runnable_when) g;
             -- A guess has no bearing on a table that has been described already.
-            case when preset is not null or not is_watched then note end,
-            case when not is_watched then 'It is only observed, because ' || risk || '.' || coalesce(
-                ' To retry, give retry_set => ' || mend._literal(arguments ->> 'retry_set', null)
-                || ' in place of retry => false.', '') end,
-            case when row_security_active(relation)
-                then format('Row security may hide some of its rows from role %I.', current_user) end
-        ], null);
-        if risk is not null then
-            arguments := arguments - 'retry_set' || '{"retry": false}';
+            if is_watched then
+                notes := '{}';
+                problem := null;
+            end if;
+        elsif problem is null then
+            arguments := '{}';
+            notes := array_remove(array[library.note, case when runnable_when is not null
+                then 'The preset knows its worker, so runnable_when is not needed.' end], null);
+            if not is_watched and (library.settings -> 'retry') is distinct from 'false'
+                and not has_any_column_privilege(relation, 'update')
+            then
+                arguments := '{"retry": false}';
+                notes := notes || format('It is only observed, because role %I may not update it.', current_user);
+            end if;
         end if;
 
-        t.watch := (mend._amend_watch(null, relation, null, arguments, null)).watch;
-        t := mend._table_of(t);
-        -- A watched table is examined by its preset or a guess, since its stored expressions are another login's code.
-        -- Its queue may have any policy, so `retry` is null and no plan is given.
-        retry := case when not is_watched then (t.watch).retry end;
-        t.watch := jsonb_populate_record(t.watch, jsonb_build_object('retry', retry));
+        if arguments is not null then
+            t.watch := (mend._amend_watch(null, relation, null, arguments, null)).watch;
+            t := mend._table_of(t);
+            -- A watched table is examined by its preset or a guess, since its stored expressions are another login's
+            -- code. Its queue may have any policy, so `retry` is null and no plan is given.
+            retry := case when not is_watched then (t.watch).retry end;
+            t.watch := jsonb_populate_record(t.watch, jsonb_build_object('retry', retry));
 
-        perform 'pragma:disable:security_warnings';
-        execute format('select count(*) from %s where %s', relation, t.is_failed) into failed_rows;
-        if max_rows is not null then
-            causes := case when failed_rows = 0 then '[]' else mend._causes_in(t, coalesce(
-                (t.watch).failed_since, quote_ident(coalesce(columns ->> 'ended_at', columns ->> 'touched_at'))
-            ), max_rows) end;
+            sample := mend._sample_of(relation, t.is_failed);
+            perform 'pragma:disable:security_warnings';
+            execute format('select count(*) / $1 from %s where %s', sample.item, t.is_failed)
+            into failed_rows using coalesce(sample.share, 1);
+            notes := notes || array_remove(array[
+                mend._sample_note(relation, sample.item, sample.share),
+                case when row_security_active(relation)
+                    then format('Row security may hide some of its rows from role %I.', current_user) end], null);
+            if max_rows is not null then
+                causes := case when failed_rows = 0 then '[]' else mend._causes_in(t, sample.item, coalesce(
+                    (t.watch).failed_since,
+                    (select quote_ident(c) from unnest(array[columns ->> 'ended', columns ->> 'touched_at']) c
+                        where mend._is_time(relation, c) and (c = columns ->> 'touched_at' or columns ? 'status')
+                        limit 1)
+                ), max_rows) end;
+            end if;
         end if;
         -- Rolling the block back releases its lock on the table. Otherwise a migration could wait for that lock until
         -- every table had been examined.
@@ -236,17 +285,103 @@ begin
         when lock_not_available then
             problem := 'Another transaction has it locked. Try again later.';
         when others then
-            problem := format('It could not be read as a job table: %s.', mend._clean(sqlerrm, 1000));
+            problem := format('It could not be read as a job table%s: %s.',
+                case when runnable_when is not null then ' with this runnable_when' end, mend._clean(sqlerrm, 1000));
             arguments := null;
     end;
-    return next;
+    if is_shown or is_chosen or is_watched or likelihood <> 'possible' then
+        return next;
+    end if;
 end;
 $$;
 
--- A table's newest failed rows, grouped as their incidents would be, the commonest cause first.
--- `failed_at` is SQL for the time of a failure, or for the nearest thing to it that the table has.
+-- The arguments of mend.watch for a table of no known library, or else the `problem` that prevents any. They retry only
+-- if the worker's condition is given and a change to a failed row is found that meets it. `is_shown` says that the
+-- table's rows or constraints show failures.
 -- Not for gateways: it reads the table that it is given.
-create or replace function mend._causes_in(t mend._table, failed_at text, max_rows integer) returns jsonb
+create or replace function mend._describe_table(
+    t mend._table, columns jsonb, likelihood text, runnable_when text,
+    out arguments jsonb, out notes text[], out problem text, out is_shown boolean
+)
+language plpgsql as $$
+declare
+    relation constant regclass := mend._relation(t.source);
+    guess constant jsonb := mend._guess_watch(relation, columns, likelihood, runnable_when);
+    unique_key record;
+    requeue record;
+    risk text := guess ->> 'risk';
+begin
+    is_shown := coalesce(guess -> 'is_shown' = 'true', false);
+    notes := array(select jsonb_array_elements_text(guess -> 'notes'));
+    select i.indisprimary, string_agg(quote_ident(a.attname), ', ' order by k.place) as key into unique_key
+    from pg_catalog.pg_index i
+    cross join unnest((i.indkey::smallint[])[0:i.indnkeyatts - 1]) with ordinality k (attnum, place)
+    join pg_catalog.pg_attribute a on (a.attrelid, a.attnum) = (i.indrelid, k.attnum)
+    where i.indrelid = relation and i.indisunique and i.indisvalid and i.indpred is null and i.indexprs is null
+    group by i.indexrelid, i.indisprimary
+    having bool_and(a.attnotnull)
+    order by i.indisprimary desc, i.indexrelid limit 1;
+
+    if not guess -> 'arguments' ? 'failed_when' then
+        notes := mend._findings(columns, guess -> 'statuses');
+        problem := 'Nothing in it shows which rows have failed. If it is a job table, ' || case
+            when runnable_when is null and columns ? 'attempts' then 'scan it with runnable_when, the WHERE clause '
+                'of your worker''s query, or ' else '' end || 'describe it to mend.watch with failed_when.';
+        return;
+    elsif unique_key.key is null and mend._column_type(relation, 'id') is null then
+        notes := mend._findings(columns, guess -> 'statuses');
+        problem := format(
+            'Nothing tells its rows apart. Describe it to mend.watch with key_from, and failed_when => %s.',
+            mend._literal(guess #>> '{arguments,failed_when}', null));
+        return;
+    end if;
+
+    arguments := jsonb_strip_nulls(guess -> 'arguments' || jsonb_build_object(
+        'key_from', case when not unique_key.indisprimary then unique_key.key end,
+        'runnable_when', runnable_when, 'retry', false));
+    risk := case
+        when runnable_when is null then 'nothing shows which rows a worker takes. To retry, scan it with '
+            'runnable_when, the WHERE clause of your worker''s query'
+        when unique_key.key is null and mend._is_local(relation) then 'no unique index tells its rows apart'
+        else risk
+    end;
+    if risk is null then
+        t.watch := (mend._amend_watch(null, relation, null, arguments, null)).watch;
+        requeue := mend._guess_retry(mend._table_of(t), guess -> 'columns', guess);
+        risk := requeue.risk;
+        if risk is null then
+            arguments := arguments - 'retry' || requeue.arguments;
+            notes := notes || requeue.notes || case when not has_any_column_privilege(relation, 'update')
+                then format('Role %I may not update it, so run the statement as one that may.', current_user) end;
+        end if;
+    end if;
+    notes := array_remove(notes || ('It is only observed, because ' || risk || '.'), null);
+end;
+$$;
+
+-- What was made of a table's columns and statuses, in sentences, for a person who has to describe the rest.
+create or replace function mend._findings(columns jsonb, statuses jsonb) returns text[]
+language sql stable as $$
+    select array_remove(array[
+        coalesce((
+            select 'Columns found: ' || string_agg(format('%I (%s)', c.value, replace(c.key, '_', ' ')), ', ') || '.'
+            from jsonb_each_text(columns - '{roles,other,amount,remark,holder,touched_at}'::text[]) as c
+        ), 'No column looks like a status, an error or a count of attempts.'),
+        (
+            select 'Statuses found: ' || string_agg(format(
+                '%s (%s)', mend._literal(s.spelling, null),
+                concat_ws(', ', s.meaning, mend._pluralize(s.n, 'row', 'rows'))
+            ), ', ') || '.'
+            from (select x.* from mend._statuses_in(statuses) as x order by x.n desc, x.spelling limit 10) as s
+        )
+    ], null);
+$$;
+
+-- A table's newest failed rows, grouped as their incidents would be, the commonest cause first.
+-- `item` is the table or a sample of it. `failed_at` is SQL for the time of a failure, or for the nearest thing to it
+-- that the table has.
+-- Not for gateways: it reads the table that it is given.
+create or replace function mend._causes_in(t mend._table, item text, failed_at text, max_rows integer) returns jsonb
 language plpgsql as $$
 declare
     w constant mend._watch := t.watch;
@@ -298,7 +433,7 @@ begin
         ) order by n desc, last_at desc nulls last, kind, message), '[]')
         from classed join plans using (class)
         $sql$,
-        t.relation, t.is_failed, mend._expression(failed_at, 'timestamptz'), mend._expression(w.error_from, 'text'),
+        item, t.is_failed, mend._expression(failed_at, 'timestamptz'), mend._expression(w.error_from, 'text'),
         mend._expression(w.error_type_from, 'text'), mend._expression(w.http_status_from, 'text'),
         mend._name_from(w.kind_from))
     into causes using max_rows, w.retry, mend.now();

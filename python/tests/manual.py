@@ -17,7 +17,7 @@ AREAS = {
     "Queues": ["queues", "settings"],
     "Policies and rules": ["policies", "rules"],
     "Error text": ["fingerprint", "retry_after"],
-    "Finding job tables": ["discover"],
+    "Finding job tables": ["discover", "guess_worker"],
     "Watched and attached tables": ["watch", "attach"],
     "Tasks": ["enqueue", "claim", "report"],
     "Steps, waits and signals": ["steps", "waits"],

@@ -9,7 +9,9 @@ def test_the_demo_shows_scan_watch_backoff_recovery_escalation_and_redrive():
     story = [
         "pg-mend scan",
         "29 failed rows, 2 causes",
-        "select mend.watch",
+        "retry => false",
+        "is this your worker's WHERE clause",
+        "retry_set",
         "Sync contacts: HTTP 503",
         "retry in 2 s",
         "retry in 4 s",

@@ -6,7 +6,7 @@ import re
 import pytest
 from psycopg import sql
 
-from harness import SUPERUSER
+from harness import SUPERUSER, create_database, server
 from installations import installer
 from pg_mend.cli._scan import read_scan
 from programs import pg_mend
@@ -37,6 +37,43 @@ def test_it_needs_no_install_and_leaves_nothing_behind(empty_db):
     # An escape sequence is taken out when the error is read, and any other control when it is shown.
     assert "[red]no[/red]\ufffd password" in shown and "hunter2" not in shown
     assert "select mend.watch('jobs', 'public.jobs'," in shown and "1. pg-mend install" in shown
+    assert re.search("retry => false.* your worker's WHERE clause. status = 'pending' .*retry_set", shown)
+
+
+def test_the_workers_condition_gives_the_one_statement_that_retries(db, conn):
+    conn.execute(JOBS)
+    done = pg_mend(db, "scan", "jobs", "--runnable-when", "WHERE status = 'pending' and failed_at is null;")
+    [statement] = re.findall(r"^select mend.watch.*?;$", done.stdout, re.DOTALL | re.MULTILINE)
+    assert "retry_set => $$status = 'pending', failed_at = null$$" in statement
+    assert "makes 4 of them runnable" in words(done)
+    conn.execute(statement)
+    assert conn.execute("select retry from mend.watches").fetchall() == [(True,)]
+
+
+def test_the_guess_follows_the_workers_recorded_query():
+    with (
+        server({"shared_preload_libraries": "pg_stat_statements"}) as cluster,
+        create_database(cluster, "shop").connect(SUPERUSER) as conn,
+    ):
+        conn.execute("create extension pg_stat_statements")
+        conn.execute(JOBS + "; alter table jobs add run_at timestamptz not null default now()")
+        guess = "select mend.guess_runnable_when('jobs')"
+        assert conn.execute(guess).fetchall() == [("status = 'pending' and run_at <= now()",)]
+        conn.execute("select id from jobs where status = 'pending' order by run_at for update skip locked")
+        assert conn.execute(guess).fetchall() == [("status = 'pending'",)]
+
+
+def test_a_large_table_is_sampled_unless_an_index_finds_its_failures(conn):
+    conn.execute("""
+        create unlogged table jobs (id int primary key, status text, error text, payload char(900))
+        with (fillfactor = 10);
+        insert into jobs select n, case when n % 10 = 0 then 'failed' else 'done' end, null, ''
+        from generate_series(1, 40000) n""")
+    query = "select failed_rows, array_to_string(notes, ' ') ~ 'sample of 82%.* estimate' from mend.scan()"
+    [(estimate, says_so)] = conn.execute(query).fetchall()
+    assert says_so and 3800 < estimate < 4200
+    conn.execute("create index on jobs (id) where status = 'failed'; analyze jobs")
+    assert conn.execute(query).fetchall() == [(4000, False)]
 
 
 def test_a_statement_can_be_copied_from_80_columns(db, conn):
@@ -84,11 +121,14 @@ def test_an_older_release_in_use_is_neither_upgraded_nor_waited_for(empty_db, tm
 
 def test_a_login_is_told_what_it_needs_and_then_that_is_enough(db, make_role):
     dsn = make_role("analyst")
-    db.execute(JOBS + "; grant select on jobs to analyst")
+    # pg_mend has a view of this name, which its copy must not put in the table's place.
+    db.execute(JOBS + "; alter table jobs rename to tasks; grant select on tasks to analyst")
+    db.execute(f"revoke temp on database {db.name} from public")
     refused = pg_mend(db, "scan", "--dsn", dsn)
-    assert refused.returncode == 2 and f"needs CREATE on database {db.name}" in refused.stderr
-    db.execute(f"grant create on database {db.name} to analyst", SUPERUSER)
-    assert "only observed, because role analyst may not update it" in words(pg_mend(db, "scan", "--dsn", dsn))
+    assert refused.returncode == 2 and f"needs TEMP on database {db.name}" in refused.stderr
+    db.execute(f"grant temp on database {db.name} to analyst")
+    shown = words(pg_mend(db, "scan", "tasks", "--dsn", dsn))
+    assert "public.tasks 4 failed rows, 2 causes" in shown and "Role analyst may not update it" in shown
 
 
 def test_a_read_only_connection_needs_pg_mend_installed(db, conn, empty_db):
@@ -100,17 +140,23 @@ def test_a_read_only_connection_needs_pg_mend_installed(db, conn, empty_db):
         read_scan(bare, None, 10)
 
 
-def test_a_wrong_table_gives_one_clear_line(empty_db):
+def test_a_wrong_table_or_condition_gives_one_clear_line(empty_db):
     empty_db.execute("create table people (id int primary key)")
-    for table, expected in [("job", "no table job."), ("people", "mend.watch")]:
-        done = pg_mend(empty_db, "scan", table)
+    assert "describe it to mend.watch with failed_when" in words(pg_mend(empty_db, "scan", "people"))
+    for arguments, expected in [
+        (["job"], "no table job."),
+        (["--runnable-when", "true"], "scan TABLE"),
+        (["people", "--runnable-when", "id = $1"], "$1 is a parameter"),
+    ]:
+        done = pg_mend(empty_db, "scan", *arguments)
         assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
         assert expected in done.stderr
 
 
 def test_status_and_pause_know_a_watched_table(db, conn):
     conn.execute(JOBS + "; insert into jobs select n, 'completed' from generate_series(6, 60000) n")
-    conn.execute(conn.execute("select statement from mend.discover()").fetchall()[0][0])
+    scan = "select statement from mend.scan('jobs', runnable_when => $$status = 'pending'$$)"
+    conn.execute(conn.execute(scan).fetchall()[0][0])
     conn.execute("select mend.poll()")
     [watch] = json.loads(pg_mend(db, "status", "--json").stdout)["watches"]
     shown = pg_mend(db, "status", COLUMNS="70")

@@ -11,7 +11,7 @@ select
 from generate_series(1, 6) as n;
 
 create table scanned as
-select c.* from mend.scan() as s
+select c.* from mend.scan('jobs', runnable_when => $$status = 'pending'$$) as s
 cross join jsonb_to_recordset(s.causes) as c (
     fingerprint text, kind text, class text, rows bigint, age text, example text, plan text
 );

@@ -1,4 +1,4 @@
--- The statements that discover writes are run as they are, and then a row of each table fails.
+-- The statements that scan writes for a worker's condition are run as they are, and then a row of each table fails.
 -- noqa: disable=RF05
 begin;
 select no_plan();
@@ -15,12 +15,21 @@ create table "It's odd".jobs (
 create table outbox (id int primary key, last_error text, failed_at timestamp, finished_at timestamptz);
 create table empty_queue (id int primary key, status text default 'pending', error text);
 insert into "It's odd"."$$ Mail\Jobs" values (1, 'Running', null, 'w1', 3, 3);
-insert into jobs values (1, 'NEW', null, 3), (2, 'FAILED', 'old', 3), (3, 'DONE', null, 1);
+insert into jobs values (1, 'RUNNING', null, 3), (2, 'FAILED', 'old', 3), (3, 'DONE', null, 1);
 insert into "It's odd".jobs values (1, 'ready', 3), (2, 'ready', 1);
 insert into outbox values (1);
 select mend.create_queue('jobs');
 
-select lives_ok(statement, source) from mend.discover();
+select lives_ok(s.statement, s.source)
+from (
+    values
+    ($t$"It's odd"."$$ Mail\Jobs"$t$, $$"State" = 'Queued' and "lockedBy" is null and attempts < "maxAttempts"$$),
+    ('public.jobs', $$status = 'NEW' and tries < 3$$),
+    ($$"It's odd".jobs$$, $$status in ('ready', 'failed')$$),
+    ('outbox', 'failed_at is null and finished_at is null'),
+    ('empty_queue', $$status = 'pending'$$)
+) as w (source, runnable_when)
+cross join mend.scan(w.source::regclass, runnable_when => w.runnable_when) as s;
 select set_eq(
     'select queue from mend.watches', '{It_s_odd_Mail_Jobs,It_s_odd_jobs,empty_queue,jobs_2,outbox}'::text[],
     'each gets a queue of its own, and one that exists is left alone'

@@ -1,4 +1,4 @@
--- Which tables discover lists, and to which of them it offers a retry.
+-- Which tables discover lists, and that it offers a retry for none but a library's.
 begin;
 select no_plan();
 
@@ -28,12 +28,12 @@ select results_eq(
     $$values
     ('public.celery_taskmeta', 'celery', 0::bigint, false, false),
     ('public.emails', null, 2, false, true),
-    ('public.jobs', null, 2, true, false),
+    ('public.jobs', null, 2, false, true),
     ('public.keyless_jobs', null, 2, false, true),
     ('public.oban_jobs', 'oban', null, false, false),
-    ('public.outbox', null, 0, true, false),
+    ('public.outbox', null, 0, false, true),
     ('public.vague_jobs', null, 1, false, true)$$,
-    'job tables are listed, and the uncertain ones are only observed'
+    'job tables are listed, and are only observed'
 );
 select alike(statement, '-- The preset oban is for %lacks column errors%', 'an unknown version is not guessed at')
 from mend.discover() where preset = 'oban';
@@ -41,7 +41,14 @@ select results_eq(
     $$select failed_rows, retry from mend.scan('payments')$$, $$values (2::bigint, false)$$,
     'an ordinary table can be scanned by name, and is only observed'
 );
-select throws_ok($$select mend.scan('todo_tasks')$$, '22023', null, 'unless nothing in it fails');
+select results_eq(
+    $$select statement, problem ~ 'failed_when', notes from mend.scan('todo_tasks')$$,
+    $$values (null, true, array[
+        'Columns found: status (status).', $n$Statuses found: 'done' (done, 0 rows), 'open' (waiting, 0 rows).$n$])$$,
+    'if nothing in it fails, scan says what it found and what it needs'
+);
+select alike(notes[cardinality(notes)], '%no unique index%', 'a table with no key is not retried')
+from mend.scan('keyless_jobs', runnable_when => $$status = 'pending'$$);
 
 select mend.attach('old', 'jobs', done_status => '{done}');
 select is(statement, '-- Already followed by queue old.', 'an attached table needs no statement')

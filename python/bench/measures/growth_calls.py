@@ -144,6 +144,7 @@ CALLS = [
     _f("set_steps('sql', '{first}', '{public.echo}')"),
     _f("discover()", "tasks queues"),
     _f("scan()", "tasks queues"),
+    _f("guess_runnable_when('spare')"),
     _f("attach('new', 'spare', error_column => 'error')"),
     _f("watch('new', 'spare', failed_when => 'error > ''''', retry => false)"),
     _f("detach('exports')"),

@@ -26,6 +26,7 @@ select n, 'An old job', case when n < 40 then 'failed' else 'completed' end, cas
     when n < 40 then 'HTTP 422: no mailbox ' || n || '@example.com'
 end, now() - n * interval '100 minutes'
 from generate_series(11, 99) n"""
+_RUNNABLE = "status = 'pending'"
 _NEW_JOBS = "insert into jobs values (1, 'Send welcome mail'), (2, 'Sync contacts'), (3, 'Render invoice')"
 _SETUP = """\
 select mend.set_policy('jobs', delay => '2 seconds', jitter => 0);
@@ -48,10 +49,11 @@ def play() -> None:
         [found] = read_scan(conn, None, 1000)["tables"]
         print_table(found, 10)
         sleep(2)
-        for statements in script(), found["statement"], _SETUP, _NEW_JOBS:
+        console.print(f"\nIt is: our worker runs select * from jobs where {_RUNNABLE}.")
+        for statements in script(), found["suggestion"]["statement"], _SETUP, _NEW_JOBS:
             conn.execute(statements)
         console.print(
-            "\nWe install pg_mend and paste that. Then we shorten the waits, and three new jobs arrive."
+            "We install pg_mend and paste that. Then we shorten the waits, and three new jobs arrive."
         )
         console.print(Verbatim(f"\n{_SETUP}\n"), crop=False)
         _Scenario(conn).run()
@@ -78,7 +80,7 @@ class _Scenario:
             while not self.conn.execute(query).rowcount:
                 sleep(0.25)
                 self.client.poll()
-                for job in self.conn.execute("select * from jobs where status = 'pending' order by id"):
+                for job in self.conn.execute(f"select * from jobs where {_RUNNABLE} order by id"):
                     self.work(job["id"], job["title"])
                 for alert in self.client.claim("mend.alerts", 10):
                     self.say("alert", "to {target}: {message}".format(**alert.payload), "magenta")

@@ -34,7 +34,7 @@ app.add_typer(_diagnose.app)
 app.add_typer(_operate.app)
 _TIMEOUT = 300  # seconds without an answer, after which a connection is given up
 # The options whose value may be a connection string, or text that looks like one.
-_TAKES_TEXT = ("--dsn", "-m", "--note", "--reason", "--containing", "--payload", "--key")
+_TAKES_TEXT = ("--dsn", "-m", "--note", "--reason", "--containing", "--payload", "--key", "--runnable-when")
 _DSN = re.compile(r"^\W*((--)?[\w-]+[=:])?\W*postgres\S*://|\bpassword\s*=", re.IGNORECASE)
 
 
@@ -43,12 +43,15 @@ def scan(
     table: Annotated[str | None, Argument(help="Only this table, written as in SQL.")] = None,
     limit: Annotated[int, Option(min=1, help="Show at most this many causes for a table.")] = 10,
     rows: Annotated[int, Option(min=1, max=10**9, help="Group at most this many failed rows of it.")] = 10000,
+    runnable_when: Annotated[
+        str | None, Option(metavar="SQL", help="The WHERE clause with which your worker picks its rows.")
+    ] = None,
     dsn: Dsn = "",
     json: Json = False,
 ) -> None:
     """Show what has failed in your job tables, and how to watch them. Changes nothing, needs no install."""
     with Client(dsn) as client, client.connection() as conn:
-        found = read_scan(conn, table, rows)
+        found = read_scan(conn, table, rows, runnable_when)
     show(found, True, "") if json else print_scan(found, limit)
 
 
