@@ -244,6 +244,8 @@ begin
                 when t.state <> 'dead'
                     then concat('another try', ' in ' || mend._in_words(greatest(mend._due_at(t) - now, '0')))
                 when t.stop_reason = 'in_doubt' then 'nothing, until someone checks it and resolves'
+                when t.stop_reason in ('observed', 'row_deleted')
+                    then 'nothing, until someone runs the job again in the job system, or resolves'
                 when retried_every is not null then 'a canary is redriven every ' || mend._in_words(retried_every)
                 else 'no more tries until someone redrives'
             end, '.',

@@ -145,6 +145,8 @@ language sql stable as $$
                 then 'Look the step up at its provider, undo it by hand if it happened, and resolve this task.'
             when t.stop_reason = 'observed'
                 then 'Its table is only observed. Run the job again with your job system, or resolve the task.'
+            when t.stop_reason = 'row_deleted'
+                then 'Its row was deleted first. Submit the job again to your job system, and resolve the task.'
             else format('It is a dead letter (%s), and waits for a person to redrive or resolve it.', t.stop_reason)
         end
         else 'Nothing: it is closed.'

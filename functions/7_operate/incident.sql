@@ -323,7 +323,8 @@ language plpgsql stable as $$
 declare
     named constant text := concat(i.incident_id, case when all_orgs then ' --all-orgs' end);
     is_open constant boolean := i.closed_at is null;
-    is_observed constant boolean := exists (select from mend._watch w where w.queue_id = i.queue_id and not w.retry);
+    is_observed constant boolean := t.stop_reason is not distinct from 'row_deleted'
+        or exists (select from mend._watch w where w.queue_id = i.queue_id and not w.retry);
 begin
     return (
         select coalesce(
