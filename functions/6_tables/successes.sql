@@ -3,11 +3,32 @@
 -- are recorded, and once an hour, the poller reads the table's newest rows and counts those that are newly done. An
 -- idle poll reads nothing for this.
 
--- Counts the rows that have succeeded since the last count, among the newest `window_rows` by key. Where a success
--- deletes its row, it goes by the table's count of deletions, which names no org.
+-- SQL that sorts a table's rows by when they ran, latest first. A serial key gives that through its index. Any other,
+-- such as a UUID or one that starts with the org, says nothing of it, so there the order is that of the transactions
+-- that wrote the rows. That reads the whole table, and so is not done to a large one that a poll reads by an index.
+-- An age far below zero is that of a row so old that its transaction id has wrapped around.
+create or replace function mend._latest_first(t mend._table) returns text
+language sql stable as $$
+    select concat(
+        case
+            when
+                not (cardinality(t.key_types) = 1 and t.key_types <@ '{smallint,integer,bigint}')
+                and mend._is_local(t.relation) and has_table_privilege(t.relation, 'select')
+                and sum(greatest(c.reltuples, 0)) <= 100000 + 2 * coalesce((t.read_state).rows_read, 0)
+                then 'age(xmin) < -1000000, age(xmin), '
+        end,
+        array_to_string(t.key_parts, ' desc, '), ' desc'
+    )
+    from pg_catalog.pg_class as c
+    where c.relkind <> 'p'
+        and c.oid = any (t.relation || array(select p.relid from pg_partition_tree(t.relation) as p));
+$$;
+
+-- Counts the rows that have succeeded since the last count, among the latest `window_rows` that are done or failed.
+-- Where a success deletes its row, it goes by the table's count of deletions, which names no org.
 --
 -- A failure is superseded if a later row of its org, site and kind has succeeded. It then counts toward a breaker's
--- failure rate, but not toward its failures in a row. Rows are taken to run in the order of their keys.
+-- failure rate, but not toward its failures in a row.
 -- Not for gateways: it reads the table that it is given.
 create or replace function mend._count_table_successes(t mend._table, window_rows integer) returns void
 language plpgsql as $$
@@ -28,15 +49,30 @@ begin
                 select row_number() over () as place, r.*, hashtextextended(r.key, 0) as hash
                 from (
                     select %2$s as key, %3$s as org, %4$s as site, %5$s as kind, %6$s as is_done, %7$s as is_failed
-                    from %1$s where %8$s order by %9$s limit $1
+                    from %1$s where %8$s and (%6$s or %7$s) order by %9$s limit $1
                 ) r
+            ),
+            -- Behind the last count's oldest row are rows that it did not reach, which may have been done long ago. A
+            -- count that reached every row ends its keys with 0. One that met only failures stopped at those.
+            reach as (
+                select case
+                    when 0 = any ($2) then $1
+                    when $2 = '{}' then min(place) filter (where is_failed)
+                    else coalesce(max(place) filter (where (hash in (select unnest($2))) is true), $1)
+                end as place
+                from newest
             ),
             marked as (
                 select *, bool_or(is_success) over (partition by org, site, kind order by place) as is_superseded
-                from (select *, is_done and (hash in (select unnest($2))) is not true as is_success from newest) n
+                from (
+                    select *, is_done and (hash in (select unnest($2))) is not true
+                        and place <= (select place from reach) as is_success
+                    from newest
+                ) n
             )
             select
-                coalesce(array_agg(hash) filter (where is_done), '{}'),
+                coalesce(array_agg(hash) filter (where is_done), '{}')
+                    || case when count(*) < $1 then '{0}'::bigint[] end,
                 array_agg(row(org, site, kind, null, null, null, null, null)::mend._call) filter (where is_success),
                 array_agg(key) filter (where is_success),
                 array_agg(key) filter (where is_failed and is_superseded is not true)
@@ -44,7 +80,7 @@ begin
             $sql$,
             t.relation, t.key, t.org, mend._name_from(w.site_from), mend._name_from(w.kind_from),
             mend._expression(w.done_when, 'boolean'), t.is_failed, mend._expression(w.only_when, 'boolean', 'true'),
-            array_to_string(t.key_parts, ' desc, ') || ' desc')
+            mend._latest_first(t))
         into done_keys, successes, success_keys, trailing_keys using window_rows, (t.read_state).done_keys;
     end if;
     if w.deleted_means = 'done' and w.org_from is null then
