@@ -40,7 +40,7 @@ begin
     perform
         mend._at_most('the number of ' || a.argument, mend._array_length(a.given, a.argument), 100),
         (select count(mend._at_most('the size in bytes of a status or column', octet_length(v), 200))
-            from unnest(a.given[1:100]) v)
+            from (select unnest(a.given) limit 100) u (v))
     from (values
         ('statuses', array[failed_status, retry_status, done_status]), ('failed_statuses', failed_statuses),
         ('done_statuses', done_statuses), ('touch_columns', touch_columns), ('clear_columns', clear_columns)

@@ -129,9 +129,10 @@ end;
 $$;
 
 -- A digest of the row policies that apply when the caller reads a relation, or '' if there are none. A view reads its
--- tables as its owner or its caller, so all policies on those count.
+-- tables as its owner or its caller, so all policies on those count. Policies that let the caller read every row of a
+-- table count as none. The search path is fixed because it decides how a policy is spelt.
 create or replace function mend._row_security_of(relation regclass) returns text
-language sql stable as $$
+language sql stable set search_path = pg_catalog, pg_temp as $$
     with recursive used (id) as (
         select relation::oid
         union
@@ -142,10 +143,13 @@ language sql stable as $$
         where d.refclassid = 'pg_class'::regclass
     )
 
-    select coalesce(md5(string_agg(
-        concat(c.relforcerowsecurity, p.polname, p.polpermissive, pg_get_expr(p.polqual, c.oid)), ','
-        order by c.relname, p.polname
-    )), '')
+    select case
+        when bool_and(c.oid = relation and p.polpermissive) and bool_or(pg_get_expr(p.polqual, c.oid) = 'true') then ''
+        else coalesce(md5(string_agg(
+            concat(c.relforcerowsecurity, p.polname, p.polpermissive, pg_get_expr(p.polqual, c.oid)), ','
+            order by c.relname, p.polname
+        )), '')
+    end
     from used as u
     inner join pg_catalog.pg_class as c on u.id = c.oid
     left join pg_catalog.pg_policy as p
@@ -156,8 +160,9 @@ language sql stable as $$
     where c.relrowsecurity and (c.oid <> relation or row_security_active(relation));
 $$;
 
--- The half of mend._inspect_table that needs the owner's rights. The row security at the first inspection is the one
--- that later ones compare with, until the table is registered again or has none.
+-- The half of mend._inspect_table that needs the owner's rights. The row security that the queue's `run_as` role
+-- first finds is the one that later inspections compare with, until the table is registered again or has none. Another
+-- role that registers the table may be under other policies, so its inspection is not kept.
 create or replace function mend._save_inspection(queue text, found_caution text, found_security text) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -168,6 +173,6 @@ begin
     update mend._read_state l
     set inspected_at = mend.now(), caution = mend._clean(found_caution, 1000),
         row_security = case when found_security = '' then '' else coalesce(l.row_security, found_security) end
-    where l.queue_id = q.queue_id;
+    where l.queue_id = q.queue_id and q.run_as = mend._caller();
 end;
 $$;

@@ -165,9 +165,11 @@ begin
     select string_agg(pg_get_expr(c.conbin, c.conrelid), ' ') into checks
     from pg_catalog.pg_constraint c
     where c.contype = 'c' and (c.conrelid = a.attrelid and c.conkey = array[a.attnum] or c.contypid = a.atttypid);
-    select substring(pg_get_expr(d.adbin, d.adrelid) from $re$^'([^']*)'::$re$) into by_default
-    from pg_catalog.pg_attrdef d
-    where (d.adrelid, d.adnum) = (a.attrelid, a.attnum);
+    by_default := substring(coalesce(
+        (select pg_get_expr(d.adbin, d.adrelid) from pg_catalog.pg_attrdef d
+            where (d.adrelid, d.adnum) = (a.attrelid, a.attnum)),
+        (select y.typdefault from pg_catalog.pg_type y where y.oid = a.atttypid)
+    ) from $re$^[(]*'([^']*)'::$re$);
 
     if checks ~* $re$(<>|NOT) [^=]*'pending'$re$ then
         return format('a CHECK on column %I forbids the retry status pending. Give retry_status', s.status_column);
