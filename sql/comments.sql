@@ -524,10 +524,10 @@ _read_state: How far the reads of a watched or attached table have got. A poll l
     caution: What the last inspection found amiss, if anything. The table is followed all the same.
     is_retry_status_assumed: The caller of attach did not give a retry_status.
     lost_at: When recently requeued rows vanished, where that may or may not mean a success.
-    done_keys: Hashes of the keys of the newest rows that were done at the last count of successes.
+    done_keys: Hashes of the keys of the newest rows that were done at the last count, and 0 if it read them all.
     deleted_rows: The table's count of deletions at that count, where a success deletes its row.
     is_proven: A worker has taken a requeued row, so the trial is over.
-    trial_since: When the oldest row that is still on trial was requeued.
+    trial_since: When the oldest row on trial was requeued, or the last hold ended if later. Infinity during a hold.
     held_since: Since when requeues have been held because no worker took those on trial.
     problem: What the last poll found wrong with the table, if anything.
     is_usable: False if the table is no longer as registered, so that its rows can be neither read nor requeued.
@@ -551,8 +551,7 @@ _trial_row: The rows that were requeued in a queue of which no worker has yet be
     task_id: The row's task.
     requeued_at: When the row was requeued.
     former_values: The values that the requeue overwrote, as texts by column. Null after a retry_function.
-    column_count: How many of the table's columns row_hash covers.
-    row_hash: A hash of the row as the requeue left it.
+    column_hashes: A hash of each column as the requeue left it, by the column's name and type.
 _trial_row_age: Lists a queue's rows on trial, oldest first.
 
 _pending_failure: Failures that have been seen in a table and not yet counted against a task.

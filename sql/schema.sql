@@ -1282,13 +1282,13 @@ create table mend._read_state (
     is_retry_status_assumed boolean not null default false,
     -- When recently requeued rows vanished, where that may or may not mean a success.
     lost_at timestamptz[],
-    -- Hashes of the keys of the newest rows that were done at the last count of successes.
+    -- Hashes of the keys of the newest rows that were done at the last count, and 0 if it read them all.
     done_keys bigint[],
     -- The table's count of deletions at that count, where a success deletes its row.
     deleted_rows bigint,
     -- A worker has taken a requeued row, so the trial is over.
     is_proven boolean not null default false,
-    -- When the oldest row that is still on trial was requeued.
+    -- When the oldest row on trial was requeued, or the last hold ended if later. Infinity during a hold.
     trial_since timestamptz,
     -- Since when requeues have been held because no worker took those on trial.
     held_since timestamptz,
@@ -1337,10 +1337,8 @@ create table mend._trial_row (
     requeued_at timestamptz not null,
     -- The values that the requeue overwrote, as texts by column. Null after a retry_function.
     former_values jsonb,
-    -- How many of the table's columns row_hash covers.
-    column_count integer not null,
-    -- A hash of the row as the requeue left it.
-    row_hash text not null,
+    -- A hash of each column as the requeue left it, by the column's name and type.
+    column_hashes jsonb not null,
     primary key (task_id),
     foreign key (queue_id) references mend._queue(queue_id) on delete cascade
 );

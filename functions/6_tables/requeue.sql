@@ -24,7 +24,8 @@ begin
         return query
         select s.* from mend._visit_rows(mend._table_of(t), due, 'check', null) v
         cross join mend._apply_finding(
-            t.queue, case when v.finding in ('failed', 'moved_on', 'hidden', 'refused') then 'overdue' else v.finding end,
+            t.queue,
+            case when v.finding in ('failed', 'moved_on', 'hidden', 'refused') then 'overdue' else v.finding end,
             v.ids, null, null) s;
     end if;
 
@@ -72,21 +73,26 @@ language plpgsql as $$
 declare
     trial record;
     due mend._row_keys;
-    row_hashes jsonb;
+    present_hashes jsonb;
     undo mend._table := t;
-    set_back bigint[];
-    failed mend._finding;
+    visit record;
 begin
     select * into trial from mend._trial_rows(t.queue);
     due := trial.due;
     if due.task_ids is not null then
-        row_hashes := coalesce(mend._read_rows(t, due, mend._row_hash(t, trial.column_count)), '{}');
-        -- A row that a policy hides may be untouched.
-        if not (case when row_security_active(t.relation) then trial.row_hashes @> row_hashes
-            else trial.row_hashes = row_hashes end)
-        then
-            return mend._save_trial(t.queue, true, null, null);
-        end if;
+        present_hashes := mend._read_rows(t, due, mend._column_hashes(t));
+    end if;
+    if exists (
+        select from jsonb_each(trial.column_hashes) h (id, former)
+        cross join lateral (select (present_hashes ->> h.id)::jsonb) p (present)
+        where case
+            -- Two objects give the same in either order only if they agree on the keys that they share.
+            when present_hashes ? h.id then (h.former || p.present = p.present || h.former) is not true
+            -- A row that a policy hides may be untouched.
+            else not row_security_active(t.relation)
+        end
+    ) then
+        return mend._save_trial(t.queue, was_taken => true);
     end if;
 
     if trial.to_set_back is not null then
@@ -94,23 +100,28 @@ begin
         from unnest(due.task_ids, due.keys, due.orgs) u (id, key, org)
         where trial.to_set_back ? u.id::text;
 
-        -- Setting back is a requeue with another SET list, of rows that are still as the requeue left them.
+        -- Setting back is a requeue with another SET list, of rows that are still as they were just read.
         undo.watch := jsonb_populate_record(t.watch, jsonb_build_object(
-            'retry_function', null, 'retry_set', mend._set_back_list(t, due, trial.to_set_back)));
+            'retry_function', null, 'retry_query', null, 'retry_set', mend._set_back_list(t, due, trial.to_set_back)));
         undo.read_state := jsonb_populate_record(t.read_state, '{"is_proven": true}');
         undo.is_failed := format(
-            '(%s) = any (%L)', mend._row_hash(t, trial.column_count),
-            array(select h.value from jsonb_each_text(trial.row_hashes) h));
+            '(%s)::text = any (%L)', mend._column_hashes(t),
+            array(select h.value from jsonb_each_text(present_hashes) h));
         undo.is_stuck := 'false';
         undo.is_runnable := null;
         perform set_config('mend.refusals', '0', true), set_config('mend.is_requeuing', 'yes', true);
-        set_back := array(
-            select unnest(v.ids) from mend._visit_rows(undo, due, 'requeue', clock_timestamp() + interval '1 second') v
-            where v.finding = 'requeued');
+        for visit in select * from mend._visit_rows(undo, due, 'requeue', clock_timestamp() + interval '1 second') loop
+            if visit.finding = 'requeued' then
+                perform mend._fail_untaken(t.queue, f.ids, f.details, null)
+                from mend._find_rows(t, due, false, visit.ids) f
+                where f.finding = 'requeued';
+            elsif visit.finding in ('refused', 'hidden') then
+                perform mend._fail_untaken(t.queue, visit.ids, null, coalesce(visit.message, 'row security hides it'));
+            end if;
+        end loop;
         perform set_config('mend.is_requeuing', '', true);
-        select * into failed from mend._find_rows(t, due, false, set_back) f where f.finding = 'requeued';
     end if;
-    return mend._save_trial(t.queue, false, failed.ids, failed.details);
+    return mend._save_trial(t.queue, was_taken => false);
 end;
 $$;
 

@@ -91,7 +91,6 @@ declare
     is_on_trial constant boolean := mend._is_on_trial(t);
     former_values constant jsonb := case when is_on_trial then mend._read_rows(t, due, mend._former_values(t)) end;
     requeued constant bigint[] := mend._requeue_rows(t, due);
-    column_count smallint;
 begin
     if t.is_runnable is not null and exists (
         select from jsonb_each_text(mend._read_rows(t, due, format(
@@ -103,9 +102,7 @@ begin
     end if;
 
     if is_on_trial and requeued <> '{}' then
-        select c.relnatts into column_count from pg_catalog.pg_class c where c.oid = t.relation;
-        perform mend._start_trial(
-            t.queue, requeued, former_values, mend._read_rows(t, due, mend._row_hash(t, column_count)), column_count);
+        perform mend._start_trial(t.queue, requeued, former_values, mend._read_rows(t, due, mend._column_hashes(t)));
     end if;
     return requeued;
 end;

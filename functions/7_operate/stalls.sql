@@ -134,10 +134,10 @@ begin
     ) s
     where s.since + (mend._escalation_for(q.queue_id, s.org, q.site)).stalled_after <= now
     union all
-    select q.org, 'trial', coalesce(l.trial_since, l.held_since),
+    select q.org, 'trial', l.held_since - interval '1 hour',
         (select r.task_id from mend._trial_row r where r.queue_id = q.queue_id order by r.requeued_at limit 1),
-        'No worker has taken a requeued row, so further rows wait. Check that a worker polls the table, and that the '
-            'requeue makes a row runnable'
+        'No worker has taken a requeued row, so further rows wait. Check that a worker polls the table and that the '
+            'requeue makes a row runnable, then redrive or register the table again'
     from mend._read_state l
     where l.queue_id = q.queue_id and l.held_since is not null and mend._covers(scopes, q.org, q.site);
 end;

@@ -1,5 +1,19 @@
 -- The part of fill.sql that needs release 0.2.0. First comes the work that a poll has to see.
 
+-- A watched table whose worker has taken a requeued row, with two dead letters whose rows have been deleted since.
+create table letters (name text primary key, status text, error text, failed_at timestamptz default mend.now());
+select mend.watch(
+    'letters', 'letters', failed_when => $$status = 'failed'$$, done_when => $$status = 'sent'$$,
+    error_from => 'error', failed_since => 'failed_at', retry_set => $$status = 'queued'$$
+);
+select mend.set_policy('letters', delay => '0');
+insert into letters
+values ('sent', 'failed', 'timed out'), ('gone', 'failed', 'HTTP 404'), ('reused', 'failed', 'HTTP 404');
+select * from mend.poll();
+update letters set status = 'sent' where status = 'queued';
+delete from letters where status = 'failed';
+select * from mend.poll();
+
 -- A watched table with a failure from before the watch, and with rows that are waiting, put back and dead.
 create table outbox (name text primary key, error text, gave_up_at timestamptz, sent_at timestamptz);
 insert into outbox (name, error, gave_up_at) values ('old', 'timed out', mend.now() - interval '1 day');

@@ -291,6 +291,25 @@ def watched_rows_are_put_back_but_an_old_failure_is_left_alone(work: Work) -> No
     assert work.rows(tasks) == [("succeeded", 1)] * 4
 
 
+@notices("update mend._known_row set is_gone = false", since="0.2.0")
+def a_row_with_the_key_of_a_deleted_one_is_another_job(work: Work) -> None:
+    tasks = "select key, state from mend.tasks where queue = 'letters' and key <> 'sent' order by 1, task_id"
+    work.do("insert into letters values ('reused', 'failed', 'connection reset')")
+    work.wait("0")
+    assert work.rows(tasks) == [("gone", "dead"), ("reused", "cancelled"), ("reused", "running")]
+
+
+@notices("update mend._task set failures = 0", since="0.2.0")
+def only_a_table_that_has_had_no_worker_is_on_trial(work: Work) -> None:
+    work.do("insert into letters values ('new', 'failed', 'timed out')")
+    for span in "0", "1 hour", "1 hour", "1 min":
+        work.wait(span)
+    held = work.column("select payload ->> 'queue' from mend.tasks where payload ->> 'cause' = 'trial'")
+    assert "outbox" in held
+    assert "letters" not in held
+    assert work.column("select status from letters where name = 'new'") == ["queued"]
+
+
 @notices("update mend._sighting set details.message = 'HTTP 404'", since="0.2.0")
 def a_failure_that_was_left_to_the_poller_counts_once(work: Work) -> None:
     assert work.by_key("uploads") == {}

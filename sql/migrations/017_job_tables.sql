@@ -60,8 +60,7 @@ create table mend._trial_row (
     queue_id bigint not null references mend._queue on delete cascade,
     requeued_at timestamptz not null,
     former_values jsonb,
-    column_count integer not null,
-    row_hash text not null
+    column_hashes jsonb not null
 );
 create index _trial_row_age on mend._trial_row (queue_id, requeued_at);
 
