@@ -42,6 +42,8 @@ begin
         (select count(mend._at_most('the size in bytes of a status or column', octet_length(v), 200))
             from (select unnest(a.given) limit 100) u (v))
     from (values
+        ('columns', array[key_column, status_column, error_column, title_column, owner_column, org_column]
+            || site_column),
         ('statuses', array[failed_status, retry_status, done_status]), ('failed_statuses', failed_statuses),
         ('done_statuses', done_statuses), ('touch_columns', touch_columns), ('clear_columns', clear_columns)
     ) a (argument, given);

@@ -168,8 +168,11 @@ begin
     end if;
     if l.held_since is null then
         l.trial_since := greatest(least(l.trial_since, now), oldest);
-        -- With no row left, the last was either set back or closed early by a person.
-        if l.trial_since <= now - (case when oldest is null then interval '36 hours' else interval '1 hour' end) then
+        -- With no row left, the last was either set back or closed early by a person. A table that is now only observed
+        -- has no requeues to hold.
+        if l.trial_since <= now - (case when oldest is null then interval '36 hours' else interval '1 hour' end)
+            and not exists (select from mend._watch w where w.queue_id = q.queue_id and not w.retry)
+        then
             l.held_since := l.trial_since + interval '1 hour';
         end if;
     end if;

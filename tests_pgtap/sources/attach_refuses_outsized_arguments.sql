@@ -7,7 +7,7 @@ select
         format($$ select mend.attach('jobs', 'jobs', %s => repeat('x', 10000000)) $$, argument),
         'the size in bytes of a status or column is 10000000, past the limit of 200', 'a 10 MB ' || argument
     )
-from unnest('{failed_status,retry_status,done_status}'::text[]) as argument;
+from unnest('{failed_status,retry_status,done_status,status_column,site_column}'::text[]) as argument;
 
 select
     throws_like(
