@@ -88,6 +88,7 @@ comment on function mend.guess_runnable_when is
 
 -- The WHERE clause, in lower case, of the commonest statement that locks rows of a table of this name, or null.
 -- pg_stat_statements drops constants, so this shows only which columns the worker tests.
+-- Not for gateways: it reads pg_stat_statements as its caller.
 create or replace function mend._polling_query(table_name text) returns text
 language plpgsql stable as $$
 declare
@@ -99,10 +100,12 @@ begin
         perform 'pragma:disable:security_warnings';
         execute format(
             $sql$
-            select regexp_replace(substring(lower(s.query) from '\mwhere\M.*'), '\m(order\s+by|for\s+update)\M.*', '')
+            select regexp_replace(
+                substring(lower(s.query) from $re$\mwhere\M.*$re$), $re$\m(order\s+by|for\s+update)\M.*$re$, '')
             from %s.pg_stat_statements s join pg_catalog.pg_database d on d.oid = s.dbid
-            where d.datname = current_database() and s.query ~* '^\W*(select|with|update|delete)\M.*skip\s+locked'
-                and lower($1) = any (regexp_split_to_array(lower(s.query), '\W+'))
+            where d.datname = current_database()
+                and s.query ~* $re$^\W*(select|with|update|delete)\M.*skip\s+locked$re$
+                and lower($1) = any (regexp_split_to_array(lower(s.query), $re$\W+$re$))
             order by s.calls desc limit 1
             $sql$, home)
         into clause using table_name;

@@ -93,6 +93,14 @@ as $$
         select * from mend._holds_of(q, mend._scopes('viewer')) where q.has_gates
         union all
         select * from mend._holds_of_sweep(q, mend._scopes('viewer')) where (mend._kind(q)).has_runs
+        union all
+        select
+            t.org, t.site, null, 'trial', null, count(*), null, 'No worker has taken a requeued row.'
+        from mend._read_state as l
+        inner join mend._task as t on l.queue_id = t.queue_id
+        where l.queue_id = q.queue_id and l.held_since is not null and t.closed_at is null and t.state = 'waiting'
+            and t.run_at <= mend.now() and mend._covers(mend._scopes('viewer'), t.org, t.site)
+        group by t.org, t.site
     ) as h
     order by q.name asc, h.tasks desc, h.kind asc, h.name asc, h.org asc, h.site asc, h.step asc;
 $$;
@@ -100,7 +108,8 @@ $$;
 comment on function mend.holds is
 'A row for each `pause`, `breaker`, `limit` or retry `budget` that is holding due tasks back, in one queue or in all '
 'but `mend.alerts`. A task counts at each one that holds it. `opens_at` is when the next may start, if time alone '
-'decides that. A sweep is also held by `auth`, `quota` or `rate_limited`, after such a failure. Role: viewer.';
+'decides that. A sweep is also held by `auth`, `quota` or `rate_limited`, after such a failure, and a '
+'table by its `trial`. Role: viewer.';
 
 -- What an open task is waiting for, and the signals that it has yet to take.
 create or replace function mend._waits_of(id bigint) returns table (at timestamptz, event text, detail text)

@@ -50,11 +50,16 @@ select is_empty(
 select is(test.answer('globex_admin', statement), answer, 'acme''s work changes nothing in: ' || statement)
 from before;
 
--- The same calls about ids and names that nobody has.
+-- The same calls about ids and names that nobody has. The ids are close to real ones, since a hint names the nearest.
 create function test.about_nothing(statement text) returns text
 language sql as $$
     select regexp_replace(
-    test.fill(statement, '{"live": 900, "token": 901, "dead": 902, "incident": 903, "redrive": 904, "run": 905}'),
+        test.fill(statement, jsonb_build_object(
+            'live', (select max(task_id) + 100 from mend._task), 'dead', (select max(task_id) + 101 from mend._task),
+            'token', 901, 'incident', (select max(incident_id) + 100 from mend._incident),
+            'redrive', (select max(redrive_id) + 100 from mend._redrive),
+            'run', (select max(run_id) + 100 from mend._run)
+        )),
         '''(orders|spare|jobs|stories|payments)''', '''no \1''');
 $$;
 

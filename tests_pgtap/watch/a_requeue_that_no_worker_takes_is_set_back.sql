@@ -47,6 +47,7 @@ select results_eq('select * from queued', 'values (1), (2)', 'further rows wait'
 select isnt_empty(
     $$ select from mend.explain(test.id('["other", "3"]')) where detail ~ '^trial: no worker' $$, 'as explain says'
 );
+select is((select kind || ' ' || tasks from mend.holds('odd')), 'trial 1', 'and holds');
 
 select test.poll('34 hours 48 min');
 select results_eq('select * from queued', 'values (1), (2)', 'nothing is set back early');

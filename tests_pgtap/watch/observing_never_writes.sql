@@ -11,10 +11,11 @@ select results_eq(
 );
 select is((select distinct reason from mend.dead_letters), 'observed', 'as observed');
 select throws_ok($$ select mend.redrive(queue => 'outbox') $$, 'MN003', null, 'a redrive is refused');
-select alike(
-    mend._page_body(min(incident_id), false), '%Next: nothing, until someone runs the job again in the job system%',
-    'and the page does not ask for one'
-)
+select
+    alike(
+        mend._page_body(min(incident_id), false), '%Next: nothing, until someone runs the job again in the job system%',
+        'and the page does not ask for one'
+    )
 from mend.incidents;
 
 select mend.report_failure('outbox', '4', 'timed out'), test.give_up('{4}');

@@ -33,7 +33,7 @@ language sql stable as $$
                 rtrim(regexp_replace(
                     errors[cardinality(errors)] ->> 'error',
                     e'^[*][*] |\n\nThe following arguments were given .*|(?<!:\n)\n {4}'
-                        || e'([(][a-z]|[^ \n"]+:[0-9]+: |anonymous fn|[:A-Z][A-Za-z0-9_.]*[.][^ \n(]+[(/]).*',
+                        || e'([(][a-z]|[^ \n"]+:[0-9]+: |anonymous fn|[A-Z:][A-Za-z0-9_.]*[.][^ \n(]+[(/]).*',
                     '', 'g'), e'\n') $e$,
             'error_type_from', $e$ substring(errors[cardinality(errors)] ->> 'error' from '^[*][*] [(]([^ )]+)') $e$,
             'traceback_from', $e$ errors[cardinality(errors)] ->> 'error' $e$,
