@@ -17,7 +17,7 @@ begin
             coalesce('Already followed by queue ' || nullif(array_to_string(s.watched_by, ', '), '') || '.', s.problem),
             e'\n\r', '  ')
     end
-    from mend._survey(null, null, null) s
+    from mend._survey(null, null, null, current_setting('timezone')) s
     where s.is_readable;
 end;
 $$;
@@ -45,7 +45,7 @@ begin
     perform mend._require(
         only_table is not null or runnable_when is null, 'only_table', null::text, 'given together with runnable_when');
 
-    for s in select * from mend._survey(only_table, max_rows, runnable_when) loop
+    for s in select * from mend._survey(only_table, max_rows, runnable_when, current_setting('timezone')) loop
         if only_table is not null and not s.is_readable then
             raise exception 'role % may not read %', quote_ident(current_user), s.source
                 using errcode = '42501', hint = 'It takes USAGE on the schema and SELECT on the table.';
@@ -66,8 +66,8 @@ comment on function mend.scan is
 '`http_status`, and the `plan` for the next such failure. `statement` is null if the table is `watched_by` a queue or '
 'a `problem` prevents one. For a table of no known library it only observes, unless you give `runnable_when`, the '
 'WHERE clause with which your worker picks its rows. It then has the smallest `retry_set` that makes a failed row '
-'meet that. `notes` says what was assumed or tried, and when counts are estimates. It runs with your rights and '
-'changes nothing.';
+'meet that, and is given too for a table whose one queue only observes it. `notes` says what was assumed or tried, '
+'and when counts are estimates. It runs with your rights and changes nothing.';
 
 -- The call of watch with these arguments: on one line, or folded to fit in 80 columns.
 create or replace function mend._watch_statement(queue text, source text, arguments jsonb, is_folded boolean)
@@ -77,7 +77,7 @@ declare
     in_order constant text[] := array[
         'key_from', 'only_when', 'failed_when', 'done_when', 'cancelled_when', 'deleted_means', 'failed_since',
         'error_from', 'error_type_from', 'http_status_from', 'traceback_from', 'kind_from', 'runnable_when',
-        'retry_set', 'retry'];
+        'retry_set', 'retry', 'reset'];
     margin constant text := case when is_folded then repeat(' ', 8) end;
     names constant text[] := array[mend._literal(queue, margin), mend._literal(source, margin)];
     rest constant text[] := array(
@@ -130,8 +130,8 @@ end;
 $$;
 
 -- Examines the `chosen` table, or else every table that could hold jobs, and proposes a queue name for each. The time
--- zone is UTC, as in a poll, so that both read a time with no zone alike.
-create or replace function mend._survey(chosen regclass, max_rows integer, runnable_when text)
+-- zone is UTC, as in a poll, so that both read a time with no zone alike. `session_zone` is the caller's.
+create or replace function mend._survey(chosen regclass, max_rows integer, runnable_when text, session_zone text)
 returns table (
     source text, preset text, queue text, watched_by text[], arguments jsonb, retry boolean, failed_rows bigint,
     causes jsonb, notes text[], problem text, is_readable boolean
@@ -141,6 +141,7 @@ declare
     taken text[];
     sources text[];
     candidate record;
+    is_observed boolean;
 begin
     select coalesce(array_agg(u.queue), '{}'), array_agg(u.source) into taken, sources from mend._queues_in_use() u;
 
@@ -159,8 +160,11 @@ begin
     loop
         source := format('%I.%I', candidate.schema_name, candidate.table_name);
         watched_by := array(select u.name from unnest(taken, sources) u (name, of) where u.of = source order by 1);
+        is_observed := cardinality(watched_by) = 1 and mend._only_observes(watched_by[1]);
         select e.* into preset, arguments, retry, failed_rows, causes, notes, problem, is_readable
-        from mend._examine(candidate.relation, chosen is not null, watched_by <> '{}', max_rows, runnable_when) e
+        from mend._examine(
+            candidate.relation, chosen is not null, watched_by <> '{}' and (not is_observed or runnable_when is null),
+            max_rows, runnable_when, session_zone) e
         -- It may have been dropped while earlier ones were read.
         where exists (select from pg_catalog.pg_class c where c.oid = candidate.relation);
         continue when not found;
@@ -169,6 +173,14 @@ begin
         if arguments is not null and watched_by = '{}' then
             queue := mend._free_queue_name(candidate.schema_name, candidate.table_name, taken);
             taken := taken || queue;
+        elsif is_observed and retry and arguments is not null then
+            queue := watched_by[1];
+            arguments := arguments || '{"retry": true}';
+            notes := notes || format(
+                'Queue %s only observes it so far. Arguments that the statement does not name stay as they are.', queue);
+        elsif is_observed and runnable_when is null and preset is null then
+            notes := notes || 'It is only observed. To retry, scan it with runnable_when, the WHERE clause of your '
+                'worker''s query.'::text;
         end if;
         return next;
     end loop;
@@ -189,11 +201,21 @@ exception when undefined_table or invalid_schema_name or insufficient_privilege 
 end;
 $$;
 
+-- Whether a queue watches its table without retrying. Like mend._queues_in_use, it reads the real installation.
+create or replace function mend._only_observes(queue text) returns boolean
+language plpgsql stable as $$
+begin
+    return exists (select from "mend".watches w where w.queue = _only_observes.queue and not w.retry);
+exception when undefined_table or invalid_schema_name or insufficient_privilege then
+    return false;
+end;
+$$;
+
 -- For one table: its preset, the arguments of mend.watch for it, and its failures. Returns no row if it is not a job
 -- table. A table that `is_chosen` need not look like one. With no `max_rows`, its failed rows are only counted.
 -- Not for gateways: it reads the table that it is given.
 create or replace function mend._examine(
-    relation regclass, is_chosen boolean, is_watched boolean, max_rows integer, runnable_when text
+    relation regclass, is_chosen boolean, is_watched boolean, max_rows integer, runnable_when text, session_zone text
 )
 returns table (
     preset text, arguments jsonb, retry boolean, failed_rows bigint, causes jsonb, notes text[], problem text,
@@ -233,7 +255,7 @@ begin
         perform set_config('transaction_read_only', 'on', true);
         if problem is null and preset is null then
             select g.* into arguments, notes, problem, is_shown
-            from mend._describe_table(t, columns, likelihood, runnable_when) g;
+            from mend._describe_table(t, columns, likelihood, runnable_when, session_zone) g;
             -- A guess has no bearing on a table that has been described already.
             if is_watched then
                 notes := '{}';
@@ -300,13 +322,18 @@ $$;
 -- table's rows or constraints show failures.
 -- Not for gateways: it reads the table that it is given.
 create or replace function mend._describe_table(
-    t mend._table, columns jsonb, likelihood text, runnable_when text,
+    t mend._table, columns jsonb, likelihood text, runnable_when text, session_zone text,
     out arguments jsonb, out notes text[], out problem text, out is_shown boolean
 )
 language plpgsql as $$
 declare
     relation constant regclass := mend._relation(t.source);
-    guess constant jsonb := mend._guess_watch(relation, columns, likelihood, runnable_when);
+    zone constant text := mend._writers_zone(relation, columns, runnable_when, session_zone);
+    worker constant text := mend._in_zone(relation, runnable_when, zone);
+    guess constant jsonb := mend._guess_watch(relation, columns, likelihood, worker);
+    failed_when constant text := guess #>> '{arguments,failed_when}';
+    needs_zone constant boolean := mend._needs_zone(relation, runnable_when) or mend._needs_zone(relation, failed_when);
+    broker constant text := mend._broker_column(relation);
     unique_key record;
     requeue record;
     risk text := guess ->> 'risk';
@@ -322,7 +349,11 @@ begin
     having bool_and(a.attnotnull)
     order by i.indisprimary desc, i.indexrelid limit 1;
 
-    if not guess -> 'arguments' ? 'failed_when' then
+    problem := mend._case_problem(relation, worker, columns ->> 'status', guess -> 'statuses');
+    if problem is not null then
+        notes := mend._findings(columns, guess -> 'statuses');
+        return;
+    elsif failed_when is null then
         notes := mend._findings(columns, guess -> 'statuses');
         problem := 'Nothing in it shows which rows have failed. If it is a job table, ' || case
             when runnable_when is null and columns ? 'attempts' then 'scan it with runnable_when, the WHERE clause '
@@ -332,17 +363,22 @@ begin
         notes := mend._findings(columns, guess -> 'statuses');
         problem := format(
             'Nothing tells its rows apart. Describe it to mend.watch with key_from, and failed_when => %s.',
-            mend._literal(guess #>> '{arguments,failed_when}', null));
+            mend._literal(failed_when, null));
         return;
     end if;
 
     arguments := jsonb_strip_nulls(guess -> 'arguments' || jsonb_build_object(
         'key_from', case when not unique_key.indisprimary then unique_key.key end,
-        'runnable_when', runnable_when, 'retry', false));
+        'failed_when', mend._in_zone(relation, failed_when, zone), 'runnable_when', worker, 'retry', false));
+    notes := notes || case when needs_zone and zone is not null then format(
+        'Its times have no zone, and are taken to be in %s. If they are not, name the zone in runnable_when, as in '
+        'now() at time zone ''Europe/Berlin''.', zone) end;
     risk := case
         when runnable_when is null then 'nothing shows which rows a worker takes. To retry, scan it with '
             'runnable_when, the WHERE clause of your worker''s query'
         when unique_key.key is null and mend._is_local(relation) then 'no unique index tells its rows apart'
+        when needs_zone and zone is null then 'its times have no zone, and its rows fit neither this session''s nor '
+            'UTC. Name the zone in runnable_when, as in now() at time zone ''Europe/Berlin'''
         else risk
     end;
     if risk is null then
@@ -350,12 +386,21 @@ begin
         requeue := mend._guess_retry(mend._table_of(t), guess -> 'columns', guess);
         risk := requeue.risk;
         if risk is null then
-            arguments := arguments - 'retry' || requeue.arguments;
+            -- The observing statement may have been run first, and watch keeps what a later call does not name.
+            arguments := arguments || requeue.arguments || '{"retry": true}';
+            arguments := jsonb_strip_nulls(arguments || jsonb_build_object('reset', (
+                select array_agg(a.key order by a.key)::text
+                from jsonb_object_keys(mend._guess_watch(relation, columns, likelihood, null) -> 'arguments') a (key)
+                where not arguments ? a.key)));
             notes := notes || requeue.notes || case when not has_any_column_privilege(relation, 'update')
                 then format('Role %I may not update it, so run the statement as one that may.', current_user) end;
         end if;
     end if;
-    notes := array_remove(notes || ('It is only observed, because ' || risk || '.'), null);
+    notes := array_remove(notes || ('It is only observed, because ' || risk || '.') || case
+        when broker is not null then format('Column %I suggests that its jobs probably run from a broker. %s', broker,
+            case when risk is null then 'If so, only observe it: no worker would take a row that retry_set has changed.'
+                else 'If so, no update of a row can run one again.' end)
+    end, null);
 end;
 $$;
 

@@ -51,7 +51,8 @@ begin
             'traceback_from', nullif(quote_ident(columns ->> 'traceback'), error_from),
             'kind_from', quote_ident(columns ->> 'kind')),
         'is_shown', failure.is_shown, 'risk', failure.risk, 'columns', columns, 'statuses', statuses, 'tests', tests,
-        'notes', array_remove(failure.notes || success.note || mend._crash_note(relation, columns, statuses), null)));
+        'notes', array_remove(
+            failure.notes || success.note || mend._crash_note(relation, columns, groups, statuses), null)));
 end;
 $$;
 
@@ -92,6 +93,7 @@ $$;
 --   is_marked    A time or a flag says that it has failed.
 --   is_spent     Its attempts are used up, by the worker's condition or else by a column.
 --   is_bounded   Not SQL: whether the worker's condition is what limits the attempts.
+--   heeds_lock   Not SQL: whether the worker's condition, if it is given, tests the lock.
 --   is_old       It was last written over a day ago.
 --   is_runnable  The worker takes it, now or in time.
 create or replace function mend._row_tests(relation regclass, columns jsonb, runnable_when text) returns jsonb
@@ -141,6 +143,9 @@ begin
             bound, attempts || ' >= ' || quote_ident(columns ->> 'max_attempts'),
             quote_ident(columns ->> 'attempts_left') || ' <= 0'),
         'is_bounded', bound is not null,
+        'heeds_lock', case when runnable_when is not null then exists (
+            select from unnest(mend._mentioned_columns(relation, runnable_when)) c
+            where columns -> 'roles' ->> c = 'lock') end,
         'is_old', quote_ident(columns ->> 'touched_at') || $sql$ < now() - interval '1 day'$sql$,
         'is_runnable', t.is_runnable));
 end;
@@ -187,12 +192,13 @@ end;
 $$;
 
 -- What to say of rows that a crash leaves running, which never fail and so are never retried.
-create or replace function mend._crash_note(relation regclass, columns jsonb, statuses jsonb) returns text
+create or replace function mend._crash_note(relation regclass, columns jsonb, groups jsonb, statuses jsonb) returns text
 language plpgsql stable as $$
 declare
     running constant text := coalesce(
         mend._status_in(relation, columns ->> 'status', mend._spellings(statuses, '{running}')),
-        mend._is_set(relation, columns ->> 'lock'));
+        case when not mend._finished_rows_are_locked(groups, statuses)
+            then mend._is_set(relation, columns ->> 'lock') end);
     since constant text := coalesce(
         case when mend._is_time(relation, columns ->> 'lock') then columns ->> 'lock' end,
         columns ->> 'started_at', columns ->> 'lease',
@@ -200,6 +206,9 @@ declare
             then columns ->> 'touched_at' end);
 begin
     return case
+        when running is null and columns ? 'lock' then format(
+            'Finished rows keep %I, so it does not show which rows are running, or which a crash has left so.',
+            columns ->> 'lock')
         when running is null then null
         when since is null then format(
             'A crash could leave a row running (%s), and no column says since when, so such a row would be stuck '

@@ -115,6 +115,19 @@ language sql immutable as $$
         or mend._snake_case(table_name) ~ 'payout|refund|(payment|charge|transaction|transfer|invoice|order)s?$';
 $$;
 
+-- The column, if any, that holds a job's id in a broker or a task queue. The row is then likely to be a mere record.
+create or replace function mend._broker_column(relation regclass) returns text
+language sql stable as $$
+    select c.name
+    from mend._columns_of(relation) as c
+    where mend._snake_case(c.name) ~ (
+        '(^|_)(celery|sidekiq|resque|bull(mq)?|rq|arq|dramatiq|huey|hangfire|asynq|temporal|inngest|qstash|sqs|amqp'
+        || '|rabbit(mq)?|pubsub|broker|cloud_task|(active|provider)_job)_?(.*_)?((task|job|uu)?id|task|job)$|(^|_)jid$'
+    )
+    order by c.place
+    limit 1;
+$$;
+
 -- A table's columns. A domain counts as its base type. `category` is that of pg_type, or J for JSON. `by_default` is
 -- the default, if that is a constant. `generated_as` is null if it calls code that is not built in.
 create or replace function mend._columns_of(relation regclass)

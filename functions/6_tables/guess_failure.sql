@@ -27,6 +27,7 @@ declare
     outright text;
     -- The rows that `is_unfinished` count as failed once they are `spent`.
     is_unfinished text;
+    idle record;
     spent text := coalesce(tests ->> 'is_spent', case when seen.most_attempts > 1 and not is_aided
         then quote_ident(columns ->> 'attempts') || ' >= ' || seen.most_attempts end);
 begin
@@ -80,7 +81,7 @@ begin
             unless_failed := mend._is_set(relation, error, false);
             risk := 'no row shows yet whether a job that succeeds can have an error';
         end if;
-    elsif has_failure_word is not null or status is null
+    elsif has_failure_word is not null or status is null or tests -> 'is_bounded' = 'true'
         or statuses @> '[{"is_listed": true}]' and not statuses @> '[{"meaning": null}]'
     then
         -- Nothing has failed yet, so the condition covers each way in which the columns could show it.
@@ -91,23 +92,62 @@ begin
         is_unfinished := case when status is null then 'true' else is_waiting end;
     end if;
 
+    select * into idle from mend._guess_idle(
+        relation, columns, tests, groups, statuses, seen.keeps_lock,
+        says_failed => is_unfinished = mend._status_in(relation, status, retried));
     spent := case when is_unfinished is not null and spent is not null then concat_ws(' and ',
         nullif(is_unfinished, 'true'), spent,
         case when status is null
             then mend._is_set(relation, coalesce(columns ->> 'succeeded', columns ->> 'ended'), false) end,
-        -- A worker that counts an attempt when it takes the row is still running its last one while it holds the lock.
-        case
-            when columns ? 'lease' then format('coalesce(%I <= now(), true)', columns ->> 'lease')
-            when seen.keeps_lock and mend._is_time(relation, columns ->> 'lock')
-                then format($sql$coalesce(%I < now() - interval '1 hour', true)$sql$, columns ->> 'lock')
-            else mend._is_set(relation, columns ->> 'lock', false)
-        end) end;
+        idle.condition) end;
+    risk := coalesce(risk, case when spent is not null then idle.risk end);
     failed_when := coalesce(outright || ' or (' || spent || ')', outright, spent);
     notes := notes || array[
         case when not is_shown then 'No row has failed yet, so failed_when is a guess.' end,
         case when spent is not null and not tests ? 'is_spent' and columns ? 'attempts'
             then 'No column says how many attempts a job gets, so the number in failed_when is a guess.' end];
 end;
+$$;
+
+-- The `condition` that tells a row whose attempts are used up from one that is still on its last, or null if none is
+-- needed. A worker that counts an attempt when it takes the row holds a lock meanwhile. But many never clear the lock,
+-- and to wait for that would hide every failure. `says_failed` is whether the row's status speaks of failure.
+create or replace function mend._guess_idle(
+    relation regclass, columns jsonb, tests jsonb, groups jsonb, statuses jsonb, spent_rows_are_locked boolean,
+    says_failed boolean, out condition text, out risk text
+)
+language plpgsql stable as $$
+declare
+    lock_column constant text := columns ->> 'lock';
+    is_kept constant boolean := mend._finished_rows_are_locked(groups, statuses);
+begin
+    if mend._spellings(statuses, '{running}') <> '{}' then
+        return;
+    elsif columns ? 'lease' then
+        condition := format('coalesce(%I <= now(), true)', columns ->> 'lease');
+    elsif says_failed and coalesce(tests -> 'heeds_lock' = 'false', is_kept) then
+        return;
+    elsif (is_kept or spent_rows_are_locked) and mend._is_time(relation, lock_column) then
+        condition := format($sql$coalesce(%I < now() - interval '1 hour', true)$sql$, lock_column);
+    elsif is_kept then
+        risk := format('finished rows keep %I, so a job on its last attempt looks like one that failed', lock_column);
+    else
+        condition := mend._is_set(relation, lock_column, false);
+    end if;
+end;
+$$;
+
+-- Whether most of the rows that are over, or whose status says that they failed for the last time, are still locked.
+create or replace function mend._finished_rows_are_locked(groups jsonb, statuses jsonb) returns boolean
+language sql immutable as $$
+    select coalesce(bool_or(k.is_kept), false)
+    from (
+        select sum(g.n) filter (where g.is_locked) * 2 > sum(g.n) as is_kept
+        from mend._groups_in(groups) as g
+        left join mend._statuses_in(statuses) as s on g.status = s.spelling
+        where g.has_succeeded or g.has_ended or s.meaning in ('done', 'dead') or (s.meaning = 'failed' and g.is_spent)
+        group by s.meaning
+    ) as k;
 $$;
 
 -- Which signs of failure a table's rows show:

@@ -24,15 +24,19 @@ declare
     goal text;
     failed_rows jsonb;
     best record;
+    left_over bigint;
 begin
     select string_agg(p.part, ' and ') filter (where p.is_scope),
-        coalesce(string_agg(p.part, ' and ') filter (where not p.is_scope), 'false')
+        -- The worker's own backoff is waited out. To meet it at once would take erasing the count of attempts.
+        coalesce(string_agg(case when p.is_backoff then mend._now_or_later(p.part) else p.part end, ' and ')
+            filter (where not p.is_scope), 'false')
     into only_when, goal
     from (
         select c, named <> '{}' and not named && state_columns
-            and c !~* e'\\m(select|now|current_\\w+|\\w+timestamp)\\M'
+            and c !~* e'\\m(select|current_\\w+)\\M' and not mend._reads_clock(c),
+            columns ->> 'attempts' = any (named) and mend._reads_clock(c)
         from unnest(mend._conjuncts(w.runnable_when)) c cross join mend._mentioned_columns(t.relation, c) as named
-    ) p (part, is_scope);
+    ) p (part, is_scope, is_backoff);
 
     failed_rows := mend._some_rows(
         t.relation, format('%s and %s', t.is_failed, mend._expression(only_when, 'boolean', 'true')));
@@ -50,12 +54,21 @@ begin
     end if;
 
     arguments := jsonb_strip_nulls(jsonb_build_object('retry_set', best.retry_set, 'only_when', only_when));
+    left_over := jsonb_array_length(failed_rows) - best.fixed_rows;
     notes := array[
         case when failed_rows = '[]' then 'Tried on a made-up failed row: retry_set makes it runnable.'
             else format('Tried on a copy of %s: retry_set makes %s of them runnable.',
                 mend._pluralize(jsonb_array_length(failed_rows), 'failed row', 'failed rows'), best.fixed_rows) end,
+        case when left_over > 0 then format(
+            'For a row like the other %s, the requeue is undone and the job becomes a dead letter.', left_over) end,
         case when only_when is not null then 'Rows that do not meet only_when are not this worker''s, and are left out.'
-        end];
+        end
+    ] || array(
+        select format(
+            'The worker takes a row only for a while after its %1$I, so retry_set moves %1$I. The job then runs later '
+            'than it was meant to, and its first time is lost.', c)
+        from unnest(mend._assigned_columns(t.relation, best.retry_set)) c
+        where c = columns ->> 'due_at' and mend._is_window(t.relation, w.runnable_when, c));
 end;
 $$;
 
@@ -72,7 +85,7 @@ language sql stable as $$
     parts as (
         select
             coalesce(jsonb_object_agg(
-                f.name, case f.role when 'attempts' then 101 when 'max_attempts' then 100 else 0 end
+                f.name, case f.role when 'attempts' then m.most + 1 when 'max_attempts' then m.most else 0 end
             ) filter (where f.role in ('attempts', 'max_attempts', 'attempts_left')), '{}') as spent,
             jsonb_object_agg(f.name, case
                 when f.role in ('error', 'reason') and f.category = 'S' then 'error'
@@ -86,6 +99,8 @@ language sql stable as $$
                 f.name, case f.category when 'D' then 'yesterday' else '1' end
             ) filter (where f.role in ('lock', 'started_at', 'ended') and f.category <> 'U'), '{}') as marks
         from fields as f
+        -- Where nothing limits the count, a high one is of no use, and would overflow an exponential backoff.
+        cross join (select case when guess -> 'tests' ? 'is_spent' then 100 else 9 end) as m (most)
     )
 
     select jsonb_agg(r.failure)
@@ -146,7 +161,12 @@ language sql stable as $$
         from (
             values
             (format('greatest(%s, 1)', r.name), 5, r.role = 'attempts_left'),
-            ('now()', 7, r.role in ('due_at', 'lease') and not (r.role = 'lease' and c.is_nullable)),
+            (
+                concat('now()', case
+                    when mend._has_no_zone(relation, r.name) then ' at time zone ' || mend._zone_in(runnable_when)
+                end),
+                7, r.role in ('due_at', 'lease') and not (r.role = 'lease' and c.is_nullable)
+            ),
             ('false', 7, c.category = 'B'),
             ('null', 8, c.is_nullable and r.role not in ('attempts', 'max_attempts', 'attempts_left')),
             ($sql$''$sql$, 9, c.category = 'S' and r.role <> 'status'),

@@ -189,3 +189,20 @@ language sql stable as $$
     where a.attrelid = relation and a.attname = column_name and (t.typcategory <> 'N' or s.spelling ~ '^-?[0-9.]+$')
     group by t.typtype, t.typcategory;
 $$;
+
+-- What to say if a condition asks for a status that the table knows only in another case, or else null.
+create or replace function mend._case_problem(relation regclass, condition text, status text, statuses jsonb)
+returns text
+language sql stable as $$
+    with known as (
+        select s.spelling from mend._statuses_in(statuses) as s where s.n > 0 or s.is_listed or s.is_default
+    )
+
+    select format('runnable_when has %L, but the table spells it %L. Check the case.', c.constant, k.spelling)
+    from mend._comparisons(relation, condition) as c
+    inner join known as k on lower(k.spelling) = lower(c.constant)
+    inner join mend._columns_of(relation) as f on c.column_name = f.name
+    where c.column_name = status and c.constant not in (select x.spelling from known as x)
+        and f.type !~ 'citext$' and not mend._identifiers(condition) && '{lower,upper,initcap,collate}'
+    limit 1;
+$$;

@@ -1,8 +1,8 @@
 -- Reads the WHERE clause with which a user's worker picks its rows, the `runnable_when` of `mend.scan`. PostgreSQL
 -- judges what the condition means. The functions here only cut it up, to find the values that are worth trying in it.
 
--- The condition as watch takes it: on one line, with no comment, no leading WHERE and no final semicolon. Refuses
--- anything but one whole condition over a row of the table.
+-- The condition as watch takes it: on one line, with no comment, no leading WHERE, no alias and nothing of what follows
+-- it in a query. Refuses anything but one whole condition over a row of the table.
 -- Not for gateways: it parses the SQL that it is given.
 create or replace function mend._worker_condition(relation regclass, given text) returns text
 language plpgsql as $$
@@ -12,7 +12,7 @@ declare
     parameter text;
 begin
     perform mend._at_most('runnable_when', octet_length(given), 10000);
-    tokens := mend._sql_tokens(given);
+    tokens := mend._without_alias(relation, mend._before_order_by(mend._sql_tokens(given)));
     condition := btrim(regexp_replace(array_to_string(tokens, ''), e'^ *where\\M|[; ]+$', '', 'gi'));
     -- The operators of jsonb include a question mark, but that one has no comparison before it.
     parameter := substring(
@@ -28,6 +28,61 @@ begin
     from mend._statements_of(
         relation, jsonb_populate_record(null::mend._watch, jsonb_build_object('runnable_when', condition))) s;
     return condition;
+end;
+$$;
+
+-- The tokens of a WHERE clause, up to the ORDER BY, LIMIT or locking clause that was pasted with it.
+create or replace function mend._before_order_by(tokens text[]) returns text[]
+language plpgsql immutable as $$
+declare
+    depth integer := 0;
+begin
+    for i in 1 .. cardinality(tokens) loop
+        depth := depth + (tokens[i] = '(')::integer - (tokens[i] = ')')::integer;
+        -- These words are reserved, so only after a dot can one be a name.
+        if depth = 0 and lower(tokens[i]) in ('order', 'limit', 'offset', 'fetch', 'for') and tokens[i - 1] <> '.' then
+            return tokens[1:i - 1];
+        end if;
+    end loop;
+    return tokens;
+end;
+$$;
+
+-- The tokens of a condition, without the alias, or the schema and table, before the names of the table's columns. If
+-- there is a subquery, the table's name takes their place. A condition that joins several tables is left as it is.
+create or replace function mend._without_alias(relation regclass, tokens text[]) returns text[]
+language plpgsql stable as $$
+declare
+    own_name constant text := (select c.relname::text from pg_catalog.pg_class c where c.oid = relation);
+    has_subquery constant boolean := exists (select from unnest(tokens) t where lower(t) = 'select');
+    -- A name that also stands with no dot after it belongs to a table of a subquery.
+    declared constant text[] := array(
+        select unnest(mend._identifiers(tokens[i])) from generate_subscripts(tokens, 1) i
+        where has_subquery and tokens[i + 1] is distinct from '.');
+    result text[] := tokens;
+    aliases text[] := '{}'::text[];
+    alias text;
+    head integer;
+begin
+    for i in 3 .. cardinality(tokens) loop
+        continue when tokens[i - 1] <> '.' or tokens[i + 1] in ('.', '(')
+            or mend._mentioned_columns(relation, tokens[i]) = '{}';
+        alias := (mend._identifiers(tokens[i - 2]))[1];
+        head := i - case when tokens[i - 3] = '.' then 4 else 2 end;
+        -- In a cast it is the name of a type.
+        continue when alias is null or alias = any (declared) or tokens[head - 1] = e'\072'
+            or lower(tokens[head - 2]) = 'as';
+        if alias <> all (aliases) and aliases <> '{}'
+            or alias <> own_name and to_regclass(quote_ident(alias)) is not null
+        then
+            return tokens;
+        end if;
+        aliases := array[alias];
+        for k in head .. i - 1 loop
+            result[k] := case when k = head and has_subquery then quote_ident(own_name) || '.' else '' end;
+        end loop;
+    end loop;
+    return result;
 end;
 $$;
 

@@ -4,7 +4,7 @@ select no_plan();
 
 create function pg_temp.retry_set(source regclass, worker text) returns text language sql as $f$
     select regexp_replace(
-        substring(statement from 'retry_set => (?:[$]{2}|'')(.*[^$])(?:[$]{2}|'')[)];'), '\s+', ' ', 'g')
+        substring(statement from 'retry_set => (?:[$]{2}|'')(.*[^$])(?:[$]{2}|''),\s+retry =>'), '\s+', ' ', 'g')
     from mend.scan(source, runnable_when => worker);
 $f$;
 

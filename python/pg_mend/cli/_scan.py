@@ -169,7 +169,7 @@ def _remarks(found: Row, limit: int) -> Iterator[Text]:
     if found["problem"]:
         yield plain(found["problem"], "red")
     yield from map(plain, found["notes"])
-    if found["watched_by"]:
+    if found["watched_by"] and not found["statement"]:
         yield plain(f"Already followed by queue {', '.join(found['watched_by'])}. See pg-mend status.")
     if found["statement"]:
         yield plain("To retry its failures:" if found["retry"] else "To watch it without writing to it:")
