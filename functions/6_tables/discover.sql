@@ -177,7 +177,8 @@ begin
             queue := watched_by[1];
             arguments := arguments || '{"retry": true}';
             notes := notes || format(
-                'Queue %s only observes it so far. Arguments that the statement does not name stay as they are.', queue);
+                'Queue %s only observes it so far. Arguments that the statement does not name stay as they are.',
+                queue);
         elsif is_observed and runnable_when is null and preset is null then
             notes := notes || 'It is only observed. To retry, scan it with runnable_when, the WHERE clause of your '
                 'worker''s query.'::text;

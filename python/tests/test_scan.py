@@ -50,6 +50,19 @@ def test_the_workers_condition_gives_the_one_statement_that_retries(db, conn):
     assert conn.execute("select retry from mend.watches").fetchall() == [(True,)]
 
 
+def test_a_table_can_be_observed_first_and_retried_later(db, conn):
+    conn.execute(JOBS + "; alter table jobs add sidekiq_jid text")
+    first = pg_mend(db, "scan")
+    assert re.search("one question.*sidekiq_jid .* from a broker", words(first))
+    statements = re.compile(r"^select mend.watch.*?;$", re.DOTALL | re.MULTILINE)
+    observing, retrying = statements.findall(first.stdout)
+    conn.execute(observing)
+    later = pg_mend(db, "scan", "jobs", "--runnable-when", "status = 'pending'")
+    assert statements.findall(later.stdout) == [retrying] and "Already followed" not in later.stdout
+    conn.execute(retrying)
+    assert conn.execute("select queue, retry from mend.watches").fetchall() == [("jobs", True)]
+
+
 def test_the_guess_follows_the_workers_recorded_query():
     with (
         server({"shared_preload_libraries": "pg_stat_statements"}) as cluster,
