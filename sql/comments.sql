@@ -539,7 +539,7 @@ _known_row: The rows with a failure that has been dealt with, by being counted o
     org: The organization, or empty for none.
     row_time: When the row says that it failed or began to run, if it does. A later time is another failure.
     seen_as: What has become of the row. known_rows.sql lists the values.
-    left_at: When it was found to be no longer failed.
+    left_at: When it was last seen failed, or when its task learned what became of it.
     signature: What the row said when it failed.
     was_inserted: The trigger saw it arrive already failed, as the rows of a reload do.
     spent_attempts: The attempts that its task had spent when the row left.
@@ -787,6 +787,7 @@ _signature: What a failed row says, in few bytes. See _signature_of.
     attempts: Its own count of attempts, if it has one.
     time_hash: A hash of the times at which it was made and run, if it has any.
     content_hash: A hash of the rest, without its key.
+    basis: A hash of the names and types of the columns behind the first three.
 
 _row_facts: The evidence on whether a listed row's failure is a new one.
     signature: What the row says. Null for a stuck row.
@@ -805,6 +806,7 @@ _listing: The failed rows that one read of a table found. The arrays run paralle
     is_first: The table is being registered, so every failure in it is an old one.
     is_baseline: No earlier read went by this definition of a failure and these column types.
     is_signed: Every row has its facts.
+    is_empty: It is a baseline, and the table has no rows at all.
     is_whole: These are all the failed rows, and not only the recent ones.
     is_filtered: A row policy may have hidden some.
     is_unique: No two rows can have one key.

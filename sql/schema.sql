@@ -1265,7 +1265,7 @@ create table mend._read_state (
     -- The types of the key and of the time of failure then. See _signature_of.
     column_types text,
     -- A digest of the columns that the stored signatures were made from.
-    signature_basis text,
+    signature_basis integer,
     -- The time zone of the session that registered the table.
     time_zone text not null default current_setting('timezone'),
     -- The table's times have no zone, and so may be UTC or local.
@@ -1311,7 +1311,7 @@ create table mend._known_row (
     is_stuck boolean not null default false,
     -- What has become of the row. known_rows.sql lists the values.
     seen_as text not null default 'failed',
-    -- When it was found to be no longer failed.
+    -- When it was last seen failed, or when its task learned what became of it.
     left_at timestamptz,
     -- What the row said when it failed.
     signature mend._signature,
@@ -1931,7 +1931,9 @@ create type mend._signature as (
     -- A hash of the times at which it was made and run, if it has any.
     time_hash bigint,
     -- A hash of the rest, without its key.
-    content_hash bigint
+    content_hash bigint,
+    -- A hash of the names and types of the columns behind the first three.
+    basis integer
 );
 
 -- The evidence on whether a listed row's failure is a new one.
@@ -1982,12 +1984,14 @@ create type mend._listing as (
     is_baseline boolean,
     -- Every row has its facts.
     is_signed boolean,
+    -- It is a baseline, and the table has no rows at all.
+    is_empty boolean,
     -- As in _read_state.
     files oid[],
     -- As in _read_state.
     column_types text,
     -- As in _read_state.
-    signature_basis text,
+    signature_basis integer,
     -- As in _read_state.
     has_local_times boolean,
     -- As in _read_state.

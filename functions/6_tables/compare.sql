@@ -16,7 +16,6 @@ as $$
 declare
     scopes constant text[] := mend._scopes('worker');
     q constant mend._queue := mend._table_queue(queue, scopes);
-    now constant timestamptz := mend.now();
     l mend._read_state;
     found_rows record;
 begin
@@ -68,7 +67,8 @@ begin
     if found_rows.absent is not null then
         -- After a change of key, the former keys cannot be looked up.
         update mend._known_row k
-        set seen_as = case when listing.is_baseline then 'missing' else 'absent' end, left_at = now
+        set seen_as = case when listing.is_baseline then 'missing' else 'absent' end,
+            left_at = coalesce(l.read_whole_at, l.looked_at)
         where k.ctid = any (array(
             select s.ctid from mend._known_row s
             where s.ctid = any (found_rows.absent) and mend._covers(scopes, nullif(s.org, ''), q.site)
@@ -84,6 +84,15 @@ begin
             return 'absent';
         end if;
     end if;
+
+    if listing.is_empty and exists (
+        select from mend._known_row k where k.queue_id = q.queue_id and k.seen_as in ('missing', 'lost')
+    ) then
+        -- The rows may be about to come back under other keys, so the read that finds them must be a baseline too.
+        listing.column_types := 'unknown';
+    elsif listing.is_baseline or not listing.files <@ l.files then
+        perform mend._doubt_missing_rows(q.queue_id);
+    end if;
     perform mend._save_read_state(l, listing);
     return null;
 end;
@@ -93,7 +102,8 @@ $$;
 -- parallel. Returns false, having changed nothing, if a row resembles one that is `absent` and this is not `is_final`.
 --
 -- A row with no entry may be a known row under a new key. So each is paired with at most one `twin`: the entry of a
--- vanished row that said exactly the same.
+-- vanished row that said exactly the same. Among rows that are all alike, that pairing is arbitrary, so `likeness` says
+-- what holds for all of their twins: they are `settled`, they are `lost`, or it is `mixed` or there are too few.
 create or replace function mend._sort_failures(
     q mend._queue, l mend._read_state, listing mend._listing, is_final boolean,
     keys text[], orgs text[], sites text[], row_times timestamptz[], all_facts mend._row_facts[]
@@ -107,7 +117,6 @@ declare
     has_entries constant boolean := exists (select from mend._known_row k where k.queue_id = q.queue_id);
     has_tasks constant boolean :=
         exists (select from mend._task t where t.queue_id = q.queue_id and t.closed_at is null);
-    is_resigned constant boolean := listing.signature_basis is distinct from l.signature_basis;
     is_first constant boolean := listing.is_first;
     is_baseline constant boolean := listing.is_baseline;
     is_unique constant boolean := listing.is_unique;
@@ -115,8 +124,8 @@ declare
 begin
     with rows as materialized (
         select u.*, k.entry, (u.facts).signature,
-            case when k.entry is not distinct from null or (k.entry).was_inserted
-                then concat((u.facts).signature, u.row_time) end as likeness
+            case when k.entry is not distinct from null or (k.entry).was_inserted and (k.entry).seen_as = 'failed'
+                then concat((u.facts).signature, u.row_time) end as says
         from (
             select unnest(keys) as key, unnest(orgs) as org, unnest(sites) as site, unnest(row_times) as row_time,
                 unnest(all_facts) as facts
@@ -125,17 +134,51 @@ begin
             select s as entry from mend._known_row s
             where has_entries and s.queue_id = q.queue_id and s.key = mend._indexable(u.key)
                 and (is_unique or s.org = coalesce(u.org, ''))
+                -- At a baseline the keys may have changed, so only an entry from the last read speaks for its key.
+                and (not is_baseline or s.seen_as = 'failed' and not s.was_inserted) is true
             order by s.seen_as = 'failed' desc, s.org = coalesce(u.org, '') desc
             limit 1
         ) k on true
     ),
     vanished as materialized (
-        select k.ctid as place, k as entry, concat(k.signature, k.row_time) as likeness
+        select k.ctid as place, k as entry, concat(k.signature, k.row_time) as says,
+            case
+                when k.seen_as = 'lost' then 'lost'
+                when has_tasks and (
+                    select mend._is_open(s.state) from mend._task s
+                    where s.task_id = mend._task_of_key(q.queue_id, nullif(k.org, ''), k.key)
+                ) then 'mixed'
+                -- Only a time or a change of key since the last read proves that it is the same row.
+                when k.row_time is not null or (k.signature).time_hash is not null
+                    or is_baseline and k.left_at >= last_read then 'settled'
+                else 'mixed'
+            end as likeness
         from mend._known_row k
         where k.queue_id = q.queue_id and k.seen_as in ('absent', 'missing', 'lost')
-            and (k.signature).content_hash in (select (r.signature).content_hash from rows r where r.likeness <> '')
-                is true
-            and (k.key in (select mend._indexable(r.key) collate "C" from rows r)) is false
+            and (k.signature).content_hash in (select (r.signature).content_hash from rows r where r.says <> '') is true
+            and (k.key in (select (r.entry).key from rows r where r.entry is distinct from null)) is false
+    ),
+    paired as materialized (
+        select r.*, v.place as twin_place, v.entry as twin,
+            case
+                when count(v.place) over alike = 0 then null
+                when count(r.key) over alike > count(v.place) over alike
+                    or min(v.likeness) over alike <> max(v.likeness) over alike then 'mixed'
+                else v.likeness
+            end as likeness
+        from (select x.*, row_number() over (partition by x.says) as n from rows x) r
+        full join (select x.*, row_number() over (partition by x.says) as n from vanished x) v
+            on v.says = r.says and v.n = r.n
+        window alike as (partition by coalesce(r.says, v.says))
+    ),
+    comeback as materialized (
+        select exists (
+            select from paired r
+            cross join lateral (select coalesce(r.entry, r.twin) as entry) e
+            where r.key is not null and (e.entry).seen_as in ('missing', 'lost') and r.likeness is distinct from 'mixed'
+                and (e.entry).row_time is not distinct from r.row_time
+                and mend._news(r.signature, (e.entry).signature) is distinct from 'run'
+        ) as are_back
     ),
     -- A retry_function may move a job to another table, from which it comes back under a new key.
     consumed as materialized (
@@ -146,28 +189,22 @@ begin
         order by 1, k.left_at desc
     ),
     aged as materialized (
-        select r.key, r.org, r.site, r.row_time, r.signature, r.entry, v.place as twin_place, v.entry as twin,
+        select r.key, r.org, r.site, r.row_time, r.signature, r.entry, r.twin_place, r.twin,
             case when r.entry is not distinct from null then c.spent_attempts end as attempts_elsewhere,
             case when l.wants_backfill and not (r.facts).is_stuck and t.state is distinct from 'running' then 'backfill'
             else mend._age_of_failure(
                 is_first, is_baseline, l, r.facts, r.row_time, mend._time_of_failure(l, r.row_time, last_read, now),
-                r.entry, v.entry, t.state,
-                not is_resigned and mend._says_more(r.signature, (r.entry).signature), w.stuck_after)
+                r.entry, r.likeness, t.state, mend._news(r.signature, (r.entry).signature), w.stuck_after,
+                (select are_back from comeback))
             end as age
-        from (select x.*, row_number() over (partition by x.likeness) as n from rows x) r
-        full join (select x.*, row_number() over (partition by x.likeness) as n from vanished x) v
-            on v.likeness = r.likeness and v.n = r.n
+        from paired r
         full join consumed c on c.content_hash = (r.signature).content_hash
         left join lateral (
             select s.state from mend._task s
-            where has_tasks and mend._is_open(s.state) and s.task_id = case
-                when v.entry is distinct from null and r.entry is not distinct from null
-                    then mend._task_of_key(q.queue_id, nullif((v.entry).org, ''), (v.entry).key)
-                else mend._task_of_key(q.queue_id, r.org, r.key)
-            end
+            where has_tasks and mend._is_open(s.state) and s.task_id = mend._task_of_key(q.queue_id, r.org, r.key)
             offset 0
         ) t on true
-        -- With r.key alone, the planner would make the joins one-sided, and might nest them.
+        -- With r.key alone, the planner would make the join one-sided, and might nest it.
         where coalesce(r.key is not null, false)
     ),
     readiness as materialized (
@@ -188,7 +225,7 @@ begin
         from aged a
         cross join lateral (
             select x.entry, (x.entry).seen_as = 'lost' and (x.entry).row_time is not distinct from a.row_time
-                and not mend._says_more(a.signature, (x.entry).signature) as was_lost
+                and mend._news(a.signature, (x.entry).signature) is distinct from 'run' as was_lost
             from (select coalesce(a.entry, a.twin) as entry) x
         ) e
         where a.age <> 'old' and (select is_ready from readiness)
@@ -196,7 +233,8 @@ begin
                 select s.key, coalesce(s.org, '') from mend._pending_failure s where s.queue_id = q.queue_id)) is false
     )
     select
-        (select is_ready from readiness), array_agg(a.twin_place) filter (where a.twin_place is not null) as twins,
+        (select is_ready from readiness), (select are_back from comeback) as are_back,
+        array_agg(a.twin_place) filter (where a.twin_place is not null) as twins,
         array_agg(a.key) filter (where a.age = 'old') as keys,
         array_agg(coalesce(nullif((a.entry).org, ''), a.org)) filter (where a.age = 'old') as orgs,
         array_agg(a.row_time) filter (where a.age = 'old') as row_times,
@@ -211,6 +249,7 @@ begin
         update mend._known_row k set signature = null where k.ctid = any (sorted.twins);
         perform mend._remember_rows(q.queue_id, sorted.keys, sorted.orgs, sorted.row_times, sorted.signatures)
         where sorted.keys is not null;
+        perform mend._doubt_missing_rows(q.queue_id) where sorted.are_back;
         update mend._task t set note = null
         where t.task_id = any (array(
             select s.task_id from mend._task s where s.task_id = any (sorted.returned) and s.state = 'dead'
@@ -223,12 +262,13 @@ $$;
 -- Whether a failed or stuck row shows a failure that is `new`, `old` or `uncertain`.
 --
 -- `row_time` is the time that the row gives, and `failed_at` is that time in the writer's zone, or null if the zone is
--- unknown. `entry` is what was known under the row's key, and `twin` is a vanished row that said the same under
--- another. `task_state` is that of the open task of the row, or of a twin that stands in for its entry.
+-- unknown. `entry` is what was known under the row's key, and `news` is what the row says beyond that. `likeness`
+-- is null unless a vanished row said the same under another key. `task_state` is that of the row's open task.
+-- `are_back` says that this read finds rows again which had been out of sight.
 create or replace function mend._age_of_failure(
     is_first boolean, is_baseline boolean, l mend._read_state, facts mend._row_facts, row_time timestamptz,
-    failed_at timestamptz, entry mend._known_row, twin mend._known_row, task_state text, says_more boolean,
-    stuck_after interval
+    failed_at timestamptz, entry mend._known_row, likeness text, task_state text, news text,
+    stuck_after interval, are_back boolean
 )
 returns text
 language sql stable as $$
@@ -241,66 +281,73 @@ language sql stable as $$
             else 'new'
         end
 
+        -- The row may be known under another key. If it has a task as well, the trigger saw it inserted.
+        when likeness = 'settled' and task_state is null then 'old'
+        when likeness = 'lost' then case when task_state is null then 'new' else 'old' end
+        when likeness is not null then 'uncertain'
+
+        when task_state = 'running' and (entry.key is not null or not is_first) then 'new'
+        when entry.seen_as = 'lost' and news is distinct from 'run' and row_time is not distinct from entry.row_time
+            then 'new'
+        -- The row may have been out of sight with those that are back, so only its own time can tell when it failed.
+        when are_back and not is_baseline and (failed_at is null or l.has_local_times) and task_state is null and (
+            entry.key is null or entry.seen_as in ('active', 'done', 'consumed') or news = 'run'
+            or row_time is distinct from entry.row_time
+        ) then 'uncertain'
+
         -- The row is known under its key.
-        when entry.key is not null and twin.key is null then case
-            when task_state = 'running' then 'new'
+        when entry.key is not null then case
             when row_time > entry.row_time or num_nonnulls(row_time, entry.row_time) = 1 then case
                 -- A baseline may have changed how every row gives its time.
-                when is_baseline and entry.seen_as = 'failed' and (failed_at >= l.looked_at) is not true
-                    then case when says_more and task_state is null then 'uncertain' else 'old' end
-                when facts.copies > 1 then 'uncertain'
+                when is_baseline and (failed_at >= l.looked_at) is not true
+                    then case when news is not null and task_state is null then 'uncertain' else 'old' end
+                when facts.copies > 1 or failed_at < l.began_at - interval '5 minutes' then 'uncertain'
                 else 'new'
             end
-            when entry.seen_as in ('active', 'lost') then 'new'
-            when entry.seen_as in ('done', 'consumed', 'missing') and says_more then 'new'
+            when entry.seen_as = 'lost' or entry.seen_as = 'missing' and news = 'run' then 'new'
+            -- It was not failed for a while. If it is now as it was before, it was restored or has failed alike.
+            when entry.seen_as in ('active', 'done', 'consumed') then case
+                when row_time < entry.row_time then 'uncertain'
+                when news is not null then 'new'
+                when row_time is not null or facts.is_in_new_file then 'uncertain'
+                when entry.seen_as <> 'active' and (facts.signature).time_hash is not null then 'uncertain'
+                else 'new'
+            end
             -- It may have been run again between two reads, or only edited. A retry that is on its way covers both.
-            when says_more or row_time < entry.row_time
+            when news is not null or row_time < entry.row_time
                 then case when task_state <> 'dead' and facts.copies = 1 then 'old' else 'uncertain' end
-            -- It succeeded, and now says exactly what it did before: a restore, or the same failure again.
-            when entry.seen_as in ('done', 'consumed') then case
-                when row_time is not null or (facts.signature).time_hash is not null or facts.is_in_new_file
-                    then 'uncertain'
-                else 'new'
-            end
             else 'old'
-        end
-
-        -- The row is known under another key. Only a time or a change of key proves that it is the same row.
-        when twin.key is not null then case
-            when twin.seen_as = 'lost' then case when entry.key is null then 'new' else 'old' end
-            when task_state is null and (
-                row_time is not null or (facts.signature).time_hash is not null or is_baseline
-            ) then 'old'
-            else 'uncertain'
         end
 
         -- The row is not known.
         when is_first or is_baseline and failed_at < l.began_at then 'old'
         -- A time may be rounded down, or be that at which a transaction began.
         when failed_at < l.began_at - interval '5 minutes' then 'old'
-        when task_state = 'running' then 'new'
         -- No earlier read went by this definition of a failure, so being unknown does not make the row new.
-        when is_baseline and (failed_at >= l.looked_at) is not true then case
-            when facts.is_rewritten is false then 'old'
+        when is_baseline and (failed_at >= l.looked_at and not l.has_local_times) is not true then case
+            when facts.is_rewritten is false and facts.is_in_new_file is not true then 'old'
             when facts.is_rewritten is null and l.definition is null and row_time is null then 'old'
             else 'uncertain'
         end
         when facts.copies > 1 then 'uncertain'
-        when failed_at is not null then 'new'
-        when row_time < l.began_at then 'uncertain'
         -- It was written before the last read, in a partition that has only now been attached.
-        when facts.is_in_new_file and not facts.is_rewritten then 'uncertain'
+        when facts.is_in_new_file and not facts.is_rewritten
+            and (failed_at >= l.began_at and not l.has_local_times) is not true then 'uncertain'
+        when failed_at is null and row_time < l.began_at then 'uncertain'
         else 'new'
     end;
 $$;
 
--- Whether a row's signature tells of a failure that its `former` one did not. An error that was erased does not.
-create or replace function mend._says_more(present mend._signature, former mend._signature) returns boolean
+-- What a row's signature says that its `former` one did not: that the job has had another `run`, only another `error`,
+-- or nothing. An error that was erased is no news.
+create or replace function mend._news(present mend._signature, former mend._signature) returns text
 language sql immutable as $$
-    select coalesce(former.content_hash is not null and (
-        present.error_hash is not null and present.error_hash is distinct from former.error_hash
-        or present.time_hash is not null and present.time_hash is distinct from former.time_hash
-        or present.attempts > former.attempts), false);
+    select case
+        when present.attempts > former.attempts then 'run'
+        when (present.basis = former.basis) is not true then null
+        when present.time_hash is not null and present.time_hash is distinct from former.time_hash then 'run'
+        when present.error_hash is not null and present.error_hash is distinct from former.error_hash then 'error'
+    end;
 $$;
 
 -- Records how far a read got.

@@ -178,7 +178,7 @@ $$;
 --   replaces   Cancel the task first, because that is the dead letter of a deleted row with the same key.
 --   later      Leave it pending, because another transaction has the task locked.
 --
--- `failing_since` is the earliest that a row with no time of its own can have failed, from which its max_age counts.
+-- `failing_since` is the earliest that a row with no sure time can have failed. Its max_age counts from then.
 create or replace function mend._dispositions(
     q mend._queue, ids bigint[], given mend._row_details[], stuck_after interval
 )
@@ -196,7 +196,12 @@ begin
     select
         case
             when mend._is_open((latest.task).state) and locked.task is not distinct from null then 'later'
-            when s.is_insert and k.seen_as <> 'active' and (reported.failure).seq is null then 'unread'
+            when s.is_insert and k.seen_as <> 'active' and (reported.failure).seq is null then case
+                -- No read has seen what the row said before, so none could tell.
+                when k.seen_as in ('failed', 'missing') and k.signature is not distinct from null
+                    and locked.task is not distinct from null then 'uncertain'
+                else 'unread'
+            end
             when k.seen_as = 'missing' and (locked.task).state = 'dead' then 'replaces'
             when s.origin = 'backfill'
                 then case when (latest.task).state not in ('succeeded', 'cancelled') then 'known' else 'counts' end
@@ -209,7 +214,12 @@ begin
             -- A person closed the task before the outcome of its last try had been seen.
             when s.origin = 'read' and (latest.task).closed_at >= least(s.failed_at, s.since)
                 and ((latest.task).state in ('resolved', 'wontfix') or (latest.task).stop_reason = 'cancelled')
-                and ((latest.task).awaited_since is not null or (reported.failure).seq is not null) then 'known'
+                and ((latest.task).awaited_since is not null or (reported.failure).seq is not null) then case
+                    when s.failed_at <= (latest.task).closed_at or (reported.failure).seq is not null
+                        or (latest.task).stop_reason is distinct from 'stale' then 'known'
+                    -- They closed a dead letter that had expired while its row ran, and it may have failed only since.
+                    else 'uncertain'
+                end
             when s.origin = 'uncertain' and (locked.task).state is distinct from 'dead' then 'uncertain'
             else 'counts'
         end,
@@ -217,7 +227,13 @@ begin
         -- An application may leave the time of an earlier failure in the row, so a failure is dated no earlier than the
         -- requeue.
         greatest(coalesce(s.failed_at, now), (locked.task).awaited_since),
-        case when s.failed_at is null then s.since end, s.signature, s.spent_attempts, s.is_insert, s.is_superseded,
+        case
+            when s.failed_at is null then s.since
+            -- The longer the poller was away, the more zones fit. None is over 14 hours ahead of UTC.
+            when l.has_local_times and s.origin <> 'capture' and (s.details).is_stuck is not true
+                then least(s.failed_at, greatest(s.since, (s.details).row_time - interval '14 hours'))
+        end,
+        s.signature, s.spent_attempts, s.is_insert, s.is_superseded,
         (locked.task).awaited_since is not null and (s.details).is_stuck is not true
     from (
         select distinct on (x.key collate "C", x.org)

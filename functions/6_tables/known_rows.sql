@@ -65,13 +65,32 @@ language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
 begin
-    insert into mend._known_row (queue_id, key, org, seen_as, left_at, spent_attempts, failing_since)
+    insert into mend._known_row as k (queue_id, key, org, seen_as, left_at, spent_attempts, failing_since)
     select t.queue_id, mend._indexable(t.key), coalesce(t.org, ''), new_seen_as, now, t.attempt, t.failing_since
     from mend._task t
     where t.task_id = any (ids)
     on conflict (queue_id, key, org) do update
-    set seen_as = new_seen_as, left_at = now, is_stuck = false, spent_attempts = excluded.spent_attempts,
-        failing_since = excluded.failing_since;
+    set seen_as = new_seen_as, is_stuck = false, spent_attempts = excluded.spent_attempts,
+        failing_since = excluded.failing_since,
+        left_at = case when k.seen_as = 'missing' and new_seen_as in ('missing', 'lost') then k.left_at else now end;
+end;
+$$;
+
+-- Has missing rows looked up again, when there is a sign that they may be back. One that is back and queued would
+-- otherwise pass for the old failure when it next fails. A row with a time or a count of attempts shows that by itself.
+create or replace function mend._doubt_missing_rows(queue bigint) returns void
+language plpgsql as $$
+begin
+    update mend._known_row k set seen_as = 'absent'
+    where k.ctid = any (array(
+        select s.ctid from mend._known_row s
+        where s.queue_id = queue and s.seen_as = 'missing' and s.row_time is null and (s.signature).attempts is null
+            and (s.key in (
+                select mend._indexable(p.key) collate "C" from mend._pending_failure p where p.queue_id = queue
+            )) is false
+        order by s.left_at desc
+        limit 1000
+        for update skip locked));
 end;
 $$;
 
@@ -106,13 +125,12 @@ as $$
 declare
     scopes constant text[] := mend._scopes('worker');
     q constant mend._queue := mend._table_queue(queue, scopes);
-    has_trigger constant boolean := exists (select from mend._source s where s.queue_id = q.queue_id and s.capture);
 begin
     update mend._known_row k
     set seen_as = case
-        -- The trigger may have made the entry after the listing was read. Otherwise the row has just failed again.
-        when finding = 'failed' and has_trigger then 'failed'
-        when finding in ('failed', 'moved_on') then 'active'
+        -- A reload may have brought the row back since the listing, so the next read must compare what it says.
+        when finding = 'failed' then 'failed'
+        when finding = 'moved_on' then 'active'
         when finding = 'done' then 'done'
         else 'missing'
     end

@@ -3,7 +3,8 @@
 -- compare.sql tells a new failure from an old one by those.
 
 -- Lists the keys of a table's failed and stuck rows. If `since` is given, rows that failed before it are left out.
--- `is_first` says that the table is being registered, so that every failure in it is an old one.
+-- `is_first` says that the table is being registered. If it has never been read, every failure in it is an old one.
+-- Otherwise it is attached again, perhaps after a time with no trigger, and this read is a baseline.
 --
 -- In a table of this server, the rows that may have changed are those with a recent xmin, and those in a file that the
 -- last read did not see, as after a TRUNCATE or an ATTACH PARTITION. A view or a shard gives no such sign, so its rows
@@ -26,14 +27,14 @@ declare
     failed_rows text;
 begin
     listing.is_whole := since is null;
-    listing.is_first := is_first;
+    listing.is_first := is_first and l.definition is null;
     listing.is_filtered := row_security_active(t.relation);
     listing.is_unique := t.is_unique;
     listing.has_local_times := t.has_local_times;
     listing.definition := mend._definition(t);
     listing.column_types := signature.column_types;
     listing.signature_basis := signature.basis;
-    listing.is_baseline := listing.definition is distinct from l.definition
+    listing.is_baseline := is_first or listing.definition is distinct from l.definition
         or coalesce(listing.column_types <> l.column_types, false);
     listing.horizon := pg_snapshot_xmin(pg_current_snapshot());
 
@@ -64,7 +65,8 @@ begin
             select key, org, min(site) as site, max(row_time) as row_time, row(
                 row(
                     bit_xor(((facts).signature).error_hash), sum(((facts).signature).attempts),
-                    bit_xor(((facts).signature).time_hash), bit_xor(((facts).signature).content_hash)),
+                    bit_xor(((facts).signature).time_hash), bit_xor(((facts).signature).content_hash),
+                    min(((facts).signature).basis)),
                 false, bool_or((facts).is_rewritten), bool_or((facts).is_in_new_file), count(*)
             )::mend._row_facts as facts
             from (%s offset 0) r
@@ -93,6 +95,10 @@ begin
         listing.keyless_rows
     using w.org_from is not null, w.site_from is not null, num_nonnulls(w.failed_since, w.stuck_after) > 0;
 
+    if listing.is_baseline and not listing.is_first and listing.keys is null then
+        execute format('select not exists (select from %s)', t.relation) into listing.is_empty;
+    end if;
+
     listing.rows_read := mend._rows_scanned(tables, scanned_before);
     if listing.rows_read > 50000 + 5 * coalesce(cardinality(listing.keys), 0) then
         listing.advice := mend._index_for(t);
@@ -106,14 +112,15 @@ $$;
 --
 --   error_hash    The columns that hold the error.
 --   attempts      The application's count of attempts, if a column is named like one.
---   time_hash     The times of the job's own life, such as created_at or finished_at. Any other time, such as
---                 updated_at or archived_at, changes when a person edits the row, and is left out.
+--   time_hash     The times of the job's own life, such as created_at, finished_at or the one that marks it as failed.
+--                 Any other time, such as updated_at or archived_at, changes when a person edits the row.
 --   content_hash  The rest, but for the columns of unique indexes, so that it survives a change of key.
 --
--- Signatures can be compared only if they have the same `basis`. Keys and row times can be compared only if they have
--- the same `column_types`.
+--   basis         Which columns the first three were made from, since a migration may change that.
+--
+-- Keys and row times can be compared only if they have the same `column_types`.
 create or replace function mend._signature_of(
-    t mend._table, out expression text, out basis text, out column_types text
+    t mend._table, out expression text, out basis integer, out column_types text
 )
 language plpgsql stable as $$
 declare
@@ -129,13 +136,13 @@ begin
         format(
             $sql$row(
                 hashtextextended(nullif(concat(null, %s), ''), 0), %s,
-                hashtextextended(nullif(concat_ws(',', null, %s), ''), 0), hashtextextended(concat_ws(',', '', %s), 0)
-            )::mend._signature$sql$,
+                hashtextextended(nullif(concat_ws(',', null, %s), ''), 0), hashtextextended(concat_ws(',', '', %s), 0),
+            $sql$,
             coalesce(string_agg(c.name, ', ') filter (where c.role = 'error'), 'null'),
             coalesce(min(c.name) filter (where c.role = 'attempts'), 'null'),
             coalesce(string_agg(c.name, ', ') filter (where c.role = 'time'), 'null'),
             coalesce(string_agg(c.name, ', ') filter (where c.role = 'content'), 'null')),
-        md5(concat(string_agg(c.name || c.type, ',') filter (where c.role in ('error', 'attempts', 'time')))),
+        hashtext(concat(string_agg(c.name || c.type, ',') filter (where c.role in ('error', 'attempts', 'time')))),
         concat(string_agg(c.type::text, ',') filter (where c.is_compared))
     into expression, basis, column_types
     from (
@@ -146,8 +153,10 @@ begin
                 when a.attname::text = any (key_names) then null
                 when a.atttypid in ('timestamptz'::regtype, 'timestamp'::regtype) then case
                     when a.attname::text ~* 'creat|insert|queued|start|finish|complet|fail|attempt|process|ended|error'
+                        or strpos(lower(replace(w.failed_when, '"', '')), lower(a.attname) || ' is not null') > 0
                         then 'time' end
-                when a.attname::text = any (error_names) or a.attname::text ~* 'error|exception' then 'error'
+                when a.attname::text = any (error_names) then 'error'
+                when coalesce(error_names, '{}') = '{}' and a.attname::text ~* 'error|exception' then 'error'
                 when a.attnum = any (unique_columns) then null
                 when a.atttypid in ('smallint'::regtype, 'integer'::regtype, 'bigint'::regtype)
                     and a.attname::text ~* '^(num_?)?(attempt|retry|try|attempts|retries|tries)(_?count)?$'
@@ -161,6 +170,7 @@ begin
         -- concat_ws takes 100 arguments at most.
         limit 95
     ) c;
+    expression := expression || basis || ')::mend._signature';
 end;
 $$;
 

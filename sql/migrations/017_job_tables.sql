@@ -2,7 +2,9 @@
 
 alter table mend._watch add column runnable_when text, add column unknown_when text;
 
-create type mend._signature as (error_hash bigint, attempts bigint, time_hash bigint, content_hash bigint);
+create type mend._signature as (
+    error_hash bigint, attempts bigint, time_hash bigint, content_hash bigint, basis integer
+);
 create type mend._row_facts as (
     signature mend._signature, is_stuck boolean, is_rewritten boolean, is_in_new_file boolean, copies integer
 );
@@ -29,7 +31,7 @@ drop column storage,
 add column horizon xid8,
 add column files oid[],
 add column column_types text,
-add column signature_basis text,
+add column signature_basis integer,
 add column time_zone text not null default current_setting('timezone'),
 add column has_local_times boolean not null default false,
 add column shared_keys bigint,
@@ -77,9 +79,10 @@ add attribute facts mend._row_facts[],
 add attribute is_first boolean,
 add attribute is_baseline boolean,
 add attribute is_signed boolean,
+add attribute is_empty boolean,
 add attribute files oid[],
 add attribute column_types text,
-add attribute signature_basis text,
+add attribute signature_basis integer,
 add attribute has_local_times boolean,
 add attribute shared_keys bigint;
 
