@@ -82,7 +82,14 @@ MEANT = {
     "_task_pkey": {"_stalled_poller"},
     # _stalled_workers reads the alarms that are over a day away.
     "_task_alarm": {"_abandon_runs", "_affordable", "_finish_run", "_stalled_workers"},
-    "_task_due": {"_check_in", "_prune_orphans", "_rows_to_review", "_save_steps", "_select_tasks"},
+    "_task_due": {
+        "_check_in",
+        "_prune_orphans",
+        "_rows_to_review",
+        "_save_steps",
+        "_select_tasks",
+        "_sort_failures",
+    },
     # _last_success and _count_concurrent_tasks read a bounded number of recently closed tasks.
     "_task_closed": {"_adopt", "_prune_orphans", "_last_success", "_count_concurrent_tasks"},
 }
@@ -96,6 +103,7 @@ SELDOM = {
     "_free_slots",
     "_health_alerts",
     "_idle_items",
+    "_init_read_state",
     "_overdue_work",
     "_require_same_rows",
     "_save_source",

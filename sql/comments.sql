@@ -513,6 +513,7 @@ _read_state: How far the reads of a watched or attached table have got. A poll l
     keyless_rows: How many of them cannot be followed, since their key is empty or has a null in it.
     rows_read: How many rows the last read went through.
     horizon: Every transaction before this one had ended when the last whole read began.
+    first_horizon: The transaction that first registered the table.
     files: The files that held the table's rows then. A TRUNCATE or a new partition shows as another file.
     column_types: The types of the key and of the time of failure then. See _signature_of.
     signature_basis: A digest of the columns that the stored signatures were made from.

@@ -1260,6 +1260,8 @@ create table mend._read_state (
     advice text,
     -- Every transaction before this one had ended when the last whole read began.
     horizon xid8,
+    -- The transaction that first registered the table.
+    first_horizon xid8,
     -- The files that held the table's rows then. A TRUNCATE or a new partition shows as another file.
     files oid[],
     -- The types of the key and of the time of failure then. See _signature_of.

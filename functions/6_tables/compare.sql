@@ -117,6 +117,8 @@ declare
     has_entries constant boolean := exists (select from mend._known_row k where k.queue_id = q.queue_id);
     has_tasks constant boolean :=
         exists (select from mend._task t where t.queue_id = q.queue_id and t.closed_at is null);
+    -- A column such as updated_at moves at any edit, so it does not say which failure a row shows.
+    is_edit_time constant boolean := coalesce(w.failed_since ~* 'updat|modif', false);
     is_first constant boolean := listing.is_first;
     is_baseline constant boolean := listing.is_baseline;
     is_unique constant boolean := listing.is_unique;
@@ -125,7 +127,7 @@ begin
     with rows as materialized (
         select u.*, k.entry, (u.facts).signature,
             case when k.entry is not distinct from null or (k.entry).was_inserted and (k.entry).seen_as = 'failed'
-                then concat((u.facts).signature, u.row_time) end as says
+                then concat((u.facts).signature, case when not is_edit_time then u.row_time end) end as says
         from (
             select unnest(keys) as key, unnest(orgs) as org, unnest(sites) as site, unnest(row_times) as row_time,
                 unnest(all_facts) as facts
@@ -141,7 +143,8 @@ begin
         ) k on true
     ),
     vanished as materialized (
-        select k.ctid as place, k as entry, concat(k.signature, k.row_time) as says,
+        select k.ctid as place, k as entry,
+            concat(k.signature, case when not is_edit_time then k.row_time end) as says,
             case
                 when k.seen_as = 'lost' then 'lost'
                 when has_tasks and (
@@ -149,7 +152,7 @@ begin
                     where s.task_id = mend._task_of_key(q.queue_id, nullif(k.org, ''), k.key)
                 ) then 'mixed'
                 -- Only a time or a change of key since the last read proves that it is the same row.
-                when k.row_time is not null or (k.signature).time_hash is not null
+                when k.row_time is not null and not is_edit_time or (k.signature).time_hash is not null
                     or is_baseline and k.left_at >= last_read then 'settled'
                 else 'mixed'
             end as likeness
@@ -195,7 +198,7 @@ begin
             else mend._age_of_failure(
                 is_first, is_baseline, l, r.facts, r.row_time, mend._time_of_failure(l, r.row_time, last_read, now),
                 r.entry, r.likeness, t.state, mend._news(r.signature, (r.entry).signature), w.stuck_after,
-                (select are_back from comeback))
+                (select are_back from comeback), is_edit_time)
             end as age
         from paired r
         full join consumed c on c.content_hash = (r.signature).content_hash
@@ -264,11 +267,12 @@ $$;
 -- `row_time` is the time that the row gives, and `failed_at` is that time in the writer's zone, or null if the zone is
 -- unknown. `entry` is what was known under the row's key, and `news` is what the row says beyond that. `likeness`
 -- is null unless a vanished row said the same under another key. `task_state` is that of the row's open task.
--- `are_back` says that this read finds rows again which had been out of sight.
+-- `are_back` says that this read finds rows again which had been out of sight, and `is_edit_time` that any
+-- edit of a row moves its time.
 create or replace function mend._age_of_failure(
     is_first boolean, is_baseline boolean, l mend._read_state, facts mend._row_facts, row_time timestamptz,
     failed_at timestamptz, entry mend._known_row, likeness text, task_state text, news text,
-    stuck_after interval, are_back boolean
+    stuck_after interval, are_back boolean, is_edit_time boolean
 )
 returns text
 language sql stable as $$
@@ -297,6 +301,14 @@ language sql stable as $$
 
         -- The row is known under its key.
         when entry.key is not null then case
+            -- Nothing but its time says that it has run again. An edit explains that, if its attempts are as they were.
+            when is_edit_time and row_time > entry.row_time and news is null and entry.seen_as in ('failed', 'missing')
+                then case
+                    when task_state <> 'dead' then 'old'
+                    when (facts.signature).attempts = (entry.signature).attempts
+                        and (facts.signature).content_hash <> (entry.signature).content_hash then 'old'
+                    else 'uncertain'
+                end
             when row_time > entry.row_time or num_nonnulls(row_time, entry.row_time) = 1 then case
                 -- A baseline may have changed how every row gives its time.
                 when is_baseline and (failed_at >= l.looked_at) is not true
@@ -305,11 +317,16 @@ language sql stable as $$
                 else 'new'
             end
             when entry.seen_as = 'lost' or entry.seen_as = 'missing' and news = 'run' then 'new'
+            -- Nothing is known of what it said before it vanished.
+            when entry.seen_as = 'missing' and entry.signature is not distinct from null and row_time is null
+                then 'uncertain'
             -- It was not failed for a while. If it is now as it was before, it was restored or has failed alike.
             when entry.seen_as in ('active', 'done', 'consumed') then case
                 when row_time < entry.row_time then 'uncertain'
                 when news is not null then 'new'
                 when row_time is not null or facts.is_in_new_file then 'uncertain'
+                -- It had no task when it left, and has not counted another attempt, so it may only have been set aside.
+                when entry.spent_attempts is null and (facts.signature).attempts is not null then 'uncertain'
                 when entry.seen_as <> 'active' and (facts.signature).time_hash is not null then 'uncertain'
                 else 'new'
             end

@@ -7,7 +7,7 @@
 --   active    It was queued or running again, so its next failure is a new one.
 --   done      It succeeded.
 --   missing   It was deleted, detached, hidden or cancelled.
---   lost      It vanished while its task waited for a retry.
+--   lost      It vanished or left the queue while its task was open, and is followed again if it comes back.
 --   consumed  It vanished after it was requeued, which may or may not have been a success.
 --
 -- docs/CONTRIBUTING.md explains the planner idioms.

@@ -40,9 +40,13 @@ begin
 
     if mend._is_local(t.relation) and has_table_privilege(t.relation, 'select') then
         listing.files := array(select f from unnest(tables) r, pg_relation_filenode(r) f where f is not null);
-        -- A migration may load old failures in the transaction that registers the table.
-        is_rewritten := format('age(xmin) <= age(%L::xid)', l.horizon::xid)
-            || case when listing.is_baseline then format(' and xmin <> %L::xid', l.read_xact::xid) else '' end;
+        -- Under another definition, a failure from any time since the first registration may have been missed.
+        is_rewritten := format('age(xmin) <= age(%L::xid)', case
+            when listing.definition <> l.definition then l.first_horizon else l.horizon end::xid)
+            -- A migration may load old failures in the transaction that registers the table.
+            || case when listing.is_baseline then
+                format(' and xmin <> %L::xid and xmin <> %L::xid', l.read_xact::xid, l.first_horizon::xid)
+            else '' end;
         is_in_new_file := format(
             'tableoid = any (%L::oid[])',
             array(select r::oid from unnest(tables) r where pg_relation_filenode(r) <> all (l.files)));

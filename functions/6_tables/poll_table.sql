@@ -25,6 +25,7 @@ begin
     perform set_config('search_path', coalesce((t.watch).search_path, own_path), true);
     case phase
         when 'register' then
+            perform mend._remember_outsiders(t);
             perform from mend._read_table(mend._table_of(t), null, null, is_registering => true);
             perform mend._inspect_table(mend._table_of(t));
         when 'check' then
@@ -88,6 +89,24 @@ begin
         raise warning 'queue %: %', quote_literal(t.queue), problem using hint = advice;
         return query select format('drifted: %s: %s', t.queue, problem), 0::bigint;
     end if;
+end;
+$$;
+
+-- At a table's first registration, remembers the failed rows that its only_when or cancelled_when leave out. One that
+-- enters the queue later is then known for an old failure.
+create or replace function mend._remember_outsiders(t mend._table) returns void
+language plpgsql as $$
+begin
+    if (t.read_state).definition is null and not (t.read_state).wants_backfill and (t.source).key_column is null
+        and num_nonnulls((t.watch).only_when, (t.watch).cancelled_when) > 0
+    then
+        t.watch := jsonb_populate_record(
+            t.watch, '{"only_when": null, "cancelled_when": null, "stuck_after": null}');
+        perform mend._compare(t.queue, mend._list_failed(mend._table_of(t), null, true, true), is_final => true);
+    end if;
+exception when data_exception then
+    -- The other expressions need not work on a row that is outside the queue.
+    return;
 end;
 $$;
 

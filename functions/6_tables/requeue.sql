@@ -290,7 +290,7 @@ begin
         when 'cancelled', 'reassigned' then
             action := 'closed_as_cancelled';
             tasks := cardinality(ids)::bigint;
-            perform mend._note_rows(ids, case finding when 'cancelled' then 'missing' else 'active' end);
+            perform mend._note_rows(ids, case finding when 'cancelled' then 'lost' else 'active' end);
             perform mend._close(ids, 'cancelled', 'Its row was cancelled, or left this queue.');
         when 'gone_as_cancelled', 'gone_as_done', 'gone_as_lost', 'gone_as_resolved' then
             return query select * from mend._lose_rows(q, ids, replace(finding, 'gone_as_', ''));

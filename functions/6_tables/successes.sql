@@ -49,7 +49,7 @@ begin
                 select row_number() over () as place, r.*, hashtextextended(r.key, 0) as hash
                 from (
                     select %2$s as key, %3$s as org, %4$s as site, %5$s as kind, %6$s as is_done, %7$s as is_failed
-                    from %1$s where %8$s and (%6$s or %7$s) order by %9$s limit $1
+                    from %1$s where %8$s and (%10$L or %6$s or %7$s) order by %9$s limit $1
                 ) r
             ),
             -- Behind the last count's oldest row are rows that it did not reach, which may have been done long ago. A
@@ -80,7 +80,9 @@ begin
             $sql$,
             t.relation, t.key, t.org, mend._name_from(w.site_from), mend._name_from(w.kind_from),
             mend._expression(w.done_when, 'boolean'), t.is_failed, mend._expression(w.only_when, 'boolean', 'true'),
-            mend._latest_first(t))
+            mend._latest_first(t),
+            -- A shard that is asked only for finished rows may sort them all, so there the waiting ones are read too.
+            not mend._is_local(t.relation))
         into done_keys, successes, success_keys, trailing_keys using window_rows, (t.read_state).done_keys;
     end if;
     if w.deleted_means = 'done' and w.org_from is null then

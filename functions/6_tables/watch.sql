@@ -308,10 +308,11 @@ begin
         and exists (select from mend._read_state l where l.queue_id = q.queue_id and l.held_since is not null);
 
     insert into mend._read_state as l (
-        queue_id, wants_backfill, began_at, looked_at, read_xact, horizon, is_retry_status_assumed, is_proven)
+        queue_id, wants_backfill, began_at, looked_at, read_xact, horizon, first_horizon, is_retry_status_assumed,
+        is_proven)
     values (
         q.queue_id, backfill is true, mend.now(), mend.now(), pg_current_xact_id(),
-        pg_snapshot_xmin(pg_current_snapshot()), assumes_status is true,
+        pg_snapshot_xmin(pg_current_snapshot()), pg_current_xact_id(), assumes_status is true,
         -- The queue may have passed its trial before it was detached.
         exists (
             select from mend._task t

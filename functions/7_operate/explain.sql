@@ -99,7 +99,7 @@ as $$
         from mend._read_state as l
         inner join mend._task as t on l.queue_id = t.queue_id
         where l.queue_id = q.queue_id and l.held_since is not null and t.closed_at is null and t.state = 'waiting'
-            and t.run_at <= mend.now() and mend._covers(mend._scopes('viewer'), t.org, t.site)
+            and t.run_at <= (select mend.now()) and mend._covers(mend._scopes('viewer'), t.org, t.site)
         group by t.org, t.site
     ) as h
     order by q.name asc, h.tasks desc, h.kind asc, h.name asc, h.org asc, h.site asc, h.step asc;

@@ -29,6 +29,7 @@ add column is_superseded boolean not null default false;
 alter table mend._read_state
 drop column storage,
 add column horizon xid8,
+add column first_horizon xid8,
 add column files oid[],
 add column column_types text,
 add column signature_basis integer,
@@ -50,6 +51,7 @@ add column held_since timestamptz;
 update mend._read_state as l
 set
     horizon = l.read_xact,
+    first_horizon = l.read_xact,
     is_retry_status_assumed = exists (
         select from mend._source as s where s.queue_id = l.queue_id and lower(s.retry_status) = 'pending'
     ),
