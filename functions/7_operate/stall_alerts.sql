@@ -1,0 +1,92 @@
+-- Raises the alerts of stalls. `_notice_stalls` compares a queue's present stalls (stalls.sql) with the table `_stall`,
+-- which holds those already alerted on, so each raises one alert when it begins and one when it ends. `poll` enters at
+-- `_seek_stalls`, and `check_poller` covers the stall that a poll cannot report, its own absence.
+
+create or replace function mend.check_poller() returns boolean
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+begin
+    if '' = any (mend._require_scopes('worker')) then
+        perform mend._notice_stalls(mend._alerts_queue());
+    end if;
+    return not exists (select from mend._stalled_poller() s where s.cause = 'poller');
+end;
+$$;
+
+comment on function mend.check_poller is
+'Whether `poll` has run in the last five minutes. A dead poller cannot report itself, so call this from whatever '
+'delivers the alerts: for a worker of all orgs it raises one `stalled` alert for each absence. Role: worker.';
+
+-- The poller's maintenance job: checks the queues that lie wholly within its scopes for stalls, and returns how many
+-- began or ended. A queue is checked about once a minute, and at every poll while it has a stall.
+create or replace function mend._seek_stalls(scopes text[], only_queue bigint) returns integer
+language plpgsql as $$
+declare
+    now constant timestamptz := mend.now();
+    is_due boolean := true;
+begin
+    if only_queue is null then
+        update mend._poller p set stalls_sought_at = now
+        where (p.login, p.job) = (
+            select s.login, s.job from mend._poller s
+            where s.login = session_user and s.job = 'poll'
+                and coalesce(s.stalls_sought_at not between now - interval '50 seconds' and now, true)
+            for update skip locked);
+        is_due := found;
+    end if;
+
+    perform mend._prune_no_progress(scopes) where is_due and only_queue is null;
+    return (
+        select coalesce(sum(mend._notice_stalls(q)), 0)::integer from mend._queue q
+        where coalesce(q.queue_id = only_queue, true) and mend._covers(scopes, q.org, q.site)
+            and (is_due or q.queue_id in (select s.queue_id from mend._stall s)));
+end;
+$$;
+
+-- Raises an alert for each of a queue's stalls that is new, and another for each that is over. Returns how many.
+create or replace function mend._notice_stalls(q mend._queue) returns integer
+language plpgsql as $$
+declare
+    stalls constant mend._stall_report[] := array(select s from mend._stalls(q, array['']) s);
+    s mend._stall_report;
+    known mend._stall;
+    total integer := 0;
+begin
+    -- NOT IN is hashed, and there can be a stall for each org.
+    for s in
+        select * from unnest(stalls) u
+        where (coalesce(u.org, ''), u.cause) not in (
+            select coalesce(k.org, ''), k.cause from mend._stall k where k.queue_id = q.queue_id)
+    loop
+        insert into mend._stall (queue_id, org, cause, noticed_at) values (q.queue_id, s.org, s.cause, mend.now())
+        on conflict do nothing
+        returning * into known;
+        continue when not found;
+        perform mend._alert(
+            case when s.cause = 'pause' then 'pause_reminder' else 'stalled' end, q, s.org, q.site, null,
+            mend._stall_in_words(s),
+            jsonb_strip_nulls(jsonb_build_object('cause', s.cause, 'since', s.since, 'task_id', s.task_id)));
+        total := total + 1;
+    end loop;
+
+    for known in
+        delete from mend._stall k
+        where k.queue_id = q.queue_id
+            and (coalesce(k.org, ''), k.cause) not in (select coalesce(u.org, ''), u.cause from unnest(stalls) u)
+        returning *
+    loop
+        -- Whoever ends a pause knows of it.
+        perform mend._alert(
+            'stall_cleared', q, known.org, q.site, null,
+            format(
+                'The stall (%s) is over, %s after its alert',
+                known.cause, mend._in_words(mend.now() - known.noticed_at)),
+            jsonb_build_object('cause', known.cause))
+        where known.cause <> 'pause';
+        total := total + 1;
+    end loop;
+    return total;
+end;
+$$;
