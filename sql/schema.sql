@@ -688,7 +688,7 @@ create table mend._escalation (
 );
 
 -- Stalls that have raised an alert and have not ended.
--- Written by 7_operate/queue_actions.sql, 7_operate/stalls.sql.
+-- Written by 7_operate/queue_actions.sql, 7_operate/stall_alerts.sql.
 create table mend._stall (
     -- A primary key, since the natural one holds nulls.
     stall_id bigint not null generated always as identity,
@@ -887,7 +887,7 @@ create sequence mend._tick;
 
 -- An outage, from the opening of a breaker until its slow start is over. A closed breaker has no row unless it is
 -- forced.
--- Written by 5_engine/breaker_calls.sql, 5_engine/breakers.sql, 5_engine/circuits.sql.
+-- Written by 5_engine/breaker_alerts.sql, 5_engine/breaker_calls.sql, 5_engine/breakers.sql, 5_engine/circuits.sql.
 create table mend._circuit (
     -- The outage. The next one gets a new id.
     circuit_id bigint not null generated always as identity,
@@ -1595,7 +1595,7 @@ create index _audit_of_incident on mend._audit (incident_id) where incident_id i
 -- =====================================================================================================================
 
 -- When each login last called `poll` or `work`.
--- Written by 5_engine/pollers.sql, 7_operate/poll.sql, 7_operate/stalls.sql.
+-- Written by 5_engine/pollers.sql, 7_operate/poll.sql, 7_operate/stall_alerts.sql.
 create table mend._poller (
     -- The login.
     login text not null,

@@ -218,21 +218,6 @@ begin
 end;
 $$;
 
--- The circuit of exactly this breaker, org, site and step, or null.
-create or replace function mend._circuit_of(breaker bigint, for_org text, for_site text, for_step text)
-returns mend._circuit
-language plpgsql stable as $$
-declare
-    circuit record;
-begin
-    -- There is nearly always no circuit, so the row is read as one value, which is cheaper to set up.
-    select c as whole into circuit from mend._circuit c
-    where (c.breaker_id, coalesce(c.org, ''), coalesce(c.site, ''), coalesce(c.step, ''))
-        = (breaker, coalesce(for_org, ''), coalesce(for_site, ''), coalesce(for_step, ''));
-    return circuit.whole;
-end;
-$$;
-
 -- Whether a circuit has credit for all the due and blocked tasks behind it, so that it holds nothing back. A credit of
 -- 1,000 is taken to be enough without counting.
 create or replace function mend._is_caught_up(id bigint) returns boolean

@@ -27,7 +27,7 @@ AREAS = {
     "Breakers and retry budgets": ["breakers", "retry_budgets"],
     "Limits": ["limits"],
     "Incidents": ["incident_views", "escalation"],
-    "Alerts and stalls": ["alerts", "stalls"],
+    "Alerts and stalls": ["alerts", "stall_alerts"],
     "Causes and advice": ["causes", "advise"],
     "An operator's calls": ["task_actions", "redrive", "auto_redrive", "queue_actions", "uninstall"],
     "SQL handlers": ["handlers"],
