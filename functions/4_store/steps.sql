@@ -35,6 +35,14 @@ begin
 end;
 $$;
 
+-- When a task last made progress, or null if it has made none. Progress is a step saved or the task closed.
+create or replace function mend._progressed_at(t mend._task) returns timestamptz
+language plpgsql stable as $$
+begin
+    return greatest(t.closed_at, (select max(c.saved_at) from mend._checkpoint c where c.task_id = t.task_id));
+end;
+$$;
+
 -- Records the step that a locked task is in. `gated_as` is the name under which breakers and limits count the step, or
 -- null for none. A null `name` keeps `begun_step` as it is.
 create or replace function mend._enter_step(id bigint, name text, gated_as text) returns void
