@@ -124,3 +124,19 @@ begin
     order by coalesce(s.auto_redriven_at, s.opened_at);
 end;
 $$;
+
+-- What an automatic redrive will do next for an incident, in words for a page. Null if it will do nothing.
+create or replace function mend._next_auto_redrive(i mend._incident) returns text
+language plpgsql as $$
+begin
+    return (
+        select 'a canary is redriven every ' || mend._in_words(min(a.every))
+        from unnest(mend._enclosing(i.org, i.site)) o (scope)
+        cross join lateral (
+            select * from mend._auto_redrive x where x.queue_id = i.queue_id and x.scope = o.scope offset 0
+        ) a
+        where exists (
+            select from (select s from mend._tasks_in(i.incident_id) s limit 20) t
+            where mend._is_revivable(t.s, a.within)));
+end;
+$$;
