@@ -63,7 +63,7 @@ $$;
 -- The first time zone that a piece of SQL names, as a literal, or null.
 create or replace function mend._zone_in(code text) returns text
 language sql immutable as $$
-    select substring(code from '(?i)(?:at time zone|timezone *[(]) *(''[^'']+'')');
+    select substring(code from '(?ix)(?: at[ ]time[ ]zone | timezone[ ]*[(] ) [ ]* (''[^'']+'')');
 $$;
 
 -- Whether a piece of SQL asks for the present time.
