@@ -88,7 +88,7 @@ comment on function mend.claim_alerts is
 create or replace function mend.alert_severity(kind text) returns text
 language sql immutable as $$
     select case
-        when kind in ('breaker_closed', 'stall_cleared') then 'success'
+        when kind in ('incident_closed', 'breaker_closed', 'stall_cleared') then 'success'
         when kind = 'pause_reminder' then 'info'
         else 'failure'
     end;
@@ -97,6 +97,31 @@ $$;
 comment on function mend.alert_severity is
 'How to present an alert or message of this `kind`: `success` for an all-clear, `info` for a reminder, and `failure` '
 'for any other. Only a `failure` should wake someone.';
+
+create or replace function mend.page_key(task_id bigint) returns text
+language plpgsql stable
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set jit = off
+as $$
+declare
+    t mend._task;
+    i mend._incident;
+begin
+    select * into t from mend._task s where s.task_id = page_key.task_id;
+    perform mend._authorize('worker', 'task ' || coalesce(task_id::text, 'NULL'), found, t.org, t.site);
+    select * into i from mend._incident s where s.incident_id = mend._incident_of_alert(t.payload);
+    return case when t.queue_id = 0 then left(encode(sha256(convert_to(case
+        when i.incident_id is not null then jsonb_build_array('incident', i.queue_id, i.fingerprint, i.step)
+        when t.payload ? 'breaker' then jsonb_build_array('breaker', t.payload -> 'breaker', t.payload -> 'step')
+        when t.payload ? 'cause' then jsonb_build_array('stall', t.payload -> 'queue', t.payload -> 'cause')
+        else jsonb_build_array('alert', t.task_id)
+    end::text, 'UTF8')), 'hex'), 32) end;
+end;
+$$;
+
+comment on function mend.page_key is
+'The identity of an alert''s page, for a paging service. The pages of one cause share it, and so does their all-clear. '
+'Null for a task that is no alert. Role: worker.';
 
 -- Claims due alerts, and at once completes those that need no delivery: their incident has closed, or their reader has
 -- already been paged about the cause. Returns the rest. If that leaves none it claims again, so that an empty result
@@ -200,7 +225,6 @@ declare
     t mend._task;
     whole record;
     escalation record;
-    retried_every interval;
     doubts record;
 begin
     select * into i from mend._incident s where s.incident_id = id;
@@ -217,11 +241,6 @@ begin
     from mend._same_cause(id) s
     where s.incident_id = id or all_orgs and (i.target <> 'owner' or s.owner is not distinct from i.owner);
     escalation := mend._escalation_for(i.queue_id, i.org, i.site);
-    select min(a.every) into retried_every from unnest(mend._enclosing(i.org, i.site)) o (scope)
-    cross join lateral (
-        select * from mend._auto_redrive x where x.queue_id = i.queue_id and x.scope = o.scope offset 0
-    ) a
-    where mend._is_revivable(t, a.within);
 
     select count(distinct d.task_id) as tasks, min(d.task_id) as task_id into doubts from mend._doubts_in(id) d;
 
@@ -246,8 +265,7 @@ begin
                 when t.stop_reason = 'in_doubt' then 'nothing, until someone checks it and resolves'
                 when t.stop_reason in ('observed', 'row_deleted')
                     then 'nothing, until someone runs the job again in the job system, or resolves'
-                when retried_every is not null then 'a canary is redriven every ' || mend._in_words(retried_every)
-                else 'no more tries until someone redrives'
+                else coalesce(mend._next_auto_redrive(i), 'no more tries until someone redrives')
             end, '.',
             ' Unless acknowledged, it goes to '
                 || escalation.targets[mend._next_target_position(i, escalation.targets)] || ' in '

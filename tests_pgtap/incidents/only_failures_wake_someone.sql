@@ -5,7 +5,8 @@ select no_plan();
 select is(mend.alert_severity(kind), severity, format('%L is %s', kind, severity))
 from (
     values
-    ('breaker_closed', 'success'), ('stall_cleared', 'success'), ('pause_reminder', 'info'),
+    ('incident_closed', 'success'), ('breaker_closed', 'success'), ('stall_cleared', 'success'),
+    ('pause_reminder', 'info'),
     ('incident', 'failure'), ('digest', 'failure'), ('a kind of the user''s', 'failure'), (null, 'failure')
 ) as expected (kind, severity);
 

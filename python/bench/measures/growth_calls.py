@@ -196,6 +196,7 @@ CALLS = [
     _f("claim_alerts()", before="select mend.report_failure('plain', 'new', 'HTTP 409 new')"),
     _f("claim_alerts(10000)", ALL, "after escalations", f"{_later('5 hours')}; select mend.{_POLL}"),
     _f("check_poller()"),
+    _f("page_key(<dead>)"),
     _f("alert_severity('incident')"),
     _f("advise()", ALL),
     _f("advise('empty')", case="one queue"),
