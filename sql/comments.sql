@@ -58,6 +58,8 @@ _task: A unit of work, from start to finish. _violations lists its legal changes
     awaited_since: When its row was requeued, until that try fails.
     due_since: While it is blocked, when it came due.
     undos: An object from a step's name to how often it has been undone, which changes its idempotency key.
+    is_credited: This attempt has saved a step that counted as its success in a slow start. Means nothing unless
+        probing is set.
 _task_pkey: Finds a task by its id.
 _task_due: Claims. One scan finds due retries and expired leases. Tasks with no run_at come last.
 _task_alarm: The watchdog's search for ended leases, deadlines and max_age. The expression is that of _alarm_at.
@@ -126,6 +128,7 @@ _checkpoint: The steps that are done, and how far their undos have got.
     payload: The payload that the step ran with, if the task's own has been replaced since.
     has_timed_out: It is a wait_for whose signal never came.
 _checkpoint_to_undo: The view compensations, which reads only steps that have an undo.
+_checkpoint_saved: Finds a queue's latest steps, which show that its backlog is no stall.
 
 _doubt: Steps that were begun, and whose outcome nobody has reported. A checkpoint deletes the row.
     step: The step's name.
@@ -350,7 +353,8 @@ _call_count: Recent calls, for breakers and retry budgets. Each backend has rows
     failures: Calls that failed.
     retries: Retries that were started, for a retry budget.
     success_tick: The value of _tick at the last success, or 0.
-    failure_ticks: The values of _tick at the failures since, the latest first and 1,000 at most.
+    failure_ticks: The values of _tick at the failures since, the latest first. It keeps 1,000, or the breaker's
+        failures if that is more.
 _counter_id: Numbers breakers, retry budgets and limits. The first two share _call_count, so their ids must differ.
 _tick: Puts the calls of all backends in one order, so that failures in a row can be counted.
 
@@ -411,6 +415,8 @@ _limit: A rate or concurrency limit's settings. Queues that give the same name s
     concurrency: How many tasks may run at once. Null for any number.
     rate: How many may start in any period. Null for any number.
     period: The time that rate is for.
+    needs_recount: It was set since the last poll, so a claim that was then uncommitted may have taken no slot.
+_limit_to_recount: Finds those limits.
 
 _limit_binding: Puts a queue, or one of its steps, under a limit. Its key holds nulls, as in _policy.
     step: The step, or null for the start of each task.
@@ -441,6 +447,7 @@ _wait_list_of_gate: Finds a gate's lists, to join one or to wake them.
 _blocked_task: The tasks in each wait list. An entry whose task has moved on is dropped when it is reached.
     wait_list_id: The list.
     due_since: When the task came due. The longest due leaves first.
+_blocked_task_of_task: Finds the entries of a task that is being deleted.
 
 # Watched and attached tables
 
@@ -732,6 +739,7 @@ _call: One use of a dependency, for breakers and retry budgets to count.
     probing: The circuit that let it through, if any.
     retry_after, follows_unknown: As in _circuit_event.
     is_superseded: The failure was seen late, and a later call has already succeeded.
+    is_credited: As in _task.
 
 _gate: One gate, as it stands before some task.
     kind: pause, circuit, limit or budget.

@@ -29,8 +29,8 @@
 -- has no foreign key, which would cost more than the insert, so a poll deletes the tasks of a dropped queue. Each write
 -- opens every index of the table, so what finds only some tasks is in side tables.
 -- Written by 4_store/delete.sql, 4_store/details.sql, 4_store/insert.sql, 4_store/leases.sql, 4_store/outcomes.sql,
--- 4_store/steps.sql, 5_engine/circuits.sql, 5_engine/close.sql, 5_engine/compensation.sql, 5_engine/spending.sql,
--- 6_tables/compare.sql, 6_tables/requeue.sql, 6_tasks/steps.sql, 6_tasks/waits.sql.
+-- 4_store/steps.sql, 5_engine/circuits.sql, 5_engine/close.sql, 5_engine/compensation.sql, 5_engine/progress.sql,
+-- 5_engine/spending.sql, 6_tables/compare.sql, 6_tables/requeue.sql, 6_tasks/steps.sql, 6_tasks/waits.sql.
 create table mend._task (
     task_id bigint not null generated always as identity,
     queue_id bigint not null,
@@ -111,6 +111,8 @@ create table mend._task (
     due_since timestamptz,
     -- An object from a step's name to how often it has been undone, which changes its idempotency key.
     undos jsonb,
+    -- This attempt has saved a step that counted as its success in a slow start. Means nothing unless probing is set.
+    is_credited boolean,
     -- Finds a task by its id.
     primary key (task_id)
 );
@@ -282,6 +284,9 @@ create table mend._checkpoint (
 
 -- The view compensations, which reads only steps that have an undo.
 create index _checkpoint_to_undo on mend._checkpoint (task_id) where undo is not null;
+
+-- Finds a queue's latest steps, which show that its backlog is no stall.
+create index _checkpoint_saved on mend._checkpoint (queue_id, saved_at);
 
 -- Steps that were begun, and whose outcome nobody has reported. A checkpoint deletes the row.
 -- Written by 4_store/delete.sql, 4_store/details.sql, 4_store/outcomes.sql, 4_store/steps.sql,
@@ -874,7 +879,8 @@ create unlogged table mend._call_count (
     retries bigint not null default 0,
     -- The value of _tick at the last success, or 0.
     success_tick bigint not null default 0,
-    -- The values of _tick at the failures since, the latest first and 1,000 at most.
+    -- The values of _tick at the failures since, the latest first. It keeps 1,000, or the breaker's failures if that is
+    -- more.
     failure_ticks bigint[] not null default '{}',
     primary key (counter_id, partition_key, bucket, backend)
 ) with (fillfactor=10);
@@ -998,7 +1004,7 @@ create table mend._retry_budget (
 );
 
 -- A rate or concurrency limit's settings. Queues that give the same name share one.
--- Written by 5_engine/limits.sql.
+-- Written by 5_engine/limit_recount.sql, 5_engine/limits.sql.
 create table mend._limit (
     -- The limit.
     limit_id bigint not null default nextval('mend._counter_id'),
@@ -1015,9 +1021,14 @@ create table mend._limit (
     rate integer,
     -- The time that rate is for.
     period interval not null default '00:00:01',
+    -- It was set since the last poll, so a claim that was then uncommitted may have taken no slot.
+    needs_recount boolean not null default true,
     primary key (limit_id),
     unique (name, scope)
 );
+
+-- Finds those limits.
+create index _limit_to_recount on mend._limit (limit_id) where needs_recount;
 
 -- Puts a queue, or one of its steps, under a limit. Its key holds nulls, as in _policy.
 -- Written by 5_engine/limits.sql.
@@ -1040,7 +1051,7 @@ alter table mend._limit_binding replica identity full;
 create index _limit_binding_of_limit on mend._limit_binding (limit_id, queue_id, scope);
 
 -- What is using a limit. Whoever starts work under it locks this row, which keeps the count exact.
--- Written by 5_engine/gates.sql, 5_engine/limits.sql.
+-- Written by 5_engine/gates.sql, 5_engine/limit_recount.sql, 5_engine/limit_usage.sql.
 create table mend._limit_usage (
     -- The limit.
     limit_id bigint not null,
@@ -1057,7 +1068,7 @@ create table mend._limit_usage (
 );
 
 -- When the recent starts under a rate limit were made.
--- Written by 5_engine/limits.sql.
+-- Written by 5_engine/limit_recount.sql, 5_engine/limit_usage.sql.
 create table mend._limit_start (
     -- The limit.
     limit_id bigint not null,
@@ -1073,7 +1084,7 @@ create table mend._limit_start (
 
 -- A list of due tasks that one gate has turned away, kept where claims need not step over them. A gate can have
 -- several, so that nobody waits for the lock on one.
--- Written by 3_settings/settings.sql, 5_engine/admit.sql, 5_engine/gates.sql.
+-- Written by 3_settings/settings.sql, 5_engine/admit.sql, 5_engine/gate_maintenance.sql.
 create table mend._wait_list (
     -- The list.
     wait_list_id bigint not null generated always as identity,
@@ -1093,7 +1104,7 @@ create index _wait_list_due on mend._wait_list (queue_id, check_at);
 create index _wait_list_of_gate on mend._wait_list (((gate).id), ((gate).part));
 
 -- The tasks in each wait list. An entry whose task has moved on is dropped when it is reached.
--- Written by 4_store/leases.sql, 7_operate/queue_actions.sql.
+-- Written by 4_store/delete.sql, 4_store/leases.sql, 7_operate/queue_actions.sql.
 create table mend._blocked_task (
     -- The list.
     wait_list_id bigint not null,
@@ -1102,6 +1113,9 @@ create table mend._blocked_task (
     task_id bigint not null,
     primary key (wait_list_id, due_since, task_id)
 );
+
+-- Finds the entries of a task that is being deleted.
+create index _blocked_task_of_task on mend._blocked_task (task_id);
 
 -- =====================================================================================================================
 -- Watched and attached tables
@@ -1799,7 +1813,9 @@ create type mend._call as (
     -- As in _circuit_event.
     follows_unknown boolean,
     -- The failure was seen late, and a later call has already succeeded.
-    is_superseded boolean
+    is_superseded boolean,
+    -- As in _task.
+    is_credited boolean
 );
 
 -- One gate, as it stands before some task.

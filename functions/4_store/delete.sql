@@ -26,6 +26,10 @@ begin
     delete from mend._wait w where w.task_id = any (ids);
     delete from mend._signal s where s.task_id = any (ids);
     delete from mend._crash_suspect s where s.task_id = any (ids);
+    -- A claim that has locked such an entry is deleting it.
+    delete from mend._blocked_task p
+    where p.ctid = any (array(
+        select s.ctid from mend._blocked_task s where s.task_id = any (ids) for update skip locked));
 end;
 $$;
 

@@ -11,15 +11,15 @@ declare
     c record;
 begin
     for c in
-        select u.org, u.site, u.step, u.class, u.probing, u.follows_unknown, u.is_superseded,
+        select u.org, u.site, u.step, u.class, u.probing, u.follows_unknown, u.is_superseded, u.is_credited,
             max(u.retry_after) as retry_after, count(*) as n
         from unnest(calls) with ordinality u
-        group by u.org, u.site, u.step, u.class, u.probing, u.follows_unknown, u.is_superseded
+        group by u.org, u.site, u.step, u.class, u.probing, u.follows_unknown, u.is_superseded, u.is_credited
         order by min(u.ordinality)
     loop
         perform mend._count_call(
             q, c.org, c.site, c.step, c.class, c.probing, c.n::integer, false, c.retry_after, c.follows_unknown,
-            c.is_superseded);
+            c.is_superseded, c.is_credited);
     end loop;
 end;
 $$;
@@ -42,7 +42,7 @@ $$;
 -- Counts `n` identical calls toward the breakers and retry budgets that cover them. A null `class` is a success.
 -- `probing` is the circuit that admitted the task, if any, and `follows_unknown` says that the task's previous failure
 -- was `unknown`. `steps_only` is for a checkpoint, which only a breaker that is bound to the step or divided by step
--- counts.
+-- counts. `is_credited` is for a success whose attempt has already earned its credit in a slow start, by saving a step.
 create or replace function mend._count_call(
     q mend._queue,
     for_org text,
@@ -54,12 +54,14 @@ create or replace function mend._count_call(
     steps_only boolean default false,
     retry_after interval default null,
     follows_unknown boolean default false,
-    is_superseded boolean default false
+    is_superseded boolean default false,
+    is_credited boolean default false
 ) returns void
 language plpgsql as $$
 declare
-    c constant mend._call :=
-        row(for_org, for_site, for_step, class, probing, retry_after, follows_unknown, is_superseded)::mend._call;
+    c constant mend._call := row(
+        for_org, for_site, for_step, class, probing, retry_after, follows_unknown, is_superseded, is_credited
+    )::mend._call;
     b mend._breaker;
 begin
     -- With at most one breaker and one retry budget for all its tasks, the queue's row has their ids.
@@ -174,7 +176,7 @@ begin
         update mend._call_count t
         set failures = t.failures + n,
             failure_ticks = case when c.is_superseded then t.failure_ticks
-                else (array_fill(nextval('mend._tick'), array[n]) || t.failure_ticks)[1:1000] end
+                else (array_fill(nextval('mend._tick'), array[n]) || t.failure_ticks)[1:greatest(b.failures, 1000)] end
         where (t.counter_id, t.partition_key, t.bucket, t.backend)
             = (b.breaker_id, for_partition, mend._bucket(b.sample_window, now), pg_backend_pid());
         exit when found;

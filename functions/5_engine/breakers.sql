@@ -86,7 +86,7 @@ $$;
 comment on function mend.set_breaker is
 'Puts a queue, or one step, behind a circuit breaker. It opens after `failures` (5) in a row, or '
 '`failure_rate` (0.5) of at least `min_calls` (20) in `sample_window` (1 minute). After `open_for` (1 '
-'minute) it admits `probes` (1), and each success then admits more; none of those spends an attempt. With '
+'minute) it admits `probes` (1), and each that saves a step or succeeds admits more; none spends an attempt. With '
 '`per` `org`, `site` or `step`, each has a circuit of its own; `queue` gives a watched table one for all '
 'its kinds of job. Queues and steps that give the same `name` share a breaker; the name defaults to '
 '`queue` or `queue/step`. Role: admin.';

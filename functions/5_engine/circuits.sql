@@ -46,6 +46,7 @@ $$;
 create or replace function mend._pass_circuit(id bigint, ids bigint[], starting bigint[]) returns void
 language plpgsql as $$
 declare
+    now constant timestamptz := mend.now();
     c mend._circuit;
     earned integer;
 begin
@@ -59,20 +60,25 @@ begin
         c.probe_ids := mend._live_probes(
             c, (select b.open_for from mend._breaker b where b.breaker_id = c.breaker_id), starting
         ) || ids[earned + 1:];
-        c.probed_at := mend.now();
+        c.probed_at := now;
         c.probes_sent := c.probes_sent + 1;
     end if;
+    -- A cycle that has passed with no start, as in a pause, begins now. Otherwise the next claim would find it over, and
+    -- let a second cycle's tasks follow these at once.
+    if c.cycle_starts = 0 and now >= c.cycle_at + c.cycle then
+        c.cycle_at := now;
+    end if;
     update mend._circuit s
-    set credit = s.credit - earned, cycle_starts = s.cycle_starts + cardinality(ids),
+    set credit = s.credit - earned, cycle_starts = s.cycle_starts + cardinality(ids), cycle_at = c.cycle_at,
         probe_ids = c.probe_ids, probed_at = c.probed_at, probes_sent = c.probes_sent
     where s.circuit_id = id;
-    update mend._task t set probing = id where t.task_id = any (ids);
+    update mend._task t set probing = id, is_credited = false where t.task_id = any (ids);
 end;
 $$;
 
--- The probes of a circuit that are still running, or are among the `starting` tasks that are about to. A probe slot is
--- derived from its task's state, so it cannot leak. A requeued row of a table has no lease, so it keeps its slot for
--- `open_for`.
+-- The probes whose answers a circuit is waiting for, with those among the `starting` tasks that are about to run. A
+-- probe slot is derived from its task's state, so it cannot leak. A probe that stays silent loses its slot to another:
+-- a requeued row after `open_for`, and a leased task after that or five minutes, however long its lease is kept.
 create or replace function mend._live_probes(c mend._circuit, open_for interval, starting bigint[]) returns bigint[]
 language plpgsql as $$
 declare
@@ -81,8 +87,10 @@ begin
     return array(
         select t.task_id from mend._task t
         where t.task_id = any (c.probe_ids) and (t.task_id = any (starting) or (
-            t.probing is not null and t.state = 'running'
-            and case when t.token is null then c.probed_at + open_for else t.run_at end > now))
+            t.probing is not null and t.state = 'running' and t.is_credited is not true and now < case
+                when t.token is null then c.probed_at + open_for
+                else least(t.run_at, c.probed_at + greatest(open_for, '5 minutes'))
+            end))
     );
 end;
 $$;
@@ -99,7 +107,7 @@ declare
 begin
     -- A call that the circuit did not admit is ignored, with three exceptions. It succeeded after probe_at, it failed
     -- (other than permanently) after probe_at while there is credit, or it carries a Retry-After.
-    if circuit.forced is not null or c.probing is null and c.retry_after is null and (
+    if circuit.forced is not null or c.is_credited or c.probing is null and c.retry_after is null and (
         circuit.probe_at > now or c.class is not null and (circuit.credit = 0 or c.class = 'permanent')
     ) then
         return;

@@ -54,7 +54,10 @@ begin
     end if;
     if q.has_breakers or q.has_retry_budgets then
         perform mend._count_calls(q, array(
-            select row(t.org, t.site, t.step, null, t.probing, null, t.class = 'unknown', null)::mend._call
+            select row(
+                t.org, t.site, t.step, null, t.probing, null, t.class = 'unknown', null,
+                t.probing is not null and t.is_credited
+            )::mend._call
             from mend._task t where t.task_id = any (ids)));
     end if;
     perform mend._close(ids, 'succeeded', null, results);

@@ -128,7 +128,7 @@ begin
                 case when r.is_own then 'permanent' else r.class end,
                 case when task.origin is distinct from 'lease' then task.probing end,
                 case when r.class = 'rate_limited' then task.retry_after end, task.class = 'unknown',
-                (r.report).is_superseded
+                (r.report).is_superseded, null
             )::mend._call;
         end if;
     end loop;

@@ -1,8 +1,8 @@
 -- Finds the gates that apply to a task, and asks them how many tasks may start. A gate is anything that can keep a due
 -- task from starting, which means a pause, a breaker's circuit, a limit or a retry budget. Callers take three steps in
 -- one transaction: mend._gates lists the gates, mend._capacity locks them and returns the smallest capacity, and
--- mend._pass_gates counts the tasks that start. The rules of each kind of gate are in circuits.sql, limits.sql and
--- retry_budgets.sql. For `offset 0` and the like, see "Planner idioms" in docs/CONTRIBUTING.md.
+-- mend._pass_gates counts the tasks that start. The rules of each kind of gate are in circuits.sql, limit_usage.sql
+-- and retry_budgets.sql. For `offset 0` and the like, see "Planner idioms" in docs/CONTRIBUTING.md.
 
 -- The gates that apply to a task of this org and site. `steps` lists the places to check, where '' is the task's start
 -- and must come first. Pauses and retry budgets apply only at the start, and a breaker or limit applies there or at a
@@ -269,32 +269,5 @@ begin
     end if;
     return not exists (select from mend._circuit c where c.breaker_id > 0)
         and not exists (select from mend._wait_list l where l.queue_id = q.queue_id);
-end;
-$$;
-
--- The poller's maintenance of gates. Ends the outages that are over, and returns how many.
---
--- It also repairs what a race between a claim and a change of settings can leave behind. One case is a wait list whose
--- check_at is far off although its gate is gone. The other is a queue whose has_gates disagrees with whether it has
--- wait lists.
-create or replace function mend._process_gates(scopes text[], only_queue bigint) returns integer
-language plpgsql as $$
-declare
-    now constant timestamptz := mend.now();
-begin
-    -- Only circuits are looked up. The list of any other gate is made due regardless, which costs one extra check.
-    update mend._wait_list l set check_at = now
-    where l.wait_list_id = any (array(
-        select s.wait_list_id from mend._queue q
-        join mend._wait_list s on s.queue_id = any (array[q.queue_id]) and s.check_at > now + interval '1 hour'
-        where not q.is_paused and ((s.gate).kind <> 'circuit'
-            or not exists (select from mend._circuit c where c.circuit_id = (s.gate).id offset 0))
-        for update of s skip locked));
-
-    perform mend._refresh_queue(q) from mend._queue q
-    where coalesce(q.queue_id = only_queue, true) and mend._overlaps(scopes, q.org, q.site)
-        and not (q.is_gated or q.has_limits)
-        and q.has_gates <> exists (select from mend._wait_list l where l.queue_id = q.queue_id offset 0);
-    return mend._process_circuits(scopes, only_queue);
 end;
 $$;

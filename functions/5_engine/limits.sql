@@ -1,9 +1,7 @@
--- Concurrency and rate limits: the public functions that set them, and the counting that enforces them. A row of
--- mend._limit has the figures, and each row of mend._limit_binding puts a queue or a step under it. mend._limit_usage
--- has a row for each part of a limit (the whole or, with `per`, one org, site or step), which claims lock so that the
--- count is exact. A finished task does not give its slot back, because the slots in use are derived from the tasks'
--- states, and so none can leak. gates.sql enters through mend._limit_capacity and mend._pass_limit. For `offset 0` and
--- the like, see "Planner idioms" in docs/CONTRIBUTING.md.
+-- The public functions and the view that set and show concurrency and rate limits. A row of mend._limit has the
+-- figures, and each row of mend._limit_binding puts a queue or a step under it. limit_usage.sql does the counting that
+-- enforces them, and limit_recount.sql adds the work that began before a limit was set. For `offset 0` and the like,
+-- see "Planner idioms" in docs/CONTRIBUTING.md.
 
 create or replace function mend.set_limit(
     queue text,
@@ -34,6 +32,8 @@ declare
     is_shared constant boolean :=
         name is not null and org is null and site is null and '' = any (mend._scopes('admin'));
     l mend._limit;
+    changed mend._limit;
+    was_bound boolean;
     affected bigint[];
 begin
     perform
@@ -60,16 +60,20 @@ begin
     select s.* into strict l from mend._limit s where s.name = l.name and s.scope = mend._scope_key(l.org, l.site);
 
     perform mend._upsert('mend._limit', jsonb_build_object('limit_id', l.limit_id), changes, reset);
+    select * into changed from mend._limit s where s.limit_id = l.limit_id;
     perform mend._require(
-        num_nonnulls(s.concurrency, s.rate) > 0, 'concurrency', null::text, 'given, or rate, or both')
-    from mend._limit s where s.limit_id = l.limit_id;
+        num_nonnulls(changed.concurrency, changed.rate) > 0, 'concurrency', null::text, 'given, or rate, or both');
+    was_bound := exists (
+        select from mend._limit_binding g
+        where g.queue_id = q.queue_id and g.scope = mend._scope_key(scope.org, scope.site)
+            and (g.step, g.limit_id) is not distinct from (set_limit.step, l.limit_id));
     perform mend._upsert('mend._limit_binding', jsonb_build_object(
         'queue_id', q.queue_id, 'org', scope.org, 'site', scope.site, 'step', step, 'limit_id', l.limit_id),
         '{}', null);
     -- The other queues that share the limit are affected only if its row has changed.
     affected := q.queue_id || array(
         select distinct g.queue_id from mend._limit_binding g
-        where g.limit_id = l.limit_id and (select s::text from mend._limit s where s.limit_id = l.limit_id) <> l::text);
+        where g.limit_id = l.limit_id and g.queue_id <> q.queue_id and changed is distinct from l);
 
     -- One limit may not cover both a queue and a step of it. A task would wait at the step for the slot or the start
     -- that its own claim has used.
@@ -82,11 +86,13 @@ begin
     cross join lateral (
         select * from mend._limit_binding x where x.limit_id = l.limit_id and x.queue_id = c.queue_id offset 0
     ) part
-    where part.step is not null
-        and (select s.per from mend._limit s where s.limit_id = l.limit_id) is distinct from 'step'
+    where part.step is not null and changed.per is distinct from 'step'
         and coalesce(part.org = whole.org, true) and coalesce(part.site = whole.site, true);
 
     perform mend._refresh_queue(s) from mend._queue s where s.queue_id = any (affected);
+    if not was_bound or changed is distinct from l then
+        perform mend._count_work_under_way(l, changed, affected);
+    end if;
     perform mend._log(
         'set_limit', q.name, scope, reason,
         changes || jsonb_build_object('step', step, 'name', l.name, 'reset', reset));
@@ -95,9 +101,10 @@ $$;
 
 comment on function mend.set_limit is
 'Lets at most `concurrency` tasks of a queue or step run at once, and at most `rate` start in any `period` (1 '
-'second), across all workers. With `per` `org`, `site` or `step`, each has that much to itself. Waiting spends '
-'no attempt. Queues and steps that give the same `name` share a limit, and a queue can be under several. With '
-'no `name`, it sets the limit that this queue or step does not share. Role: admin.';
+'second), across all workers and counting the work that is already under way. With `per` `org`, `site` or `step`, '
+'each has that much to itself. Waiting spends no attempt. Queues and steps that give the same `name` share a limit, '
+'and a queue can be under several. With no `name`, it sets the limit that this queue or step does not share. '
+'Role: admin.';
 
 create or replace function mend.unset_limit(
     queue text,
@@ -171,109 +178,5 @@ begin
     delete from mend._limit l
     where l.limit_id = any (ids)
         and not exists (select from mend._limit_binding g where g.limit_id = l.limit_id offset 0);
-end;
-$$;
-
--- How many tasks may start now under one part of a limit. If the rate is what binds, `opens_at` is when the oldest
--- start leaves the period.
-create or replace function mend._limit_capacity(id bigint, for_part text, wanted integer, starting bigint[])
-returns mend._capacity
-language plpgsql as $$
-declare
-    now constant timestamptz := mend.now();
-    l mend._limit;
-    m mend._limit_usage;
-    oldest mend._limit_start;
-    capacity mend._capacity;
-begin
-    select * into l from mend._limit s where s.limit_id = id;
-    select * into m from mend._limit_usage s where s.limit_id = id and s.part = for_part;
-    capacity.opens_at := now;
-
-    -- task_ids may list tasks that have ended. Reading their states is worth it only if the list leaves too few slots.
-    capacity.slots := l.concurrency - coalesce(cardinality(m.task_ids), 0);
-    if capacity.slots < wanted then
-        capacity.slots := greatest(l.concurrency - cardinality((mend._slots_taken(m, starting)).task_ids), 0);
-    end if;
-
-    if l.rate is not null then
-        -- `place` is the value of `started` before a batch of starts, so the difference counts the starts in the
-        -- period.
-        select * into oldest from mend._limit_start s
-        where s.limit_id = id and s.part = for_part and s.started_at > now - l.period
-        order by s.started_at, s.place
-        limit 1;
-        if l.rate - coalesce(m.started - oldest.place, 0) <= coalesce(capacity.slots, l.rate) then
-            capacity.slots := greatest(l.rate - coalesce(m.started - oldest.place, 0), 0)::integer;
-            capacity.opens_at := coalesce(oldest.started_at, now) + l.period;
-        end if;
-    end if;
-    return capacity;
-end;
-$$;
-
--- Records that tasks have started under one part of a limit, whose usage row the caller has locked.
-create or replace function mend._pass_limit(gate mend._gate, ids bigint[], starting bigint[]) returns void
-language plpgsql as $$
-declare
-    now constant timestamptz := mend.now();
-    l mend._limit;
-    m mend._limit_usage;
-begin
-    select * into l from mend._limit s where s.limit_id = gate.id;
-    select * into m from mend._limit_usage s where s.limit_id = gate.id and s.part = gate.part;
-    if not found then
-        return;
-    end if;
-
-    if l.concurrency is not null then
-        -- Drop ended tasks from the list when it would overflow, and at every 64th start so that it stays short.
-        if cardinality(m.task_ids) + cardinality(ids) > l.concurrency or m.started % 64 + cardinality(ids) >= 64 then
-            select * into m.task_ids, m.steps from mend._slots_taken(m, starting);
-        end if;
-        m.task_ids := m.task_ids || ids;
-        m.steps := m.steps || array_fill(gate.step, array[cardinality(ids)]);
-    end if;
-    if l.rate is not null then
-        delete from mend._limit_start s
-        where s.limit_id = gate.id and s.part = gate.part and s.started_at <= now - l.period;
-        insert into mend._limit_start (limit_id, part, started_at, place) values (gate.id, gate.part, now, m.started);
-    end if;
-
-    update mend._limit_usage s
-    set started = s.started + cardinality(ids), task_ids = m.task_ids, steps = m.steps
-    where s.limit_id = gate.id and s.part = gate.part;
-end;
-$$;
-
--- The entries of a limit's usage row that still occupy a slot. Their tasks are still running the step that they were
--- admitted for, or are among the `starting` tasks that are about to run.
-create or replace function mend._slots_taken(
-    m mend._limit_usage, starting bigint[], out task_ids bigint[], out steps text[]
-)
-language plpgsql stable as $$
-begin
-    select coalesce(array_agg(s.task_id), '{}'), coalesce(array_agg(s.step), '{}') into task_ids, steps
-    from (
-        select distinct on (u.task_id) u.task_id, u.step
-        from unnest(m.task_ids, m.steps) u (task_id, step)
-        join mend._task t on t.task_id = any (array[u.task_id])
-        where t.state = 'running' and (u.step is null or t.step = u.step) or t.task_id in (select unnest(starting))
-        order by u.task_id, u.step nulls first
-    ) s;
-end;
-$$;
-
--- Frees the concurrency slots of a queue's tasks. `detach` needs this, since nothing will end its running tasks.
-create or replace function mend._free_slots(queue bigint) returns void
-language plpgsql as $$
-begin
-    update mend._limit_usage m
-    set (task_ids, steps) = (
-        select coalesce(array_agg(u.task_id), '{}'), coalesce(array_agg(u.step), '{}')
-        from unnest(m.task_ids, m.steps) u (task_id, step)
-        join mend._task t on t.task_id = any (array[u.task_id])
-        where t.queue_id <> queue)
-    where m.limit_id in (select g.limit_id from mend._limit_binding g where g.queue_id = queue);
 end;
 $$;

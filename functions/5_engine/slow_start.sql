@@ -5,7 +5,8 @@
 -- functions from a circuit's row to its next value, which circuits.sql and mend._trip store. mend._decide asks
 -- mend._is_excused whether a failure spends an attempt.
 
--- Returns circuit `c` of breaker `b` as it is after event `e`. An event with no class is a success.
+-- Returns circuit `c` of breaker `b` as it is after event `e`. An event with no class is a success, or a
+-- saved step that stands for one (progress.sql).
 create or replace function mend._apply_event(c mend._circuit, b mend._breaker, e mend._circuit_event)
 returns mend._circuit
 language plpgsql immutable as $$

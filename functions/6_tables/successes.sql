@@ -73,7 +73,8 @@ begin
             select
                 coalesce(array_agg(hash) filter (where is_done), '{}')
                     || case when count(*) < $1 then '{0}'::bigint[] end,
-                array_agg(row(org, site, kind, null, null, null, null, null)::mend._call) filter (where is_success),
+                array_agg(row(org, site, kind, null, null, null, null, null, null)::mend._call)
+                    filter (where is_success),
                 array_agg(key) filter (where is_success),
                 array_agg(key) filter (where is_failed and is_superseded is not true)
             from marked

@@ -261,7 +261,10 @@ begin
     end if;
     perform mend._end_doubt(t, name, null), mend._reset_after_progress(t);
 
-    -- A checkpoint counts as a success only for a breaker on the step, and a queue with such a breaker has
+    if t.probing is not null then
+        perform mend._credit_step(q, t, name);
+    end if;
+    -- For a breaker on the step a checkpoint is always a success. A queue with such a breaker has
     -- `has_narrow_bindings`.
     if q.has_narrow_bindings then
         perform mend._count_call(q, t.org, t.site, mend._gated_step(q, name), probing => t.probing, steps_only => true,

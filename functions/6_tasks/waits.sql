@@ -146,6 +146,7 @@ begin
         action := case when for_signal and not is_signalled then 'timeout' else 'skip' end;
         delete from mend._wait w where w.task_id = t.task_id and w.step = name;
         perform mend._save_step(t, name, result, action = 'timeout'), mend._end_doubt(t, name, null);
+        perform mend._credit_step(q, t, name) where t.probing is not null;
     else
         action := 'wait';
         perform mend._defer(q, array[t.task_id], coalesce(ends_at, now + interval '100 years'));

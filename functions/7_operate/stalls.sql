@@ -76,7 +76,7 @@ $$;
 
 -- Tasks that have been due since `before`, and that nothing has worked on. They make one stall for the whole queue. An
 -- org gets a stall of its own if it has escalation settings of its own, or if it has been passed over all that time
--- while other orgs' tasks succeeded. A backlog that is being worked off is no stall until it is two weeks old.
+-- while other orgs made progress. A backlog that is being worked off is no stall until it is two weeks old.
 create or replace function mend._stalled_backlog(q mend._queue, scopes text[], before timestamptz)
 returns setof mend._stall_report
 language plpgsql as $$
@@ -112,13 +112,7 @@ begin
             and mend._covers(scopes, t.org, t.site) and not paused ?| mend._enclosing(t.org, t.site)
     ),
     moving as materialized (
-        select distinct coalesce(s.org, '') as org
-        from (
-            select t.org, t.state from mend._task t
-            where t.queue_id = q.queue_id and t.closed_at between before and 'infinity'
-            order by t.closed_at desc limit 10000
-        ) s
-        where s.state = 'succeeded'
+        select distinct coalesce(p.org, '') as org from mend._progress_between(q.queue_id, before, 'infinity') p (org)
     ),
     orgs as (
         select d.org, min(d.since) as since, count(*) as tasks,
@@ -134,9 +128,8 @@ begin
             min(o.since) as since, sum(o.tasks)::bigint as tasks, (array_agg(o.task_id order by o.since))[1] as task_id
         from orgs o
         cross join lateral (
-            select not o.is_moving and exists (select from moving) and exists (
-                select from mend._task t
-                where t.queue_id = q.queue_id and t.closed_at between o.since and before and t.state = 'succeeded')
+            select not o.is_moving and exists (select from moving)
+                and exists (select from mend._progress_between(q.queue_id, o.since, before))
         ) p (is_passed_over)
         where is_passed_over or o.since <= long_ago or not exists (select from moving)
             or o.has_settings and not o.is_moving
@@ -151,6 +144,26 @@ begin
             case when (mend._kind(q)).leases then 'no worker is claiming' else 'no poll is putting rows back' end))
     from stuck s;
 end;
+$$;
+
+-- The org of each of a queue's latest steps saved and tasks closed between two times. A task that was cancelled or
+-- resolved is left out, since a person can do that while no worker runs. The planner inlines this, so a caller that
+-- asks only whether there is any progress reads no more than the first.
+create or replace function mend._progress_between(queue bigint, since timestamptz, until timestamptz)
+returns setof text
+language sql stable as $$
+    select closed.org from (
+        select t.org, t.state from mend._task as t
+        where t.queue_id = queue and t.closed_at between since and until
+        order by t.closed_at desc limit 10000
+    ) as closed
+    where closed.state = 'succeeded'
+    union all
+    (
+        select c.org from mend._checkpoint as c
+        where c.queue_id = queue and c.saved_at between since and until
+        order by c.saved_at desc limit 10000
+    );
 $$;
 
 -- Tasks that a worker keeps alive with no checkpoint or outcome: leased for three days, or deferred for two weeks,

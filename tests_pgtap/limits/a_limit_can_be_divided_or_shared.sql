@@ -8,7 +8,7 @@ select is(test.claim('q', 3), '{big1,big2,small}', 'one org''s backlog does not 
 select is((test.task('big3')).run_at, mend.now(), 'a blocked task is still shown as due');
 select test.complete('big2');
 select is(test.claim('q'), '{big3}', 'and keeps its place');
-select mend.set_limit('q', name => 'all', concurrency => 3);
+select mend.set_limit('q', name => 'all', concurrency => 6);
 select mend.unset_limit('q', name => 'q');
 select is(cardinality(test.claim('q')), 3, 'blocked tasks go on under what limits are left');
 

@@ -331,6 +331,11 @@ KNOWN = [
         ["set_limit", "unset_limit", "set_retry_budget", "unset_retry_budget"],
     ),
     (
+        "tasks",
+        "A new or changed limit looks for running tasks among all those that are not yet due.",
+        ["set_limit", "set_limit, shared"],
+    ),
+    (
         "tasks orgs connections",
         "It seeks a neighbour's success among the last 10,000 closed tasks, and in the breaker's counts.",
         ["report_failure, auth"],

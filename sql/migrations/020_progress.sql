@@ -1,0 +1,11 @@
+-- A saved step is progress, for a slow start and for the stall checks. A limit counts the work that is under way when
+-- it is set, and a task that is deleted leaves its wait list.
+
+alter table mend._task add column is_credited boolean;
+alter type mend._call add attribute is_credited boolean;
+create index _checkpoint_saved on mend._checkpoint (queue_id, saved_at);
+
+alter table mend._limit add column needs_recount boolean not null default true;
+create index _limit_to_recount on mend._limit (limit_id) where needs_recount;
+
+create index _blocked_task_of_task on mend._blocked_task (task_id);
