@@ -3,6 +3,33 @@
 -- argument was left out. A bad value raises SQLSTATE 22023, a size past a limit raises MN004, and a call that does not
 -- fit the state of its object raises MN003.
 
+-- Raises a refusal. Its text goes to logs and terminals, and a misplaced argument may be a password or a whole
+-- document. So whatever a refusal repeats of an argument passes through mend._repeatable, here or where it is raised.
+create or replace function mend._raise(code text, problem text, advice text) returns void
+language plpgsql immutable as $$
+begin
+    raise exception using errcode = code, message = mend._repeatable(problem, 600), hint = mend._clean(advice, 2000);
+end;
+$$;
+
+-- As much of a text as a refusal may repeat: one line of at most `max_bytes`, with its secrets masked. Of a URL only
+-- the scheme stays, since any part of a notification service's URL may be its token.
+create or replace function mend._repeatable(given text, max_bytes integer) returns text
+language plpgsql immutable strict as $$
+declare
+    masked constant text := regexp_replace(mend._clean(given, 2000) collate "C", $re$://[^\s'"]+$re$, '://***', 'g');
+    shown constant text := regexp_replace(masked collate "C", $re$\s*[\n\r]\s*$re$, ' ', 'g');
+begin
+    return case when octet_length(shown) <= max_bytes then shown else mend._fit(shown, max_bytes - 3) || '...' end;
+end;
+$$;
+
+-- A caller's value in quotes, for the text of a refusal.
+create or replace function mend._quote_given(given text) returns text
+language sql immutable as $$
+    select pg_catalog.quote_nullable(mend._repeatable(given, 200));
+$$;
+
 -- Raises unless `ok`, with a hint that `argument` must be `expected`. A null `ok` passes, since an argument that was
 -- left out is not a bad one.
 create or replace function mend._require(ok boolean, argument text, given anycompatible, expected text)
@@ -14,8 +41,9 @@ $$;
 create or replace function mend._bad_argument(argument text, given text, expected text) returns void
 language plpgsql stable as $$
 begin
-    raise exception 'bad %: %', argument, quote_nullable(left(given, 200))
-        using errcode = '22023', hint = format('%s must be %s.', argument, expected);
+    perform mend._raise(
+        '22023', format('bad %s: %s', argument, mend._quote_given(given)),
+        format('%s must be %s.', argument, expected));
 end;
 $$;
 
@@ -34,7 +62,7 @@ $$;
 create or replace function mend._wrong_state(problem text, advice text) returns void
 language plpgsql immutable as $$
 begin
-    raise exception using errcode = 'MN003', message = problem, hint = advice;
+    perform mend._raise('MN003', problem, advice);
 end;
 $$;
 

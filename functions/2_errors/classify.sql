@@ -11,18 +11,23 @@ language plpgsql immutable
 as $$
 declare
     r mend._parsed_error;
-    wording text := message;
+    wording text;
     passed text;
     best mend._ranked_rule;
     other mend._ranked_rule;
 begin
+    -- The error cache gives one answer for short messages that differ only by their ids, so no rule may see those.
+    if octet_length(message) <= 2000 then
+        message := mend._with_ids_as(message, '000000');
+    end if;
+    wording := message;
     -- The code and status are matched as text, in the form in which a client library would print them. The bars keep a
     -- phrase from matching across two fields.
     if num_nonnulls(code, http_status) > 0 then
         passed := concat(' | errorcode ' || code, ' | http ' || replace(http_status::text, '-', '0'));
     end if;
     -- Most errors are one short line with no quotes, frames or values, and need no parsing.
-    if octet_length(message) > 1500 or message collate "C" ~ $re$["'`\n\x1b\x80\u2018\u201C\u201E]|---> |[.]php$re$
+    if octet_length(message) > 1500 or message collate "C" ~ $re$["'`\n\x1b\x80\u2018-\u201E]|---> |[.]php$re$
         or mend._has_bare_values(message)
     then
         r := mend._parse_error(message, error_type);
@@ -90,6 +95,9 @@ begin
         raw := regexp_replace(raw, e'://[^\\s"'']*[^\\s"'':]', '', 'g');
     end if;
     line := mend._words(raw);
+    if line like any (array['% not %', '%n t %', '% unrelated %', '% rather %', '% nothing %', '%timeout%']) then
+        line := mend._words(mend._without_mentions(raw));
+    end if;
 
     words := string_to_array(line, ' ');
     -- A word repeated through a long message is looked up once.
@@ -133,6 +141,55 @@ begin
     end if;
     return best;
 end
+$$;
+
+-- Wording without the faults that it names but does not report. One is a fault that it denies, as in "this is not a
+-- quota error". The other is a setting called timeout whose value it refuses, which is restated for the rules.
+create or replace function mend._without_mentions(wording text) returns text
+language plpgsql immutable
+as $$
+declare
+    rest text collate "C" := lower(wording collate "C");
+begin
+    if rest like '%timeout%' and rest like any (array[
+        '%valid%', '%illegal%', '%unsupported%', '%negative%', '% be %', '%range%', '% too %', '%exceed%max%'
+    ]) and rest ~ $re$(?x)
+          \m(?: invalid|illegal|unsupported|negative|not\ a\ valid )
+            (?: \ (?: value|argument|parameter|option|setting|type|duration|for|of|the|-?[0-9]\w*|[|]) | \ )*
+            (?: \ (?: read|write|connect|connection|request|socket|lock|idle|session|statement|query) )?
+            \ [\w.-]*timeout (?: _?(?: ms|millis|s|secs?|seconds) )? \M
+        | timeout (?: _?(?: ms|millis|s|secs?|seconds) )? (?: \ (?: value|parameter|argument|option|setting|of) )*
+            (?: [\ =(]+-?[0-9][\w.]*\)? | \ \w+\ was\ [^,]*,\ but\ it )? :?\ +
+            (?: (?: must|should|has\ to|needs\ to|cannot|can't|may\ not) (?:\ not)? \ be\ (?: [<>=0-9]
+                    | (?: an?|at|between|in|within|of|no|non\w*|positive|negative|zero|null|none|numeric|int\w*
+                        | set\ to\ a | (?: greater|less|more|larger|smaller|longer|shorter)\ than )\M )
+                | (?: is\ )? (?: invalid\ value|not\ (?: a\ )?valid|out\ of\ range|too\ (?: large|big|high) )
+                | is\ (?: invalid|negative) | exceeds\ (?: the\ )?(?: allowed\ )?max )
+        $re$
+    then
+        rest := regexp_replace(rest, $re$timeout\M(?! (exceeded|expired|after|waiting|while))$re$, '|', 'g')
+            || ' | invalid timeout value';
+    end if;
+    if rest like any (array['%not %', '%n''t %', '%unrelated %', '%rather %', '%nothing %']) then
+        rest := regexp_replace(rest, $re$(?x)
+            (?: (?: \mnot|n't|\mrather\ than) \ (?: an?|your|the)
+                | (?: (?: \mnot|n't) \ (?: (?: due|related)\ to|because\ of|caused\ by|count\w*\ (?: against|towards?))
+                    | \munrelated\ to | \mnothing\ to\ do\ with ) (?: \ (?: an?|your|the|any) )? )
+            (?: (?: \ (?: usage|rate|plan|daily|monthly|spending|credit|api|account|or) )*
+                [\ -](?: quotas?|limits?|limiting|timeout|billing|credits|authentication|credentials) )+ \M
+            $re$, ' | ', 'g');
+    end if;
+    return rest;
+end
+$$;
+
+-- A message with each of its ids replaced by `stand_in`. An id is a number of six digits or more, or of two or more
+-- after a slash, and no built-in rule is about such a number. Digits after % are left alone, since in a URL the first
+-- two may encode the quote before a secret.
+create or replace function mend._with_ids_as(message text, stand_in text) returns text
+language sql immutable parallel safe
+as $$
+    select regexp_replace(message collate "C", $re$(?:(?<=/)[0-9]|(?<![\w%])[0-9]{5})[0-9]+\M$re$, stand_in, 'g')
 $$;
 
 -- Whether `number` is written in `message` as a status or an error code, and not as an id, port, count or line number.

@@ -169,7 +169,8 @@ declare
         replace(substr(lead, length(rtrim(lead, 'abcdefghijklmnopqrstuvwxyz_')) + 1), '_', '');
     labels constant text[] := '{message,msg,error,errors,errormessage,errormsg,errordescription,errorsummary,'
         'description,desc,detail,details,reason,code,errorcode,declinecode,errortype,type,status,statuscode,'
-        'statustext,statusmessage,httpstatus,sqlstate,body,response,cause,err,exception,errcode,errmsg,errno}'::text[];
+        'statustext,statusmessage,httpstatus,sqlstate,body,response,cause,err,exception,errcode,errmsg,errno,'
+        'stopreason,finishreason,blockreason,refusal}'::text[];
 begin
     if label = '' then
         -- A key in JSON, or in a map as most languages print one.

@@ -1,6 +1,6 @@
 -- Reduces a stack trace, or an error stored as JSON, to its chain of errors. The chain runs from the error that was
 -- raised last down to its root cause, and has no stack frames. One parser reads the traces of every language, since
--- each line can be recognized by its own shape. The entry point is mend._errors_in, which parse.sql and mask.sql call.
+-- each line can be recognized by its own shape. The entry point is mend._errors_in.
 
 -- The errors in a text, from the one raised last down to its root cause. The array is never empty. Of a chain of more
 -- than four, it has the first error and the last three.
@@ -56,7 +56,8 @@ language plpgsql immutable
 as $$
 declare
     kinds constant text[] := '{name,class,exceptionclass,errorclass,exctype,errortype,type}'::text[];
-    facts constant text[] := '{code,errorcode,sqlstate,status,statuscode,httpstatus,reason,declinecode}'::text[];
+    facts constant text[] := '{code,errorcode,sqlstate,status,statuscode,httpstatus,reason,declinecode,'
+        'stopreason,finishreason,blockreason}'::text[];
     messages constant text[] :=
         '{message,errormessage,excmessage,msg,error,errordescription,description,exception,traceback,detail}'::text[];
     causes constant text[] := '{cause,innerexception,innererror,originalerror,errors,response,body}'::text[];
@@ -288,4 +289,14 @@ begin
         else rest
     end;
 end
+$$;
+
+-- An error's message, masked and cut to 8 kB. A longer trace loses its stack frames first, because the cut would
+-- otherwise remove the causes in its middle.
+create or replace function mend._clean_message(raw text) returns text
+language sql stable
+as $$
+    select mend._clean(
+        case when octet_length(raw) > 8192 then array_to_string(mend._errors_in(raw), e'\nCaused by: ') else raw end,
+        8192)
 $$;

@@ -48,7 +48,7 @@ declare
 begin
     if q.run_as is distinct from session_user or mend._caller() <> session_user then
         raise exception 'permission denied: queue % is served only by the login %',
-            quote_literal(queue), quote_ident(q.run_as)
+            mend._quote_given(queue), quote_ident(q.run_as)
             using errcode = '42501', hint = 'Log in as that role, with no SET ROLE, or give the queue another run_as.';
     end if;
     return q;
@@ -164,17 +164,16 @@ begin
     if visible or mend._scopes(role) = '{}' then
         perform mend._forbid(role, what);
     end if;
-    raise exception '% does not exist', what
-        using errcode = 'MN002',
-            hint = coalesce(mend._did_you_mean(what),
-                'The views queues, tasks, incidents, breakers, redrives and run_stats list what there is.');
+    perform mend._raise('MN002', mend._repeatable(what, 250) || ' does not exist', coalesce(
+        mend._did_you_mean(what),
+        'The views queues, tasks, incidents, breakers, redrives and run_stats list what there is.'));
 end;
 $$;
 
 create or replace function mend._forbid(role text, what text) returns void
 language plpgsql stable as $$
 begin
-    raise exception 'permission denied for %: it takes the % role', what, role
+    raise exception 'permission denied for %: it takes the % role', mend._repeatable(what, 250), role
         using errcode = '42501', detail = format('The caller is %s.', mend._caller()),
             hint = 'Ask an admin for mend.grant_access. If your grant is for one org or site, name it in the call.';
 end;

@@ -36,7 +36,7 @@ begin
     -- All of a gateway's users share its database roles, so a grant to such a role would reach every one of them. The
     -- admin of one org may not decide that.
     if names_a_role and mend._subject() is not null and '' <> all (mend._scopes('admin')) then
-        raise exception 'permission denied: % is a database role', quote_literal(principal)
+        raise exception 'permission denied: % is a database role', mend._quote_given(principal)
             using errcode = '42501', hint = 'Through a gateway, only an admin of all organizations may grant to one.';
     end if;
     if org is not null or expires_at is not null then

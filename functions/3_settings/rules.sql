@@ -33,7 +33,9 @@ begin
     perform
         mend._require(class is not null or name = any (others), 'class', class, 'given for a new rule'),
         mend._require(mend._fold(class) ~ '^[a-z][a-z0-9_]{0,62}$', 'class', class, 'a word of letters, digits and _'),
-        mend._require('class' <> all (reset), 'reset', 'class'::text, 'a field that has a default'),
+        mend._require(
+            not exists (select from unnest(reset) f where mend._fold(f) = 'class'), 'reset', 'class'::text,
+            'a field that has a default'),
         mend._require(http_status between 100 and 599, 'http_status', http_status, 'from 100 to 599'),
         mend._check_fingerprint(fingerprint),
         mend._check_pattern(pattern);
@@ -180,13 +182,16 @@ begin
 end;
 $$;
 
--- The class of an error, and the rule that gave it. A class that the caller gave comes first, then the queue's own
--- rules, and then the built-in rules, whose answer may already be in `e.cached` from the error cache.
+-- The class of an error, and the rule that gave it. A class that came with the failure is first, which is the
+-- caller's or, as for an expired lease, pg_mend's own. Then come the queue's rules, and then the built-in rules, whose
+-- answer may already be in `e.cached` from the error cache.
 create or replace function mend._classify(q mend._queue, e mend._report, for_org text, for_site text)
 returns mend._classification
 language sql stable as $$
     select coalesce(
-        case when e.class is not null then row(e.class, 'given by the caller')::mend._classification end,
+        case when e.class is not null then row(e.class, case
+            when e.origin not in ('report', 'amendment') then 'given by pg_mend' else 'given by the caller'
+        end)::mend._classification end,
         case when q.has_rules then mend._users_rule(q, e, for_org, for_site) end,
         e.cached,
         mend._builtin_rule(e.message, e.error_type, e.code, e.http_status),

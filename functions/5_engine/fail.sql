@@ -332,7 +332,9 @@ create or replace function mend._cached_classification(
 ) returns mend._classification
 language plpgsql as $$
 declare
-    sought constant text := format('%L %L %s %s', error_type, code, http_status, mend._with_long_ids(message));
+    -- The stand-in is long because some secrets are recognized by their length.
+    general constant text := mend._with_ids_as(message, '00000000000000000000000000000000');
+    sought constant text := format('%L %L %s %s', error_type, code, http_status, general);
     hit mend._classification;
 begin
     select f.class, f.rule into hit from mend._error_cache f where f.cache_key = sought collate "C";
@@ -343,13 +345,9 @@ begin
     -- A serializable transaction that wrote to the cache would conflict with every other one that reads it.
     if random() < 1 / 32::float8 and current_setting('transaction_isolation') <> 'serializable' then
         insert into mend._error_cache (cache_key, class, rule, expires_at)
-        select sought, coalesce(min(r.class), 'unknown'), min(r.rule), mend.now() + interval '10 minutes'
-        from unnest(array[message, mend._with_long_ids(message)]) m,
-            mend._builtin_rule(m, error_type, code, http_status) r
-        where octet_length(sought) <= 2000
-        -- Cache it only if the ids make no difference: with or without them, nothing is masked and one rule
-        -- matches.
-        having bool_and(mend._mask(m) = m) and count(distinct (r.class, r.rule)) = 1;
+        select sought, coalesce(r.class, 'unknown'), r.rule, mend.now() + interval '10 minutes'
+        from mend._builtin_rule(message, error_type, code, http_status) r
+        where octet_length(sought) <= 2000 and mend._mask(message) = message and mend._mask(general) = general;
     end if;
     return null;
 end;

@@ -94,7 +94,7 @@ $$;
 create or replace function mend._refuse_sql(argument text, given text, problem text) returns void
 language plpgsql stable as $$
 begin
-    raise exception 'bad %: %: %', argument, quote_nullable(left(given, 200)), problem
+    raise exception 'bad %: %: %', argument, mend._quote_given(given), mend._repeatable(problem, 300)
         using errcode = '22023', hint = format('%s must be %s.', argument, case split_part(argument, '_', -1)
             when 'when' then 'a condition over a row, as after WHERE'
             when 'since' then 'an expression over a row that gives a time'

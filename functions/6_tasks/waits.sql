@@ -79,8 +79,9 @@ begin
         where s.task_id = (select mend._task_of_key(q.queue_id, scope.org, signal.key));
     end if;
     if t.task_id is null then
-        raise exception 'queue % has no task with the key %', quote_literal(q.name), quote_literal(key)
-            using errcode = 'MN002', hint = 'Enqueue the task before you signal it. If it has an org, pass that too.';
+        perform mend._raise(
+            'MN002', format('queue %L has no task with the key %s', q.name, mend._quote_given(key)),
+            'Enqueue the task before you signal it. If it has an org, pass that too.');
     elsif t.site is distinct from scope.site then
         perform mend._scope_for('worker', t.org, t.site);
     end if;

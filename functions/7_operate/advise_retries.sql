@@ -38,7 +38,7 @@ begin
         ) c
     loop
         f := mend._failure_of_cause(cause.task_ids[1], cause.fingerprint);
-        continue when f.task_id is null or mend._is_lost_lease(f.message)
+        continue when f.task_id is null or f.rule = 'given by pg_mend' or mend._is_lost_lease(f.message)
             or (f.message, f.class) = ('deadline exceeded', 'timeout');
 
         -- What would happen to that failure under today's rules and policies.

@@ -16,6 +16,7 @@ begin
         'queues', mend._status_of_queues(summaries, holds, breakers, period),
         'breakers', breakers,
         'holds', holds,
+        'failing', mend._failing_now(queue, period),
         'incidents', (
             select coalesce(jsonb_agg(i order by i.incident_id desc), '[]') from mend.incidents i
             where i.closed_at is null and (status.queue is null or i.queue = status.queue)),
@@ -28,7 +29,8 @@ $$;
 
 comment on function mend.status is
 'What `pg-mend status` shows, for one queue or all but `mend.alerts`: the `summary`, and lists of `queues`, `holds`, '
-'`incidents` that have not closed, and `watches`. `health`, and the `breakers` that are not closed, are always for '
+'causes that are `failing` with no incident yet, `incidents` that have not closed, and `watches`. '
+'`health`, and the `breakers` that are not closed, are always for '
 'every queue. Each queue has its settings, with durations in seconds, its counts, its `failures` in 12 equal buckets '
 'of the last `period`, and `held_by`, the kind of hold on it if there is one. Role: viewer.';
 
@@ -62,4 +64,44 @@ language sql as $$
     from jsonb_array_elements(summaries) as s (summary)
     inner join mend.queues as q on q.queue = s.summary ->> 'queue'
     left join first_holds as h on q.queue = h.queue;
+$$;
+
+-- The list `failing` of mend.status: the last errors of the open tasks that failed within `period` and are in no
+-- incident, by cause, with the commonest first. A fingerprint may have to be worked out for each failure, so only a
+-- queue's latest 1,000 are read. `is_partial` says that there were more, and the counts may be too low.
+create or replace function mend._failing_now(queue text, period interval) returns jsonb
+language plpgsql as $$
+declare
+    since constant timestamptz := mend.now() - period;
+    ids constant bigint[] := mend._visible_queues(queue);
+begin
+    return (
+        with latest as materialized (
+            select q.name, f.whole, count(*) over (partition by q.queue_id) > 1000 as is_partial
+            from mend._queue q
+            cross join lateral (
+                select s as whole from mend._failure s
+                where s.queue_id = q.queue_id and s.failed_at > since
+                order by s.failed_at desc limit 1001
+            ) f
+            where q.queue_id = any (ids)
+        ),
+        causes as (
+            select
+                l.name as queue, count(*) as tasks, count(distinct f.org) as orgs, max(f.failed_at) as last_at,
+                l.is_partial, (array_agg(l.whole order by f.failed_at desc, f.task_id desc))[1] as example
+            from latest l
+            cross join lateral (select (l.whole).*) f
+            cross join lateral (select * from mend._task s where s.task_id = f.task_id offset 0) t
+            where t.failures = f.seq and t.closed_at is null and coalesce(t.incident_id, 0) = 0
+            group by l.name, l.is_partial,
+                coalesce(f.fingerprint, mend.fingerprint(f.message, f.error_type, f.code, f.http_status))
+        )
+        select coalesce(jsonb_agg(jsonb_build_object(
+            'queue', c.queue, 'class', (c.example).class, 'message', mend._cause_in_words(c.example),
+            'task_id', (c.example).task_id, 'tasks', c.tasks, 'orgs', c.orgs, 'last_at', c.last_at,
+            'is_partial', c.is_partial
+        ) order by c.tasks desc, c.queue, (c.example).task_id), '[]')
+        from causes c);
+end;
 $$;

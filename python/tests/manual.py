@@ -16,7 +16,7 @@ REFERENCE = DOCS / "reference.md"
 AREAS = {
     "Queues": ["queues", "settings"],
     "Policies and rules": ["policies", "rules"],
-    "Error text": ["fingerprint", "retry_after"],
+    "Error text": ["fingerprint", "mask", "retry_after"],
     "Finding job tables": ["discover", "guess_worker"],
     "Watched and attached tables": ["watch", "attach"],
     "Tasks": ["enqueue", "claim", "report"],

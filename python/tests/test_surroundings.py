@@ -74,7 +74,7 @@ def test_errors_are_stored_alike_without_standard_conforming_strings(
     found = stored(empty_db)
     assert found == stored(db)
     assert found[1][0] == "no route to postgres://ada:***@db.example.com:5432"
-    likeness = "select mend._with_long_ids('GET /orders/17 took 1234567 us for /12M')"
+    likeness = "select mend._with_ids_as('GET /orders/17 took 1234567 us for /12M', repeat('0', 32))"
     assert value(empty_db, likeness) == value(db, likeness)
 
 

@@ -39,7 +39,7 @@ select is(
 );
 select is_empty(
     $$ select word from jsonb_each(mend._rule_index()) as r (word, rules)
-    where mend._with_long_ids(word) <> word or mend._with_long_ids(rules::text) <> rules::text $$,
+    where mend._with_ids_as(word, '') <> word or mend._with_ids_as(rules::text, '') <> rules::text $$,
     'no built-in rule looks for a number that is taken for an id'
 );
 
@@ -52,11 +52,15 @@ select is(pg_temp.stored('sent A3-123456-ABCDEF-GHIJK'), 'unknown: sent ***', 'n
 select pg_temp.cache('token%3D%20123456%22');
 select is(pg_temp.stored('token%3D%22123456%22'), 'unknown: token%3D%22***%22', 'a URL''s escape is no part of an id');
 
+select pg_temp.cache(format(form, '123456')) from unnest('{"Error 404,%s","GET /a -> %s",HTTP/%s}'::text[]) as form;
+select is(pg_temp.stored(message), mend.classify(message) || ': ' || message, 'cached or not: ' || message)
+from unnest('{"Error 404,404404","Error 404,123456","GET /a -> 503503",HTTP/404}'::text[]) as message;
+
 select mend.set_rule('q', 'this order', 'transient', pattern => 'orders/19');
 select matches(pg_temp.stored('HTTP 404 for /orders/19 of account 1234567'), '^transient', 'one''s own rule wins');
 
 select test.poll('9 min');
-select is((select count(*) from mend._error_cache where cache_key like '%HTTP/3%'), 1::bigint, 'each is kept once');
+select is((select count(*) from mend._error_cache where cache_key like '%HTTP/3 %'), 1::bigint, 'each is kept once');
 select test.poll('1 min');
 select is_empty('select from mend._error_cache', 'and is forgotten after ten minutes');
 

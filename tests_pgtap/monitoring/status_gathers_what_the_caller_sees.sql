@@ -5,7 +5,8 @@ select no_plan();
 
 select is(
     mend.status() - '{summary,health}'::text[],
-    '{"queues": [], "breakers": [], "holds": [], "incidents": [], "watches": []}', 'with no queue, each list is empty'
+    '{"queues": [], "breakers": [], "failing": [], "holds": [], "incidents": [], "watches": []}',
+    'with no queue, each list is empty'
 );
 select is(mend.status() #> '{summary,dead}', '0', 'and each count is zero');
 

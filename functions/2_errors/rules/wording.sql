@@ -35,7 +35,7 @@ as $$
         'too fast', 'request limit reached', 'request limit exceeded', 'OVER_QUERY_LIMIT', 'flood control',
         'secondly limit', 'reduce request rates', 'exceeded * calls per second',
         'exceeded * requests per second', 'exceeded * requests per minute', 'rate too high',
-        'too many queries']),
+        'too many queries', 'limiting requests', 'limiting your requests', 'requests are being limited']),
     (null, 'hints', 'rate_limited', array[
         'slow down', 'requests per second', 'requests per minute', 'calls per second', 'throttle',
         'retry after', 'limit * per second', 'limit * per minute', 'request rate', 'sending rate',
@@ -92,9 +92,21 @@ as $$
         'right now', 'being processed', 'being created', 'being updated', 'being provisioned', 'rebooting',
         'starting up', 'shutdown', 'initializing', 'failover', 'cannot acquire']),
     (null, 'suggests', 'permanent', array[
-        'invalid value for timeout', 'timeout must be', 'invalid timeout value',
+        'invalid timeout value',
         'validation error for * input should be', 'validation errors for * input should be',
         'invalid value * supported values are']),
+    -- A model that declines a prompt will decline it again, and each try is paid for.
+    ('model', 'suggests', 'permanent', array(
+        select speaker || ' ' || deed
+        from unnest(array[
+            'I can''t', 'I cannot', 'I can not', 'I won''t', 'I will not', 'I won''t be able to', 'I''m unable to',
+            'I am unable to', 'I''m not able to', 'I am not able to']) as speaker,
+            unnest(array['help', 'assist', 'comply', 'fulfill', 'provide', 'engage', 'do that']) as deed
+    ) || array[
+        'I must decline', 'I have to decline', 'model refused', 'model declined', 'refused by the model',
+        'model refusal', 'ModelRefusalError', 'OpenAIRefusalError', 'stop_reason refusal', 'stop reason refusal',
+        'finish_reason refusal', 'finish_reason safety', 'finish reason safety', 'block_reason safety',
+        'PROHIBITED_CONTENT', 'guardrail_intervened', 'content_filtered', 'ContentFilterFinishReasonError']),
     -- Any of these is reason enough not to give up on a 400 or a 404.
     (null, 'hints', 'unknown', array[
         'expired', 'limit exceeded', 'limit reached', 'too many', 'in progress', 'locked', 'concurrent',

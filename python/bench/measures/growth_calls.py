@@ -127,6 +127,7 @@ CALLS = [
     _f(f"get_policy({_OURS})"),
     _f(f"preview_policy({_OURS})"),
     _f("fingerprint('HTTP 503')"),
+    _f("mask('password=x')"),
     _f("parse_retry_after('120')"),
     _f("now()"),
     _f("version()"),

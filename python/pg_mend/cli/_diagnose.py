@@ -12,8 +12,9 @@ from ..client._client import executor_of
 from ..client._sync import run_sync
 from ..rows import Unreadable
 from . import _display
-from ._display import INCIDENT_COLUMNS, console, printable, show, show_list, table
+from ._display import INCIDENT_COLUMNS, console, printable, show, show_list, show_rows
 from ._options import Dsn, Incident, Json, Limit, Org, Queue, duration_option, run_every
+from ._secrets import masked
 
 app = typer.Typer()
 
@@ -33,12 +34,15 @@ def status(
 
     def once() -> None:
         found = _display.read_status(client, queue, period)
-        if watch and console.is_terminal and not json:
-            live.start()
-            live.update(_display.render_status(found), refresh=True)
-        else:
+        if json:
             queues = [{name: row[name] for name in row if name != "held_by"} for row in found["queues"]]
-            show(found | {"queues": queues}, json, _display.render_status(found))
+            return show(found | {"queues": queues}, True, "")
+        screen = _display.render_status(masked(client, found))
+        if watch and console.is_terminal:
+            live.start()
+            live.update(screen, refresh=True)
+        else:
+            show(found, False, screen)
 
     try:
         run_every(once, timedelta(seconds=2) if watch else None)
@@ -56,8 +60,9 @@ def incidents(
 ) -> None:
     """List the causes that need a person, newest first."""
     states = None if closed else ["open", "acknowledged", "retrying"]
-    rows = _client_for(dsn, queue).view("incidents", queue=queue, state=states, limit=limit + 1)
-    show_list(rows, limit, json, INCIDENT_COLUMNS, "No incidents.")
+    client = _client_for(dsn, queue)
+    rows = client.view("incidents", queue=queue, state=states, limit=limit + 1)
+    show_list(client, rows, limit, json, INCIDENT_COLUMNS, "No incidents.")
 
 
 @app.command()
@@ -69,7 +74,7 @@ def incident(incident: int, dsn: Dsn = "", json: Json = False) -> None:
         query = "select mend.incident(%(id)s) #- '{example,payload}' as found"
         found = run_sync(executor_of(client).query(query, {"id": incident}))[0]["found"]
     found["advice"] = client.call("advise", queue=found["queue"], fingerprint=found["fingerprint"])
-    show(found, json, _display.render_incident(found))
+    show(found, json, "" if json else _display.render_incident(masked(client, found)))
 
 
 @app.command()
@@ -82,7 +87,7 @@ def dead(
     if not rows and incident is not None:
         client.call("incident", incident_id=incident)  # raises if there is none
     columns = "task_id:task queue org? key? incident_id:incident class failed_at:failed message"
-    show_list(rows, limit, json, columns, "No dead letters.")
+    show_list(client, rows, limit, json, columns, "No dead letters.")
 
 
 def _client_for(dsn: str, queue: str | None) -> Client:
@@ -105,9 +110,10 @@ def tasks(
 ) -> None:
     """Find tasks, open or closed, newest first."""
     filters = {"queue": queue, "key": key, "state": state, "org": org, "containing": containing}
-    rows = Client(dsn).call("find_tasks", **filters, max_tasks=limit + 1)
+    client = Client(dsn)
+    rows = client.call("find_tasks", **filters, max_tasks=limit + 1)
     columns = "task_id:task queue org? key? state failures run_at:due? incident_id:incident? message?"
-    show_list(rows, limit, json, columns, "No task matches.")
+    show_list(client, rows, limit, json, columns, "No task matches.")
 
 
 @app.command()
@@ -122,28 +128,30 @@ def causes(
     client = Client(dsn)
     rows = client.call("causes", queue=queue, since=client.value("now") - since if since else None)
     columns = "queue class tasks orgs failures recovered recovered_after:after? last_at:last message"
-    show_list(rows, limit, json, columns, "No failures.")
+    show_list(client, rows, limit, json, columns, "No failures.")
 
 
 @app.command()
 def advise(queue: Queue = None, dsn: Dsn = "", json: Json = False) -> None:
     """Say what the history suggests changing, with the evidence. Changes nothing."""
-    rows = Client(dsn).call("advise", queue=queue)
-    show(rows, json, _display.render_advice(rows) if rows else "The history gives no advice.")
+    client = Client(dsn)
+    rows = client.call("advise", queue=queue)
+    show(rows, json, _display.render_advice(masked(client, rows)) if rows else "The history gives no advice.")
 
 
 @app.command()
 def explain(task: int, dsn: Dsn = "", json: Json = False) -> None:
     """Say why a task is where it is, and what happens next."""
-    rows = Client(dsn).call("explain", task_id=task)
-    show(rows, json, table(rows, "at event detail"))
+    client = Client(dsn)
+    show_rows(client, client.call("explain", task_id=task), json, "at event detail")
 
 
 @app.command()
 def health(dsn: Dsn = "", json: Json = False) -> None:
     """Run the health checks. Exits with 1 if any fails."""
-    rows = Client(dsn).call("health")
-    show(rows, json, table(rows, "name:check ok:state detail"))
+    client = Client(dsn)
+    rows = client.call("health")
+    show_rows(client, rows, json, "name:check ok:state detail")
     raise typer.Exit(not all(row["ok"] for row in rows))
 
 

@@ -16,6 +16,7 @@ from rich.text import Text
 
 from ..client import Client
 from ..rows import Row
+from ._secrets import masked
 
 console = Console(highlight=False)
 INCIDENT_COLUMNS = (
@@ -119,9 +120,18 @@ def show(data: Any, as_json: bool, human: RenderableType) -> None:
         console.print(plain(human) if is_line else human, soft_wrap=is_line, crop=False)
 
 
-def show_list(rows: Sequence[Row], limit: int, as_json: bool, columns: str, if_none: str) -> None:
+def show_rows(client: Client, rows: Sequence[Row], as_json: bool, columns: str, if_none: str = "") -> None:
+    if as_json or not rows:
+        return show(rows, as_json, if_none)
+    names = [re.split("[:?]", column)[0] for column in columns.split()]
+    show(rows, False, table(masked(client, [{name: row[name] for name in names} for row in rows]), columns))
+
+
+def show_list(
+    client: Client, rows: Sequence[Row], limit: int, as_json: bool, columns: str, if_none: str
+) -> None:
     """`rows` holds more than `limit` if there are more."""
-    show(rows[:limit], as_json, table(rows[:limit], columns) if rows else if_none)
+    show_rows(client, rows[:limit], as_json, columns, if_none)
     if len(rows) > limit:
         print(
             f"There are more than these {limit}; raise --limit.", file=sys.stderr if as_json else sys.stdout
@@ -150,6 +160,7 @@ def render_advice(rows: Sequence[Row]) -> Group:
 
 
 def render_incident(found: Row) -> Group:
+    """`found` has been through `masked`, so its payload is text."""
     example, began, rest = found["example"] or {}, found["began_with"], "in --json"
     peak = max([1, *(row["failures"] for row in found["over_time"])])
     times = [row | {"bar": "▇" * ceil(30 * row["failures"] / peak)} for row in found["over_time"]]
@@ -158,7 +169,7 @@ def render_incident(found: Row) -> Group:
     payload, doubts = example.get("payload"), found["in_doubt"]
     sections: dict[str, Sequence[RenderableType]] = {
         f"Error of task {example.get('task_id')}": [_excerpt(error)] if error else [],
-        "Its payload": [] if payload is None else [_excerpt(json.dumps(payload, ensure_ascii=False))],
+        "Its payload": [] if payload is None else [_excerpt(payload)],
         "Steps in doubt": _first_ten(
             doubts, "task_id:task step idempotency_key:key", "in mend.doubts", doubts and doubts[0]["of"]
         ),
@@ -207,10 +218,22 @@ def render_status(status: Row) -> Group:
     parts: list[RenderableType] = [table(rows, columns) if rows else "No queues yet.", ""]
     parts += _holds(status["holds"]) if status["holds"] else []
     parts += _watches(status["watches"]) if status["watches"] else []
+    parts += _failing(status["failing"]) if status["failing"] else []
     incidents = _first_ten(status["incidents"], INCIDENT_COLUMNS, "open; see pg-mend incidents")
     parts += incidents or ["No open incidents."]
     problems = [plain(f"{c['name']}: {c['detail']}", "red") for c in status["health"] if not c["ok"]]
     return Group(*parts, "", *problems or [plain("All health checks pass.", "green")])
+
+
+def _failing(causes: Sequence[Row]) -> list[RenderableType]:
+    rows = [
+        row
+        | {"tasks": f"{row['tasks']}+" if row["is_partial"] else row["tasks"], "orgs": row["orgs"] or None}
+        for row in causes
+    ]
+    columns = "queue class tasks orgs? last_at:last message"
+    title = plain("Failing now, with no incident yet", "yellow")
+    return [title, *_first_ten(rows, columns, "causes; see pg-mend causes"), ""]
 
 
 def _holds(holds: Sequence[Row]) -> list[RenderableType]:

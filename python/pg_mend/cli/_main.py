@@ -4,17 +4,20 @@ import logging
 import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from itertools import pairwise
 from math import inf
 from pathlib import Path
 from pkgutil import resolve_name
 from time import monotonic
-from typing import Annotated
+from typing import Annotated, Any
 
 import psycopg
 import typer
 from typer import Argument, Option
+from typer.core import TyperGroup
 
 from .._cluster import ClusterError
 from .._schema import script
@@ -26,9 +29,35 @@ from . import _diagnose, _operate
 from ._display import plain, printable, show, table
 from ._options import Dsn, Every, Json, run_every
 from ._scan import print_scan, read_scan
+from ._secrets import refusal
+
+
+@contextmanager
+def _discreet_usage_errors() -> Iterator[None]:
+    """Typer quotes an argument that it refuses. Where its errors are defined depends on its version."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(message := vars(error).get("message"), str):
+            vars(error)["message"] = refusal(message, sys.argv[1:])
+        raise
+
+
+class _Subcommands(TyperGroup):
+    def make_context(self, *args: Any, **kwargs: Any) -> Any:
+        with _discreet_usage_errors():
+            return super().make_context(*args, **kwargs)
+
+    def invoke(self, ctx: Any) -> Any:
+        with _discreet_usage_errors():
+            return super().invoke(ctx)
+
 
 app = typer.Typer(
-    help="Failure recovery inside PostgreSQL.", no_args_is_help=True, pretty_exceptions_enable=False
+    cls=_Subcommands,
+    help="Failure recovery inside PostgreSQL.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
 )
 app.add_typer(_diagnose.app)
 app.add_typer(_operate.app)
@@ -171,7 +200,7 @@ def main() -> None:
     logging.basicConfig(handlers=[handler])
     log.setLevel(logging.INFO)
     try:
-        # Typer's own error for a misplaced connection string would print it, with its password.
+        # A misplaced connection string must not be sent to another database as, say, a queue's name.
         for before, argument in pairwise(sys.argv):
             if _DSN.search(argument) and not {before, argument.partition("=")[0]} & {*_TAKES_TEXT}:
                 raise ValueError("a connection string goes after --dsn, in quotes, or in PG_MEND_DSN")
@@ -179,5 +208,5 @@ def main() -> None:
     except (MendError, psycopg.Error, ClusterError, ValueError) as error:
         diag = getattr(error, "diag", None)
         message = ". ".join(filter(None, [diag.message_primary, diag.message_hint])) if diag else ""
-        print(plain(f"pg-mend: {message or error}").plain, file=sys.stderr)
+        print(plain(f"pg-mend: {refusal(message or str(error), sys.argv[1:])}").plain, file=sys.stderr)
         sys.exit(2)

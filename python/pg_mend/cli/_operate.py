@@ -12,7 +12,7 @@ from typer import Option
 
 from ..client import Client
 from ..client._upgrades import run_transaction
-from ._display import console, plain, show, table
+from ._display import console, plain, show, show_rows, table
 from ._options import AllOrgs, Dsn, Incident, Json, Note, Org, Queue, Site, Tasks, duration_option
 
 app = typer.Typer()
@@ -115,7 +115,7 @@ def cancel(tasks: list[int], note: Note = None, dsn: Dsn = "", json: Json = Fals
     client = Client(dsn)
     client.call("cancel_many", task_ids=tasks, reason=note)
     rows = client.view("tasks", task_id=tasks)
-    show(rows, json, table(rows, "task_id:task queue key? state"))
+    show_rows(client, rows, json, "task_id:task queue key? state")
 
 
 @app.command()

@@ -1,4 +1,4 @@
--- Cuts error text to size and strips its colour codes, for the other files of this folder. A message can be megabytes
+-- Cuts text to size and strips its colour codes, for the code that masks and reads errors. A message can be megabytes
 -- long, so these functions avoid walking the whole of one. mend._fit and mend._excerpt never split a character, even in
 -- a SQL_ASCII database, where PostgreSQL takes each byte of UTF-8 for a character.
 

@@ -1,18 +1,17 @@
--- Masks the secrets in error text and cuts the text to size, before any of it is stored. The entry points are
--- mend._clean_message for an error's message and mend._clean for any other text. Both rest on mend._mask, which runs
--- one regular expression for each kind of secret. Error text can be of any size and content, so every step bounds its
--- work, and text that would cost too much to mask is cut off and never stored unmasked. docs/errors.md lists what is
--- masked.
+-- Masks the secrets in a text and cuts it to size, before an error is stored or anything is shown to a person. The
+-- entry point is mend._clean. It rests on mend._mask, which runs one regular expression for each kind of secret. The
+-- text can be of any size and content, so every step bounds its work, and text that would cost too much to mask is cut
+-- off and never passed on unmasked. docs/errors.md lists what is masked.
 
--- An error's message, masked and cut to 8 kB. A longer trace loses its stack frames first, because the cut would
--- otherwise remove the causes in its middle.
-create or replace function mend._clean_message(raw text) returns text
-language sql stable
+create or replace function mend.mask(raw text) returns text
+language sql immutable parallel safe
 as $$
-    select mend._clean(
-        case when octet_length(raw) > 8192 then array_to_string(mend._errors_in(raw), e'\nCaused by: ') else raw end,
-        8192)
+    select mend._clean(raw, 65536)
 $$;
+
+comment on function mend.mask is
+'A text with its secrets replaced by `***`, as in a stored error, and cut to 64 kB. Use it to show a person a payload, '
+'result or key, which are stored as given.';
 
 -- A text with its secrets masked, cut to at most `max_bytes`, with "[truncated]" where it was cut.
 create or replace function mend._clean(raw text, max_bytes integer)
@@ -304,7 +303,7 @@ language sql immutable parallel safe
 as $$
     -- The pattern's first group matches harmless text that must be kept, and the replacement puts that group between
     -- chr(2) and chr(3). For a secret the group is empty, so the two characters are adjacent and become ***.
-    select replace(replace(replace(mend._mask_matches(raw, replace(replace(replace(replace($re$(?xi)
+    select replace(replace(replace(mend._mask_matches(raw, replace(replace(replace(replace(replace(replace($re$(?xi)
         # These are matched only to be kept.
         ( (?: primary|foreign|unique|idempotency|dedupe?|partition|sort|cache|routing|object|s3|public|job|lock)
             [_-]?key <close> [:=]
@@ -313,12 +312,10 @@ as $$
         | password:\ (?: expired|required|missing|incorrect|invalid|too|must|is|cannot|authentication|permission)[,.]? )
         |
         # Any value counts after =, after a name in quotes, and after a colon with no space or with a quote.
-        ( (?: <password> | <secret> | token | credentials?
-            | (?: api|access|private|account|auth|subscription|signing|encryption|master|license)[\ _-]?key
-            | [?&](?: key|sig) | [?&-]signature | jsessionid | phpsessid )
+        ( (?: <name> | [?&](?: key|sig) | [?&-]signature | jsessionid | phpsessid )
           (?: <close> (?:=>?|:=)\ * | [\\"']+\ ?:\ * | : | "\ +value= )
         | <password> :\ + )
-        (?: (?:=|\*\*?)?[^\s"'&;{*=>:\\][^\s"'&;]* | \{[^\s}"']+\}? | <quoted> )
+        (?: (?:=|\*\*?)?[^\s"'&;{*=>:\\] (?: [^\s"'&;] | <brackets> )* | \{[^\s}"']+\}? | <quoted> )
         |
         ( (?: secret|token|(?: api|access|secret|private)_?key):\ + | password\  | identified\ (?: with\ \w+\ )?by\  )
         <quoted>
@@ -330,15 +327,22 @@ as $$
         (?: [^\s"'&;:=,*]* (?: [a-z][0-9] | [0-9][a-z] | [0-9]{6} ) | [a-z+/_-]*[a-z+/]{16} ) [^\s"'&;,\\]*
         |
         ( (?: password|secret|token|(?: api|access|secret|private)_?key) (?:\ type="[^"<>]*")? > ) [^\s<>][^<>]* (</)
+        |
+        # An indented assignment is a line of code in a trace. Half of its expression would mislead, or be the secret.
+        ( (?:^|\n)[\ \t]+ (?:[a-z]+\ )? [\w.$@]* <name> (?: :\ \w+)? \ :?=\  ) (?: [^*\n] | \*\*\*[^\n] ) [^\n]*
         $re$,
+        '<name>', $re$(?: <password> | <secret> | token | credentials?
+            | (?: api|access|private|account|auth|subscription|signing|encryption|master|license)[\ _-]?key )$re$),
+        -- A call or a subscript belongs to the value, with its quotes and spaces, as in password=config["db"].
+        '<brackets>', $re$[[(] (?: [^][()\n] | [[(][^][()\n]*[])] )* [])]$re$),
         '<close>', $re$[\\"'\]]*\ *$re$),
         '<password>', '(?: pass(?: word|wd|phrase)(?: _confirmation|_hash|[0-9])?|pwd|[_."-]pass|_pw)'),
         -- Words may follow, but not id, name, arn, file, path or version, which say where a secret is kept.
         '<secret>', $re$secret(?: key|string
             | [_-](?:[b-eghj-mo-uw-z]|a[^r\W]|f[^i\W]|i[^d\W]|n[^a\W]|p[^a\W]|v[^e\W])[a-z]*(?: _[a-z0-9]+){0,2})?$re$),
-        '<quoted>', $re$(?:\[?[be]? (?: "(?:[^"\\]|\\.)*"? | '(?:[^'\\]|\\.|'')*'?
+        '<quoted>', $re$(?:\[?[befr]? (?: "(?:[^"\\]|\\.)*"? | '(?:[^'\\]|\\.|'')*'?
             | \\"(?:[^"]|\\\\\\")*"? | \\\\+"[^"]*"? | \\+'[^']*'? ))$re$),
-        e'\\2\\3\\4\\5\x02\\1\x03\\6'), e'\x02\x03', '***'), e'\x02', ''), e'\x03', '')
+        e'\\2\\3\\4\\5\\7\x02\\1\x03\\6'), e'\x02\x03', '***'), e'\x02', ''), e'\x03', '')
 $$;
 
 -- Masks a value whose name says that it is secret, where more than a separator stands between the two.
@@ -398,17 +402,4 @@ begin
     end loop;
     return done || ' [truncated]';
 end
-$$;
-
--- A message with each of its ids replaced by 32 zeros, so that errors which differ only by an id share a row of
--- mend._error_cache. An id is a number of six digits or more, or of two or more after a slash, and no built-in rule
--- matches such a number. The replacement is long because some secrets are recognized by their length, and a message is
--- cached only if this form of it needs no masking either. Digits after % are left alone, since in a URL the first two
--- may encode the quote before a secret.
-create or replace function mend._with_long_ids(message text) returns text
-language sql immutable parallel safe
-as $$
-    select regexp_replace(
-        message collate "C", $re$(?:(?<=/)[0-9]|(?<![\w%])[0-9]{5})[0-9]+\M$re$,
-        '00000000000000000000000000000000', 'g')
 $$;

@@ -1,0 +1,53 @@
+"""Keeps secrets out of what a person is shown. What `--json` prints is for programs, and is never masked."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ..client import Client
+from ..client._client import executor_of
+from ..client._sync import run_sync
+
+# A user's JSON is masked as one text, since a name such as "password" is what marks the value beside it.
+_DOCUMENTS = ("payload", "result")
+# These are written by pg_mend for a person to run, and would not work with a part missing.
+_TO_RUN = ("statement", "command")
+_MASK = "select raw, mend.mask(raw) as shown from unnest(%(texts)s::text[]) as raw"
+# The part of a URL after its scheme, the value of a setting, and a long word that mixes letters with digits.
+_MAY_BE_SECRET = re.compile(r"(?<=://)\S+|(?<=\w=)\S+|\S*(?=[a-z]*[0-9])(?=[0-9]*[a-z])[a-z0-9]{14}\S*", re.I)
+
+
+def masked(client: Client, data: Any) -> Any:
+    """A copy of `data` with every text passed through `mend.mask`. A payload or result becomes text."""
+    texts: dict[str, str] = {}
+    _map_texts(data, lambda text: texts.setdefault(text, text))
+    rows = run_sync(executor_of(client).query(_MASK, {"texts": list(texts)}))
+    texts |= {row["raw"]: row["shown"] for row in rows}
+    return _map_texts(data, texts.__getitem__)
+
+
+def _map_texts(data: Any, change: Callable[[str], str], name: str = "") -> Any:
+    if data is None or name in _TO_RUN:
+        return data
+    if name in _DOCUMENTS:
+        return change(json.dumps(data, ensure_ascii=False))
+    if isinstance(data, dict):
+        return {key: _map_texts(value, change, key) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_map_texts(value, change) for value in data]
+    return change(data) if isinstance(data, str) else data
+
+
+def refusal(message: str, arguments: Iterable[str]) -> str:
+    """`message`, with no more of each argument than one short line, less whatever may be a secret.
+
+    A refusal may come before there is a database to ask, so this cannot use `mend.mask`, and hides more.
+    """
+    values = {re.sub(r"^--[\w-]+=", "", argument) for argument in arguments}
+    for value in sorted(values, key=len, reverse=True):
+        line = _MAY_BE_SECRET.sub("***", value[:300].partition("\n")[0])[:200]
+        shown = line + "..." * (len(value) > 200 or "\n" in value)
+        if shown != value:
+            message = message.replace(value, shown).replace(repr(value)[1:-1], shown)
+    return message
