@@ -75,6 +75,7 @@ LOOKUPS = {
     "_failure_after_success": r"after_success =",
     "_checkpoint_pkey": r"task_id =",
     "_checkpoint_to_undo": r"task_id =",
+    "_checkpoint_saved": r"queue_id =.*saved_at <",
 }
 # For each index, the functions that are meant to read more of it than a lookup does.
 MEANT = {
@@ -109,6 +110,7 @@ SELDOM = {
     "_save_source",
     "_save_watch",
     "_set_source",
+    "_work_under_limit",
     "drop_queue",
     "metrics",
     "summaries",

@@ -415,8 +415,9 @@ _limit: A rate or concurrency limit's settings. Queues that give the same name s
     concurrency: How many tasks may run at once. Null for any number.
     rate: How many may start in any period. Null for any number.
     period: The time that rate is for.
-    needs_recount: It was set since the last poll, so a claim that was then uncommitted may have taken no slot.
-_limit_to_recount: Finds those limits.
+
+_limit_recount: The limits that were set since the last poll. A claim that was uncommitted then may have taken no slot.
+    limit_id: The limit.
 
 _limit_binding: Puts a queue, or one of its steps, under a limit. Its key holds nulls, as in _policy.
     step: The step, or null for the start of each task.

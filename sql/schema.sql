@@ -1004,7 +1004,7 @@ create table mend._retry_budget (
 );
 
 -- A rate or concurrency limit's settings. Queues that give the same name share one.
--- Written by 5_engine/limit_recount.sql, 5_engine/limits.sql.
+-- Written by 5_engine/limits.sql.
 create table mend._limit (
     -- The limit.
     limit_id bigint not null default nextval('mend._counter_id'),
@@ -1021,14 +1021,18 @@ create table mend._limit (
     rate integer,
     -- The time that rate is for.
     period interval not null default '00:00:01',
-    -- It was set since the last poll, so a claim that was then uncommitted may have taken no slot.
-    needs_recount boolean not null default true,
     primary key (limit_id),
     unique (name, scope)
 );
 
--- Finds those limits.
-create index _limit_to_recount on mend._limit (limit_id) where needs_recount;
+-- The limits that were set since the last poll. A claim that was uncommitted then may have taken no slot.
+-- Written by 5_engine/limit_recount.sql.
+create table mend._limit_recount (
+    -- The limit.
+    limit_id bigint not null,
+    primary key (limit_id),
+    foreign key (limit_id) references mend._limit(limit_id) on delete cascade
+);
 
 -- Puts a queue, or one of its steps, under a limit. Its key holds nulls, as in _policy.
 -- Written by 5_engine/limits.sql.

@@ -19,7 +19,7 @@ begin
     where s.limit_id = l.limit_id and l.per is distinct from was.per;
     if l.concurrency is not null then
         perform mend._recount_slots(l.limit_id, queues);
-        update mend._limit s set needs_recount = true where s.limit_id = l.limit_id and not s.needs_recount;
+        insert into mend._limit_recount (limit_id) values (l.limit_id) on conflict do nothing;
     end if;
 
     for begun in
@@ -70,13 +70,16 @@ declare
     l mend._limit;
 begin
     for l in
-        select * from mend._limit s where s.needs_recount and mend._covers(scopes, s.org, s.site)
-        limit 100 for no key update skip locked
+        select * from mend._limit s
+        where s.limit_id = any (array(select r.limit_id from mend._limit_recount r))
+            and mend._covers(scopes, s.org, s.site)
+        limit 100
+        for no key update skip locked
     loop
         perform mend._recount_slots(
             l.limit_id, array(select distinct g.queue_id from mend._limit_binding g where g.limit_id = l.limit_id))
         where l.concurrency is not null;
-        update mend._limit s set needs_recount = false where s.limit_id = l.limit_id;
+        delete from mend._limit_recount r where r.limit_id = l.limit_id;
     end loop;
 end;
 $$;

@@ -5,7 +5,9 @@ alter table mend._task add column is_credited boolean;
 alter type mend._call add attribute is_credited boolean;
 create index _checkpoint_saved on mend._checkpoint (queue_id, saved_at);
 
-alter table mend._limit add column needs_recount boolean not null default true;
-create index _limit_to_recount on mend._limit (limit_id) where needs_recount;
+create table mend._limit_recount (
+    limit_id bigint primary key references mend._limit on delete cascade
+);
+insert into mend._limit_recount select limit_id from mend._limit where concurrency is not null;
 
 create index _blocked_task_of_task on mend._blocked_task (task_id);
