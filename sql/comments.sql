@@ -96,6 +96,8 @@ _failure: The history, with a row for each failure. Its text has been masked and
     after_success: For a task's first auth or quota failure, a name for the success that it followed. The prefix
         "shared" says that it was taken for a fault of all tasks. See _attribute_fault.
     fingerprint: Equal for failures with one cause. Null until a poll fills it in, since that would slow each failure.
+    predates_auto_redrive: It was recorded by a release that revived nothing by default, so a task that died of it is
+        left for a person. Null otherwise.
 _failure_time: Counting and pruning a queue's failures by age.
 _failure_after_success: Counts the tasks that have failed since one success.
 _failure_no_fingerprint: The poll's search for fingerprints to fill in.
@@ -258,13 +260,13 @@ _incident: The tasks of one queue and org that need a person for one cause.
     page_ids: Its alerts that went out as pages for all orgs.
     paged_tasks: How many tasks its cause had in all orgs at the last of those pages.
     folded_into: The incident of another org whose page stood for this one's.
-    auto_redriven_at: When it was last considered for an automatic redrive.
+    auto_redriven_at: When it last had its turn at an automatic redrive.
+    auto_redrive_at: When a poll next considers it for an automatic redrive. Null for not until it changes.
     is_on_trial: The last of its tasks to be released were automatic canaries.
 _incident_one_per_cause: Finds the open incident of a cause, and keeps a second from opening.
 _incident_closed: Tells whether a cause has had an incident before.
 _incident_ended: Pruning. Its odd condition keeps the planner from choosing it for a lookup by cause.
-_incident_auto_redrive: Finds incidents that are due an automatic redrive. Its condition is odd for the same reason as
-        that of _incident_ended.
+_incident_auto_redrive: Finds the incidents to consider for an automatic redrive.
 _incident_folded: Finds the incidents that one which has closed stood for.
 _incident_of_org: Finds an org's open incidents when its escalation policy changes.
 
@@ -304,16 +306,25 @@ _redrive: A release of dead letters, which polls carry on as its canaries and it
     withheld: How many tasks it ended without releasing.
     within: Set only for an automatic redrive, which releases no task that first failed longer ago than this.
     has_passed: Its canaries have succeeded, so the tasks that it has released need not be read again.
+    fingerprint: Set only for the redrive of an outage, whose cause it is. So are the columns below.
+    step: For a table's rows, the kind of job.
+    wave_at: When its latest wave of tasks began, or else when it did.
+    safe_per_minute: The rate beyond which it grows slowly, since the provider or the workers managed no more.
+    failing_orgs: The orgs that it passes over, since their tasks still fail.
+    next_wait: How long after wave_at the cause is due its next canary.
+_redrive_of_cause: Finds the last redrive of an outage.
 _redrive_state: Finds the redrives to carry on, and those to prune.
 
 _redriven: The tasks of each redrive.
     redrive_id: The redrive.
     released_at: When the task was released. Null while it is still dead.
     failures: The task's count of failures at its release. Any more happened under this redrive.
+    checkpoints: The task's count of checkpoints at its release.
 _redriven_order: Finds the next tasks to release, and counts those of the current minute.
 _redriven_queued_once: Keeps a task from waiting in two redrives, and tells whether it waits in one.
 
 _auto_redrive: Settings for redrives that start by themselves.
+    enabled: False turns off automatic redrives, also those of outages.
     every: How often each open incident is tried.
     canary: How many tasks must succeed before the rest go.
     within: No task is redriven that first failed longer ago than this.

@@ -30,7 +30,8 @@
 -- opens every index of the table, so what finds only some tasks is in side tables.
 -- Written by 4_store/delete.sql, 4_store/details.sql, 4_store/insert.sql, 4_store/leases.sql, 4_store/outcomes.sql,
 -- 4_store/steps.sql, 5_engine/circuits.sql, 5_engine/close.sql, 5_engine/compensation.sql, 5_engine/progress.sql,
--- 5_engine/spending.sql, 6_tables/compare.sql, 6_tables/requeue.sql, 6_tasks/steps.sql, 6_tasks/waits.sql.
+-- 5_engine/spending.sql, 6_tables/compare.sql, 6_tables/requeue.sql, 6_tasks/steps.sql, 6_tasks/waits.sql,
+-- 7_operate/redrive.sql.
 create table mend._task (
     task_id bigint not null generated always as identity,
     queue_id bigint not null,
@@ -196,6 +197,9 @@ create table mend._failure (
     after_success text,
     -- Equal for failures with one cause. Null until a poll fills it in, since that would slow each failure.
     fingerprint text,
+    -- It was recorded by a release that revived nothing by default, so a task that died of it is left for a person.
+    -- Null otherwise.
+    predates_auto_redrive boolean,
     primary key (task_id, seq, queue_id)
 );
 
@@ -619,10 +623,12 @@ create table mend._incident (
     paged_tasks bigint,
     -- The incident of another org whose page stood for this one's.
     folded_into bigint,
-    -- When it was last considered for an automatic redrive.
+    -- When it last had its turn at an automatic redrive.
     auto_redriven_at timestamptz,
     -- The last of its tasks to be released were automatic canaries.
     is_on_trial boolean not null default false,
+    -- When a poll next considers it for an automatic redrive. Null for not until it changes.
+    auto_redrive_at timestamptz default '-infinity',
     primary key (incident_id, queue_id)
 );
 
@@ -636,10 +642,9 @@ create index _incident_closed on mend._incident (queue_id, fingerprint) where cl
 -- Pruning. Its odd condition keeps the planner from choosing it for a lookup by cause.
 create index _incident_ended on mend._incident (queue_id, closed_at) where closed_at > '-infinity';
 
--- Finds incidents that are due an automatic redrive. Its condition is odd for the same reason as that of
--- _incident_ended.
-create index _incident_auto_redrive on mend._incident (queue_id, coalesce(auto_redriven_at, opened_at)) where closed_at
-    is null and coalesce(auto_redriven_at, opened_at) is not null;
+-- Finds the incidents to consider for an automatic redrive.
+create index _incident_auto_redrive on mend._incident (auto_redrive_at) where closed_at is null and auto_redrive_at is
+    not null;
 
 -- Finds the incidents that one which has closed stood for.
 create index _incident_folded on mend._incident (folded_into) where folded_into is not null and closed_at is null;
@@ -713,7 +718,7 @@ create table mend._stall (
 -- =====================================================================================================================
 
 -- A release of dead letters, which polls carry on as its canaries and its rate allow.
--- Written by 7_operate/queue_actions.sql, 7_operate/redrive.sql, 7_operate/retention.sql.
+-- Written by 7_operate/auto_redrive.sql, 7_operate/queue_actions.sql, 7_operate/redrive.sql, 7_operate/retention.sql.
 create table mend._redrive (
     -- The redrive.
     redrive_id bigint not null generated always as identity,
@@ -738,9 +743,24 @@ create table mend._redrive (
     within interval,
     -- Its canaries have succeeded, so the tasks that it has released need not be read again.
     has_passed boolean not null default false,
+    -- Set only for the redrive of an outage, whose cause it is. So are the columns below.
+    fingerprint text,
+    -- For a table's rows, the kind of job.
+    step text,
+    -- When its latest wave of tasks began, or else when it did.
+    wave_at timestamptz,
+    -- The rate beyond which it grows slowly, since the provider or the workers managed no more.
+    safe_per_minute integer,
+    -- The orgs that it passes over, since their tasks still fail.
+    failing_orgs text[],
+    -- How long after wave_at the cause is due its next canary.
+    next_wait interval,
     primary key (redrive_id, queue_id),
     constraint state_is_known check (state = any (array['releasing', 'released', 'halted', 'cancelled']))
 );
+
+-- Finds the last redrive of an outage.
+create index _redrive_of_cause on mend._redrive (fingerprint, queue_id, redrive_id) where fingerprint is not null;
 
 -- Finds the redrives to carry on, and those to prune.
 create index _redrive_state on mend._redrive (state, queue_id, started_at);
@@ -758,6 +778,8 @@ create table mend._redriven (
     released_at timestamptz,
     -- The task's count of failures at its release. Any more happened under this redrive.
     failures integer,
+    -- The task's count of checkpoints at its release.
+    checkpoints integer,
     primary key (redrive_id, task_id, queue_id)
 );
 
@@ -780,6 +802,8 @@ create table mend._auto_redrive (
     canary integer not null default 1,
     -- No task is redriven that first failed longer ago than this.
     within interval not null default '72:00:00',
+    -- False turns off automatic redrives, also those of outages.
+    enabled boolean,
     primary key (queue_id, scope),
     foreign key (queue_id) references mend._queue(queue_id) on delete cascade
 );

@@ -231,6 +231,9 @@ begin
     if not mend._has_open_task(i.incident_id) then
         return case when mend._close_empty_incidents(array[i.incident_id]) = 1 then 'incidents_tended' end;
     end if;
+    -- It has changed, so it may have come to look like an outage; see mend._auto_redrive_due.
+    update mend._incident s set auto_redrive_at = now + '5 minutes'
+    where i.auto_redrive_at is null and s.incident_id = i.incident_id;
 
     realert_reason := mend._reason_to_realert(i, escalation.acknowledged_for);
     due_at := case

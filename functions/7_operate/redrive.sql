@@ -2,7 +2,8 @@
 -- tasks. A task stays dead until the redrive releases it, so a redrive that is cancelled or halted leaves the rest as
 -- they were. `redrive_tasks` selects the tasks and makes the first release, and `poll` releases more through
 -- `_advance_redrives` as the canaries succeed and the rate allows. A redrive whose `within` is set is an automatic one
--- (see auto_redrive.sql). For the planner idioms, see "Planner idioms" in docs/CONTRIBUTING.md.
+-- (see auto_redrive.sql), and one that also has a `fingerprint` is that of an outage, which sets its own rate. For the
+-- planner idioms, see "Planner idioms" in docs/CONTRIBUTING.md.
 
 create or replace function mend.redrive(
     task_ids bigint[] default null,
@@ -178,7 +179,7 @@ comment on column mend.redrives.queue is 'The name of the queue.';
 comment on column mend.redrives.org is 'The organization, if any.';
 comment on column mend.redrives.site is 'The site, if any.';
 comment on column mend.redrives.state is
-'`releasing`, then `released`, `halted` (a canary failed) or `cancelled`.';
+'`releasing`, then `released`, `halted` (a canary failed, or an outage came back) or `cancelled`.';
 comment on column mend.redrives.canary is 'How many must succeed before the rest follow.';
 comment on column mend.redrives.per_minute is 'How many it releases a minute.';
 comment on column mend.redrives.tasks is 'How many it took on.';
@@ -267,58 +268,240 @@ declare
     now constant timestamptz := mend.now();
     q constant mend._queue := mend._queue_by_id(r.queue_id);
     canaries record;
-    is_trial boolean := r.canary is not null and not r.has_passed;
     allowed bigint := max_rows::bigint;
     ids bigint[];
 begin
-    if is_trial then
-        select
-            count(*) filter (where t.state = 'succeeded' and t.failures = d.failures) as succeeded,
-            count(*) filter (where t.failures > d.failures or t.state = 'dead') as failed,
-            count(*) filter (where t.closed_at is null) as under_way
-        into canaries
-        from mend._redriven d
-        join mend._task t on t.task_id = any (array[d.task_id])
-        where d.redrive_id = r.redrive_id and d.released_at is not null;
-
-        is_trial := canaries.succeeded < r.canary;
-        if not is_trial then
+    if r.canary is not null and not r.has_passed then
+        canaries := mend._answers(r, '-infinity');
+        if canaries.succeeded >= r.canary then
+            r.has_passed := true;
             update mend._redrive s set has_passed = true where s.redrive_id = r.redrive_id;
         elsif canaries.failed > 0 then
             perform mend._end_redrive(r, 'halted');
             return 0;
         else
-            allowed := least(allowed, r.canary - canaries.succeeded - canaries.under_way);
+            allowed := least(allowed, r.canary - canaries.succeeded - canaries.awaited);
         end if;
     end if;
+    -- What is released during a pause would pile up, and all start at once when it ends.
+    if coalesce(r.canary, r.per_minute) is not null and mend._is_paused(q, r.org, r.site) then
+        return 0;
+    elsif r.fingerprint is not null then
+        return mend._advance_outage_redrive(q, r, allowed);
+    end if;
+
     if r.per_minute is not null then
         -- Minutes count from the start, so a poll that comes a little early still gets a whole minute's share.
-        allowed := least(allowed, r.per_minute - (
-            select count(*) from mend._redriven d
-            where d.redrive_id = r.redrive_id and d.released_at >= date_bin('1 minute', now, r.started_at)));
+        allowed := least(allowed, r.per_minute - mend._released_since(r, date_bin('1 minute', now, r.started_at)));
     end if;
-
-    ids := mend._next_to_release(r, allowed, rotates => is_trial and r.within is not null);
-    if ids <> '{}' then
-        update mend._redriven d
-        set released_at = now, failures = (select t.failures from mend._task t where t.task_id = d.task_id)
-        -- A join could be planned to search the ids once for each row, if the table was small at its last analysis.
-        where d.ctid = any (array(
-            select (
-                select s.ctid from mend._redriven s
-                where s.redrive_id = r.redrive_id and s.task_id = u.id and s.released_at is null)
-            from unnest(ids) u (id)));
-        update mend._incident i set is_on_trial = not i.is_on_trial
-        where i.is_on_trial <> (r.within is not null and is_trial) and i.incident_id = any (array(
-            select distinct t.incident_id from mend._task t where t.task_id = any (ids)));
-        perform mend._start_afresh(q, ids, is_manual_redrive => r.within is null);
-        perform mend._lift_holds(q.queue_id, r.org, r.site) where r.within is null;
-    end if;
-
+    ids := mend._next_to_release(q, r, allowed, rotates => not r.has_passed and r.within is not null);
+    perform mend._release(q, r, ids);
     if not exists (select from mend._redriven d where d.redrive_id = r.redrive_id and d.released_at is null) then
         perform mend._end_redrive(r, 'released');
     end if;
     return cardinality(ids);
+end;
+$$;
+
+-- The rest of mend._advance_redrive for the redrive of an outage. That takes on its tasks only as it releases them, so
+-- a canary costs little however many are dead, those that die later follow too, and a person can redrive any of them.
+create or replace function mend._advance_outage_redrive(q mend._queue, r mend._redrive, allowed bigint) returns integer
+language plpgsql as $$
+declare
+    ids bigint[];
+begin
+    if exists (
+        select from mend._incidents_of_cause(r.queue_id, r.fingerprint, r.step, r.org) i
+        where i.acknowledged_at is not null)
+    then
+        perform mend._end_redrive(r, 'cancelled');
+        return 0;
+    elsif r.has_passed then
+        r := mend._next_wave(r);
+        allowed := least(allowed, r.per_minute - mend._released_since(r, r.wave_at));
+    end if;
+    if r.state = 'releasing' then
+        if allowed <= 0 then
+            return 0;
+        end if;
+        ids := mend._next_victims(q, r, allowed);
+        if ids = '{}' then
+            r.state := 'released';
+        end if;
+    end if;
+
+    if r.state <> 'releasing' then
+        -- Fewer than five would no longer look like an outage, and would stay dead. So few can do no harm, so they go.
+        r.failing_orgs := null;
+        ids := mend._next_victims(q, r, case when r.has_passed then 5 else 0 end);
+        if cardinality(ids) = 5 then
+            ids := array[]::bigint[];
+            r.state := 'halted';
+        end if;
+    end if;
+
+    insert into mend._redriven (redrive_id, task_id, queue_id, org, site)
+    select r.redrive_id, t.task_id, t.queue_id, t.org, t.site from mend._task t where t.task_id = any (ids);
+    perform mend._log_tasks('auto_redrive', ids, null, jsonb_build_object('redrive_id', r.redrive_id));
+    perform mend._release(q, r, ids);
+    perform mend._end_redrive(r, r.state) where r.state <> 'releasing';
+    return cardinality(ids);
+end;
+$$;
+
+-- Sets the pace of an outage's redrive whose canary has succeeded, and returns the redrive, with the state 'halted' if
+-- it must stop. The tasks go in waves, a minute or more apart. Each waits for the answers to the last and is twice its
+-- size, up to `safe_per_minute` once that is known, and from there grows by a tenth.
+create or replace function mend._next_wave(r mend._redrive) returns mend._redrive
+language plpgsql as $$
+declare
+    now constant timestamptz := mend.now();
+    wave record;
+begin
+    -- A poll that comes a little early still counts as the next minute's.
+    if r.per_minute is not null and now < r.wave_at + '55 seconds' then
+        return r;
+    end if;
+
+    wave := mend._answers(r, r.wave_at);
+    if wave.failed > greatest(wave.released / 10, 1) then
+        -- The failures are back. The next redrive of this cause starts from this pace, to spare a weak provider.
+        r.state := 'halted';
+        r.safe_per_minute := greatest(wave.succeeded * 3 / 4, wave.released / 4, 2)::integer;
+    elsif r.per_minute is not null and wave.awaited > wave.released / 10 then
+        -- Workers cannot keep up, so a larger wave would only stand in the way of healthy tasks.
+        if wave.unstarted > wave.released / 10 and wave.unstarted < wave.released then
+            r.safe_per_minute :=
+                ceil((wave.released - wave.unstarted) * 60 / extract(epoch from now - r.wave_at))::integer;
+        end if;
+        r.per_minute := wave.released::integer;
+    else
+        if wave.released >= r.safe_per_minute then
+            r.safe_per_minute := ceil(r.safe_per_minute * 1.1)::integer;
+        end if;
+        r.per_minute := greatest(least(wave.succeeded * 2, r.safe_per_minute), 2)::integer;
+        r.failing_orgs := r.failing_orgs || wave.failing_orgs;
+        r.wave_at := now;
+    end if;
+
+    update mend._redrive s
+    set per_minute = r.per_minute, safe_per_minute = r.safe_per_minute, failing_orgs = r.failing_orgs,
+        wave_at = r.wave_at, next_wait = '5 minutes'
+    where s.redrive_id = r.redrive_id;
+    return r;
+end;
+$$;
+
+-- What has become of the tasks that a redrive has released since a time. One has `succeeded` if it has made progress
+-- and not failed. One with no answer is `awaited` for half an hour, and then may be replaced. That time doubles with
+-- each round of canaries, or a queue with no worker would have all its tasks released one by one. `failing_orgs` are
+-- those with a failure and no success.
+create or replace function mend._answers(
+    r mend._redrive, since timestamptz,
+    out released bigint, out succeeded bigint, out failed bigint, out awaited bigint, out unstarted bigint,
+    out failing_orgs text[]
+)
+language plpgsql as $$
+declare
+    rounds constant bigint := case when r.has_passed then 0 else (mend._released_since(r, since) - 1) / r.canary end;
+    silent_before constant timestamptz := mend.now() - interval '30 minutes' * 2 ^ least(rounds, 10);
+begin
+    with answer as materialized (
+        select d.org, case
+            when t.failures > d.failures and not (r.has_passed and t.state = 'succeeded') or t.state = 'dead'
+                then 'failed'
+            when t.state = 'succeeded' then 'succeeded'
+            when t.closed_at is not null then 'withdrawn'
+            -- The count tells a new step from one that was saved at the very time of the release.
+            when t.checkpoints > d.checkpoints and mend._progressed_at(t) >= d.released_at then 'succeeded'
+            when d.released_at <= silent_before then 'silent'
+            when t.state = 'waiting' then 'unstarted'
+            else 'running'
+        end as kind
+        from mend._redriven d
+        join mend._task t on t.task_id = any (array[d.task_id])
+        where d.redrive_id = r.redrive_id and d.released_at >= since
+    )
+    select
+        count(*), count(*) filter (where a.kind = 'succeeded'), count(*) filter (where a.kind = 'failed'),
+        count(*) filter (where a.kind in ('unstarted', 'running')), count(*) filter (where a.kind = 'unstarted'),
+        array(
+            select o.org from answer o where o.org is not null
+            group by o.org having bool_or(o.kind = 'failed') and not bool_or(o.kind = 'succeeded'))
+    into released, succeeded, failed, awaited, unstarted, failing_orgs
+    from answer a;
+end;
+$$;
+
+create or replace function mend._released_since(r mend._redrive, since timestamptz) returns bigint
+language plpgsql stable as $$
+begin
+    return (select count(*) from mend._redriven d where d.redrive_id = r.redrive_id and d.released_at >= since);
+end;
+$$;
+
+-- Makes due some locked tasks that a redrive has yet to release.
+create or replace function mend._release(q mend._queue, r mend._redrive, ids bigint[]) returns void
+language plpgsql as $$
+declare
+    now constant timestamptz := mend.now();
+    are_automatic_canaries constant boolean := r.within is not null and not r.has_passed;
+begin
+    if ids = '{}' then
+        return;
+    end if;
+    update mend._redriven d
+    set released_at = now,
+        (failures, checkpoints) = (select t.failures, t.checkpoints from mend._task t where t.task_id = d.task_id)
+    -- A join could be planned to search the ids once for each row, if the table was small at its last analysis.
+    where d.ctid = any (array(
+        select (
+            select s.ctid from mend._redriven s
+            where s.redrive_id = r.redrive_id and s.task_id = u.id and s.released_at is null)
+        from unnest(ids) u (id)));
+    update mend._incident i
+    set is_on_trial = are_automatic_canaries,
+        auto_redriven_at = case when r.fingerprint is null then i.auto_redriven_at else now end
+    where (i.is_on_trial <> are_automatic_canaries or r.fingerprint is not null) and i.incident_id = any (array(
+        select distinct t.incident_id from mend._task t where t.task_id = any (ids)));
+    perform mend._start_afresh(q, ids, is_manual_redrive => r.within is null);
+    perform mend._lift_holds(q.queue_id, r.org, r.site) where r.within is null;
+
+    -- The canary of an outage is tried once, so it is left only its last attempt. A saved step gives it all of them.
+    update mend._task t set attempt = ((mend._kind(q)).policy).max_attempts - 1
+    where are_automatic_canaries and r.fingerprint is not null and t.task_id = any (ids);
+end;
+$$;
+
+-- Locks and returns up to `max_rows` victims of an outage that its redrive has not tried. Orgs take turns, and share a
+-- wave evenly.
+create or replace function mend._next_victims(q mend._queue, r mend._redrive, max_rows bigint) returns bigint[]
+language plpgsql as $$
+declare
+    incidents constant bigint[] := array(
+        select i.incident_id from mend._incidents_of_cause(r.queue_id, r.fingerprint, r.step, r.org) i
+        where (i.org = any (r.failing_orgs)) is not true
+        order by i.auto_redriven_at nulls first, i.incident_id);
+    wanted constant bigint := coalesce(max_rows, r.per_minute);
+    ids bigint[] := array[]::bigint[];
+    share bigint;
+begin
+    -- The second pass hands out the shares that some orgs had too few tasks to use.
+    foreach share in array array[(wanted - 1) / greatest(cardinality(incidents), 1) + 1, wanted] loop
+        exit when cardinality(ids) >= wanted;
+        ids := ids || array(
+            select v.task_id from unnest(incidents) u (id)
+            cross join lateral (
+                select t.task_id from mend._exhausted_in(u.id) t
+                where t.task_id <> all (ids) and not mend._is_paused(q, t.org, t.site) and mend._is_outage_victim(t)
+                    and (select true from mend._redriven d where (d.redrive_id, d.task_id) = (r.redrive_id, t.task_id))
+                        is null
+                limit share
+            ) v
+            limit wanted - cardinality(ids));
+    end loop;
+    return array(
+        select t.task_id from mend._task t where t.task_id = any (ids) and t.state = 'dead' for update skip locked);
 end;
 $$;
 
@@ -327,7 +510,8 @@ $$;
 --
 -- With `rotates`, tasks with the fewest failures come first. Otherwise an automatic redrive would pick the same canary
 -- each time, and one task with a fault of its own would keep the rest dead.
-create or replace function mend._next_to_release(r mend._redrive, max_rows bigint, rotates boolean) returns bigint[]
+create or replace function mend._next_to_release(q mend._queue, r mend._redrive, max_rows bigint, rotates boolean)
+returns bigint[]
 language plpgsql as $$
 declare
     next record;
@@ -335,16 +519,16 @@ declare
     dropped tid[];
 begin
     for next in
-        select d.place, d.task_id, (
+        select d.place, d.task_id, d.org, d.site, (
             select mend._needs_a_person(t.state, t.stop_reason)
                 and (r.within is null or mend._is_revivable(t, r.within))
             from mend._task t where t.task_id = d.task_id) as is_wanted
         from (
-            (select s.ctid as place, s.task_id from mend._redriven s
+            (select s.ctid as place, s.task_id, s.org, s.site from mend._redriven s
             where not rotates and s.redrive_id = r.redrive_id and s.released_at is null
             order by s.released_at, s.task_id)
             union all
-            (select s.ctid, s.task_id from mend._redriven s
+            (select s.ctid, s.task_id, s.org, s.site from mend._redriven s
             where rotates and max_rows > 0 and s.redrive_id = r.redrive_id and s.released_at is null
             order by (select t.failures from mend._task t where t.task_id = s.task_id), s.task_id)
         ) d
@@ -354,6 +538,7 @@ begin
             continue;
         end if;
         exit when cardinality(ids) >= max_rows;
+        continue when coalesce(r.canary, r.per_minute) is not null and mend._is_paused(q, next.org, next.site);
         perform from mend._task t where t.task_id = next.task_id and mend._needs_a_person(t.state, t.stop_reason)
         for update skip locked;
         if found then
@@ -390,28 +575,5 @@ begin
 
     update mend._redrive s set state = final_state, withheld = left_dead where s.redrive_id = r.redrive_id;
     return left_dead;
-end;
-$$;
-
--- Whether an automatic redrive may run a task again: it died of its errors alone, none of its steps has been undone, it
--- has no deadline, and its very first failure is no older than `within`.
-create or replace function mend._is_revivable(t mend._task, within interval) returns boolean
-language plpgsql as $$
-declare
-    q mend._queue;
-    max_age interval;
-    failed_since timestamptz;
-begin
-    -- Only these columns are read: mend._page_body calls this with the caller's rights, which leave out `channel`.
-    select s.queue_id, s.kind, s.policy, s.has_narrow_policies into q.queue_id, q.kind, q.policy, q.has_narrow_policies
-    from mend._queue s where s.queue_id = t.queue_id;
-    max_age := (mend._policy_of_task(q, t)).max_age;
-    -- A max_age below the default of 72 hours says when the work is obsolete, so it shortens `within`.
-    failed_since := mend.now() - least(within, case when max_age < '72 hours' then max_age end);
-    return t.state = 'dead' and t.stop_reason in ('exhausted', 'permanent') and t.deadline is null
-        and exists (
-            select from mend._failure f where f.task_id = t.task_id and f.seq = 1 and f.failed_at >= failed_since)
-        and not exists (
-            select from mend._checkpoint c where c.task_id = t.task_id and c.undo in ('pending', 'undone', 'resolved'));
 end;
 $$;

@@ -11,6 +11,7 @@ from harness import Database
 
 PLAYS: dict[str, tuple[type[Door], int]] = {
     "down": (Sweep, 0),
+    "long": (Claim, 0),
     "weak": (Watched, 0),
     "flaky": (Attached, 2),
     "flapping": (Watched, 2),
@@ -34,6 +35,24 @@ def test_a_scenario_stays_within_its_bounds(db: Database, name: str) -> None:
     trial = Trial(door, scenario.sizes[0], seed)
     figures = scenario.play(db, trial)
     assert scenario.broken_bounds(trial, figures) == [], figures
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[] if name in ("down", "kinds") else pytest.mark.slow) for name in SCENARIOS],
+)
+def test_a_scenario_stays_within_its_bounds_on_default_settings(db: Database, name: str) -> None:
+    scenario, (door, seed) = SCENARIOS[name], PLAYS[name]
+    trial = Trial(door, scenario.sizes[0], seed)
+    figures = scenario.play(db, trial, guarded=False)
+    assert scenario.broken_bounds(trial, figures, guarded=False) == [], figures
+
+
+@pytest.mark.slow
+def test_the_drill_notices_an_outage_that_does_not_heal(db: Database) -> None:
+    scenario = replace(SCENARIOS["down"], guard="set_auto_redrive('q', enabled => false)")
+    trial = Trial(Claim, 30, seed=0)
+    assert scenario.broken_bounds(trial, scenario.play(db, trial), guarded=False) == ["all succeed"]
 
 
 @pytest.mark.slow

@@ -27,5 +27,34 @@ select is(test.poll('1 min'), '{"escalated": 1}', 'and what it leaves dead needs
 select is(mend.cancel_redrive((select max(redrive_id) from mend.redrives)), 0, 'stopping it twice is harmless');
 select throws_ok($$ select mend.redrive(queue => 'q', canary => 0) $$, '22023', null, 'a canary is at least one');
 
+select test.queue('paced');
+select test.bury('paced', 'paced ' || n, org => case when n <= 20 then 'a' else 'b' end)
+from generate_series(1, 40) as n;
+select mend.redrive(queue => 'paced', per_minute => 2), mend.pause('paced');
+select count(test.poll('1 min')) from generate_series(1, 10);
+select mend.resume('paced'), test.poll();
+select is(cardinality(test.claim('paced')), 4, 'a pause lets no releases pile up');
+select mend.pause('paced', org => 'a');
+select count(test.poll('1 min')) from generate_series(1, 2);
+select mend.resume('paced', org => 'a');
+select is(test.claim('paced'), '{paced 21,paced 22,paced 23,paced 24}', 'nor does an org''s, while the others go on');
+
+select test.queue('steps'), mend.enqueue('steps', key => 'step 1'), test.claim('steps');
+select test.checkpoint('step 1', 'first'), test.fail('step 1', class => 'permanent');
+select test.bury('steps', 'step ' || n) from generate_series(2, 3) as n;
+select mend.redrive(queue => 'steps', canary => 1), test.claim('steps'), test.poll();
+select is(test.claim('steps'), '{}', 'a step that a canary saved before is no answer');
+select test.checkpoint('step 1', 'second'), test.poll();
+select is(test.claim('steps'), '{step 2,step 3}', 'but a new one is');
+
+select test.queue('silent');
+select test.bury('silent', 'silent ' || n) from generate_series(1, 3) as n;
+select mend.redrive(queue => 'silent', canary => 1);
+select count(*) from mend.claim('silent', lease => '1 day');
+select test.poll('29 min');
+select is(test.claim('silent'), '{}', 'a canary has half an hour to answer');
+select test.poll('1 min');
+select is(test.claim('silent'), '{silent 2}', 'and is then replaced');
+
 select * from finish();
 rollback;

@@ -1,1 +1,1 @@
-"""Outages played on a moved clock, with and without a breaker."""
+"""Outages played on a moved clock, on default settings and with a breaker."""

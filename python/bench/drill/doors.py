@@ -19,6 +19,8 @@ class Door(ABC):
     holds_first_calls = True
     # How long a retry takes here when nothing holds it.
     lag = 0
+    # How many calls the default policy gives a job.
+    attempts = 3
 
     def __init__(self, conn: psycopg.Connection) -> None:
         self.conn = conn
@@ -76,6 +78,7 @@ class Claim(Door):
 class Sweep(Claim):
     """A job that starts a new run when one ends. The cooldown is the other doors' first wait."""
 
+    attempts = 5
     run: int | None = None
     add = Door.add
 

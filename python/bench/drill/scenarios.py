@@ -1,4 +1,4 @@
-"""What goes wrong in each scenario, and the bounds that one call to set_breaker or set_limit must keep."""
+"""What goes wrong in each scenario, and its bounds on default settings and with a breaker or limit."""
 
 import math
 from collections.abc import Callable
@@ -39,6 +39,7 @@ class Scenario:
     sizes: tuple[int, ...]
     doors: tuple[type[Door], ...] = EVERY_DOOR
     guard: str = "set_breaker('q')"
+    default_bounds: Callable[[Trial, Figures], dict[str, bool]] = lambda _, f: _all_succeed(f)
 
     def play(self, db: Database, trial: Trial, *, guarded: bool = True) -> Figures:
         rng = Random(trial.seed)
@@ -49,10 +50,11 @@ class Scenario:
             door.open()
             if guarded:
                 conn.execute(f"select mend.{self.guard}")
-            return Play(conn, door, self.plot(trial, rng), trial.batch).run()
+            return Play(conn, door, self.plot(trial, rng), trial.batch).run(awaits_healing=not guarded)
 
-    def broken_bounds(self, trial: Trial, figures: Figures) -> list[str]:
-        return [bound for bound, holds in self.bounds(trial, figures).items() if not holds]
+    def broken_bounds(self, trial: Trial, figures: Figures, *, guarded: bool = True) -> list[str]:
+        bounds = self.bounds if guarded else self.default_bounds
+        return [bound for bound, holds in bounds(trial, figures).items() if not holds]
 
 
 def _backlog(size: int) -> list[Job]:
@@ -80,9 +82,29 @@ def _none_lost(f: Figures) -> dict[str, bool]:
     return {"no dead letter": f.dead == 0, "all are done": f.drained < math.inf}
 
 
-def _down(t: Trial, rng: Random) -> Plot:
-    returns = 30 * MINUTE + rng.uniform(0, MINUTE)
-    return Plot(_backlog(t.size), lambda now, _: UNAVAILABLE if now < returns else None, HOUR, returns)
+def _all_succeed(f: Figures) -> dict[str, bool]:
+    return {"all succeed": f.dead == 0 and f.drained < math.inf}
+
+
+def _down_for(span: int) -> Callable[[Trial, Random], Plot]:
+    def plot(t: Trial, rng: Random) -> Plot:
+        returns = span + rng.uniform(0, MINUTE)
+        ends = span + 30 * MINUTE
+        return Plot(_backlog(t.size), lambda now, _: UNAVAILABLE if now < returns else None, ends, returns)
+
+    return plot
+
+
+def _heals_after(span: int) -> Callable[[Trial, Figures], dict[str, bool]]:
+    # The tasks' own attempts take up to ten minutes of the outage.
+    hours = (span - 10 * MINUTE) / HOUR
+    return lambda _, f: (
+        _all_succeed(f)
+        | {
+            "under 20 calls an hour after the tasks' own attempts": f.failed_revivals < 20 * hours,
+            "done within 75 minutes of its return": f.drained <= 75 * MINUTE,
+        }
+    )
 
 
 def _down_bounds(t: Trial, f: Figures) -> dict[str, bool]:
@@ -105,6 +127,13 @@ def _weak(t: Trial, rng: Random) -> Plot:
 
 def _weak_bounds(t: Trial, f: Figures) -> dict[str, bool]:
     return _few_die(f) | {"drained in 1.5 x the time at 50 a minute": f.drained <= 1.5 * t.size / 50 * MINUTE}
+
+
+def _weak_default_bounds(_: Trial, f: Figures) -> dict[str, bool]:
+    return _all_succeed(f) | {
+        "never offered twice what it can take": f.peak < 100,
+        "under a tenth of the tasks fail again": f.failed_revivals < f.tasks / 10,
+    }
 
 
 def _flaky(t: Trial, rng: Random) -> Plot:
@@ -160,6 +189,10 @@ def _others_wait(minutes: int) -> Callable[[Trial, Figures], dict[str, bool]]:
     )
 
 
+def _others_go_on(_: Trial, f: Figures) -> dict[str, bool]:
+    return _all_succeed(f) | {"the others wait at most a minute": f.waited <= MINUTE}
+
+
 def _kinds(t: Trial, rng: Random) -> Plot:
     jobs = [Job(kind="mail") for _ in range(t.size)]
     for minute in range(30):
@@ -186,6 +219,10 @@ def _bugs_bounds(t: Trial, f: Figures) -> dict[str, bool]:
         "the good are served within 30 minutes": f.waited + t.door.lag <= 30 * MINUTE,
         "the buggy die into one incident": (f.incidents, f.dead) == (1, t.size),
     }
+
+
+def _bugs_default_bounds(t: Trial, f: Figures) -> dict[str, bool]:
+    return {"no buggy task is revived": f.failed_revivals == 0, "only the buggy die": f.dead == t.size}
 
 
 def _bugs_alone(t: Trial, _: Random) -> Plot:
@@ -222,14 +259,41 @@ def _limited_bounds(t: Trial, f: Figures) -> dict[str, bool]:
 
 # A run is for one org, a table has no Retry-After, and only `watch` tells kinds of job apart.
 _WITH_ORGS = (Claim, Attached, Watched)
-_ORGS = Scenario("5 of 40 orgs are down", _orgs, _others_wait(5), (120, 400, 1000), _WITH_ORGS)
+_ORGS = Scenario(
+    "5 of 40 orgs are down",
+    _orgs,
+    _others_wait(5),
+    (120, 400, 1000),
+    _WITH_ORGS,
+    default_bounds=_others_go_on,
+)
 _THROTTLED = Scenario(
     "100 a minute, then 429", _throttled, _throttled_bounds, (400, 1000, 2000), (Claim, Sweep)
 )
 
 SCENARIOS = {
-    "down": Scenario("Down for 30 minutes", _down, _down_bounds, (100, 10_000, 300, 1000)),
-    "weak": Scenario("Comes back at 50 a minute", _weak, _weak_bounds, (300, 1000, 500)),
+    "down": Scenario(
+        "Down for 30 minutes",
+        _down_for(30 * MINUTE),
+        _down_bounds,
+        (100, 10_000, 300, 1000),
+        default_bounds=_heals_after(30 * MINUTE),
+    ),
+    "long": Scenario(
+        "Down for 6 hours",
+        _down_for(6 * HOUR),
+        lambda _, f: _none_lost(f),
+        (30, 1000),
+        (Claim, Watched),
+        default_bounds=_heals_after(6 * HOUR),
+    ),
+    "weak": Scenario(
+        "Comes back at 50 a minute",
+        _weak,
+        _weak_bounds,
+        (300, 1000, 500),
+        default_bounds=_weak_default_bounds,
+    ),
     "flaky": Scenario("70% fail for an hour", _flaky, _flaky_bounds, (120, 1000, 300)),
     "flapping": Scenario("Down 3 minutes in 6, for an hour", _flapping, _flapping_bounds, (500, 1000, 2000)),
     "orgs": _ORGS,
@@ -240,11 +304,31 @@ SCENARIOS = {
         guard="set_breaker('q', per => 'org')",
     ),
     "one_org": Scenario(
-        "One org is down, ahead of another", _one_org, _others_wait(5), (50, 200), _WITH_ORGS
+        "One org is down, ahead of another",
+        _one_org,
+        _others_wait(5),
+        (50, 200),
+        _WITH_ORGS,
+        default_bounds=_others_go_on,
     ),
-    "kinds": Scenario("One kind of job is down", _kinds, _kinds_bounds, (50, 200, 1000), (Watched,)),
-    "bugs": Scenario("Buggy tasks ahead of 20 good", _bugs, _bugs_bounds, (100, 100, 30)),
-    "bugs_alone": Scenario("Five buggy tasks alone", _bugs_alone, _bugs_alone_bounds, (5, 5)),
+    "kinds": Scenario(
+        "One kind of job is down",
+        _kinds,
+        _kinds_bounds,
+        (50, 200, 1000),
+        (Watched,),
+        default_bounds=_others_go_on,
+    ),
+    "bugs": Scenario(
+        "Buggy tasks ahead of 20 good",
+        _bugs,
+        _bugs_bounds,
+        (100, 100, 30),
+        default_bounds=_bugs_default_bounds,
+    ),
+    "bugs_alone": Scenario(
+        "Five buggy tasks alone", _bugs_alone, _bugs_alone_bounds, (5, 5), default_bounds=_bugs_default_bounds
+    ),
     "throttled": _THROTTLED,
     "limited": replace(
         _THROTTLED,

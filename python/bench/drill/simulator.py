@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import psycopg
 
 from bench.drill.doors import Door
-from bench.drill.world import MINUTE, TIMEOUT, Job, Provider
+from bench.drill.world import HOUR, MINUTE, TIMEOUT, Job, Provider
 from bench.lab import value
 
 # Simulated seconds: for one call, between an idle worker's claims, and between polls.
@@ -15,6 +15,8 @@ CALL = 0.01
 IDLE = 1
 POLL = MINUTE
 AFTERMATH = 10 * MINUTE
+# How much longer a play on default settings may last, for its dead letters to be redriven.
+HEALING = 6 * HOUR
 
 # An idle worker's claims find nothing before one of these times, so the clock can skip them.
 SKIP_TO_WHAT_IS_DUE = """
@@ -27,6 +29,7 @@ from mend.now() moment, date_part('epoch', least(
     moment + make_interval(secs => %(arrival)s::float8)) - moment) quiet,
     least(greatest(ceil(quiet / %(idle)s), 1) * %(idle)s, %(poll)s::float8) seconds
 """
+INCIDENTS_THAT_MAY_HEAL = "_incident where closed_at is null and auto_redrive_at is not null"
 
 
 @dataclass
@@ -46,6 +49,10 @@ class Figures:
     # Calls that pg_mend let through, and how many of those failed.
     calls: int = 0
     failed_calls: int = 0
+    # The failed calls of jobs that had already had their own attempts.
+    failed_revivals: int = 0
+    # The most calls within a minute, once the provider had returned.
+    peak: int = 0
     last_failure: float = 0
     dead: int = 0
     attempts_spent: int = 0
@@ -67,18 +74,22 @@ class Play:
         self.began = value(conn, "select mend.now()")
         self.now = self.next_poll = self.last_call = 0.0
         self.to_come = deque(enumerate(plot.jobs))
+        self.recent_calls: deque[float] = deque()
 
-    def run(self) -> Figures:
-        while self.now < self.plot.ends:
+    def run(self, *, awaits_healing: bool) -> Figures:
+        """Unless it `awaits_healing`, a dead job is lost. A breaker should let none die."""
+        while self.now < self.plot.ends + awaits_healing * HEALING:
             self._arrive()
             if self.now >= self.next_poll:
                 self._poll()
                 done = sum(job.done_at is not None for job in self.plot.jobs)
-                if done + self._count("dead_letters") >= len(self.plot.jobs):
+                may_heal = awaits_healing and self._count(INCIDENTS_THAT_MAY_HEAL)
+                if done + (0 if may_heal else self._count("dead_letters")) >= len(self.plot.jobs):
                     self.figures.drained = max(self.last_call - self.plot.returns, 0)
                     break
             if not self._work():
                 self._idle()
+        self.figures.dead = self._count("dead_letters")
         for _ in range(AFTERMATH // POLL):
             self._advance(self.next_poll - self.now)
             self._poll()
@@ -111,7 +122,10 @@ class Play:
             if job.calls or self.door.holds_first_calls:
                 self.figures.calls += 1
                 self.figures.failed_calls += error is not None
+            if self.now >= self.plot.returns:
+                self._note_load()
             if error:
+                self.figures.failed_revivals += job.calls >= self.door.attempts
                 self.figures.last_failure = self.now
             else:
                 job.done_at = self.now
@@ -123,6 +137,13 @@ class Play:
             self.last_call = self.now
         return bool(outcomes)
 
+    def _note_load(self) -> None:
+        self.recent_calls.append(self.now)
+        # An idle worker wakes on the second, so the calls of two polls can be a little under a minute apart.
+        while self.recent_calls[0] <= self.now - MINUTE + 2 * IDLE:
+            self.recent_calls.popleft()
+        self.figures.peak = max(self.figures.peak, len(self.recent_calls))
+
     def _idle(self) -> None:
         arrival = self.to_come[0][1].arrives if self.to_come else self.next_poll
         waits = {"arrival": arrival - self.now, "poll": round(self.next_poll - self.now, 6), "idle": IDLE}
@@ -130,7 +151,6 @@ class Play:
 
     def _take_stock(self) -> Figures:
         figures = self.figures
-        figures.dead = self._count("dead_letters")
         figures.attempts_spent = value(self.conn, "select coalesce(sum(attempt), 0) from mend.tasks")
         figures.incidents = self._count("incidents")
         figures.in_incidents = self._count("tasks where queue = 'q' and incident_id is not null")
