@@ -2,7 +2,7 @@ begin;
 select no_plan();
 
 create function pg_temp.stalled_orgs() returns text[]
-language sql as $$
+language sql set enable_seqscan = off as $$
     select array(
         select coalesce(s.org, 'all') from mend._queue as q cross join mend._stalls(q, '{""}') as s
         where q.name = 'drip'
