@@ -289,7 +289,7 @@ _escalation: Escalation policies. A null field leaves it to a wider row or the d
 _stall: Stalls that have raised an alert and have not ended.
     stall_id: A primary key, since the natural one holds nulls.
     queue_id: The queue, or 0 for the poller itself.
-    cause: backlog, sweep, table, running, deferred, pause, poller or skipped.
+    cause: backlog, sweep, failed_run, missing_run, table, running, deferred, pause, poller or skipped.
     noticed_at: When its alert was raised.
 
 # Redrives
@@ -600,7 +600,7 @@ _run: A run of a sweep, or one that log_run_stats recorded for some other job.
     finished_at: When it ended.
     ends_at: When its time limit stops it handing out items. Null for never.
     budget: The most that it may spend. Null for any amount.
-    item_cost: What is reserved for each item that it hands out.
+    item_cost: The caller's estimate for one item, or 0 for none.
     succeeded: Attempts that succeeded.
     failed: Attempts that failed.
     skipped_budget: Rows left over for want of budget.
@@ -615,9 +615,35 @@ _run: A run of a sweep, or one that log_run_stats recorded for some other job.
     held_by: The id of the gate that last stopped it.
     refusals: How often its provider has said to slow down since its last success.
     waits_until: Until when the runs of this sweep and org obey that.
+    highest_cost: The most that one of its items is known to have cost.
+    setup_cost: The part of cost that was spent before its first item.
+    assumed_cost: The part of cost that was charged by estimate, for items that reported none.
+    has_overspent: One of its charges took spending past a cap.
+    trouble: If its items all failed and no incident says so, that in words. Null again once a later run has a success.
+_run_in_trouble: Finds the runs that are a stall.
 _run_finished: Finds a sweep's unfinished runs, its latest ones, and those to prune.
 _run_holding: Tells whether a sweep is on hold.
 _run_waiting: Tells whether a sweep is waiting out a rate limit.
+
+_run_history: When a sweep's runs have started, which outlasts the runs. Runs that start at the same moment may each
+        write a row, so as not to wait, and a reader adds up the rows of an org.
+    history_id: A primary key, since there is no natural one.
+    first_at: When the first run started.
+    last_at: When the latest run started.
+    longest_gap: The longest time from one start in the org to the next.
+    runs: How many have started.
+    days: On how many days, in UTC.
+_run_history_of_org: Finds the history of a sweep, or of one of its orgs.
+
+_swept_row: What a sweep's pruned task said of its row, so that a cooldown or a wontfix outlasts the task.
+    task_id: The task. A later task of the row overrules it.
+    run_id: The run that last handed it out.
+    closed_at: When it closed.
+    missing_since: Since when a wontfix row has not been in the source. Null while it is there.
+    state: The state in which it closed.
+    org: The organization, or empty for none.
+    key: The row's key, as in _task_key.
+    version: The version of the row that it dealt with.
 
 _cooled_row: The rows whose cooldown is over, listed once for each run so that the longest waiting go first.
     run_id: The run.
@@ -631,6 +657,8 @@ _version_check: Items of a sweep with a version_column that are still out, or wh
 _budget: Caps on what all runs of a sweep may spend.
     per: The length of the period.
     amount: The most that may be spent in any such period.
+    time_zone: The zone whose calendar the periods follow. Null for a rolling period.
+    calendar_period: With a time_zone, the period as it was given, in which a month is not 30 days.
 
 _spend: What each run spent in each minute, for the caps in _budget.
     run_id: The run.

@@ -705,7 +705,7 @@ create table mend._stall (
     -- The queue, or 0 for the poller itself.
     queue_id bigint not null,
     org text,
-    -- backlog, sweep, table, running, deferred, pause, poller or skipped.
+    -- backlog, sweep, failed_run, missing_run, table, running, deferred, pause, poller or skipped.
     cause text not null,
     -- When its alert was raised.
     noticed_at timestamptz not null,
@@ -1132,7 +1132,7 @@ create index _wait_list_due on mend._wait_list (queue_id, check_at);
 create index _wait_list_of_gate on mend._wait_list (((gate).id), ((gate).part));
 
 -- The tasks in each wait list. An entry whose task has moved on is dropped when it is reached.
--- Written by 4_store/delete.sql, 4_store/leases.sql, 7_operate/queue_actions.sql.
+-- Written by 4_store/delete.sql, 4_store/leases.sql, 7_operate/queue_actions.sql, 7_operate/retention.sql.
 create table mend._blocked_task (
     -- The list.
     wait_list_id bigint not null,
@@ -1429,7 +1429,7 @@ create index _pending_failure_order on mend._pending_failure (queue_id, (origin 
 
 -- A run of a sweep, or one that log_run_stats recorded for some other job.
 -- Written by 5_engine/run_holds.sql, 5_engine/spending.sql, 6_sweeps/cooldown.sql, 6_sweeps/next_items.sql,
--- 6_sweeps/runs.sql, 7_operate/queue_actions.sql, 7_operate/retention.sql.
+-- 6_sweeps/run_history.sql, 6_sweeps/runs.sql, 7_operate/queue_actions.sql, 7_operate/retention.sql.
 create table mend._run (
     -- The run.
     run_id bigint not null generated always as identity,
@@ -1453,7 +1453,7 @@ create table mend._run (
     ends_at timestamptz,
     -- The most that it may spend. Null for any amount.
     budget numeric,
-    -- What is reserved for each item that it hands out.
+    -- The caller's estimate for one item, or 0 for none.
     item_cost numeric not null default 0,
     -- Attempts that succeeded.
     succeeded bigint not null default 0,
@@ -1483,11 +1483,24 @@ create table mend._run (
     refusals integer not null default 0,
     -- Until when the runs of this sweep and org obey that.
     waits_until timestamptz,
+    -- The most that one of its items is known to have cost.
+    highest_cost numeric not null default 0,
+    -- The part of cost that was spent before its first item.
+    setup_cost numeric not null default 0,
+    -- The part of cost that was charged by estimate, for items that reported none.
+    assumed_cost numeric not null default 0,
+    -- One of its charges took spending past a cap.
+    has_overspent boolean not null default false,
+    -- If its items all failed and no incident says so, that in words. Null again once a later run has a success.
+    trouble text,
     primary key (run_id),
     constraint only_running_runs_are_unfinished check ((status = 'running') = (finished_at is null)),
     constraint status_is_known check (status = any (array['running', 'success', 'partial_success', 'failed',
         'abandoned']))
 );
+
+-- Finds the runs that are a stall.
+create index _run_in_trouble on mend._run (queue_id) where trouble is not null;
 
 -- Finds a sweep's unfinished runs, its latest ones, and those to prune.
 create index _run_finished on mend._run (queue_id, finished_at);
@@ -1497,6 +1510,57 @@ create index _run_holding on mend._run (queue_id, holds_until) where holds_until
 
 -- Tells whether a sweep is waiting out a rate limit.
 create index _run_waiting on mend._run (queue_id, waits_until) where waits_until is not null;
+
+-- When a sweep's runs have started, which outlasts the runs. Runs that start at the same moment may each write a row,
+-- so as not to wait, and a reader adds up the rows of an org.
+-- Written by 6_sweeps/run_history.sql.
+create table mend._run_history (
+    -- A primary key, since there is no natural one.
+    history_id bigint not null generated always as identity,
+    queue_id bigint not null,
+    org text,
+    site text,
+    -- When the first run started.
+    first_at timestamptz not null,
+    -- When the latest run started.
+    last_at timestamptz not null,
+    -- The longest time from one start in the org to the next.
+    longest_gap interval not null,
+    -- How many have started.
+    runs bigint not null,
+    -- On how many days, in UTC.
+    days bigint not null,
+    primary key (history_id),
+    foreign key (queue_id) references mend._queue(queue_id) on delete cascade
+);
+
+-- Finds the history of a sweep, or of one of its orgs.
+create index _run_history_of_org on mend._run_history (queue_id, coalesce(org, ''));
+
+-- What a sweep's pruned task said of its row, so that a cooldown or a wontfix outlasts the task.
+-- Written by 6_sweeps/swept_rows.sql.
+create table mend._swept_row (
+    queue_id bigint not null,
+    -- The task. A later task of the row overrules it.
+    task_id bigint not null,
+    -- The run that last handed it out.
+    run_id bigint not null,
+    -- When it closed.
+    closed_at timestamptz not null,
+    -- Since when a wontfix row has not been in the source. Null while it is there.
+    missing_since timestamptz,
+    -- The state in which it closed.
+    state text not null,
+    -- The organization, or empty for none.
+    org text collate "C" not null,
+    site text,
+    -- The row's key, as in _task_key.
+    key text collate "C" not null,
+    -- The version of the row that it dealt with.
+    version text,
+    primary key (queue_id, org, key),
+    foreign key (queue_id) references mend._queue(queue_id) on delete cascade
+);
 
 -- The rows whose cooldown is over, listed once for each run so that the longest waiting go first.
 -- Written by 6_sweeps/cooldown.sql, 6_sweeps/runs.sql.
@@ -1534,6 +1598,10 @@ create table mend._budget (
     per interval not null,
     -- The most that may be spent in any such period.
     amount numeric not null,
+    -- The zone whose calendar the periods follow. Null for a rolling period.
+    time_zone text,
+    -- With a time_zone, the period as it was given, in which a month is not 30 days.
+    calendar_period interval,
     primary key (queue_id, scope, per),
     foreign key (queue_id) references mend._queue(queue_id) on delete cascade,
     check (scope = (coalesce(org, '') || coalesce(chr(31) || site, '')))

@@ -1,8 +1,8 @@
--- Records what attempts cost, and keeps the runs of a sweep within their budgets. A run reserves its item_cost for each
--- item that it has leased, and the real cost replaces that when the attempt ends. Reservations are not stored but
--- counted from the leases, so none can leak. `next_items` asks mend._affordable how many items to hand out, and the end
--- of an attempt is charged through mend._charge. For `offset 0` and the like, see "Planner idioms" in
--- docs/CONTRIBUTING.md.
+-- Records what attempts cost, and keeps the runs of a sweep within their caps, which are a run's own budget and those
+-- of `set_budget`. A run reserves an estimate for each item that it has leased, and the real cost replaces that when
+-- the attempt ends. Reservations are not stored but counted from the leases, so none can leak. `next_items` asks
+-- mend._allowance how many items to hand out, and the end of an attempt is charged through mend._charge. For `offset 0`
+-- and the like, see "Planner idioms" in docs/CONTRIBUTING.md.
 
 create or replace function mend.set_budget(
     queue text,
@@ -10,7 +10,8 @@ create or replace function mend.set_budget(
     per interval,
     org text default null,
     site text default null,
-    reason text default null
+    reason text default null,
+    time_zone text default null
 ) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -23,13 +24,14 @@ begin
     perform mend._require_kind(q, 'sweep'), mend._require(amount is not null, 'amount', amount, 'a number');
     perform mend._set('set_budget', 'mend._budget', q, scope,
         jsonb_build_object('per', mend._duration(coalesce(per, '0'), 'per', '1 second')),
-        jsonb_build_object('amount', mend._amount(amount, 'amount')), null, reason);
+        jsonb_build_object('amount', mend._amount(amount, 'amount')) || mend._calendar(per, time_zone), null, reason);
 end;
 $$;
 
 comment on function mend.set_budget is
 'Caps what all runs of a sweep may spend in any period of length `per`. A sweep can have one budget for '
-'each period. Role: admin.';
+'each period. With `time_zone`, periods follow the calendar there: a day begins at midnight, a week on Monday and a '
+'month on the 1st. Role: admin.';
 
 create or replace function mend.unset_budget(
     queue text,
@@ -53,42 +55,164 @@ $$;
 
 comment on function mend.unset_budget is 'Removes the budget for one period, or all of them. Role: admin.';
 
--- How many more items a run can pay for, under its own budget and the queue's budgets; null for any number. Spending
--- and reservations are read in one statement, so an item that is charged meanwhile counts exactly once.
-create or replace function mend._affordable(r mend._run) returns numeric
+-- The columns of mend._budget that make it follow the calendar of a time zone, or none if no zone is given.
+create or replace function mend._calendar(per interval, time_zone text) returns jsonb
+language plpgsql stable as $$
+declare
+    months constant integer := mend._months(per);
+    seconds constant numeric := extract(epoch from per - make_interval(months => months));
+    zone_name text;
+begin
+    if time_zone is null then
+        return jsonb_build_object();
+    end if;
+    -- PostgreSQL would take more, but it reads '+02' as west of Greenwich, and 'CET' as having no summer time.
+    select z.name into zone_name from pg_timezone_names z
+    where lower(z.name) = lower(time_zone)
+        and (z.name in ('UTC', 'GMT') or z.name not in (select a.abbrev from pg_timezone_abbrevs a));
+    perform
+        mend._require(found, 'time_zone', time_zone, 'the name of a time zone, such as Europe/Berlin or UTC'),
+        mend._require(
+            case when months <> 0 then seconds = 0
+                else seconds % 86400 = 0 or (seconds % 60 = 0 and 86400 % seconds = 0) end,
+            'per', per, 'whole months, whole days, or whole minutes that divide a day, since a time_zone is given');
+    return jsonb_build_object('time_zone', zone_name, 'calendar_period', per);
+end;
+$$;
+
+-- The whole months of an interval, its years included.
+create or replace function mend._months(span interval) returns integer
+language sql immutable as $$
+    select (extract(year from span) * 12 + extract(month from span))::integer;
+$$;
+
+-- The first moment whose spending counts toward a budget at the time `now`.
+create or replace function mend._period_start(b mend._budget, now timestamptz) returns timestamptz
+language plpgsql stable as $$
+declare
+    -- A Monday that begins a year. Periods of several days, weeks or months are counted from it.
+    origin constant timestamp := make_timestamp(2001, 1, 1, 0, 0, 0);
+    months constant integer := mend._months(b.calendar_period);
+    local_start timestamp;
+    by_former_offset timestamptz;
+begin
+    if b.time_zone is null then
+        return now - b.per + interval '1 microsecond';
+    elsif months = 0 then
+        local_start := date_bin(b.calendar_period, now at time zone b.time_zone, origin);
+    else
+        local_start := date_trunc('month', now at time zone b.time_zone);
+        local_start := local_start - make_interval(months => mend._months(age(local_start, origin)) % months);
+    end if;
+
+    -- When the clocks go back a local time comes twice, and PostgreSQL takes the second. The period began at the first.
+    by_former_offset := ((local_start - interval '24 hours') at time zone b.time_zone) + interval '24 hours';
+    return least(
+        local_start at time zone b.time_zone,
+        case when by_former_offset at time zone b.time_zone = local_start then by_former_offset end);
+end;
+$$;
+
+-- What a run expects an item to cost, or null if it has no item_cost and has seen no cost. The highest cost so far is
+-- used, since with the mean every second batch would overspend. The mean matters where `add_cost` reports an item's
+-- cost in pieces.
+create or replace function mend._estimate(r mend._run) returns numeric
+language sql immutable as $$
+    select nullif(greatest(
+        r.item_cost, r.highest_cost,
+        case when r.item_cost = 0 then
+            trim_scale(trunc((r.cost - r.setup_cost - r.assumed_cost) / nullif(r.succeeded + r.failed, 0), 12))
+        end
+    ), 0);
+$$;
+
+-- The caps on a run, each with what has been spent under it. The run's own budget has no scope.
+create or replace function mend._caps(r mend._run, now timestamptz)
+returns table (scope text, amount numeric, spent numeric)
+language sql stable as $$
+    select null as scope, r.budget as amount, s.cost as spent
+    from mend._run as s
+    where s.run_id = r.run_id and r.budget is not null
+    union all
+    select
+        b.scope, b.amount,
+        (
+            select coalesce(sum(s.amount), 0) from mend._spend as s
+            where s.queue_id = r.queue_id and s.minute > b.since - interval '1 minute' and s.last_at >= b.since
+                and mend._covers(array[b.scope], s.org, s.site)
+        ) as spent
+    from unnest(mend._enclosing(r.org, r.site)) as o (scope)
+    cross join lateral (
+        select x.scope, x.amount, mend._period_start(x, now) as since from mend._budget as x
+        where x.queue_id = r.queue_id and x.scope = o.scope offset 0
+    ) as b;
+$$;
+
+-- What its caps allow a run. `affordable` is how many more items it can pay for, and `at_once` how many of those it may
+-- have now, which is fewer while costs are uncertain. Both are null with no cap. `is_overcommitted` says that the items
+-- that are out would pass a cap. Spending and reservations are read in one statement, so an item that is charged
+-- meanwhile counts exactly once.
+create or replace function mend._allowance(
+    r mend._run, out affordable numeric, out at_once numeric, out is_overcommitted boolean
+)
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
-    remaining numeric;
+    estimate numeric := mend._estimate(r);
+    sweeps_estimate numeric;
+    own_items numeric;
+    has_unpriced_items boolean;
 begin
     if r.budget is null and not exists (select from mend._budget b where b.queue_id = r.queue_id) then
-        return null;
+        return;
     end if;
 
-    with reserved as (
-        select
-            t.run_id, t.org, t.site,
-            (select s.item_cost from mend._run s where s.run_id = t.run_id) * count(*) as amount
+    -- A run that knows no cost goes by the run that spent last, or each new run would pass a cap by one more item.
+    select mend._estimate(x) into sweeps_estimate from mend._run x
+    where x.run_id = (
+        select s.run_id from mend._spend s where s.queue_id = r.queue_id order by s.minute desc, s.run_id desc limit 1);
+    estimate := coalesce(estimate, sweeps_estimate);
+
+    with leased as (
+        select t.run_id, t.org, t.site, count(*) as items,
+            coalesce((select mend._estimate(s) from mend._run s where s.run_id = t.run_id), sweeps_estimate) as price
         from mend._leased_items(r.queue_id) t
         group by t.run_id, t.org, t.site
     )
-    select least(
-        r.budget - (select s.cost from mend._run s where s.run_id = r.run_id)
-            - (select coalesce(sum(v.amount), 0) from reserved v where v.run_id = r.run_id),
-        min(b.amount
-            - (select coalesce(sum(v.amount), 0) from reserved v where mend._covers(array[b.scope], v.org, v.site))
-            - (
-                select coalesce(sum(s.amount), 0) from mend._spend s
-                where s.queue_id = r.queue_id and s.minute > now - b.per - interval '1 minute'
-                    and s.last_at > now - b.per and mend._covers(array[b.scope], s.org, s.site)
-            ))
-    )
-    into remaining
-    from unnest(mend._enclosing(r.org, r.site)) o (scope)
-    cross join lateral (select * from mend._budget x where x.queue_id = r.queue_id and x.scope = o.scope offset 0) b;
+    select
+        min(case
+            when c.amount <= u.used then 0
+            -- An untouched cap allows one item, or a single dear one would stop every later run for good.
+            else greatest(div(c.amount - u.used, estimate), case when u.used = 0 and r.item_cost = 0 then 1 end)
+        end) filter (where estimate is not null or c.amount <= u.used),
+        bool_or(u.used > c.amount), bool_or(u.is_unpriced),
+        (select coalesce(sum(l.items), 0) from leased l where l.run_id = r.run_id)
+    into affordable, is_overcommitted, has_unpriced_items, own_items
+    from mend._caps(r, now) c
+    cross join lateral (
+        select c.spent + coalesce(sum(l.items * l.price), 0) as used, bool_or(l.price is null) as is_unpriced
+        from leased l
+        where case when c.scope is null then l.run_id = r.run_id else mend._covers(array[c.scope], l.org, l.site) end
+    ) u;
 
-    return case when remaining <= 0 then 0 when r.item_cost > 0 then div(remaining, r.item_cost) end;
+    at_once := case
+        -- The sweep's budgets are all for other orgs.
+        when is_overcommitted is null then null
+        -- An item that nobody can put a price on may use up all that is left.
+        when has_unpriced_items then 0
+        when r.item_cost > 0 then affordable
+        -- A few cheap items say little of the rest. So a run has out at most one item more than its spending so far
+        -- would pay for, and leaves room for their costs to double.
+        else greatest(least(
+            ceil(affordable / 2), 1 + coalesce(div(r.cost - r.setup_cost, mend._estimate(r)), 0) - own_items), 0)
+    end;
 end;
+$$;
+
+-- How many more items a run can pay for, under its own budget and the queue's budgets; null for any number.
+create or replace function mend._affordable(r mend._run) returns numeric
+language sql as $$
+    select (mend._allowance(r)).affordable;
 $$;
 
 -- The tasks that the runs of a sweep have leased. The test of mend._alarm_at lets the index _task_alarm find them, in
@@ -121,8 +245,8 @@ end;
 $$;
 
 -- Adds the cost of attempts that are ending to their tasks and to the runs that leased them, and counts their outcomes
--- in those runs. `costs` is parallel to `ids`, and a null stands for what was reserved for the item, if anything.
--- `is_success` is null for attempts that neither succeeded nor failed.
+-- in those runs. `costs` is parallel to `ids`. A null stands for the run's item_cost or, if a capped run has none and
+-- the attempt was cut off, for its estimate. `is_success` is null for attempts that neither succeeded nor failed.
 create or replace function mend._charge(ids bigint[], costs numeric[], is_success boolean) returns void
 language plpgsql as $$
 declare
@@ -132,12 +256,17 @@ declare
 begin
     for bill in
         select
-            c.run_id, count(*) as items, sum(c.amount) as amount,
+            c.run_id, count(*) as items, sum(c.amount) as amount, max(c.cost) as highest_cost,
+            coalesce(sum(c.amount) filter (where c.cost is null), 0) as assumed_cost,
             array_agg(c.task_id) as task_ids, array_agg(c.amount) as amounts
         from (
             -- A task keeps its run_id after its lease ends, but the run pays only while it has the lease.
-            select t.task_id, case when t.token is not null then t.run_id end as run_id, coalesce(u.cost, (
-                select s.item_cost from mend._run s where s.run_id = t.run_id and t.token is not null
+            select t.task_id, case when t.token is not null then t.run_id end as run_id, u.cost, coalesce(u.cost, (
+                select case
+                    when is_success or s.item_cost > 0 then s.item_cost
+                    when exists (select from mend._caps(s, now)) then mend._estimate(s)
+                end
+                from mend._run s where s.run_id = t.run_id and t.token is not null
             ), 0) as amount
             from unnest(ids, costs) u (task_id, cost)
             join mend._task t on t.task_id = any (array[u.task_id])
@@ -153,6 +282,8 @@ begin
         set succeeded = s.succeeded + case when is_success then bill.items else 0 end,
             failed = s.failed + case when not is_success then bill.items else 0 end,
             refusals = case when is_success then 0 else s.refusals end,
+            highest_cost = greatest(s.highest_cost, bill.highest_cost),
+            assumed_cost = s.assumed_cost + bill.assumed_cost,
             cost = s.cost + bill.amount, active_at = case when is_success then now else s.active_at end
         where s.run_id = bill.run_id
         returning * into r;
@@ -163,7 +294,8 @@ begin
 end;
 $$;
 
--- Adds what a run has just spent to mend._spend, which the budgets that span runs read.
+-- Adds what a run has just spent to mend._spend, which the budgets that span runs read, and marks the run
+-- if that has passed a cap.
 create or replace function mend._note_spending(r mend._run, spent numeric) returns void
 language plpgsql as $$
 declare
@@ -173,5 +305,9 @@ begin
     values (r.run_id, r.queue_id, r.org, r.site, date_bin('1 minute', now, 'epoch'), now, spent)
     on conflict (queue_id, minute, run_id) do update
     set last_at = excluded.last_at, amount = s.amount + excluded.amount;
+
+    if exists (select from mend._caps(r, now) c where c.spent > c.amount) then
+        update mend._run s set has_overspent = true where s.run_id = r.run_id;
+    end if;
 end;
 $$;

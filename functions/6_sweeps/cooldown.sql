@@ -96,7 +96,7 @@ $$;
 -- The eligibility of each source row, judged by its latest task. It is `new` if the row was never tried or has changed
 -- since, `due` if its retry is due, and `cooled` if its task closed a cooldown ago and the row is still in the source.
 -- Otherwise it is null, as for a dead or `wontfix` task. `ordinal` is the row's index in `items`, and `since` is when
--- the cooldown began.
+-- the cooldown began. For a task that has been pruned, its row of mend._swept_row stands in.
 create or replace function mend._eligibility(r mend._run, items mend._item[], cooldown interval, now timestamptz)
 returns table (ordinal bigint, key text, version text, eligibility text, open_task_id bigint, since timestamptz)
 language sql stable as $$
@@ -120,12 +120,20 @@ language sql stable as $$
         greatest(t.closed_at, u.attempted_at)
     from unnest(items) with ordinality as u (key, version, attempted_at, sort_value, ordinal)
     left join lateral (
-        select s.task_id, s.state, k.version, s.run_id, s.run_at, s.closed_at
-        from mend._task_key as k
-        inner join mend._task as s on s.task_id = any (array[k.task_id])
-        where k.queue_id = r.queue_id and k.org = coalesce(r.org, '') and k.key = mend._indexable(u.key)
-            and s.run_id is not null
-        order by k.place desc
+        (
+            select s.task_id, s.state, k.version, s.run_id, s.run_at, s.closed_at
+            from mend._task_key as k
+            inner join mend._task as s on s.task_id = any (array[k.task_id])
+            where k.queue_id = r.queue_id and k.org = coalesce(r.org, '') and k.key = mend._indexable(u.key)
+                and s.run_id is not null
+            order by k.place desc
+            limit 1
+        )
+        union all
+        select w.task_id, w.state, w.version, w.run_id, null as run_at, w.closed_at
+        from mend._swept_row as w
+        where w.queue_id = r.queue_id and w.org = coalesce(r.org, '') and w.key = mend._indexable(u.key)
+        order by task_id desc
         limit 1
     ) as t on true;
 $$;

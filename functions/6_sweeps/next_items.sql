@@ -86,7 +86,8 @@ $$;
 
 comment on function mend.next_items is
 'Leases up to `max_items` rows of the sweep to the run, each with its row as the payload: new rows first, '
-'then retries. Empty when nothing is eligible, the budget or the time is spent, or the run is held; '
+'then retries. Under a cap it may return fewer though more follow. '
+'Empty when nothing is eligible, the budget or the time is spent, or the run is held; '
 '`run_wait` says whether to ask again. It reads the source '
 'with your rights. Commit before you start on them, since other runs wait for that. Role: worker.';
 
@@ -105,6 +106,7 @@ declare
     wanted constant integer := mend._batch_size(max_items, 'max_items');
     s mend._source;
     affordable numeric;
+    at_once numeric;
 begin
     -- Locking the source's row lets one run hand out at a time, so that runs neither lease the same row nor overspend.
     -- It is an update so that, under REPEATABLE READ, the later run fails instead of acting on an old snapshot.
@@ -129,7 +131,13 @@ begin
         select max(x.waits_until) into r.resumes_at from mend._run x
         where x.queue_id = q.queue_id and x.waits_until > now and x.org is not distinct from r.org;
         if r.resumes_at is null then
-            affordable := mend._affordable(r);
+            select a.affordable, a.at_once into affordable, at_once from mend._allowance(r) a;
+            -- There is money left, but the cost of an item that is out must be known first.
+            if at_once = 0 and affordable is distinct from 0 then
+                r.stop_reason := 'budget';
+                r.resumes_at := now;
+                r.held_since := coalesce(r.held_since, now);
+            end if;
         else
             r.stop_reason := 'rate_limited';
             r.held_since := coalesce(r.held_since, now);
@@ -140,8 +148,8 @@ begin
     set active_at = now, stop_reason = r.stop_reason, resumes_at = r.resumes_at, held_since = r.held_since
     where x.run_id = run;
     return row(
-        s, r.org, r.pass, r.bookmark, case when r.stop_reason is null then least(wanted, affordable) else 0 end,
-        coalesce(affordable <= wanted, false), r.skipped_budget
+        s, r.org, r.pass, r.bookmark, case when r.stop_reason is null then least(wanted, at_once) else 0 end,
+        coalesce(affordable <= least(wanted, at_once), false), r.skipped_budget
     )::mend._run_position;
 end;
 $$;

@@ -95,22 +95,31 @@ begin
         now + mend._duration(time_limit, 'time_limit'), mend._amount(budget, 'budget'),
         coalesce(mend._amount(item_cost, 'item_cost'), 0))
     returning run_id into id;
+    perform mend._note_run_start(q.queue_id, scope);
     return id;
 end;
 $$;
 
 comment on function mend.start_run is
 'Starts a run of a sweep and returns its id. `item_cost` is reserved against `budget` for each item '
-'handed out, and settled by `complete` or `fail`. After `time_limit` it hands out no more. Role: worker.';
+'handed out, and settled by `complete` or `fail`. Without it, a run under a cap gets one item at a time until it has '
+'seen a cost. After `time_limit` it hands out no more. Role: worker.';
 
 create or replace function mend.finish_run(run_id bigint, interrupted boolean default false) returns mend.run_stats
 language plpgsql as $$
 begin
+    -- This comes first so that other runs do not wait for it, as they do once the sweep is locked.
+    begin
+        perform mend._forget_departed_rows(run_id);
+    exception when others then
+        -- A source that this caller cannot read must not keep the run from ending.
+        null;
+    end;
     perform mend._finish_run(run_id, interrupted);
     begin
         perform mend._reread_versions(run_id);
     exception when others then
-        -- A source that this caller cannot read must not keep the run from ending. The next run reads it.
+        -- The next run reads the versions.
         null;
     end;
     return (select s from mend.run_stats s where s.run_id = finish_run.run_id);
@@ -134,6 +143,7 @@ declare
     ask_at constant timestamptz := greatest(r.resumes_at, now + interval '50 ms');
     is_brief constant boolean := case r.stop_reason
         when 'limit' then true
+        when 'budget' then r.resumes_at is not null
         when 'rate_limited' then r.refusals < 3
         -- Wait for a circuit that a Retry-After opened, or that is in its slow start, where next_hold is shorter than
         -- open_for. A full outage is left to a later run.
@@ -155,23 +165,24 @@ $$;
 
 comment on function mend.run_wait is
 'After `next_items` has returned nothing: how long to sleep before calling it again, or null if the run should '
-'finish. A run waits about a minute at most for a limit, a slow start or a Retry-After, and never past its '
-'time limit. Role: worker.';
+'finish. A run waits about a minute at most for a limit, a slow start, a Retry-After or the cost of an item that is '
+'out, and never past its time limit. Role: worker.';
 
 create or replace function mend.should_stop_batch(run_id bigint) returns boolean
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
+declare
+    r constant mend._run := mend._run_for(run_id, must_be_running => false);
 begin
-    return coalesce(
-        (mend._run_for(run_id, must_be_running => false)).stop_reason in ('auth', 'quota', 'rate_limited'), false);
+    return coalesce(r.stop_reason in ('auth', 'quota', 'rate_limited') or (mend._allowance(r)).is_overcommitted, false);
 end;
 $$;
 
 comment on function mend.should_stop_batch is
-'After an item has failed: whether the run''s other items would fail too, for lack of credentials or quota or at a '
-'rate limit. If so, `release` those not yet started, and go on with `next_items`. Role: worker.';
+'After each item of a batch: whether the run''s other items would pass a cap, or would fail for lack of credentials or '
+'quota or at a rate limit. If so, `release` those not yet started, and go on with `next_items`. Role: worker.';
 
 create or replace function mend.add_cost(run_id bigint, cost numeric, lease_lost boolean default false) returns void
 language plpgsql
@@ -179,21 +190,34 @@ security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    r constant mend._run := mend._run_for(run_id, must_be_running => true);
+    r mend._run := mend._run_for(run_id, must_be_running => true);
+    -- What is spent before the first item, as on a login, says nothing of what an item costs.
+    is_setup constant boolean := r.pass = 'new' and r.bookmark is null and r.succeeded + r.failed = 0
+        and lease_lost is not true
+        and not exists (select from mend._leased_items(r.queue_id) t where t.run_id = r.run_id);
+    prepaid numeric;
 begin
     perform mend._require(cost is not null, 'cost', cost, 'a number'), mend._amount(cost, 'cost');
-    if lease_lost then
-        cost := greatest(cost - r.item_cost, 0);
-    end if;
-    update mend._run s set cost = s.cost + add_cost.cost, active_at = mend.now() where s.run_id = r.run_id;
-    perform mend._note_spending(r, cost);
+    prepaid := case
+        when lease_lost is not true then 0
+        when r.item_cost > 0 then least(cost, r.item_cost)
+        else least(cost, r.assumed_cost, mend._estimate(r))
+    end;
+    update mend._run s
+    set cost = s.cost + add_cost.cost - prepaid, assumed_cost = greatest(s.assumed_cost - prepaid, 0),
+        setup_cost = s.setup_cost + case when is_setup then add_cost.cost else 0 end,
+        highest_cost = greatest(s.highest_cost, case when s.item_cost = 0 and not is_setup then add_cost.cost end),
+        active_at = mend.now()
+    where s.run_id = r.run_id
+    returning * into r;
+    perform mend._note_spending(r, cost - prepaid) where cost > prepaid;
 end;
 $$;
 
 comment on function mend.add_cost is
 'Charges a run and its sweep''s budgets for spending that no `complete`, `fail` or `defer` can report, as when '
-'`begin_step` has made the item wait. `lease_lost` says that `cost` is that of an item that lost its lease. The run '
-'has paid `item_cost` for that item, so only the excess is charged. Role: worker.';
+'`begin_step` has made the item wait. `lease_lost` says that `cost` is that of an item that lost its lease or was '
+'cancelled. The run has paid its estimate for that item, so only the excess is charged. Role: worker.';
 
 create or replace function mend.add_count(run_id bigint, counter text, amount numeric default 1) returns numeric
 language plpgsql
@@ -296,7 +320,7 @@ comment on column mend.run_stats.site is 'The site, if any.';
 comment on column mend.run_stats.environment is 'The environment given.';
 comment on column mend.run_stats.status is
 '`running`, `success`, `partial_success` (some failed), `failed` (all did) or `abandoned` (never '
-'finished). A run that `auth`, `quota` or their hold has stopped is never a `success`.';
+'finished). A run that has overspent, or that `auth`, `quota` or their hold has stopped, is never a `success`.';
 comment on column mend.run_stats.started_at is 'When it started.';
 comment on column mend.run_stats.finished_at is 'When it finished or, if abandoned, was last active.';
 comment on column mend.run_stats.succeeded is 'Items completed.';
@@ -368,14 +392,16 @@ begin
     delete from mend._cooled_row x where x.run_id = run;
     update mend._run s
     set finished_at = mend.now(), bookmark = null,
-        stop_reason = case when interrupted then 'interrupted' else s.stop_reason end,
+        stop_reason = case when interrupted then 'interrupted'
+            else coalesce(s.stop_reason, case when s.has_overspent then 'budget' end) end,
         status = case
-            when s.failed = 0 and interrupted is not true
+            when s.failed = 0 and interrupted is not true and not s.has_overspent
                 and coalesce(s.stop_reason, '') not in ('auth', 'quota', 'held') then 'success'
             when s.succeeded = 0 then 'failed'
             else 'partial_success'
         end
     where s.run_id = run and s.status in ('running', 'abandoned');
+    perform mend._note_run_end(run);
 end;
 $$;
 
@@ -410,6 +436,7 @@ begin
     select array(select e.run_id from ended e) into abandoned;
 
     delete from mend._cooled_row x where x.run_id = any (abandoned);
+    perform mend._note_run_end(a.run_id) from unnest(abandoned) a (run_id) order by a.run_id;
     return cardinality(abandoned);
 end;
 $$;

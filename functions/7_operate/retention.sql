@@ -175,6 +175,19 @@ declare
 begin
     if ids <> '{}' then
         ids := array(select t.task_id from mend._task t where t.task_id = any (ids) for update skip locked);
+        perform mend._remember_swept_rows(ids) where (mend._kind(mend._queue_by_id(queue))).has_runs;
+        -- For an hour, a success shows that a neighbour's 403 is its own fault; see mend._last_success.
+        perform mend._count_successes(-queue, s.org, '1 minute', 0)
+        from (
+            select distinct coalesce(t.org, '') as org from mend._task t
+            where t.task_id = any (ids) and t.state = 'succeeded' and t.run_id is null
+                and (t.closed_at > mend.now() - interval '1 hour') is true
+        ) s;
+        -- A task that closed while it was blocked is still on its wait list, if the gate has stayed shut.
+        delete from mend._blocked_task p
+        where p.wait_list_id = any (array(select l.wait_list_id from mend._wait_list l where l.queue_id = queue))
+            and (p.task_id in (select unnest(ids))) is true
+            and exists (select from mend._task t where t.task_id = any (ids) and t.state <> 'succeeded');
         perform mend._delete_tasks(ids);
     end if;
 
@@ -202,30 +215,52 @@ begin
 end;
 $$;
 
--- The closed tasks that have outlived a retention, oldest first. Three kinds are kept longer. A sweep's task is kept
--- for its policy's delay, since it is what keeps its row in cooldown. A task with a step in doubt is kept, and so is a
--- canary whose redrive has yet to pass, since the redrive counts its success.
+-- The closed tasks that have outlived a retention, oldest first. Those that something still goes by are kept: a task
+-- with a step in doubt, a swept row's task whose version the next run has yet to read, and a canary whose redrive has
+-- yet to pass, since the redrive counts its success.
 create or replace function mend._prunable(
     queue bigint, before timestamptz, retention mend._retention_rule, max_rows integer
 ) returns bigint[]
 language plpgsql stable as $$
 declare
     q mend._queue;
+    moving_since timestamptz;
+    last_successes bigint[] := array[]::bigint[];
 begin
     perform from mend._task t where t.queue_id = queue and t.closed_at <= before order by t.closed_at limit 1;
     if not found then
         return array[]::bigint[];
     end if;
     q := mend._queue_by_id(queue);
-    if (mend._kind(q)).has_runs then
-        before := least(before, mend.now() - (mend._policy_for(q, null, null, q.org, q.site)).delay);
+    moving_since := mend.now() - (mend._escalation_for(queue, q.org, q.site)).stalled_after;
+    -- Each org's latest success is what shows that an old backlog is being worked off, and so is no stall.
+    if before > moving_since and not (mend._kind(q)).has_runs and exists (
+        select from mend._task t
+        where t.queue_id = queue and t.closed_at is null and t.run_at <= before and t.state = 'waiting'
+        union all
+        select from mend._wait_list l
+        join mend._blocked_task p on p.wait_list_id = any (array[l.wait_list_id]) and p.due_since <= before
+        where l.queue_id = queue
+    ) then
+        last_successes := array(
+            select (array_agg(s.task_id order by s.closed_at desc))[1]
+            from (
+                select t.task_id, t.org, t.state, t.closed_at from mend._task t
+                where t.queue_id = queue and t.closed_at between moving_since and 'infinity'
+                order by t.closed_at desc limit 10000
+            ) s
+            where s.state = 'succeeded'
+            group by s.org);
     end if;
 
     return array(
         select t.task_id from mend._task t
         where t.queue_id = queue and t.closed_at <= before and mend._is_governed_by(retention, t.org, t.site)
             and not exists (select from mend._doubt d where d.task_id = t.task_id offset 0)
-            and t.task_id <> all (array(
+            and not exists (
+                select from mend._version_check v
+                where v.queue_id = queue and v.org = coalesce(t.org, '') and v.task_id = t.task_id offset 0)
+            and t.task_id <> all (last_successes) and t.task_id <> all (array(
                 select d.task_id from mend._redrive r
                 join mend._redriven d on d.redrive_id = any (array[r.redrive_id]) and d.released_at is not null
                 where r.state = 'releasing' and r.queue_id = queue and r.canary is not null and not r.has_passed))
@@ -234,16 +269,19 @@ begin
 end;
 $$;
 
--- Deletes finished runs, but none that still holds its sweep, and returns how many. It also deletes spending that is
--- older than both the retention and every budget's period.
+-- Deletes finished runs, and returns how many. One that still holds its sweep or is in trouble is kept. So, for the
+-- default 400 days, is one that was abandoned or cut short with no success since, which may yet prove a stall. Spending
+-- is kept that long too, since a budget that is set later counts it, and for as long as any budget's period.
 create or replace function mend._prune_runs(
     queue bigint, before timestamptz, retention mend._retention_rule, max_rows integer
 ) returns integer
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
+    long_ago constant timestamptz := now - interval '9600 hours';
     spent_before constant timestamptz := least(
-        before, (select now - max(b.per) from mend._budget b where b.queue_id = queue));
+        before, long_ago, (select min(mend._period_start(b, now)) from mend._budget b where b.queue_id = queue));
+    is_sweep constant boolean := (mend._kind(mend._queue_by_id(queue))).has_runs;
     deleted integer;
 begin
     delete from mend._spend s
@@ -258,6 +296,13 @@ begin
         select s.run_id from mend._run s
         where s.queue_id = queue and s.finished_at <= before and mend._is_governed_by(retention, s.org, s.site)
             and not coalesce(greatest(s.holds_until, s.waits_until) > now, false)
+            and s.trouble is null
+            and (not is_sweep or s.finished_at <= long_ago or (s.status <> 'abandoned' and s.stop_reason is null)
+                or exists (
+                    select from mend._run l
+                    where l.queue_id = queue and l.finished_at > s.finished_at and l.succeeded > 0
+                        and l.org is not distinct from s.org offset 0))
+        order by s.finished_at
         limit max_rows for update skip locked));
     get diagnostics deleted = row_count;
     return deleted;

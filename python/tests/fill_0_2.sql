@@ -1,5 +1,10 @@
 -- The part of fill.sql that needs release 0.2.0. First comes the work that a poll has to see.
 
+-- A swept row whose task the next poll prunes.
+create table files_to_scan as select 1 as id;
+select mend.create_sweep('scanning', 'files_to_scan', cooldown => '0'), mend.set_retention('scanning', '0');
+select mend.complete(task_id, token) from mend.next_items(mend.start_run('scanning'));
+
 -- A watched table whose worker has taken a requeued row, with two dead letters whose rows have been deleted since.
 create table letters (name text primary key, status text, error text, failed_at timestamptz default mend.now());
 select mend.watch(

@@ -1,12 +1,13 @@
 import signal
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from decimal import Decimal
 
 import pytest
 
-from pg_mend import Client, Failure, LeaseLost, Run
+from pg_mend import Cancel, Client, Failure, LeaseLost, Run
 from programs import running
 
 
@@ -156,6 +157,50 @@ def test_an_item_that_is_interrupted_is_charged(mend, dsn):
                 item.cost = 3
                 raise KeyboardInterrupt
     assert run.stats.cost == 3
+
+
+@pytest.mark.parametrize("item_cost", [None, 1, 3])
+@pytest.mark.parametrize("budget", [None, 100])
+def test_an_item_that_raises_cancel_is_charged_once(mend, dsn, budget, item_cost):
+    with Run("crawl", dsn, budget=budget, item_cost=item_cost) as run:
+        for item in run:
+            with item:
+                item.cost = 3
+                raise Cancel("not wanted")
+    assert run.stats.cost == 15
+
+
+@pytest.mark.parametrize(("cost", "succeeded"), [(None, 5), (0, 5), (0.1, 5), (0.5, 2)])
+def test_a_cap_holds_with_no_item_cost_and_a_short_batch_is_not_the_end(mend, dsn, cost, succeeded):
+    with Run("crawl", dsn, budget=1, batch=50) as run:
+        for item in run:
+            with item:
+                item.cost = cost
+    assert (run.stats.status, run.stats.succeeded) == ("success", succeeded)
+
+
+def test_a_cap_that_is_set_during_a_batch_stops_it(mend, dsn):
+    with Run("crawl", dsn, batch=5) as run:
+        for item in run:
+            with item:
+                item.cost = 1
+                mend.call("set_budget", queue="crawl", amount=2, per="1 day")
+    assert (run.stats.status, run.stats.cost, run.stats.skipped_budget) == ("success", 2, 3)
+
+
+def test_runs_at_once_share_a_cap_with_no_item_cost(mend, dsn):
+    mend.call("set_budget", queue="crawl", amount=2, per="1 day")
+
+    def crawl(_):
+        with Run("crawl", dsn, batch=5) as run:
+            for item in run:
+                with item:
+                    time.sleep(0.2)
+                    item.cost = 1
+        return run.stats.cost
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sum(pool.map(crawl, range(4))) == 2
 
 
 def test_an_item_that_loses_its_lease_is_charged_once(mend, dsn):

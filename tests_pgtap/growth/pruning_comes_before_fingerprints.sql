@@ -2,7 +2,7 @@
 begin;
 select no_plan();
 
-select test.queue('q'), mend.set_retention('q', '1 min');
+select test.queue('q'), mend.set_retention('q', '1 min'), mend.set_escalation('q', stalled_after => '1 min');
 select count(mend.report_failure('q', n::text, 'HTTP 503')) from generate_series(1, 30) as n;
 select count(mend.report_success('q', n::text)) from generate_series(1, 25) as n;
 select test.advance('1 hour');

@@ -54,7 +54,8 @@ select
     mend.finish_run(test.run()),
     test.poll('2 hours');
 select is(array(select job from mend.run_stats), '{rss}', 'runs have a retention of their own');
-select is(test.state('1'), 'succeeded', 'a swept row''s task outlasts its cooldown');
+select is(test.items(run => mend.start_run('stories')), '{}', 'a swept row''s cooldown outlasts its task');
+select mend.finish_run(test.run());
 select test.poll('400 days');
 select is_empty('select from mend.run_stats', 'and logged runs go after 400 days');
 

@@ -27,7 +27,7 @@ select results_eq(
     'each row is handed out equally often'
 );
 
-select night(), mend.start_run('stories');
+select night(), mend.unset_budget('stories'), mend.start_run('stories');
 select is(test.items(2), '{11,12}', 'those whose cooldown began earliest go first');
 delete from stories where id between 13 and 29;
 select is(test.items(2), '{30,1}', 'but for those that have left meanwhile');

@@ -105,8 +105,7 @@ class Run:
                 if attempt.state is State.CLAIMED:
                     raise RuntimeError("work on each item inside `with item:`, which records its outcome")
                 self._heartbeat.remove(claimed)
-                # A failure whose answer was lost in an outage is repeated, and then looks like a lost lease.
-                if attempt.state in (*FAILURES, State.LOST) and done < len(batch) and self._should_stop():
+                if done < len(batch) and self._should_stop():
                     self._release(batch[done:])
                     break
 
@@ -133,10 +132,9 @@ class Run:
         """Never raises."""
         if (cost := attempt.cost) is None or attempt.state in (State.COMPLETED, State.FAILED, State.DEFERRED):
             return  # the calls that lead to these states record the cost themselves
+        is_prepaid = attempt.state in (State.LOST, State.CANCELLED)  # the run has been charged its estimate
         try:
-            self.client.call(
-                "add_cost", run_id=self.run_id, cost=cost, lease_lost=attempt.state is State.LOST
-            )
+            self.client.call("add_cost", run_id=self.run_id, cost=cost, lease_lost=is_prepaid)
         except Exception as cause:
             log.error("run %s: could not record a cost: %s", self.run_id, cause)
 

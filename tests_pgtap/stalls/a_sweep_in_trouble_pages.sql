@@ -1,0 +1,81 @@
+-- A run whose items all failed, and runs that stop coming.
+begin;
+select no_plan();
+
+select test.stories(20);
+
+-- A whole run of up to `n` items, which fail with `error` or else succeed.
+create function sweep(error text default null, n integer default 100) returns void language plpgsql as $$
+declare
+    keys constant text[] := test.items(n, mend.start_run('stories'));
+begin
+    perform test.complete(k) from unnest(keys) k where error is null;
+    perform test.fail(k, error) from unnest(keys) k where error is not null;
+    perform mend.finish_run(test.run());
+end;
+$$;
+
+create function pages(later interval) returns text language sql as $$
+    select test.poll(later);
+    select array_to_string(test.pages(), ' | ');
+$$;
+
+create function afresh() returns void language sql as $$
+    select mend.drop_queue('stories', force => true), mend.create_sweep('stories', 'stories');
+    select mend.set_retention('stories', runs => '0'), mend.set_escalation('stories', stalled_after => '1 min');
+    select pages('1 min');
+$$;
+
+select afresh(), sweep('HTTP 503', 2);
+select is(pages('1 min'), '', 'a run of two failures is no trouble');
+select sweep('HTTP 503', 5);
+select matches(pages('1 min'), '^owner: stories: Every item of a run failed: HTTP 503', 'one of five pages its error');
+select is((select ok from mend.health() where name = 'stalled'), false, 'and fails the health check');
+select sweep('HTTP 503');
+select is(pages('1 min'), '', 'another such run does not page again');
+select sweep();
+select is(pages('1 min'), '', 'nor does an empty run or retention end the trouble');
+select test.advance('12 hours'), sweep(n => 1);
+select matches(pages('1 min'), 'is over', 'a success does');
+
+select afresh(), sweep('HTTP 404');
+select matches(pages('1 min'), '^[^|]*20 tasks[^|]*$', 'dead letters are paged once, by their incident');
+select afresh(), sweep('HTTP 401');
+select doesnt_match(pages('1 min'), 'Every item', 'and so are bad credentials');
+select afresh(), mend.report_failure('stories', '20', 'boom', class => 'permanent'), pages('1 min'), sweep('boom');
+select is(pages('1 min'), '', 'an open incident for the same cause is page enough');
+select sweep(), afresh(), test.items(3, mend.start_run('stories'));
+select test.fail(k, 'HTTP 502') from unnest('{1,2,3}'::text[]) as k;
+select matches(pages('1 hour') || pages('1 min'), 'Every item.*502', 'a run that never finishes counts too');
+select mend.cancel(task_id) from mend.tasks where queue = 'stories';
+select matches(pages('1 min'), 'is over', 'until its items have been dealt with');
+
+select afresh(), mend.set_budget('stories', 2, '1 day', time_zone => 'UTC');
+select test.advance(date_trunc('day', mend.now(), 'UTC') + interval '24:05' - mend.now());
+select test.complete(k) from unnest(test.items(run => mend.start_run('stories', item_cost => 1))) as k;
+select mend.finish_run(test.run());
+select is(pages('23:30'), '', 'a nightly job that has spent the day''s budget is no stall');
+
+delete from stories;
+select afresh();
+select sweep(), test.advance('1 hour') from generate_series(1, 24);
+select is(pages('1 day'), '', 'a sweep of one day has no schedule yet');
+
+select afresh();
+select test.poll('6 hours'), sweep() from generate_series(1, 32);
+select is(pages('17 hours'), '', 'one of eight days may miss two runs');
+select matches(pages('1 hour'), 'No run has started, though .* was 6 h', 'but not three, though its runs are pruned');
+select sweep();
+select matches(pages('1 min'), 'is over', 'the next run ends that');
+select is(pages('53 hours'), '', 'and the longest gap is what counts');
+select mend.pause('stories'), pages('10 days'), mend.resume('stories');
+select doesnt_match(pages('1 hour'), 'No run', 'time spent paused does not');
+
+select afresh();
+select test.advance('6 hours'), sweep() from generate_series(1, 32);
+select mend.start_run('stories');
+select test.advance('50 min'), mend.add_count(test.run(), 'alive') from generate_series(1, 30);
+select is(pages('1 min'), '', 'a long run is not a missing one');
+
+select * from finish();
+rollback;
