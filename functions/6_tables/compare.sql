@@ -255,7 +255,8 @@ begin
         perform mend._doubt_missing_rows(q.queue_id) where sorted.are_back;
         update mend._task t set note = null
         where t.task_id = any (array(
-            select s.task_id from mend._task s where s.task_id = any (sorted.returned) and s.state = 'dead'
+            select s.task_id from mend._task s where s.task_id = any (array(select unnest(sorted.returned)))
+                and s.state = 'dead'
             for update skip locked));
     end if;
     return sorted.is_ready;
