@@ -178,7 +178,7 @@ begin
         select 'if five tasks end like this, one is tried again automatically, and the rest follow if it succeeds'
         from (
             select t.class from mend._task t
-            where victims > 0 and t.queue_id = i.queue_id and t.closed_at is null and t.run_at is not null
+            where victims > 0 and t.queue_id = i.queue_id and t.closed_at is null and t.run_at < 'infinity'
             order by t.run_at limit 1000
         ) t
         where t.class in ('transient', 'timeout')

@@ -118,6 +118,11 @@ select n as id, mend.now() - n * interval '2 days' as read_at from generate_seri
 select mend.create_sweep('reading', 'feeds_to_read', attempted_at_column => 'read_at');
 select mend.complete(task_id, token) from mend.next_items(mend.start_run('reading'));
 
+-- Dead letters that look like an outage.
+select mend.create_queue('outage');
+select count(mend.report_failure('outage', n::text, 'HTTP 503'))
+from generate_series(1, 5) as n, generate_series(1, 3);
+
 -- The cache of errors takes a random sample of them, so it needs many failures to be sure of a row.
 select mend.create_queue('noise');
 select count(mend.report_failure('noise', n::text, 'HTTP 503')) from generate_series(1, 500) as n;

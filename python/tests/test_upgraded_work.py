@@ -442,6 +442,14 @@ def an_automatic_redrive_sends_a_canary_and_then_the_rest(work: Work) -> None:
         assert len(work.drain("labels")) == released
 
 
+@notices("update mend._task set state = 'waiting', run_at = created_at where state = 'dead'", since="0.2.0")
+def the_dead_letters_of_an_old_outage_stay_dead(work: Work) -> None:
+    work.do("select mend.report_failure('outage', 'new', 'HTTP 503') from generate_series(1, 3)")
+    for _ in range(3):
+        work.wait("5 min")
+    assert work.drain("outage") == []
+
+
 @notices("delete from mend._rested where key = '2'", since="0.2.0")
 def a_run_goes_on_through_the_rows_whose_cooldown_is_over(work: Work) -> None:
     [run] = work.column("select run_id from mend.run_stats where job = 'reading'")

@@ -86,6 +86,11 @@ def _all_succeed(f: Figures) -> dict[str, bool]:
     return {"all succeed": f.dead == 0 and f.drained < math.inf}
 
 
+def _at_most_four_stay_dead(_: Trial, f: Figures) -> dict[str, bool]:
+    """Where tasks die a few at a time, the last may be too few to look like an outage."""
+    return {"fewer than five stay dead": f.dead < 5, "the rest are done": f.drained < math.inf}
+
+
 def _down_for(span: int) -> Callable[[Trial, Random], Plot]:
     def plot(t: Trial, rng: Random) -> Plot:
         returns = span + rng.uniform(0, MINUTE)
@@ -294,8 +299,20 @@ SCENARIOS = {
         (300, 1000, 500),
         default_bounds=_weak_default_bounds,
     ),
-    "flaky": Scenario("70% fail for an hour", _flaky, _flaky_bounds, (120, 1000, 300)),
-    "flapping": Scenario("Down 3 minutes in 6, for an hour", _flapping, _flapping_bounds, (500, 1000, 2000)),
+    "flaky": Scenario(
+        "70% fail for an hour",
+        _flaky,
+        _flaky_bounds,
+        (120, 1000, 300),
+        default_bounds=_at_most_four_stay_dead,
+    ),
+    "flapping": Scenario(
+        "Down 3 minutes in 6, for an hour",
+        _flapping,
+        _flapping_bounds,
+        (500, 1000, 2000),
+        default_bounds=_at_most_four_stay_dead,
+    ),
     "orgs": _ORGS,
     "per_org": replace(
         _ORGS,
