@@ -204,7 +204,7 @@ begin
         where r.redrive_id = any (array(
             select s.redrive_id from mend._redrive s
             where s.queue_id = queue and s.state = any ('{released,halted,cancelled}')
-                and s.started_at <= least(before, mend.now() - interval '24 hours')
+                and greatest(s.started_at, s.wave_at) <= least(before, mend.now() - interval '24 hours')
                 and mend._is_governed_by(retention, s.org, s.site)
             limit 1 + max_rows / 100 for update skip locked))
         returning r.redrive_id
@@ -216,8 +216,8 @@ end;
 $$;
 
 -- The closed tasks that have outlived a retention, oldest first. Those that something still goes by are kept: a task
--- with a step in doubt, a swept row's task whose version the next run has yet to read, and a canary whose redrive has
--- yet to pass, since the redrive counts its success.
+-- with a step in doubt, a swept row's task whose version the next run has yet to read, and one whose success a
+-- redrive has yet to count, as a canary or in its latest wave.
 create or replace function mend._prunable(
     queue bigint, before timestamptz, retention mend._retention_rule, max_rows integer
 ) returns bigint[]
@@ -263,7 +263,8 @@ begin
             and t.task_id <> all (last_successes) and t.task_id <> all (array(
                 select d.task_id from mend._redrive r
                 join mend._redriven d on d.redrive_id = any (array[r.redrive_id]) and d.released_at is not null
-                where r.state = 'releasing' and r.queue_id = queue and r.canary is not null and not r.has_passed))
+                where r.state = 'releasing' and r.queue_id = queue and r.canary is not null
+                    and (not r.has_passed or (r.fingerprint is not null and d.released_at >= r.wave_at))))
         order by t.closed_at
         limit max_rows);
 end;

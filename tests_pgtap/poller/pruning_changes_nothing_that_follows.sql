@@ -64,5 +64,31 @@ select mend.cancel(task_id) from mend.tasks where queue = 'q';
 select test.poll('1 day');
 select is_empty('select from mend._blocked_task', 'and leave their wait list when they are pruned');
 
+-- How many tasks an automatic redrive releases at each poll after an outage, with three polls a minute.
+create function waves(queue text, closed_tasks interval) returns integer[] language plpgsql as $$
+declare
+    keys text[];
+    sizes integer[];
+begin
+    perform test.queue(queue), mend.set_retention(queue, closed_tasks);
+    perform mend.enqueue(queue, key => queue || n) from generate_series(1, 30) n;
+    for attempt in 1..3 loop
+        perform test.advance('1 hour');
+        perform test.fail(k, 'HTTP 503') from unnest(test.claim(queue)) k;
+    end loop;
+    for tick in 1..36 loop
+        perform test.poll('20 s');
+        keys := test.claim(queue);
+        perform test.complete(k) from unnest(keys) k;
+        sizes := sizes || cardinality(keys);
+    end loop;
+    return sizes;
+end;
+$$;
+
+select waves('kept', '30 days') as usual \gset
+select ok(8 = any(:'usual'::integer[]), 'an outage''s tasks come back in growing waves');
+select is(waves('pruned', '0'), :'usual', 'however soon their successes are pruned');
+
 select * from finish();
 rollback;
