@@ -42,6 +42,7 @@ begin
         group by p.org
     ) s
     where s.since + (mend._escalation_for(q.queue_id, s.org, q.site)).stalled_after <= now
+        or s.cause in ('failed_run', 'missing_run')
     union all
     select q.org, 'trial', l.held_since - interval '1 hour',
         (select r.task_id from mend._trial_row r where r.queue_id = q.queue_id order by r.requeued_at limit 1),

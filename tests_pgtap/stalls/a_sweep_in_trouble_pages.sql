@@ -22,7 +22,7 @@ $$;
 
 create function afresh() returns void language sql as $$
     select mend.drop_queue('stories', force => true), mend.create_sweep('stories', 'stories');
-    select mend.set_retention('stories', runs => '0'), mend.set_escalation('stories', stalled_after => '1 min');
+    select mend.set_retention('stories', runs => '0');
     select pages('1 min');
 $$;
 
