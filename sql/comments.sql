@@ -257,11 +257,9 @@ _incident: The tasks of one queue and org that need a person for one cause.
     target_position: The place of target in the escalation policy, as that was then.
     acknowledged_tasks: How many tasks it had when acknowledged. Ten times as many end the acknowledgement.
     has_halted: A redrive has halted since it was acknowledged.
-    page_ids: Its alerts that went out as pages for all orgs.
-    paged_tasks: How many tasks its cause had in all orgs at the last of those pages.
-    folded_into: The incident of another org whose page stood for this one's.
     auto_redriven_at: When it last had its turn at an automatic redrive.
     auto_redrive_at: When a poll next considers it for an automatic redrive. Null for not until it changes.
+    folded_into: The incident of another org whose acknowledgement it took over, since one page stood for both.
     is_on_trial: The last of its tasks to be released were automatic canaries.
 _incident_one_per_cause: Finds the open incident of a cause, and keeps a second from opening.
 _incident_closed: Tells whether a cause has had an incident before.
@@ -279,6 +277,34 @@ _incident_alarm: When a poll is to check an incident. It checks no others, so wh
     alarm_id: Keeps the alarms of one incident apart.
     check_at: When the check is due.
 _incident_alarm_due: The poll's search for alarms that are due.
+
+_page: What one reader is owed, or has been told, of one trouble. It lasts until the trouble is over and, if the reader
+        was paged, its all-clear is delivered.
+    page_id: The page.
+    kind: The kind of its alerts, which is incident, breaker_opened, stalled or pause_reminder.
+    trouble_id: The incident, circuit or stall.
+    page_key: The identity of its cause, which other orgs' pages of that cause share.
+    reader: Its target and, for the target owner, which owner.
+    payload: The payload of its alert, kept so that the alert can be raised again.
+    raised_at: When that payload was written.
+    is_repeat: It is to be sent even if its reader has had a page of the cause.
+    alert_id: The alert that carries it. Null once a review has seen that alert closed.
+    owed_since: Since when it has needed a person and reached nobody. Null if it is delivered or muted.
+    delivered_at: When it was delivered. Null before that, and while a repeat is owed.
+    was_paged: It has been delivered at some time, at least in part, so its end calls for an all-clear.
+    is_for_all_orgs: It went out as part of a page that stands for its cause in every org.
+    tasks: For an incident, how many tasks that page counted.
+    named_id: The incident that the page named.
+    all_clear: The payload of its all-clear. Null until its trouble is known to be over.
+    all_clear_id: The alert that carries the all-clear.
+    is_held: Its all-clear was not sent, and waits until the cause is over in every org.
+    check_at: When it is next compared with its trouble, unless something changes sooner.
+_page_one_per_reader: Finds the pages of a trouble.
+_page_of_cause: Finds the pages of a cause, in the order of their delivery.
+_page_of_alert: Finds the page of an alert, and the pages that are not known to be delivered.
+_page_of_all_clear: The same for all-clears.
+_page_of_queue: Finds the pages that a change of escalation policy concerns.
+_page_due: The search for pages that are due a review.
 
 _escalation: Escalation policies. A null field leaves it to a wider row or the default.
     targets: Who is alerted, in order. Empty for no alerts at all.
@@ -704,6 +730,7 @@ _poller: When each login last called `poll` or `work`.
     scopes: Where it had the worker role then.
     seen_at: When it last called.
     stalls_sought_at: When its polls last searched all queues for stalls.
+    alerts_read_at: Its polls have seen the alerts that closed before this time.
     skipped: What its last poll had to skip, in words. Null for nothing.
     skipping_since: Since when every one of its polls has skipped something.
 

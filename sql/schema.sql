@@ -617,11 +617,7 @@ create table mend._incident (
     acknowledged_tasks bigint,
     -- A redrive has halted since it was acknowledged.
     has_halted boolean not null default false,
-    -- Its alerts that went out as pages for all orgs.
-    page_ids bigint[],
-    -- How many tasks its cause had in all orgs at the last of those pages.
-    paged_tasks bigint,
-    -- The incident of another org whose page stood for this one's.
+    -- The incident of another org whose acknowledgement it took over, since one page stood for both.
     folded_into bigint,
     -- When it last had its turn at an automatic redrive.
     auto_redriven_at timestamptz,
@@ -676,6 +672,72 @@ create table mend._incident_alarm (
 
 -- The poll's search for alarms that are due.
 create index _incident_alarm_due on mend._incident_alarm (check_at);
+
+-- What one reader is owed, or has been told, of one trouble. It lasts until the trouble is over and, if the reader was
+-- paged, its all-clear is delivered.
+-- Written by 5_engine/pages.sql, 7_operate/alerts.sql, 7_operate/owed_pages.sql.
+create table mend._page (
+    -- The page.
+    page_id bigint not null generated always as identity,
+    -- The kind of its alerts, which is incident, breaker_opened, stalled or pause_reminder.
+    kind text not null,
+    -- The incident, circuit or stall.
+    trouble_id bigint not null,
+    queue_id bigint,
+    org text,
+    site text,
+    -- The identity of its cause, which other orgs' pages of that cause share.
+    page_key text not null,
+    -- Its target and, for the target owner, which owner.
+    reader text[] not null,
+    -- The payload of its alert, kept so that the alert can be raised again.
+    payload jsonb not null,
+    -- When that payload was written.
+    raised_at timestamptz not null,
+    -- It is to be sent even if its reader has had a page of the cause.
+    is_repeat boolean not null default false,
+    -- The alert that carries it. Null once a review has seen that alert closed.
+    alert_id bigint,
+    -- Since when it has needed a person and reached nobody. Null if it is delivered or muted.
+    owed_since timestamptz,
+    -- When it was delivered. Null before that, and while a repeat is owed.
+    delivered_at timestamptz,
+    -- It has been delivered at some time, at least in part, so its end calls for an all-clear.
+    was_paged boolean not null default false,
+    -- It went out as part of a page that stands for its cause in every org.
+    is_for_all_orgs boolean not null default false,
+    -- For an incident, how many tasks that page counted.
+    tasks bigint,
+    -- The incident that the page named.
+    named_id bigint,
+    -- The payload of its all-clear. Null until its trouble is known to be over.
+    all_clear jsonb,
+    -- The alert that carries the all-clear.
+    all_clear_id bigint,
+    -- Its all-clear was not sent, and waits until the cause is over in every org.
+    is_held boolean not null default false,
+    -- When it is next compared with its trouble, unless something changes sooner.
+    check_at timestamptz not null,
+    primary key (page_id)
+);
+
+-- Finds the pages of a trouble.
+create unique index _page_one_per_reader on mend._page (trouble_id, kind, reader) where all_clear is null;
+
+-- Finds the pages of a cause, in the order of their delivery.
+create index _page_of_cause on mend._page (page_key, delivered_at);
+
+-- Finds the page of an alert, and the pages that are not known to be delivered.
+create index _page_of_alert on mend._page (alert_id) where alert_id is not null;
+
+-- The same for all-clears.
+create index _page_of_all_clear on mend._page (all_clear_id) where all_clear_id is not null;
+
+-- Finds the pages that a change of escalation policy concerns.
+create index _page_of_queue on mend._page (queue_id, org);
+
+-- The search for pages that are due a review.
+create index _page_due on mend._page (check_at);
 
 -- Escalation policies. A null field leaves it to a wider row or the default.
 -- Written by 5_engine/escalation.sql.
@@ -1705,7 +1767,7 @@ create index _audit_of_incident on mend._audit (incident_id) where incident_id i
 -- =====================================================================================================================
 
 -- When each login last called `poll` or `work`.
--- Written by 5_engine/pollers.sql, 7_operate/poll.sql, 7_operate/stall_alerts.sql.
+-- Written by 5_engine/pollers.sql, 7_operate/owed_pages.sql, 7_operate/poll.sql, 7_operate/stall_alerts.sql.
 create table mend._poller (
     -- The login.
     login text not null,
@@ -1721,6 +1783,8 @@ create table mend._poller (
     skipped text,
     -- Since when every one of its polls has skipped something.
     skipping_since timestamptz,
+    -- Its polls have seen the alerts that closed before this time.
+    alerts_read_at timestamptz,
     primary key (login, job)
 );
 

@@ -1,8 +1,8 @@
 -- Inserts new tasks into mend._task, including alerts, which are tasks in the built-in queue mend.alerts (queue_id 0).
 -- mend._insert_tasks is the general path; mend._insert_one, mend._insert_rows and mend._insert_leased are cheaper forms
 -- for a plain enqueue, a job table and a sweep. A column of mend._task that needs a value from the start must be set in
--- all four. Once mend._alert has inserted an alert, it waits for mend.claim_alerts (7_operate/alerts.sql) to turn it
--- into a page.
+-- all four. Once mend._insert_alert has inserted an alert, it waits for mend.claim_alerts (7_operate/alerts.sql) to
+-- turn it into a page.
 
 -- Inserts a waiting task for each payload, and returns their ids. With a key there must be one payload, and no task is
 -- inserted if the key already has an open one.
@@ -142,11 +142,9 @@ begin
 end;
 $$;
 
--- Enqueues an alert about queue `q` in mend.alerts, unless the queue's escalation policy has no targets or `alert_key`
--- already has an open alert. `detail` is merged into the payload, and may replace the default target.
---
--- A failed alert raises no alert, or an outage of the delivery service would add alerts without end. Stalls are the
--- exception: a stall of the poller itself belongs to no queue, and is filed under mend.alerts.
+-- Enqueues an alert of a single event in queue `q`, unless the queue's escalation policy has no targets or `alert_key`
+-- already has an open alert. A trouble that lasts goes through mend._owe_page instead. A failed alert raises no alert,
+-- or an outage of the delivery service would add alerts without end.
 create or replace function mend._alert(
     kind text,
     q mend._queue,
@@ -158,22 +156,37 @@ create or replace function mend._alert(
     alert_key text default null
 ) returns void
 language plpgsql as $$
+begin
+    perform mend._insert_alert(mend._alert_payload(kind, q, for_org, for_site, task_owner, summary, detail), alert_key)
+    where q.queue_id <> 0 and (mend._escalation_for(q.queue_id, for_org, for_site)).targets <> '{}';
+end;
+$$;
+
+-- The payload of an alert about queue `q`. `detail` is merged in, and may replace the default target. A stall of the
+-- poller itself belongs to no queue, and is filed under mend.alerts.
+create or replace function mend._alert_payload(
+    kind text, q mend._queue, for_org text, for_site text, task_owner text, summary text, detail jsonb
+) returns jsonb
+language plpgsql stable as $$
+begin
+    return jsonb_build_object(
+        'kind', kind, 'queue', q.name, 'org', for_org, 'site', for_site, 'owner', coalesce(task_owner, q.owner),
+        'target', 'owner',
+        'summary', format('%s: %s', case when q.queue_id = 0 then 'pg_mend' else q.name end, summary)
+            || coalesce(': ' || mend._headline(detail ->> 'message', detail ->> 'error_type'), '')
+    ) || detail;
+end;
+$$;
+
+-- Enqueues an alert in mend.alerts and returns it, or null if `alert_key` already has an open one.
+create or replace function mend._insert_alert(payload jsonb, alert_key text default null) returns mend._task
+language plpgsql as $$
 declare
     alerts constant mend._queue := mend._alerts_queue();
-    owner constant text := coalesce(task_owner, q.owner);
-    targets constant text[] := (mend._escalation_for(q.queue_id, for_org, for_site)).targets;
+    ids constant bigint[] := mend._insert_tasks(
+        alerts, (payload ->> 'org', payload ->> 'site'), array[payload], alert_key, task_owner => payload ->> 'owner');
 begin
-    if q.queue_id = alerts.queue_id and kind not like 'stall%' or cardinality(targets) = 0 then
-        return;
-    end if;
-
-    perform mend._insert_tasks(alerts, (for_org, for_site), array[
-        jsonb_build_object(
-            'kind', kind, 'queue', q.name, 'org', for_org, 'site', for_site, 'owner', owner, 'target', 'owner',
-            'summary', format('%s: %s', case when q.queue_id = 0 then 'pg_mend' else q.name end, summary)
-                || coalesce(': ' || mend._headline(detail ->> 'message', detail ->> 'error_type'), '')
-        ) || detail
-    ], alert_key, task_owner => owner);
     perform mend._wake(alerts);
+    return (select t from mend._task t where t.task_id = ids[1]);
 end;
 $$;

@@ -1,7 +1,7 @@
 -- Alerts the targets of a queue's escalation policy about an incident, one level at a time, until someone acknowledges
 -- it. The first target is level 2, since 0 and 1 describe a task that is still being retried. mend._open_incident calls
 -- mend._escalate for the first level, and the poller's mend._process_incident for later ones (both in incidents.sql).
--- Next on the failure path, mend._alert (4_store/insert.sql) enqueues the alert as a task in mend.alerts, and
+-- Next on the failure path, mend._owe_page (pages.sql) enqueues the alert as a task in mend.alerts, and
 -- mend.claim_alerts (7_operate/alerts.sql) turns it into a page.
 
 create or replace function mend.set_escalation(
@@ -77,7 +77,8 @@ declare
 begin
     update mend._incident s
     set level = i.level + (next_position is not null)::integer, target_position = next_position,
-        target = targets[next_position], escalated_at = mend.now(), acknowledged_at = null, acknowledged_by = null
+        target = targets[next_position], escalated_at = mend.now(), acknowledged_at = null, acknowledged_by = null,
+        folded_into = null
     where s.incident_id = i.incident_id
     returning * into i;
     -- The alarm is set even at the last target, since a concurrent transaction may be adding more targets.
@@ -92,14 +93,19 @@ end;
 $$;
 
 -- Enqueues an alert to an incident's current target, whose summary starts with "Incident", its id and `what_happened`.
--- The first alert of a level has an `alert_key`, and a re-alert has none; mend._already_paged never suppresses a
--- re-alert.
+-- The first alert of a level has an `alert_key`, and a re-alert has none. An incident of alerts that could not be
+-- delivered raises no alert, or an outage of the delivery service would add alerts without end.
 create or replace function mend._alert_of_incident(i mend._incident, what_happened text, alert_key text default null)
 returns void
 language plpgsql as $$
 declare
+    q constant mend._queue := mend._queue_by_id(i.queue_id);
     f mend._failure;
 begin
+    if i.target is null or i.queue_id = 0 then
+        return;
+    end if;
+
     -- Quote the failure that opened the incident or, once that has been pruned, the last failure of one of its tasks.
     select * into f from mend._failure s where s.task_id = i.task_id and s.seq = i.failure_seq;
     if not found then
@@ -108,15 +114,16 @@ begin
         where m.incident_id = i.incident_id limit 1;
     end if;
 
-    perform mend._alert(
-        'incident', mend._queue_by_id(i.queue_id), i.org, null, i.owner,
-        format('Incident %s %s', i.incident_id, what_happened) || coalesce(' (' || i.step || ')', ''),
-        jsonb_build_object(
-            'incident_id', i.incident_id, 'level', i.level, 'target', i.target, 'regression', i.regression,
-            'message', f.message, 'error_type', f.error_type)
-            || jsonb_strip_nulls(jsonb_build_object('in_doubt', mend._doubts_in_words(f.task_id))),
-        alert_key)
-    where i.target is not null;
+    perform mend._owe_page(
+        q, i.incident_id, jsonb_build_array(i.queue_id, i.fingerprint, i.step),
+        mend._alert_payload(
+            'incident', q, i.org, null, i.owner,
+            format('Incident %s %s', i.incident_id, what_happened) || coalesce(' (' || i.step || ')', ''),
+            jsonb_build_object(
+                'incident_id', i.incident_id, 'level', i.level, 'target', i.target, 'regression', i.regression,
+                'message', f.message, 'error_type', f.error_type)
+                || jsonb_strip_nulls(jsonb_build_object('in_doubt', mend._doubts_in_words(f.task_id)))),
+        alert_key, is_repeat => alert_key is null, policy_site => i.site);
 end;
 $$;
 
@@ -132,18 +139,18 @@ language sql immutable as $$
         1 + cardinality(targets));
 $$;
 
--- Why an incident's current target must be alerted again, in words for the alert, or null. Either the acknowledgement
--- no longer describes the incident, or the incident was folded into the page of another, which has now closed.
+-- Why an incident's acknowledgement has lapsed, in words for the alert, or null. Either it no longer describes the
+-- incident, or it was taken over from another org's incident, which has now closed.
 create or replace function mend._reason_to_realert(i mend._incident, acknowledged_for interval) returns text
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
 begin
     return case
+        when i.acknowledged_at is null then null
         when i.folded_into is not null and not exists (
             select from mend._incident c where c.incident_id = i.folded_into and c.closed_at is null
-        ) then format('is still open, though incident %s of its cause has closed', i.folded_into)
-        when i.acknowledged_at is null then null
+        ) then 'is still open'
         when i.has_halted then 'is open again, since its redrive has halted'
         when exists (
             select from mend._incident_task m where m.incident_id = i.incident_id
@@ -165,8 +172,8 @@ begin
 end;
 $$;
 
--- Has the poller check the open incidents of a queue and org again, since a change of escalation policy may make any of
--- them due sooner.
+-- Has the poller check the open incidents and the pages of a queue and org again, since a change of escalation policy
+-- may make any of them due sooner.
 create or replace function mend._set_incident_alarms_in(q mend._queue, scope mend._scope) returns void
 language plpgsql as $$
 begin
@@ -176,5 +183,9 @@ begin
         union all
         select i.incident_id from mend._incident i
         where i.org = scope.org and i.closed_at is null and (i.queue_id = q.queue_id) is true));
+    perform mend._recheck_pages(array(
+        select p.page_id from mend._page p where scope.org is null and p.queue_id = q.queue_id
+        union all
+        select p.page_id from mend._page p where p.queue_id = q.queue_id and p.org = scope.org));
 end;
 $$;

@@ -36,6 +36,10 @@ begin
     if left_behind <> '{}' then
         perform mend._close_empty_incidents(left_behind);
     end if;
+    -- These are alerts that could not be delivered, and their pages are still owed.
+    if q.queue_id = 0 then
+        perform mend._recheck_pages(array(select p.page_id from mend._pages_of_alerts(ids) p));
+    end if;
 end;
 $$;
 
@@ -115,6 +119,7 @@ begin
         -- Check again, since a task may have joined before the lock was taken.
         continue when not found or mend._has_open_task(id);
         update mend._incident i set closed_at = mend.now() where i.incident_id = id;
+        perform mend._recheck_pages_of(id);
         closed := closed + 1;
     end loop;
     return closed;
@@ -149,7 +154,7 @@ declare
 begin
     return query select 'incidents_tended', processed::bigint;
 
-    -- A closed incident sets the alarms of those that were folded into its page. The second pass takes those up.
+    -- A closed incident sets the alarms of those that took over its acknowledgement. The second pass takes those up.
     for pass in 1 .. 2 loop
         now := mend.now();
         for id in
@@ -171,6 +176,9 @@ begin
             where a.ctid = any (array(select x.ctid from mend._incident_alarm x where x.incident_id = id
                 for update skip locked));
             processed := processed + 1;
+            if not mend._recheck_pages_of(id) then
+                perform mend._set_incident_alarm(array[id], now + interval '1 second');
+            end if;
             if i.closed_at is not null then
                 return query
                 select 'incidents_tended', mend._assign_incidents(id, scopes, max_rows, only_queue)::bigint;
@@ -241,6 +249,12 @@ begin
         when i.acknowledged_at is not null then i.acknowledged_at + escalation.acknowledged_for
         when mend._next_target_position(i, escalation.targets) is null then null
         when i.target is null then now
+        -- The policy has lost a target that was never reached, so there is nobody to wait for.
+        when i.target <> all (escalation.targets) and not exists (
+            select from mend._page p
+            where p.trouble_id = i.incident_id and p.kind = 'incident' and p.all_clear is null
+                and p.reader[1] = i.target and (p.delivered_at is not null or mend._is_delivered(p.alert_id))
+        ) then now
         else i.escalated_at + escalation.after
     end;
     if due_at is null then

@@ -1,8 +1,8 @@
 -- Turns due alerts into messages for whatever delivers them. An alert is an ordinary task in the queue `mend.alerts`,
--- so it is leased, retried and completed like any other. `claim_alerts` drops those that are out of date, folds the
--- alerts of one cause in several orgs into one page, and folds many pages for one reader into a digest. It runs with
--- the caller's rights, so a message says only what the caller may see. For the planner idioms, see "Planner idioms" in
--- docs/CONTRIBUTING.md.
+-- so it is leased, retried and completed like any other. `claim_alerts` raises those that are owed
+-- (owed_pages.sql), drops those that are out of date, folds the alerts of one cause in several orgs into one page, and
+-- folds many pages for one reader into a digest. It runs with the caller's rights, so a message says only what the
+-- caller may see. For the planner idioms, see "Planner idioms" in docs/CONTRIBUTING.md.
 
 create or replace function mend.claim_alerts(
     max_alerts integer default 1000, digest_above integer default 5, worker text default null
@@ -13,29 +13,26 @@ declare
     claimed mend.claimed[];
 begin
     perform mend._require(coalesce(digest_above >= 1, false), 'digest_above', digest_above, 'at least 1');
+    perform mend._review_undelivered_pages();
     claimed := mend._claim_fresh_alerts(max_alerts, worker);
 
     return query
     with alerts as (
-        select
-            c.task_id, c.token, c.org, c.payload, mend._reader_of_alert(c.payload) as reader, i.incident_id,
-            -- Alerts with the same reader and `page_key`, which is the queue, cause and kind of job, become one page.
-            -- The key is null for an incident with no org, and for an org that has escalation targets of its own, so
-            -- each of those gets a page to itself.
-            case when i.org is not null and not (mend._escalation_for(i.queue_id, i.org, i.site)).is_orgs_own
-                then array[i.queue_id::text, i.fingerprint, i.step] end as page_key
+        select c.task_id, c.token, c.org, c.payload, mend._reader_of_alert(c.payload) as reader, s.shared_key, s.orgs,
+            (select i.incident_id from mend._incident i where i.incident_id = mend._incident_of_alert(c.payload))
         from unnest(claimed) c
-        left join mend._incident i on i.incident_id = any (array[mend._incident_of_alert(c.payload)])
+        full join mend._share_pages(array(select x.task_id from unnest(claimed) x)) s on s.task_id = c.task_id
     ),
     pages as (
         select
             jsonb_agg(jsonb_build_array(a.task_id, a.token) order by a.task_id) as leases, a.reader,
             min(a.task_id) as first_id, (array_agg(a.payload order by a.task_id))[1] as payload,
-            (array_agg(a.incident_id order by a.task_id))[1] as incident_id, a.page_key is not null as all_orgs,
-            case when a.page_key is null or (select count(*) from mend._same_cause(min(a.incident_id))) = 1
+            (array_agg(a.incident_id order by a.task_id))[1] as incident_id, a.shared_key is not null as all_orgs,
+            max(a.orgs) as orgs,
+            case when coalesce(max(a.orgs), 1) <= 1 and count(a.org) = count(*) and min(a.org) = max(a.org)
                 then min(a.org) end as org
         from alerts a
-        group by a.reader, a.page_key, case when a.page_key is null then a.task_id end
+        group by a.reader, a.shared_key, a.payload ->> 'kind', case when a.shared_key is null then a.task_id end
     ),
     addressed as (
         select
@@ -55,6 +52,7 @@ begin
             case when count(distinct a.payload ->> 'owner') = 1 then min(a.payload ->> 'owner') end as owner,
             case when a.is_flood then a.digest_kind else min(a.payload ->> 'kind') end as kind,
             count(*) as pages, min(a.first_id) as first_id, min(a.payload ->> 'queue') as queue,
+            max(a.orgs) as orgs,
             min(a.incident_id) as incident_id, bool_or(a.all_orgs) as all_orgs, min(a.payload ->> 'task_id') as task_id,
             string_agg(coalesce(a.payload ->> 'summary', ''), e'\n' order by a.n) filter (where a.n <= 20) as summary
         from addressed a
@@ -69,6 +67,8 @@ begin
             else concat_ws(' in ', replace(m.kind, '_', ' '), nullif(m.queue, 'mend.alerts'))
         end,
         concat_ws(e'\n', m.summary, case when m.pages > 20 then format('... and %s more.', m.pages - 20) end, case
+            when not m.is_flood and m.incident_id is null and m.orgs > 1 then format('It affects %s orgs.', m.orgs)
+        end, case
             when mend.alert_severity(m.kind) = 'success' then null
             when m.is_flood then 'pg-mend status'
             when m.incident_id is not null then mend._page_body(m.incident_id, m.all_orgs)
@@ -99,23 +99,21 @@ comment on function mend.alert_severity is
 'for any other. Only a `failure` should wake someone.';
 
 create or replace function mend.page_key(task_id bigint) returns text
-language plpgsql stable
+language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set enable_seqscan = off set jit = off
 as $$
 declare
     t mend._task;
-    i mend._incident;
 begin
     select * into t from mend._task s where s.task_id = page_key.task_id;
     perform mend._authorize('worker', 'task ' || coalesce(task_id::text, 'NULL'), found, t.org, t.site);
-    select * into i from mend._incident s where s.incident_id = mend._incident_of_alert(t.payload);
-    return case when t.queue_id = 0 then left(encode(sha256(convert_to(case
-        when i.incident_id is not null then jsonb_build_array('incident', i.queue_id, i.fingerprint, i.step)
-        when t.payload ? 'breaker' then jsonb_build_array('breaker', t.payload -> 'breaker', t.payload -> 'step')
-        when t.payload ? 'cause' then jsonb_build_array('stall', t.payload -> 'queue', t.payload -> 'cause')
-        else jsonb_build_array('alert', t.task_id)
-    end::text, 'UTF8')), 'hex'), 32) end;
+    -- An alert of a single event has no row of mend._page, and is a page of its own.
+    return case when t.queue_id = 0 then coalesce(
+        t.payload ->> 'page_key',
+        (select min(p.page_key) from mend._pages_of_alerts(array[t.task_id]) p),
+        mend._page_key('alert', to_jsonb(t.task_id), null)
+    ) end;
 end;
 $$;
 
@@ -123,95 +121,173 @@ comment on function mend.page_key is
 'The identity of an alert''s page, for a paging service. The pages of one cause share it, and so does their all-clear. '
 'Null for a task that is no alert. Role: worker.';
 
--- Claims due alerts, and at once completes those that need no delivery: their incident has closed, or their reader has
--- already been paged about the cause. Returns the rest. If that leaves none it claims again, so that an empty result
--- means that nothing is due.
+-- Claims due alerts, and at once completes those that need no delivery. Returns the rest. If that leaves none it claims
+-- again, so that an empty result means that nothing is due.
 create or replace function mend._claim_fresh_alerts(max_alerts integer, worker text) returns mend.claimed[]
 language plpgsql as $$
 declare
     claimed mend.claimed[];
-    stale bigint[];
+    needless record;
 begin
     loop
         claimed := array(select c from mend.claim('mend.alerts', max_alerts, worker) c);
-        stale := array(
-            select c.task_id from unnest(claimed) c
-            where mend._incident_of_alert(c.payload) is not null and not exists (
-                select from mend._incident i
-                where i.incident_id = mend._incident_of_alert(c.payload) and (i.closed_at is null) is true offset 0));
-        stale := stale || mend._already_paged(
-            array(select c.task_id from unnest(claimed) c where c.task_id <> all (stale)));
-        if stale = '{}' then
-            return claimed;
-        end if;
+        with paired as materialized (
+            select c.task_id, c.token, n.result from unnest(claimed) c
+            full join mend._needless_alerts(array(select x.task_id from unnest(claimed) x)) n on n.task_id = c.task_id
+        )
+        select array_agg(p.task_id) as ids, array_agg(p.token) as tokens, array_agg(p.result) as results into needless
+        from paired p where p.result is not null;
+        exit when needless.ids is null;
 
-        perform mend.complete_many(array_agg(c.task_id), array_agg(c.token))
-        from unnest(claimed) c where c.task_id = any (stale);
-        claimed := array(select c from unnest(claimed) c where c.task_id <> all (stale));
+        perform mend.complete_many(needless.ids, needless.tokens, needless.results);
+        claimed := array(select c from unnest(claimed) c where c.task_id not in (select unnest(needless.ids)));
         exit when cardinality(claimed) > 0;
     end loop;
     return claimed;
 end;
 $$;
 
--- Which of these claimed alerts need no page, because their reader has had one about the same cause in another org and
--- the cause has not grown tenfold since. Each other alert is recorded in its incident's `page_ids`, for when the cause
--- reaches the next org. Only a worker of all orgs may compare orgs, so any other gets an empty array.
-create or replace function mend._already_paged(alert_ids bigint[]) returns bigint[]
+-- Those of these claimed alerts that are not to be sent, each with the result to complete it with. That is `not sent`
+-- if it is not worth sending. It is `folded`, which counts as delivered, if its reader has had a page of the same cause
+-- in another org and the cause has not grown tenfold since. Only a worker of all orgs may compare orgs in that way.
+create or replace function mend._needless_alerts(alert_ids bigint[]) returns table (task_id bigint, result jsonb)
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    a record;
-    paged mend._incident;
-    duplicates bigint[] := array[]::bigint[];
+    scopes constant text[] := mend._require_scopes('worker');
+    unsent constant bigint[] := array(
+        select t.task_id from mend._claimed_alerts(alert_ids, scopes) t where not mend._is_worth_sending(t, scopes));
+    cause record;
+    last mend._page;
+    total bigint;
 begin
-    if '' <> all (mend._require_scopes('worker')) then
-        return duplicates;
-    end if;
+    return query select u.id, '"not sent"'::jsonb from unnest(unsent) u (id);
 
-    for a in
-        with alerts as materialized (
-            select t.task_id, t.payload, i.incident_id, array[i.queue_id::text, i.fingerprint, i.step] as page_key
-            from mend._task t
-            join mend._incident i on i.incident_id = any (array[mend._incident_of_alert(t.payload)])
-            -- A re-alert has no key, and is always delivered.
-            where t.task_id = any (alert_ids) and t.queue_id = 0 and t.key is not null and i.org is not null
-                and not (mend._escalation_for(i.queue_id, i.org, i.site)).is_orgs_own
-            for no key update of i skip locked
-        ),
-        sizes as materialized (
-            select c.page_key, (
-                select count(*) from mend._same_cause(c.id) s
-                join mend._incident_task m on m.incident_id = any (array[s.incident_id])
-            ) as tasks
-            from (select s.page_key, min(s.incident_id) as id from alerts s group by 1) c
-        )
-        select * from alerts join sizes using (page_key)
+    for cause in
+        select (array_agg(l.p))[1] as page, array_agg((l.p).alert_id) as alert_ids, array_agg((l.p).trouble_id) as ids
+        from (
+            select p from mend._page p
+            where '' = any (scopes) and p.alert_id = any (array(
+                select t.task_id from mend._claimed_alerts(alert_ids, scopes) t except select unnest(unsent)))
+            for update skip locked
+        ) l
+        where mend._is_shared(l.p)
+        group by (l.p).page_key, (l.p).reader
+        -- A trouble of no org may hold up every org, so the page of one org does not stand for it.
+        having not bool_or((l.p).is_repeat or (l.p).org is null)
     loop
-        select s.* into paged
-        from mend._same_cause(a.incident_id) s
-        join mend._task p on p.task_id = any (s.page_ids)
-        where s.incident_id <> a.incident_id and a.tasks < 10 * s.paged_tasks and p.state = 'succeeded'
-            and mend._reader_of_alert(p.payload) = mend._reader_of_alert(a.payload)
-        limit 1;
-        if found then
-            duplicates := duplicates || a.task_id;
-            -- An acknowledgement of the incident that was paged counts for this one too.
-            update mend._incident i
-            set folded_into = paged.incident_id, acknowledged_tasks = coalesce(i.acknowledged_tasks, a.tasks),
-                acknowledged_at = coalesce(i.acknowledged_at, paged.acknowledged_at),
-                acknowledged_by = coalesce(i.acknowledged_by, paged.acknowledged_by)
-            where i.incident_id = a.incident_id;
-            perform mend._set_incident_alarm(array[a.incident_id]);
-        else
-            update mend._incident i
-            set page_ids = array_remove(i.page_ids, a.task_id) || a.task_id, paged_tasks = a.tasks, folded_into = null
-            where i.incident_id = a.incident_id;
+        last := mend._last_shared_page(cause.page);
+        total := case when last.kind = 'incident' then mend._tasks_of_cause(cause.page) end;
+        continue when last.page_id is null or total >= 10 * last.tasks;
+
+        update mend._page p set is_for_all_orgs = true, tasks = last.tasks, named_id = last.named_id
+        where p.alert_id = any (cause.alert_ids);
+        if last.kind = 'incident' then
+            perform mend._share_acknowledgement(coalesce(last.named_id, last.trouble_id), cause.ids, total);
         end if;
+        return query select u.id, '"folded"'::jsonb from unnest(cause.alert_ids) u (id);
     end loop;
-    return duplicates;
+end;
+$$;
+
+-- An acknowledgement of the incident that a page named counts for the incidents that are folded into that page.
+create or replace function mend._share_acknowledgement(named bigint, ids bigint[], tasks bigint) returns void
+language plpgsql as $$
+begin
+    update mend._incident i
+    set folded_into = named, acknowledged_tasks = tasks,
+        acknowledged_at = n.acknowledged_at, acknowledged_by = n.acknowledged_by
+    from mend._incident n
+    where n.incident_id = named and n.acknowledged_at is not null and i.incident_id = any (array(
+        select s.incident_id from mend._incident s where s.incident_id = any (ids) for no key update skip locked));
+    if found then
+        perform mend._set_incident_alarm(ids);
+    end if;
+end;
+$$;
+
+-- For claimed alerts that are about to be sent: returns those that share a page with others of their `shared_key` and
+-- reader, and how many of the caller's orgs have the cause. It records what each such page will say, which counts once
+-- its alerts have been delivered.
+create or replace function mend._share_pages(alert_ids bigint[])
+returns table (task_id bigint, shared_key text, orgs bigint)
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    scopes constant text[] := mend._require_scopes('worker');
+    ids constant bigint[] := array(select t.task_id from mend._claimed_alerts(alert_ids, scopes) t);
+    cause record;
+    total bigint;
+begin
+    for cause in
+        select (array_agg(p order by a.id))[1] as page, array_agg(a.id) as alert_ids, a.is_all_clear, a.is_shared
+        from mend._pages_of_alerts(ids) p
+        cross join lateral (
+            select case when p.all_clear is null then p.alert_id else p.all_clear_id end, p.all_clear is not null,
+                mend._is_shared(p)
+        ) a (id, is_all_clear, is_shared)
+        group by p.page_key, p.reader, a.is_all_clear, a.is_shared, case when not a.is_shared then p.page_id end
+    loop
+        if not cause.is_all_clear then
+            total := case when (cause.page).kind = 'incident' and cause.is_shared and '' = any (scopes)
+                then mend._tasks_of_cause(cause.page) end;
+            update mend._page p
+            set is_for_all_orgs = cause.is_shared and '' = any (scopes),
+                named_id = case when p.kind = 'incident' then (cause.page).trouble_id end,
+                tasks = case when p.kind = 'incident' then coalesce(
+                    total, (select count(*) from mend._incident_task m where m.incident_id = p.trouble_id)) end
+            where p.page_id = any (array(
+                select s.page_id from mend._page s where s.alert_id = any (cause.alert_ids) for update skip locked));
+        end if;
+        continue when not cause.is_shared;
+
+        orgs := case when not cause.is_all_clear then mend._orgs_of_cause(cause.page, scopes) end;
+        return query select u.id, (cause.page).page_key, orgs from unnest(cause.alert_ids) u (id);
+    end loop;
+end;
+$$;
+
+-- Those of these tasks that are leased alerts within `scopes`.
+create or replace function mend._claimed_alerts(ids bigint[], scopes text[]) returns setof mend._task
+language sql stable as $$
+    select t.* from mend._task as t
+    where t.task_id = any (ids) and (t.queue_id = 0 and t.token is not null) is true
+        and mend._covers(scopes, t.org, t.site);
+$$;
+
+-- Whether a page may speak of other orgs. One for an org that has escalation targets of its own may not, since its
+-- reader is that org's. An incident of no org has a page to itself too.
+create or replace function mend._is_shared(p mend._page) returns boolean
+language plpgsql stable as $$
+begin
+    return (p.org is not null or p.kind <> 'incident') and not (mend._escalation_for(p.queue_id, p.org, coalesce(
+        p.site, (select i.site from mend._incident i where p.kind = 'incident' and i.incident_id = p.trouble_id)
+    ))).is_orgs_own;
+end;
+$$;
+
+-- How many orgs within `scopes` have the cause of a page. While a breaker is open for everyone, the circuits of its
+-- orgs have no pages of their own, and count toward that one.
+create or replace function mend._orgs_of_cause(p mend._page, scopes text[]) returns bigint
+language plpgsql stable as $$
+begin
+    return (
+        with troubles as materialized (
+            select s.kind, s.trouble_id, s.org from mend._page s
+            where s.page_key = p.page_key and mend._covers(scopes, s.org, s.site) and mend._page_need(s) <> 'over'
+        )
+        select count(distinct o.org) from (
+            select t.org from troubles t
+            union all
+            select c.org from troubles t
+            join mend._circuit whole on whole.circuit_id = any (array[t.trouble_id])
+            join mend._circuit c on c.breaker_id = whole.breaker_id and c.step is not distinct from whole.step
+            where t.kind = 'breaker_opened' and t.org is null and c.forced is null
+        ) o);
 end;
 $$;
 
@@ -272,23 +348,4 @@ begin
                 || mend._in_words(greatest(i.escalated_at + escalation.after - now, '0')) || '.'),
         'pg-mend incident ' || id);
 end;
-$$;
-
--- The incident that an alert is about, or null. Any worker of `mend.alerts` can enqueue an alert, so the payload is
--- checked before it is cast.
-create or replace function mend._incident_of_alert(payload jsonb) returns bigint
-language sql immutable as $$
-    select case
-        when payload ->> 'kind' = 'incident' and payload ->> 'incident_id' similar to '[0-9]{1,18}'
-            then (payload ->> 'incident_id')::bigint
-    end;
-$$;
-
--- Who is to read an alert: its target, and for the target `owner` which owner. Equal values mean the same people.
-create or replace function mend._reader_of_alert(payload jsonb) returns text[]
-language sql immutable as $$
-    select case
-        when coalesce(payload ->> 'target', 'owner') = 'owner' then array['owner', payload ->> 'owner']
-        else array[payload ->> 'target']
-    end;
 $$;

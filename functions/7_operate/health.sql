@@ -41,16 +41,13 @@ create or replace function mend._health_poller(scopes text[], out problem text, 
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
-    last_poll constant timestamptz := (
-        select max(p.seen_at) from mend._poller p, unnest(_health_poller.scopes) s
-        where p.job = 'poll'
-            and mend._covers(p.scopes, nullif(split_part(s, chr(31), 1), ''), nullif(split_part(s, chr(31), 2), '')));
+    last_poll constant record := mend._last_poll(scopes);
 begin
     problem := nullif(concat_ws('; ',
         case
-            when last_poll is null then 'mend.poll has never run'
-            when last_poll <= now - interval '5 minutes'
-                then format('mend.poll last ran %s ago', date_trunc('second', now - last_poll))
+            when last_poll.ran_at is null then 'mend.poll has never run'
+            when not last_poll.is_running
+                then format('mend.poll last ran %s ago', date_trunc('second', now - last_poll.ran_at))
         end,
         (
             select string_agg(
@@ -60,7 +57,7 @@ begin
         )), '');
     advice :=
         'Call mend.schedule_cron() or run "pg-mend poll --every 30s", logged in as the role named if there is one.';
-    all_is_well := format('mend.poll ran %s ago.', date_trunc('second', now - last_poll));
+    all_is_well := format('mend.poll ran %s ago.', date_trunc('second', now - last_poll.ran_at));
 end;
 $$;
 
@@ -144,28 +141,26 @@ begin
 end;
 $$;
 
--- Fails if alerts are not being delivered.
+-- Fails if a page has been owed for 15 minutes, or any other alert is dead or has waited as long.
 create or replace function mend._health_alerts(scopes text[], out problem text, out advice text, out all_is_well text)
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
 begin
-    select format('%s alerts have gone undelivered for over 15 minutes', count(*)) into problem
-    from mend._task t
-    where t.queue_id = 0 and t.closed_at is null
-        and (t.state = 'dead' or t.created_at <= now - interval '15 minutes') and mend._covers(scopes, t.org, t.site)
+    select mend._pluralize(count(*), 'alert has', 'alerts have') || ' gone undelivered for over 15 minutes' into problem
+    from (
+        select from mend._page p
+        where p.owed_since <= now - interval '15 minutes' and mend._covers(scopes, p.org, p.site)
+            and not mend._is_delivered(p.alert_id) and mend._page_need(p) = 'person'
+        union all
+        select from mend._task t
+        left join mend._page p on p.alert_id = any (array[t.task_id])
+        where t.queue_id = 0 and t.closed_at is null and mend._covers(scopes, t.org, t.site)
+            and (t.state = 'dead' or t.created_at <= now - interval '15 minutes')
+            and (p.owed_since <= now - interval '15 minutes') is not true
+            and mend._is_worth_sending(t, scopes)
+    ) undelivered
     having count(*) > 0;
-    if problem is null then
-        -- An alert that nobody claims is cancelled in the end, which leaves its incident open with nobody notified.
-        select format('nobody was told of %s', mend._pluralize(count(*), 'open incident', 'open incidents'))
-        into problem
-        from mend._incident i
-        where i.closed_at is null and i.acknowledged_at is null and mend._covers(scopes, i.org, null) and (
-            select t.state = 'cancelled' from mend._task t
-            where t.task_id = (
-                select mend._task_of_key(0, i.org, format('incident %s level %s', i.incident_id, i.level))))
-        having count(*) > 0;
-    end if;
     advice := 'Run "pg-mend notify", and see mend.failures for queue mend.alerts.';
     all_is_well := 'No alert is stuck.';
 end;

@@ -224,11 +224,12 @@ begin
             when 'redriven' then mend._advance_redrives(scopes, max_rows, only_queue)
             when 'auto_redriven' then mend._auto_redrive_due(scopes, max_rows, only_queue)
             when 'runs_abandoned' then mend._abandon_runs(scopes, only_queue)
+            when 'pages_reviewed' then mend._review_due_pages(scopes, max_rows, only_queue)
             when 'pruned' then mend._prune(scopes, max_rows, only_queue)
             when 'stalls_noticed' then mend._seek_stalls(scopes, only_queue)
         end::bigint;
-        -- Saving fingerprints changes nothing that a user can see.
-        if action <> 'fingerprinted' then
+        -- These two only keep pg_mend's own records.
+        if action not in ('fingerprinted', 'pages_reviewed') then
             return next;
         end if;
         if tasks >= max_rows then
@@ -252,7 +253,7 @@ create or replace function mend._maintenance_jobs() returns text[]
 language sql immutable as $$
     select array[
         'fingerprinted', 'orphans_deleted', 'expired', 'deadline_warned', 'doubts_told', 'outages_ended', 'redriven',
-        'auto_redriven', 'incidents_tended', 'runs_abandoned', 'pruned', 'stalls_noticed'
+        'auto_redriven', 'incidents_tended', 'runs_abandoned', 'pages_reviewed', 'pruned', 'stalls_noticed'
     ];
 $$;
 

@@ -7,17 +7,30 @@ language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
+declare
+    scopes constant text[] := mend._require_scopes('worker');
 begin
-    if '' = any (mend._require_scopes('worker')) then
+    if '' = any (scopes) then
         perform mend._notice_stalls(mend._alerts_queue());
     end if;
-    return not exists (select from mend._stalled_poller() s where s.cause = 'poller');
+    return (mend._last_poll(scopes)).is_running;
 end;
 $$;
 
 comment on function mend.check_poller is
 'Whether `poll` has run in the last five minutes. A dead poller cannot report itself, so call this from whatever '
 'delivers the alerts: for a worker of all orgs it raises one `stalled` alert for each absence. Role: worker.';
+
+-- When a poller that serves one of these scopes last ran, and whether that is recent enough to say that it runs.
+create or replace function mend._last_poll(callers_scopes text[], out ran_at timestamptz, out is_running boolean)
+language plpgsql as $$
+begin
+    select max(p.seen_at) into ran_at from mend._poller p, unnest(callers_scopes) s
+    where p.job = 'poll'
+        and mend._covers(p.scopes, nullif(split_part(s, chr(31), 1), ''), nullif(split_part(s, chr(31), 2), ''));
+    is_running := coalesce(ran_at > mend.now() - interval '5 minutes', false);
+end;
+$$;
 
 -- The poller's maintenance job: checks the queues that lie wholly within its scopes for stalls, and returns how many
 -- began or ended. A queue is checked about once a minute, and at every poll while it has a stall.
@@ -64,10 +77,10 @@ begin
         on conflict do nothing
         returning * into known;
         continue when not found;
-        perform mend._alert(
+        perform mend._owe_page(q, known.stall_id, jsonb_build_array(q.queue_id, s.cause), mend._alert_payload(
             case when s.cause = 'pause' then 'pause_reminder' else 'stalled' end, q, s.org, q.site, null,
             mend._stall_in_words(s),
-            jsonb_strip_nulls(jsonb_build_object('cause', s.cause, 'since', s.since, 'task_id', s.task_id)));
+            jsonb_strip_nulls(jsonb_build_object('cause', s.cause, 'since', s.since, 'task_id', s.task_id))));
         total := total + 1;
     end loop;
 
@@ -78,12 +91,12 @@ begin
         returning *
     loop
         -- Whoever ends a pause knows of it.
-        perform mend._alert(
+        perform mend._end_page(q, 'stalled', known.stall_id, mend._alert_payload(
             'stall_cleared', q, known.org, q.site, null,
             format(
                 'The stall (%s) is over, %s after its alert',
                 known.cause, mend._in_words(mend.now() - known.noticed_at)),
-            jsonb_build_object('cause', known.cause))
+            jsonb_build_object('cause', known.cause)))
         where known.cause <> 'pause';
         total := total + 1;
     end loop;

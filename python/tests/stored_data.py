@@ -74,7 +74,11 @@ REWORDED = {"0.1.0": REWORDED_IN_0_3, "0.2.0": REWORDED_IN_0_3}
 # still holds. Any other column must keep its place and its values, unless it is only a cache.
 MOVED = {
     "0.1.0": {"mend._task": {"long_key", "version", "unpaired"}, "mend._tally": {"reserved", "generation"}},
-    "0.2.0": {"mend._known_row": {"is_gone"}, "mend._look": {"storage"}},
+    "0.2.0": {
+        "mend._incident": {"page_ids", "paged_tasks"},
+        "mend._known_row": {"is_gone"},
+        "mend._look": {"storage"},
+    },
 }
 # The caches, which an upgrade from any release may change or empty, under today's names.
 CACHE_TABLES = {"mend._error_cache"}

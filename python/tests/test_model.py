@@ -78,6 +78,7 @@ class Machine(RuleBasedStateMachine):
             "_redriven",
             "_no_progress",
             "_stall",
+            "_page",
         ):
             self.me.run(f"delete from mend.{table}")
         self.me.run("delete from mend._known_row; update mend._read_state set is_proven = true")

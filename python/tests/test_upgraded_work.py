@@ -425,6 +425,18 @@ def a_stall_is_alerted_once_and_then_cleared(work: Work) -> None:
     assert work.column(alerts) == ["stalled", "stall_cleared"]
 
 
+@notices(
+    "update mend._task set state = 'succeeded', closed_at = mend.now() where queue_id = 0", since="0.2.0"
+)
+def an_incident_whose_alert_expires_is_still_owed_its_page(work: Work) -> None:
+    work.do("select mend.set_escalation('invoices', after => '30 days')")
+    work.wait("4 days")
+    bodies = work.column(
+        "select body from mend.claim_alerts(digest_above => 1000) where title like '%invoices'"
+    )
+    assert ["template 1 is broken" in body for body in bodies] == [True]
+
+
 @notices("delete from mend._lingering", since="0.2.0")
 def heartbeats_from_before_the_upgrade_count_towards_a_stall(work: Work) -> None:
     causes = "select payload ->> 'cause' from mend.tasks where payload ->> 'queue' = 'videos'"

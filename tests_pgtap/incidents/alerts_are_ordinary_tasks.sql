@@ -29,7 +29,7 @@ select mend.complete(task_id, test.token(task_id)) from mend.tasks where queue =
 
 select test.bury('q', 'late', 'nobody listens'), test.poll('3 days');
 select is(
-    (select cancelled from mend.summary('mend.alerts')), 1::bigint,
+    (select state from test.task(format('incident %s level 2', test.incident()))), 'cancelled',
     'one that nobody claims in three days is cancelled'
 );
 

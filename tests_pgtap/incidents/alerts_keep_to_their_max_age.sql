@@ -3,7 +3,8 @@ select no_plan();
 
 select test.queue('q');
 create function pg_temp.alerts() returns text[] language sql as $$
-    select array(select state from mend.tasks where queue = 'mend.alerts' order by task_id);
+    -- The first alert of each incident. Those that take the place of an expired one have no key.
+    select array(select state from mend.tasks where queue = 'mend.alerts' and key is not null order by task_id);
 $$;
 
 select test.bury('q', 'a', 'raised before the setting');

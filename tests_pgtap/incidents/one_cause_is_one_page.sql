@@ -54,13 +54,13 @@ select is(
 );
 select mend.resolve(array[test.id('first')]), test.poll();
 select matches(
-    array_to_string(test.pages(), '|'), '^[^|]*is still open, though incident[^|]*$',
+    array_to_string(test.pages(), '|'), '^[^|]*is still open[^|]*$',
     'until the incident that was paged closes without it'
 );
 select test.bury('wide', 'third', org => 'c'), test.pages();
 select test.bury('wide', 'k' || n, org => 'org' || n % 5) from generate_series(1, 20) as n;
 select matches(array_to_string(test.pages(), '|'), e'^[^|]*\n22 tasks in 7 orgs[^|]*$', 'a tenfold spread is paged');
-select mend.drop_queue('wide', force => true);
+select mend.drop_queue('wide', force => true), test.pages();
 
 select test.queue('late'), test.bury('late', 'k');
 select mend.resolve(incident_id => test.incident());

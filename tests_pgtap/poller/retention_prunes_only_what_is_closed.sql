@@ -16,7 +16,10 @@ select is(
     'an org can keep closed tasks for less'
 );
 select test.poll('29 days');
-select is(array(select key from mend.tasks), '{dead}', 'than the default of 30 days');
+select is(
+    array(select key from mend.tasks where payload ->> 'kind' is distinct from 'incident_closed'), '{dead}',
+    'than the default of 30 days'
+);
 select results_eq(
     'select (select count(*) from mend.failures), (select count(*) from mend.incidents),
         (select count(*) from mend._redriven)',
@@ -41,7 +44,7 @@ select is(
 
 select mend.unset_retention('q'), count(*) from mend.enqueue_many('q', array_fill('1'::jsonb, '{10}'));
 select test.work('q'), test.advance('30 days');
-select is((select tasks from mend.poll(4)), 4::bigint, 'pruning is bounded');
+select is((select tasks from mend.poll(4) where action = 'pruned'), 4::bigint, 'pruning is bounded');
 
 select
     test.stories(1),

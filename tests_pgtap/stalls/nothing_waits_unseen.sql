@@ -104,6 +104,7 @@ select matches(test.pages('1 day'), 'is over', 'which its first run ends');
 select test.pages('1 day'), mend.start_run('nightly') from generate_series(1, 2);
 select matches(test.pages('1 day'), 'runs end with nothing done', 'unless they all crash');
 select mend.drop_queue('nightly', force => true);
+select matches(test.pages('5 min'), '^owner: nightly: The stall \(sweep\) is over$', 'a dropped queue''s is cleared');
 
 select test.advance('5 min');
 select is(mend.check_poller(), false, 'whatever delivers the alerts can tell that the poller is dead');
