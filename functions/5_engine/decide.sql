@@ -90,6 +90,12 @@ begin
         -- A sweep's long cooldown is for rows that are at fault, and this one is not.
         if t.run_id is not null then
             p.max_delay := least(p.max_delay, '2 minutes');
+        -- A row that a weak dependency turned away has served its backoff, and the slow start now paces it. Another
+        -- backoff would leave the next rounds short of rows, and each round takes a poll.
+        elsif not (mend._kind(q)).leases and r.class <> 'unknown'
+            and (select s.has_answered from mend._circuit s where s.circuit_id = t.probing)
+        then
+            p.max_delay := least(p.max_delay, '30 seconds');
         end if;
     elsif p.spends_attempt or r.is_own then
         r.spent := true;
