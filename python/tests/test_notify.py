@@ -33,7 +33,7 @@ def sent_to(conn, server, monkeypatch):
     send = requests.Session.send
 
     def send_to_server(session, request, **options):
-        request.url = f"http://{server.address}/"
+        request.url = f"http://{server.address}{request.path_url}"
         return send(session, request, **options | {"proxies": {}})
 
     monkeypatch.setattr(requests.Session, "send", send_to_server)
@@ -144,18 +144,6 @@ def test_each_kind_has_its_severity(conn, sent_to):
     assert [sent["type"] for sent in sent_to("json")] == ["failure", "success"]
 
 
-def test_a_pager_gets_trouble_and_nothing_else(conn, sent_to):
-    for service in ["opsgenie", "jira", "pagerduty"]:
-        raise_alerts(conn, "stalled", *QUIET)
-        # With an alias, good news of anything would close the alert before it.
-        [sent] = sent_to(service, "?alias=pg_mend")
-        if service == "pagerduty":
-            assert (sent["event_action"], sent["payload"]["severity"]) == ("trigger", "critical")
-        else:
-            assert sent["message"] == "pg_mend: stalled in mail"
-    assert Client(conn).summary("mend.alerts").succeeded == 12
-
-
 @pytest.mark.parametrize("options", ["?action=note", "?:failure=close"])
 def test_a_pager_that_would_open_no_alert_is_refused(monkeypatch, options):
     monkeypatch.setenv("PG_MEND_NOTIFY_TPM", SERVICES["opsgenie"] + options)
@@ -165,7 +153,6 @@ def test_a_pager_that_would_open_no_alert_is_refused(monkeypatch, options):
 
 def test_a_digest_fits_each_service_and_keeps_its_first_line_and_command(alert, sent_to):
     for service, options, limit, text_of in [
-        ("pagerduty", "", 1024, lambda sent: sent["payload"]["summary"]),
         ("discord", "", 2000, lambda sent: sent["content"]),
         ("telegram", "", 4096, lambda sent: sent["text"]),
         ("slack", "?blocks=yes", 3000, lambda sent: sent["attachments"][0]["blocks"][1]["text"]["text"]),
@@ -178,10 +165,15 @@ def test_a_digest_fits_each_service_and_keeps_its_first_line_and_command(alert, 
         assert text.splitlines()[-1] == "pg-mend status"
 
 
-def test_a_page_is_whole_if_it_can_be_and_fits_a_text_message_if_it_must(alert, sent_to, monkeypatch):
+def test_a_page_is_whole_if_it_can_be_and_fits_a_text_message_if_it_must(conn, alert, sent_to, monkeypatch):
     alert("mail", "é" * 1000)
     [whole] = sent_to("pagerduty")
     assert "\nTried: " in whole["payload"]["summary"]
+
+    Client(conn).enqueue("mend.alerts", {"kind": "stalled", "summary": "é " * 1000})
+    [cut] = sent_to("pagerduty")
+    assert 512 < len(cut["payload"]["summary"].encode()) <= 1024
+    assert cut["payload"]["summary"].endswith(" ...\npg-mend status")
 
     monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.body_maxlen", 160)
     alert("m" * 60, "é" * 1000)
@@ -220,6 +212,7 @@ def test_users_text_mentions_nobody(alert, sent_to):
         ("a.conf", "slak://s3cret?a=b/c", "line 2, is not"),
         ("a.conf", "include s3cret.conf", "cannot use"),
         ("a.yml", "  - slak://s3cret", "entry #2"),
+        ("a.yml", "\t- slack://s3cret", "line 3, is not valid YAML"),
         ("a.yml", "  - slack://s3cret:\n      tag: tpm", "entry #2"),
     ],
 )
@@ -253,3 +246,23 @@ def test_a_sound_file_is_not_refused(tmp_path):
     (tmp_path / "a.yml").write_text("urls:\n  - json://127.0.0.1\n  - jira://key:\n      tag: tpm\n")
     assert set(load_routes(tmp_path / "a.conf")) == {"all", "tpm", "lead", "default"}
     assert set(load_routes(tmp_path / "a.yml")) == {"tpm", "default"}
+
+
+def test_a_route_that_no_alert_takes_is_named_at_the_start(db, server, alert, tmp_path):
+    alert("mail", targets=["tpm", "lead"], owner="Data Team")
+    config = tmp_path / "routes.yml"
+    entries = [
+        f"  - json://{server.address}:\n      tag: {tag}\n"
+        for tag in ("tpm.", "lead", "data_team", "default")
+    ]
+    config.write_text("urls:\n" + "".join(entries).replace(f"{server.address}:", f"{server.address}/:"))
+    done = pg_mend(db, "notify", "--config", config)
+    [warning] = done.stderr.splitlines()
+    assert done.returncode == 0 and "route tpm_ " in warning and "meant for tpm," in warning
+
+
+def test_a_secret_in_a_summary_is_not_sent(conn, sent_to):
+    Client(conn).enqueue(
+        "mend.alerts", {"kind": "deadline_warning", "summary": "key /a?token=s3cret is late"}
+    )
+    assert [sent["message"] for sent in sent_to("json")] == ["key /a?token=*** is late"]

@@ -143,10 +143,12 @@ def notify(
 ) -> None:
     """Deliver alerts through Apprise, to the URLs in PG_MEND_NOTIFY_<TARGET> or a file."""
     try:
-        from ._notify import deliver, load_routes
+        from ._notify import deliver, load_routes, unused_routes
     except ImportError:
         raise ValueError("notify needs Apprise: pip install '.[notify]' in a checkout of pg_mend") from None
     client, routes = Client(dsn, timeout=_TIMEOUT), load_routes(config)
+    for warning in unused_routes(client, routes):
+        log.warning("%s", warning)
 
     def once() -> None:
         rows = deliver(client, routes, digest_above)

@@ -4,18 +4,29 @@ import logging
 import os
 import re
 from collections import defaultdict
+from difflib import get_close_matches
+from itertools import takewhile
 from pathlib import Path
 
-from apprise import Apprise, AppriseConfig, LogCapture, NotifyBase, NotifyFormat, NotifyType, logger
-from apprise.conversion import convert_between
+from apprise import Apprise, AppriseConfig, LogCapture, NotifyBase, NotifyType, logger
 
 from ..client import Client
+from ..client._client import executor_of
+from ..client._sync import run_sync
 from ..rows import Row
+from ._pagers import is_pager, send_page, takes_identity
+from ._secrets import masked
+from ._send import send
 
 _PREFIX = "PG_MEND_NOTIFY_"
-# Paging services get only failures. Others would open an incident there, or close one that is not over.
-_PAGERS = "PagerDuty|PagerTree|Opsgenie|Jira|Splunk|Spike|SIGNL4|Squadcast|ILert|GoAlert|IncidentIO"
-_PAGERS += "|FireHydrant|BetterStack|OpsiMate"
+_READERS = """
+select owner as name from mend.queues where owner is not null
+union select owner from mend.dead_letters where owner is not null
+union select jsonb_array_elements_text(fields -> 'targets') from mend.settings where kind = 'escalation'"""
+_ALERTS = """
+select task_id, mend.page_key(task_id) as key, payload ->> 'kind' as kind, payload ->> 'queue' as queue,
+    payload ->> 'summary' as summary, payload ->> 'incident_id' as incident_id
+from mend.tasks where task_id = any (%(ids)s) order by task_id"""
 
 
 def load_routes(config: Path | None) -> dict[str, Apprise]:
@@ -37,7 +48,8 @@ def load_routes(config: Path | None) -> dict[str, Apprise]:
         # Apprise reports success for these, though it opens no alert and may make no request.
         action = getattr(service, "action", None)
         action = getattr(service, "mapping", {}).get(NotifyType.FAILURE) if action == "map" else action
-        if action in ("note", "acknowledge", "close", "delete", "resolve"):
+        action = getattr(service, "status", None) or action
+        if re.match("(?i)note|info|acknowledge|close|delete|resolve|recovery", str(action)):
             raise ValueError(f"route {name} would open no alert, since its action is {action}")
     return dict(routes)
 
@@ -48,6 +60,8 @@ def _read(config: Path) -> list[NotifyBase]:
     with LogCapture(level=logging.DEBUG, fmt="%(levelname)s %(message)s") as log:
         services, logged = list(Apprise(AppriseConfig(str(config)))), log.getvalue()
     logger.propagate = True
+    if place := re.search(r"(?m)^DEBUG YAML Exception.* on (line \d+)", logged):
+        raise ValueError(f"{config}, {place[1]}, is not valid YAML")
     if place := re.search(
         r"(?m)^(?:ERROR|WARNING|DEBUG \w+ URL) .*?(?:on (line (\d+))|(entry #\d+))", logged
     ):
@@ -59,50 +73,91 @@ def _read(config: Path) -> list[NotifyBase]:
     return services
 
 
+def unused_routes(client: Client, routes: dict[str, Apprise]) -> list[str]:
+    """A warning for each route that nothing takes. It is no error, since its target may be set later."""
+    if not (named := routes.keys() - {"default", "owner"}):
+        return []
+    readers = {_route(row["name"]): row["name"] for row in run_sync(executor_of(client).query(_READERS, {}))}
+    warnings = []
+    for route in sorted(named - readers.keys()):
+        near = get_close_matches(route, readers.keys() - routes.keys(), 1)
+        advice = "".join(f" Was it meant for {readers[name]}, which has no route?" for name in near)
+        warnings.append(f"route {route} is named after no target or owner, so no alert takes it.{advice}")
+    return warnings
+
+
 def deliver(client: Client, routes: dict[str, Apprise], digest_above: int | None = None) -> list[Row]:
     """Send the alerts that are due, and return a row for each message."""
     sent = []
     client.call("check_poller")
-    for alert in client.call("claim_alerts", digest_above=digest_above, worker="pg-mend notify"):
-        alert["severity"] = client.value("alert_severity", kind=alert["kind"] or "")
-        recipients = [alert["owner"] if alert["target"] == "owner" else None, alert["target"], "default"]
+    for message in client.call("claim_alerts", digest_above=digest_above, worker="pg-mend notify"):
+        message["severity"] = client.value("alert_severity", kind=message["kind"] or "")
+        recipients = [
+            message["owner"] if message["target"] == "owner" else None,
+            message["target"],
+            "default",
+        ]
         route = next((_route(name) for name in recipients if name and _route(name) in routes), None)
+        services = list(routes[route]) if route else []
+        pages = _pages_in(client, message) if any(map(takes_identity, services)) else {}
+        for page in [message, *pages.values()]:  # a summary may quote a task's key
+            page["body"] = "\n".join(masked(client, page["body"].split("\n")))
+        reached = [_deliver_to(service, str(route), message, pages) for service in services]
         # These errors are stored, so they name the route and never its URL.
-        if route is None:
-            error = f"no route for target {alert['target']}"
-        elif False not in [_send(service, alert) for service in routes[route]]:
-            error = None
-        else:
-            error = f"delivery to route {route} failed"
-        leases = {"task_ids": alert["task_ids"], "tokens": alert["tokens"]}
-        if error:
-            client.call("fail_many", **leases, messages=[error] * len(alert["tokens"]))
-        else:
-            client.call("complete_many", **leases)
-        sent.append({"title": alert["title"], "route": route, "alerts": len(alert["tokens"]), "error": error})
+        problem = f"delivery to route {route} failed" if route else f"no route for target {message['target']}"
+        error = None if _report(client, message, reached, problem) else problem
+        sent.append(
+            {"title": message["title"], "route": route, "alerts": len(message["tokens"]), "error": error}
+        )
     return sent
 
 
-def _send(service: NotifyBase, alert: Row) -> bool:
-    """Cuts the body from its end until it fits, but keeps a last line that is a pg-mend command."""
-    if alert["severity"] != "failure" and re.fullmatch(f"Notify({_PAGERS})", type(service).__name__):
-        return True
-    # Apprise passes @everyone on as a mention. A zero-width space makes it text; addresses are spared.
-    title, body = (re.sub(r"\B@|@(?=everyone|here)", "@\u200b", alert[part]) for part in ("title", "body"))
-    title = title[: min(service.title_maxlen or 250, service.body_maxlen // 3)]
-    kept, command = re.findall(r"(?s)(.*?)(\npg-mend [^\n]*)?\Z", body)[0]
-    while kept and not _fits(service, f"{title}\n{body}"):
-        kept = kept.rpartition("\n")[0] or kept[: len(kept) * 19 // 20]
-        body = f"{kept} ...{command}"
-    return bool(Apprise(service).notify(body, title, NotifyType(alert["severity"]), NotifyFormat.TEXT))
+def _pages_in(client: Client, message: Row) -> dict[str, Row]:
+    """The pages of a message, by their identity. A digest holds several, each as its first line."""
+    by_key = defaultdict(list)
+    for alert in run_sync(executor_of(client).query(_ALERTS, {"ids": message["task_ids"]})):
+        by_key[alert["key"]].append(alert)
+    if len(by_key) == 1:
+        return dict.fromkeys(by_key, message)
+    pages = {}
+    for key, alerts in by_key.items():
+        first = alerts[0]
+        subject = " in ".join(filter(None, [(first["kind"] or "").replace("_", " "), first["queue"]]))
+        command = f"incident {first['incident_id']}" if first["incident_id"] else "status"
+        pages[key] = message | {
+            "task_ids": [alert["task_id"] for alert in alerts],
+            "title": f"pg_mend: {subject}",
+            "body": f"{first['summary'] or subject}\npg-mend {command}",
+        }
+    return pages
 
 
-def _fits(service: NotifyBase, text: str) -> bool:
-    """Counts bytes, since services differ on what a character is, and leaves room for the title's markup."""
-    form = service.resolve_format(NotifyFormat.TEXT)
-    escaped = service.dialect_convert(convert_between(NotifyFormat.TEXT, form, text), form)
-    has_room = len(escaped.encode()) + 16 <= service.body_maxlen
-    return has_room and not 0 < service.body_max_line_count < text.count("\n")
+def _deliver_to(service: NotifyBase, route: str, message: Row, pages: dict[str, Row]) -> set[int]:
+    """Returns the alerts that the service has taken, or has no use for."""
+    if takes_identity(service) and message["severity"] != "info":
+        # The first failure ends it, since a service that is down would keep each page waiting for a timeout.
+        taken = takewhile(lambda key: send_page(service, route, key, pages[key]), pages)
+        return {task_id for key in taken for task_id in pages[key]["task_ids"]}
+    # A reminder, or an all-clear that cannot say what it closes, would wake someone.
+    is_withheld = is_pager(service) and message["severity"] != "failure"
+    return set(message["task_ids"]) if is_withheld or send(service, message) else set()
+
+
+def _report(client: Client, message: Row, reached: list[set[int]], problem: str) -> bool:
+    """Completes the alerts that reached every service and fails the rest. Returns whether none failed."""
+    leases: dict[str | None, dict[int, int]] = defaultdict(dict)
+    for task_id, token in zip(message["task_ids"], message["tokens"], strict=True):
+        took_it = [task_id in ids for ids in reached]
+        # The code partly_delivered tells pg_mend that the page is open somewhere, and needs its all-clear.
+        leases[None if not any(took_it) else "done" if all(took_it) else "partly_delivered"][task_id] = token
+    if done := leases.pop("done", None):
+        client.call("complete_many", task_ids=list(done), tokens=list(done.values()))
+    for code, failed in leases.items():
+        messages = [problem] * len(failed)
+        client.call(
+            "fail_many", task_ids=list(failed), tokens=list(failed.values()), messages=messages, code=code
+        )
+    return not leases
 
 
 def _route(name: str) -> str:
