@@ -8,7 +8,12 @@ from pg_mend import Client
 from programs import pg_mend
 
 URL = "postgres://app:hunter2hunter2@db/shop"
-PAYLOAD = {"url": URL, "login": {"password": "hunter2 hunter2"}, "colour": "teal"}
+PAYLOAD = {
+    "url": URL,
+    "login": {"password": "hunter2 hunter2"},
+    "secret": {"v": ["hunter2"]},
+    "colour": ["teal"],
+}
 
 
 def test_payloads_and_keys_are_masked_in_every_subcommand_but_not_in_json(db, conn):
