@@ -145,7 +145,7 @@ $$;
 
 -- What an automatic redrive will do next for an incident, in words for a page. Null if it will do nothing.
 create or replace function mend._next_auto_redrive(i mend._incident) returns text
-language plpgsql as $$
+language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 declare
     now constant timestamptz := mend.now();
     a constant mend._auto_redrive := mend._auto_redrive_for(i.queue_id, i.org, i.site);

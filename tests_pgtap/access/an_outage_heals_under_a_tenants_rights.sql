@@ -1,8 +1,8 @@
 -- The page of an outage, and the default automatic redrive under a tenant's own rights.
 begin;
 select no_plan();
-\ir ../access/tenants.psql
-\ir outage.psql
+\ir tenants.psql
+\ir ../redrive/outage.psql
 
 select test.queue('out'), mend.set_escalation('out', '{ann}');
 select pg_temp.add('out', 10, '{acme,globex}'), pg_temp.exhaust('out');
