@@ -243,10 +243,12 @@ begin
             where p.page_id = any (array(
                 select s.page_id from mend._page s where s.alert_id = any (cause.alert_ids) for update skip locked));
         end if;
-        continue when not cause.is_shared;
+        -- A cause that came back and ended again has two all-clears, which fold even within one org.
+        continue when not (cause.is_shared or cause.is_all_clear);
 
+        shared_key := concat((cause.page).page_key, case when not cause.is_shared then (cause.page).org end);
         orgs := case when not cause.is_all_clear then mend._orgs_of_cause(cause.page, scopes) end;
-        return query select u.id, (cause.page).page_key, orgs from unnest(cause.alert_ids) u (id);
+        return query select u.id, shared_key, orgs from unnest(cause.alert_ids) u (id);
     end loop;
 end;
 $$;
