@@ -259,6 +259,7 @@ _incident: The tasks of one queue and org that need a person for one cause.
     has_halted: A redrive has halted since it was acknowledged.
     auto_redriven_at: When it last had its turn at an automatic redrive.
     auto_redrive_at: When a poll next considers it for an automatic redrive. Null for not until it changes.
+    is_acknowledged_for_all: Whoever last acknowledged it may act for all orgs.
     folded_into: The incident of another org whose acknowledgement it took over, since one page stood for both.
     is_on_trial: The last of its tasks to be released were automatic canaries.
 _incident_one_per_cause: Finds the open incident of a cause, and keeps a second from opening.

@@ -625,6 +625,8 @@ create table mend._incident (
     is_on_trial boolean not null default false,
     -- When a poll next considers it for an automatic redrive. Null for not until it changes.
     auto_redrive_at timestamptz default '-infinity',
+    -- Whoever last acknowledged it may act for all orgs.
+    is_acknowledged_for_all boolean not null default true,
     primary key (incident_id, queue_id)
 );
 

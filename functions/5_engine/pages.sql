@@ -112,13 +112,21 @@ end;
 $$;
 
 -- Whether a page has been seen anywhere, so that its end calls for an all-clear. A notifier fails an alert with the
--- code `partly_delivered` if only some of its services took it.
+-- code `partly_delivered` if only some of its services took it. One that crashed may have sent it.
 create or replace function mend._was_paged(p mend._page) returns boolean
 language plpgsql stable as $$
 begin
     return p.was_paged or mend._is_delivered(p.alert_id)
-        or exists (select from mend._failure f where f.task_id = p.alert_id and f.code = 'partly_delivered');
+        or exists (
+            select from mend._failure f
+            where f.task_id = p.alert_id and (f.code = 'partly_delivered' or mend._is_lost_lease(f.message)));
 end;
+$$;
+
+-- Whether a failure is the one that mend._expire records for a lease that has run out.
+create or replace function mend._is_lost_lease(message text) returns boolean
+language sql immutable as $$
+    select message is not distinct from 'lease expired: the worker stopped without reporting';
 $$;
 
 -- The identity of a page. It is a digest, so it shows a paging service or a tenant nothing of the cause. The database's

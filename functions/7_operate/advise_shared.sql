@@ -30,12 +30,6 @@ language sql immutable as $$
     select (scope.org is null or org = scope.org) and (scope.site is null or site = scope.site);
 $$;
 
--- Whether a failure is the one that mend._expire records for a lease that has run out.
-create or replace function mend._is_lost_lease(message text) returns boolean
-language sql immutable as $$
-    select message is not distinct from 'lease expired: the worker stopped without reporting';
-$$;
-
 -- The fingerprints of some failures, from an even sample of 200. `ids` and `seqs` are the failures' keys, in pairs.
 create or replace function mend._causes_among(ids bigint[], seqs integer[]) returns text[]
 language plpgsql stable set enable_seqscan = off as $$

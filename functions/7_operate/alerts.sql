@@ -54,7 +54,8 @@ begin
             count(*) as pages, min(a.first_id) as first_id, min(a.payload ->> 'queue') as queue,
             max(a.orgs) as orgs,
             min(a.incident_id) as incident_id, bool_or(a.all_orgs) as all_orgs, min(a.payload ->> 'task_id') as task_id,
-            string_agg(coalesce(a.payload ->> 'summary', ''), e'\n' order by a.n) filter (where a.n <= 20) as summary
+            string_agg(coalesce(mend.mask(a.payload ->> 'summary'), ''), e'\n' order by a.n)
+                filter (where a.n <= 20) as summary
         from addressed a
         group by a.org, a.reader, a.digest_kind, a.is_flood, case when not a.is_flood then a.first_id end
     )
@@ -181,6 +182,11 @@ begin
         last := mend._last_shared_page(cause.page);
         total := case when last.kind = 'incident' then mend._tasks_of_cause(cause.page) end;
         continue when last.page_id is null or total >= 10 * last.tasks;
+        -- Whoever acknowledged that page must speak for all orgs, and have meant this episode.
+        continue when last.kind = 'incident' and exists (
+            select from mend._incident n
+            where n.incident_id = coalesce(last.named_id, last.trouble_id) and n.acknowledged_at is not null
+                and (not n.is_acknowledged_for_all or n.acknowledged_at < mend.now() - interval '4 hours'));
 
         update mend._page p set is_for_all_orgs = true, tasks = last.tasks, named_id = last.named_id
         where p.alert_id = any (cause.alert_ids);
@@ -198,7 +204,7 @@ language plpgsql as $$
 begin
     update mend._incident i
     set folded_into = named, acknowledged_tasks = tasks,
-        acknowledged_at = n.acknowledged_at, acknowledged_by = n.acknowledged_by
+        acknowledged_at = n.acknowledged_at, acknowledged_by = n.acknowledged_by, is_acknowledged_for_all = true
     from mend._incident n
     where n.incident_id = named and n.acknowledged_at is not null and i.incident_id = any (array(
         select s.incident_id from mend._incident s where s.incident_id = any (ids) for no key update skip locked));
@@ -346,7 +352,9 @@ begin
                 else coalesce(mend._next_auto_redrive(i), 'no more tries until someone redrives')
             end, '.',
             ' Unless acknowledged, it goes to '
-                || escalation.targets[mend._next_target_position(i, escalation.targets)] || ' in '
+                -- A target that is a service's URL has a token in it.
+                || regexp_replace(escalation.targets[mend._next_target_position(i, escalation.targets)], '://.*', '')
+                || ' in '
                 || mend._in_words(greatest(i.escalated_at + escalation.after - now, '0')) || '.'),
         'pg-mend incident ' || id);
 end;

@@ -182,6 +182,7 @@ begin
         look_at := due_at;
     elsif mend._count_victims(i, only_org) is distinct from 5 then
         look_at := null;
+        perform mend._page_end_of_healing(i, only_org, due_at) where last.redrive_id is not null;
     elsif exists (
         select from unnest(incidents) s where not mend._is_paused(mend._queue_by_id(i.queue_id), s.org, s.site))
     then
@@ -205,5 +206,17 @@ begin
                 from mend._auto_redrive_for(x.queue_id, x.org, x.site) a)
         for no key update skip locked));
     return r.redrive_id is not null;
+end;
+$$;
+
+-- A page has said that a cause would be tried again automatically, and at `ended_at` that stopped with tasks left. This
+-- pages for them, unless a page has been raised since.
+create or replace function mend._page_end_of_healing(i mend._incident, only_org text, ended_at timestamptz) returns void
+language plpgsql as $$
+begin
+    perform mend._alert_of_incident(s, 'is no longer tried again automatically')
+    from mend._unattended_incidents(i.queue_id, i.fingerprint, i.step, only_org) s
+    where mend._is_waiting_for_a_person(s.incident_id) and not exists (
+        select from mend._page p where p.trouble_id = s.incident_id and p.kind = 'incident' and p.raised_at >= ended_at);
 end;
 $$;

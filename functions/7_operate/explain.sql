@@ -64,7 +64,8 @@ begin
             else format('%s was last looked at then.', w.source) end,
         ' Every failure before ' || w.read_from || ' has been seen.', ' Problem: ' || w.problem || '.',
         ' A look reads ' || w.rows_read || ' rows, so run: ' || w.advice)
-    from mend.watches w join mend._watch x on x.queue_id = q.queue_id where w.queue = q.name and t.closed_at is null
+    from (select * from mend.watches s where s.queue = q.name offset 0) w
+    where t.closed_at is null and exists (select from mend._watch x where x.queue_id = q.queue_id)
     union all
     select null, 'held', h from mend._why_held(q, t) h where t.state = 'waiting'
     union all
@@ -157,6 +158,10 @@ language sql stable as $$
             when t.stop_reason = 'row_deleted'
                 then 'Its row was deleted first. Submit the job again to your job system, and resolve the task.'
             else format('It is a dead letter (%s), and waits for a person to redrive or resolve it.', t.stop_reason)
+                || coalesce((
+                    select ' Meanwhile, ' || mend._next_auto_redrive(i) || '.'
+                    from mend._incident as i where i.incident_id = t.incident_id and i.closed_at is null
+                ), '')
         end
         else 'Nothing: it is closed.'
     end;

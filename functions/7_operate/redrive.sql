@@ -138,6 +138,8 @@ begin
     perform mend._log(
         'cancel_redrive', (mend._queue_by_id(r.queue_id)).name, (r.org, r.site), reason,
         jsonb_build_object('redrive_id', redrive_id));
+    -- An outage would otherwise get another canary in minutes. By the end of this wait its tasks are too old for one.
+    update mend._redrive s set next_wait = r.within where s.redrive_id = r.redrive_id and r.fingerprint is not null;
     return mend._end_redrive(r, 'cancelled');
 end;
 $$;
@@ -310,9 +312,8 @@ language plpgsql as $$
 declare
     ids bigint[];
 begin
-    if exists (
-        select from mend._incidents_of_cause(r.queue_id, r.fingerprint, r.step, r.org) i
-        where i.acknowledged_at is not null)
+    if exists (select from mend._incidents_of_cause(r.queue_id, r.fingerprint, r.step, r.org))
+        and not exists (select from mend._unattended_incidents(r.queue_id, r.fingerprint, r.step, r.org))
     then
         perform mend._end_redrive(r, 'cancelled');
         return 0;
@@ -479,7 +480,7 @@ create or replace function mend._next_victims(q mend._queue, r mend._redrive, ma
 language plpgsql as $$
 declare
     incidents constant bigint[] := array(
-        select i.incident_id from mend._incidents_of_cause(r.queue_id, r.fingerprint, r.step, r.org) i
+        select i.incident_id from mend._unattended_incidents(r.queue_id, r.fingerprint, r.step, r.org) i
         where (i.org = any (r.failing_orgs)) is not true
         order by i.auto_redriven_at nulls first, i.incident_id);
     wanted constant bigint := coalesce(max_rows, r.per_minute);

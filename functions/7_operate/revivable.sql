@@ -83,6 +83,18 @@ language sql stable as $$
         and coalesce(i.org = only_org, only_org is null);
 $$;
 
+-- Those of them that nobody has taken over. An acknowledgement takes over its own incident. If it was made by someone
+-- who acts for all orgs, it also takes over the others that were open by then.
+create or replace function mend._unattended_incidents(queue bigint, cause text, kind text, only_org text)
+returns setof mend._incident
+language sql stable as $$
+    select i.* from mend._incidents_of_cause(queue, cause, kind, only_org) as i
+    where i.acknowledged_at is null and i.opened_at > coalesce((
+        select max(a.acknowledged_at) from mend._incidents_of_cause(queue, cause, kind, only_org) as a
+        where a.is_acknowledged_for_all
+    ), '-infinity');
+$$;
+
 -- Those of an incident's tasks that ran out of attempts, with the least tried first, so that a task with a fault of its
 -- own goes to the back. To bound the work only the newest are read, and the others come into view as those succeed.
 create or replace function mend._exhausted_in(incident bigint) returns setof mend._task
@@ -99,20 +111,18 @@ language sql stable as $$
 $$;
 
 -- How many victims the cause of an incident holds, counting no further than the five that make it an outage. Null if
--- someone has acknowledged it, and so taken it over.
+-- people have taken all of it over.
 create or replace function mend._count_victims(i mend._incident, only_org text) returns bigint
 language plpgsql as $$
 begin
     return (
         select count(*) from (
-            select from mend._incidents_of_cause(i.queue_id, i.fingerprint, i.step, only_org) s
+            select from mend._unattended_incidents(i.queue_id, i.fingerprint, i.step, only_org) s
             cross join lateral mend._exhausted_in(s.incident_id) t
             where mend._is_outage_victim(t)
             limit 5
         ) victims
-        having not exists (
-            select from mend._incidents_of_cause(i.queue_id, i.fingerprint, i.step, only_org) s
-            where s.acknowledged_at is not null));
+        having exists (select from mend._unattended_incidents(i.queue_id, i.fingerprint, i.step, only_org)));
 end;
 $$;
 
@@ -161,7 +171,7 @@ begin
 
     victims := mend._count_victims(i, null);
     last := mend._last_redrive_of_cause(i, null);
-    if victims is null then
+    if victims is null or last.next_wait = last.within then
         return null;
     elsif last.state = 'releasing' then
         return case

@@ -33,6 +33,7 @@ begin
         i := mend._incident_for(id);
         update mend._incident s
         set acknowledged_at = mend.now(), acknowledged_by = mend._actor(), has_halted = false,
+            is_acknowledged_for_all = '' = any (mend._scopes('operator')),
             acknowledged_tasks = (select count(*) from mend._incident_task m where m.incident_id = id)
         where s.incident_id = id;
         perform mend._log_incident('acknowledge', i, note), mend._set_incident_alarm(array[id]);

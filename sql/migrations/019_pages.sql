@@ -131,3 +131,4 @@ select
 from pages as p;
 
 alter table mend._incident drop column page_ids, drop column paged_tasks;
+alter table mend._incident add column is_acknowledged_for_all boolean not null default true;

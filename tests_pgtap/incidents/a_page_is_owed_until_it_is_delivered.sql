@@ -83,10 +83,15 @@ select results_eq(
 );
 select mend.set_escalation('quiet', '{ann}');
 select set_eq(
-    'select kind from mend.claim_alerts()', '{breaker_opened,stalled}'::text[], 'until the queue is given one'
+    'select kind from mend.claim_alerts() where mend.release(task_ids, tokens) > 0', '{breaker_opened,stalled}'::text[],
+    'until the queue is given one'
 );
 select mend.drop_queue('quiet', force => true), test.poll('10 min'), test.advance('1 hour');
 select is(test.sent(), '', 'what was never paged gets no all-clear');
+
+select test.bury('q', 'f', 'unconfirmed'), (select count(*) from mend.claim_alerts());
+select mend.resolve(incident_id => test.incident()), test.poll('10 min'), test.poll('1 hour');
+select matches(test.sent(), 'is closed: unconfirmed', 'but a notifier that crashed may have sent the page');
 
 select mend.enqueue('q', key => 'late', deadline => '100 min'), test.poll('90 min'), test.work('q');
 select is((test.alerts())[cardinality(test.alerts())], 'deadline_warning', 'a warning of a deadline');

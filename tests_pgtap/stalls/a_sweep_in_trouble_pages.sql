@@ -50,6 +50,7 @@ select matches(pages('1 hour') || pages('1 min'), 'Every item.*502', 'a run that
 select mend.cancel(task_id) from mend.tasks where queue = 'stories';
 select matches(pages('1 min'), 'is over', 'until its items have been dealt with');
 
+select afresh(), pages('3 days');
 select afresh(), mend.set_budget('stories', 2, '1 day', time_zone => 'UTC');
 select test.advance(date_trunc('day', mend.now(), 'UTC') + interval '24:05' - mend.now());
 select test.complete(k) from unnest(test.items(run => mend.start_run('stories', item_cost => 1))) as k;
