@@ -77,12 +77,18 @@ begin
         on conflict do nothing
         returning * into known;
         continue when not found;
-        perform mend._owe_page(q, known.stall_id, jsonb_build_array(q.queue_id, s.cause), mend._alert_payload(
-            case when s.cause = 'pause' then 'pause_reminder' else 'stalled' end, q, s.org, q.site, null,
-            mend._stall_in_words(s),
-            jsonb_strip_nulls(jsonb_build_object('cause', s.cause, 'since', s.since, 'task_id', s.task_id))));
+        perform mend._page_stall(q, known.stall_id, s, is_repeat => false);
         total := total + 1;
     end loop;
+
+    -- A later run that failed of another cause is news, though the stall is the same.
+    perform mend._page_stall(q, k.stall_id, u, is_repeat => true)
+    from unnest(stalls) u
+    join mend._stall k on k.queue_id = q.queue_id and k.cause = u.cause and k.org is not distinct from u.org
+    where u.cause = 'failed_run' and not exists (
+        select from mend._page p
+        where p.trouble_id = k.stall_id and p.kind = 'stalled'
+            and p.payload ->> 'fingerprint' = mend.fingerprint(u.detail));
 
     for known in
         delete from mend._stall k
@@ -101,5 +107,19 @@ begin
         total := total + 1;
     end loop;
     return total;
+end;
+$$;
+
+create or replace function mend._page_stall(q mend._queue, id bigint, s mend._stall_report, is_repeat boolean)
+returns void
+language plpgsql as $$
+begin
+    perform mend._owe_page(q, id, jsonb_build_array(q.queue_id, s.cause), mend._alert_payload(
+        case when s.cause = 'pause' then 'pause_reminder' else 'stalled' end, q, s.org, q.site, null,
+        mend._stall_in_words(s),
+        jsonb_strip_nulls(jsonb_build_object(
+            'cause', s.cause, 'since', s.since, 'task_id', s.task_id,
+            'fingerprint', case when s.cause = 'failed_run' then mend.fingerprint(s.detail) end))
+    ), is_repeat => is_repeat);
 end;
 $$;

@@ -44,7 +44,7 @@ select is(
     'but not who was granted what'
 );
 select is(
-    test.answer('acme_admin', $$select detail ->> 'principal' from mend.audit where action ~ '^grant'$$),
+    test.answer('acme_admin', $$select detail ->> 'principal' from mend.audit where action ~ '^grant' order by 1$$),
     'acme_admin acme_viewer', 'which their admin reads, for their org alone'
 );
 

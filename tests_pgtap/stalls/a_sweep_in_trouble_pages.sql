@@ -38,6 +38,9 @@ select is(pages('1 min'), '', 'nor does an empty run or retention end the troubl
 select test.advance('12 hours'), sweep(n => 1);
 select matches(pages('1 min'), 'is over', 'a success does');
 
+select afresh(), sweep('HTTP 503', 5), pages('1 min'), sweep('connection refused', 5);
+select matches(pages('1 min'), '^[^|]*run failed: connection refused[^|]*$', 'a run that fails otherwise pages again');
+
 select afresh(), sweep('HTTP 404');
 select matches(pages('1 min'), '^[^|]*20 tasks[^|]*$', 'dead letters are paged once, by their incident');
 select afresh(), sweep('HTTP 401');
