@@ -1577,7 +1577,7 @@ create index _run_waiting on mend._run (queue_id, waits_until) where waits_until
 
 -- When a sweep's runs have started, which outlasts the runs. Runs that start at the same moment may each write a row,
 -- so as not to wait, and a reader adds up the rows of an org.
--- Written by 6_sweeps/run_history.sql.
+-- Written by 6_sweeps/run_history.sql, 7_operate/queue_actions.sql.
 create table mend._run_history (
     -- A primary key, since there is no natural one.
     history_id bigint not null generated always as identity,
@@ -1594,8 +1594,7 @@ create table mend._run_history (
     runs bigint not null,
     -- On how many days, in UTC.
     days bigint not null,
-    primary key (history_id),
-    foreign key (queue_id) references mend._queue(queue_id) on delete cascade
+    primary key (history_id)
 );
 
 -- Finds the history of a sweep, or of one of its orgs.

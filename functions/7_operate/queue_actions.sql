@@ -134,5 +134,8 @@ begin
     delete from mend._redrive r where r.queue_id = queue;
     delete from mend._spend s where s.queue_id = queue;
     delete from mend._run r where r.queue_id = queue;
+    delete from mend._run_history h where h.queue_id = queue;
+    -- A page outlives its queue until its all-clear has been sent.
+    perform mend._recheck_pages(array(select p.page_id from mend._page p where p.queue_id = queue));
 end;
 $$;

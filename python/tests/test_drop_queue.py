@@ -28,6 +28,8 @@ def test_what_commits_afterwards_is_deleted_and_stops_nothing(db, conn, advance,
     advance("2 min")
 
     assert dict(conn.execute("select * from mend.poll()").fetchall()) == {"orphans_deleted": 1, "expired": 1}
+    assert conn.execute("select body from mend.claim_alerts() where title like '%gone'").fetchall() == []
+    conn.execute("select mend.poll()")
     tables = "select attrelid::regclass::text from pg_attribute join pg_class c on c.oid = attrelid"
     for (table,) in conn.execute(f"{tables} where attname = 'queue_id' and relkind = 'r'").fetchall():
         assert conn.execute(f"select count(*) from {table} where queue_id = {queue_id}").fetchone() == (0,), (

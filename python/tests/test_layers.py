@@ -16,7 +16,7 @@ from harness import ROOT
         ("4_store/new.sql", "perform mend._fail(null, null)", "calls _fail of 5_engine/fail.sql"),
         ("6_sweeps/new.sql", "perform mend.enqueue('q')", "calls enqueue of 6_tasks/enqueue.sql"),
         ("3_settings/new.sql", "perform from mend.dashboard", "calls dashboard of 5_engine"),
-        ("5_engine/limits.sql", "perform mend._admit(null)", "in a circle"),
+        ("5_engine/limit_usage.sql", "perform mend._admit(null)", "in a circle"),
         ("5_engine/close.sql", "perform mend._admit(null)", "in a circle"),
         ("5_engine/new.sql", "update mend._task set note = '', state = 'dead'", "changes the state"),
         ("5_engine/new.sql", "delete from mend._task", "changes the state"),

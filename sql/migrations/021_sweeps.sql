@@ -27,7 +27,7 @@ create table mend._swept_row (
 
 create table mend._run_history (
     history_id bigint generated always as identity primary key,
-    queue_id bigint not null references mend._queue on delete cascade,
+    queue_id bigint not null,
     org text,
     site text,
     first_at timestamptz not null,

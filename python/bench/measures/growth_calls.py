@@ -334,7 +334,7 @@ KNOWN = [
     (
         "tasks",
         "A new or changed limit looks for running tasks among all those that are not yet due.",
-        ["set_limit", "set_limit, shared"],
+        ["set_limit"],
     ),
     (
         "tasks orgs connections",
