@@ -327,7 +327,8 @@ language sql stable as $$
                 when news is not null then 'new'
                 when row_time is not null or facts.is_in_new_file then 'uncertain'
                 -- It had no task when it left, and has not counted another attempt, so it may only have been set aside.
-                when entry.spent_attempts is null and (facts.signature).attempts is not null then 'uncertain'
+                when entry.spent_attempts is null and (facts.signature).attempts = (entry.signature).attempts
+                    then 'uncertain'
                 when entry.seen_as <> 'active' and (facts.signature).time_hash is not null then 'uncertain'
                 else 'new'
             end
