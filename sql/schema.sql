@@ -31,7 +31,7 @@
 -- Written by 4_store/delete.sql, 4_store/details.sql, 4_store/insert.sql, 4_store/leases.sql, 4_store/outcomes.sql,
 -- 4_store/steps.sql, 5_engine/circuits.sql, 5_engine/close.sql, 5_engine/compensation.sql, 5_engine/progress.sql,
 -- 5_engine/spending.sql, 6_tables/compare.sql, 6_tables/requeue.sql, 6_tasks/steps.sql, 6_tasks/waits.sql,
--- 7_operate/redrive.sql.
+-- 7_operate/redrive_release.sql.
 create table mend._task (
     task_id bigint not null generated always as identity,
     queue_id bigint not null,
@@ -577,7 +577,7 @@ create table mend._retention (
 
 -- The tasks of one queue and org that need a person for one cause.
 -- Written by 5_engine/escalation.sql, 5_engine/incidents.sql, 7_operate/alerts.sql, 7_operate/auto_redrive.sql,
--- 7_operate/queue_actions.sql, 7_operate/redrive.sql, 7_operate/retention.sql, 7_operate/task_actions.sql.
+-- 7_operate/queue_actions.sql, 7_operate/redrive_release.sql, 7_operate/retention.sql, 7_operate/task_actions.sql.
 create table mend._incident (
     -- The incident.
     incident_id bigint not null generated always as identity,
@@ -782,7 +782,8 @@ create table mend._stall (
 -- =====================================================================================================================
 
 -- A release of dead letters, which polls carry on as its canaries and its rate allow.
--- Written by 7_operate/auto_redrive.sql, 7_operate/queue_actions.sql, 7_operate/redrive.sql, 7_operate/retention.sql.
+-- Written by 7_operate/auto_redrive.sql, 7_operate/queue_actions.sql, 7_operate/redrive.sql,
+-- 7_operate/redrive_release.sql, 7_operate/retention.sql.
 create table mend._redrive (
     -- The redrive.
     redrive_id bigint not null generated always as identity,
@@ -830,7 +831,7 @@ create index _redrive_of_cause on mend._redrive (fingerprint, queue_id, redrive_
 create index _redrive_state on mend._redrive (state, queue_id, started_at);
 
 -- The tasks of each redrive.
--- Written by 7_operate/queue_actions.sql, 7_operate/redrive.sql, 7_operate/retention.sql.
+-- Written by 7_operate/queue_actions.sql, 7_operate/redrive_release.sql, 7_operate/retention.sql.
 create table mend._redriven (
     -- The redrive.
     redrive_id bigint not null,

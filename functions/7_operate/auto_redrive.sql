@@ -1,7 +1,7 @@
 -- Automatic redrives, which retry dead letters now and then in case the cause has gone away. `poll` calls
--- `_auto_redrive_due`, and what that starts is a redrive with a canary (see redrive.sql), marked as automatic by having
--- `within` set. `set_auto_redrive` asks for one for each open incident. With no setting, only a cause that looks like
--- an outage gets one (see revivable.sql), for all its orgs together.
+-- `_auto_redrive_due`, and what that starts is a redrive with a canary (redrive_release.sql), marked as automatic by
+-- having `within` set. `set_auto_redrive` asks for one for each open incident. With no setting, only a cause that looks
+-- like an outage gets one (see revivable.sql), for all its orgs together.
 
 create or replace function mend.set_auto_redrive(
     queue text,
