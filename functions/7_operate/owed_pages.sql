@@ -219,7 +219,7 @@ begin
         check_at = greatest(now + interval '1 second', least(
             mend._given_up_at(alert), mend._given_up_at(clearing), now + case
                 when need = 'retrying' and p.delivered_at is null then interval '1 minute'
-                when p.kind <> 'incident' then interval '5 minutes'
+                when p.kind <> 'incident' or mend._names_a_closed_incident(p) then interval '5 minutes'
                 else interval '72 hours'
             end))
     where s.page_id = p.page_id;
@@ -262,6 +262,7 @@ $$;
 
 -- Owes a new page where one of these, for an incident, has been delivered and no longer describes its cause. Either
 -- the cause has ten times the tasks that its last page counted, or the incident that the page named has closed.
+-- The second is no news while the cause is healing, since its incidents then close one after another.
 create or replace function mend._repeat_outdated_pages(ids bigint[]) returns void
 language plpgsql as $$
 declare
@@ -287,7 +288,10 @@ begin
             from delivered d
             where not d.is_orphan
         )
-        select (d.p).trouble_id, 'is still open' as news from delivered d where d.is_orphan
+        select (d.p).trouble_id, 'is still open' as news from delivered d
+        where d.is_orphan and not (
+            select coalesce(r.state = 'releasing' and r.has_passed, false)
+            from mend._incident s, mend._last_redrive_of_cause(s, null) r where s.incident_id = (d.p).trouble_id)
         union all
         select (c.p).trouble_id, 'has grown tenfold since its last page' from causes c
         where case

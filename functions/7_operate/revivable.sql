@@ -17,7 +17,8 @@ end;
 $$;
 
 -- Whether an automatic redrive may run a task again: it died of its errors alone, none of its steps has been undone, it
--- has no deadline, its very first failure is no older than `within`, and nobody has turned automatic redrives off.
+-- has no deadline, its very first failure is no older than `within`, and nobody has turned automatic redrives off. The
+-- row of a table's task must still be failed, or there is nothing to requeue and the canary would never answer.
 create or replace function mend._is_revivable(t mend._task, within interval) returns boolean
 language plpgsql as $$
 declare
@@ -37,6 +38,10 @@ begin
         and not exists (
             select from mend._checkpoint c where c.task_id = t.task_id and c.undo in ('pending', 'undone', 'resolved'))
         and not exists (select from mend._watch w where w.queue_id = t.queue_id and not w.retry)
+        and not exists (
+            select from mend._known_row k
+            where (k.queue_id, k.key, k.org) = (t.queue_id, mend._indexable(t.key), coalesce(t.org, ''))
+                and (k.seen_as <> 'failed') is true)
         and (mend._auto_redrive_for(t.queue_id, t.org, t.site)).enabled is not false;
 end;
 $$;

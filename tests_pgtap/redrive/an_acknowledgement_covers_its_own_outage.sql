@@ -9,7 +9,7 @@ create function pg_temp.pages() returns text language sql as $$
     select coalesce(string_agg(body, ' | '), '') from sent where n > 0;
 $$;
 
-select mend.create_queue(q) from unnest('{old,tenant,cancelled,long}'::text[]) as q;
+select mend.create_queue(q) from unnest('{old,tenant,cancelled,long,waves}'::text[]) as q;
 
 select pg_temp.add('old', 1, '{a}'), pg_temp.exhaust('old'), pg_temp.pages();
 select mend.acknowledge(incident_id) from mend.incidents;
@@ -40,6 +40,17 @@ select pg_temp.calls('long', 3, 'HTTP 503', '2 days');
 select matches(pg_temp.pages(), 'long: Incident [0-9]+ is no longer tried', 'when the canaries stop, a person is told');
 select pg_temp.calls('long', 3, 'HTTP 503', '1 hour');
 select doesnt_match(pg_temp.pages(), 'long: Incident', 'once');
+
+select pg_temp.add('waves', 6, '{first}'), pg_temp.exhaust('waves'), pg_temp.pages();
+select pg_temp.add('waves', 50, '{second}'), pg_temp.exhaust('waves'), pg_temp.pages();
+select pg_temp.calls('waves', 4);
+select is(
+    array(select org from mend.incidents where queue = 'waves' and closed_at is null), '{second}',
+    'the incident that the page named closes first'
+);
+select doesnt_match(pg_temp.pages(), 'waves: Incident', 'which is no news while the rest are healing');
+select pg_temp.calls('waves', 7, 'HTTP 503');
+select matches(pg_temp.pages(), 'waves: Incident [0-9]+ is still open', 'but is once the healing has halted');
 
 select * from finish();
 rollback;

@@ -11,6 +11,12 @@ select is(test.given_up(), '{2,3,4,5,6}', 'one is requeued five minutes later');
 select test.give_up('{1}', 'HTTP 503'), test.poll('1 min'), test.poll('8 min');
 select is(test.given_up(), '{1,2,3,4,5,6}', 'and only once');
 
+update outbox set gave_up_at = null where id = 2;
+select test.poll(), test.poll('1 hour');
+select is(test.state('2'), 'dead', 'a row that is no longer failed is not chosen as the canary');
+select is(test.given_up(), '{1,4,5,6}', 'and the next one is');
+select test.give_up('{2,3}', 'HTTP 503'), test.poll();
+
 select mend.watch('outbox', 'outbox', retry => false), test.poll('1 hour'), test.poll('1 hour');
 select is(test.given_up(), '{1,2,3,4,5,6}', 'none is once the table is only observed');
 select mend.detach('outbox');
