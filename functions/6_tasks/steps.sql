@@ -214,8 +214,6 @@ language plpgsql as $$
 declare
     name constant text := mend._name(coalesce(given, ''), 'step');
     q constant mend._queue := mend._queue_by_id(t.queue_id);
-    gated_as constant text := mend._gated_step(q, name);
-    gates mend._gate[];
     capacity mend._capacity;
 begin
     select 'skip', c.result into action, result from mend._checkpoint c where c.task_id = t.task_id and c.step = name;
@@ -223,28 +221,11 @@ begin
         return;
     end if;
 
-    -- Beginning the same step twice in one attempt passes the gates only once.
-    if q.has_gates and (t.step is null or t.begun_step is distinct from name) then
-        gates := array(
-            select g from unnest(mend._gates(q, t.org, t.site, array[gated_as], false)) g
-            where (g.kind, g.id) is distinct from ('circuit', t.probing));
-        -- Leave the previous step first, which frees any slot that the task had under that step's concurrency limit.
-        perform mend._enter_step(t.task_id, null, null) where t.step is not null and gates <> '{}';
-        capacity := mend._capacity(gates, 1);
-        if capacity.slots = 0 then
-            perform mend._defer(q, array[t.task_id], least(capacity.opens_at, mend.now() + interval '1 hour'));
-            perform mend._join_wait_list(q, capacity, array[t.task_id]);
-            action := 'wait';
-            return;
-        end if;
-        perform mend._pass_gates(gates, array[t.task_id]);
+    capacity := mend._start_step(q, t, name, is_atomic);
+    action := case when capacity.slots = 0 then 'wait' else 'run' end;
+    if action = 'wait' then
+        perform mend._wait_at_gate(q, t, capacity);
     end if;
-
-    perform mend._enter_step(t.task_id, name, gated_as);
-    if not is_atomic then
-        perform mend._doubt_step(t, name);
-    end if;
-    action := 'run';
 end;
 $$;
 

@@ -1,7 +1,7 @@
 """One attempt at a task, from its claim to the call that ends its lease."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from enum import Enum, auto
 from functools import partial
 from time import monotonic, sleep
@@ -83,6 +83,14 @@ class Attempt:
 
     async def sleep(self, seconds: float) -> None:
         await maybe_await((asyncio.sleep if self.is_async else sleep)(seconds))
+
+    async def invoke(self, call: Callable[[], Any]) -> Any:
+        """Call the user's handler or a step's function."""
+        result = call()
+        if isinstance(result, Coroutine) and not self.is_async:
+            result.close()
+            raise TypeError("only an async def handler can run an async function")
+        return await maybe_await(result) if self.is_async else result
 
     async def defer(self, delay: Interval) -> NoReturn:
         await self.call("defer", delay=delay, cost=self.cost)

@@ -1,20 +1,18 @@
 """Runs the steps of one attempt. The database says whether each is to run, be skipped or wait."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
-from contextlib import AsyncExitStack
+from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
-from ..client import AsyncClient, Client
 from ..client._client import executor_of
-from ..client._sync import enter_context, maybe_await
 from ..client._values import step_json
-from ..errors import LeaseLost, is_transient
+from ..errors import is_transient
 from ..report import Cancel, Failure, describe
 from ..rows import Row, Unreadable
 from ._attempt import Attempt, LeaveHandler, State
+from ._db_step import run_db_step
 from ._process import log
 from ._step_names import StepNames, snapshot
 
@@ -25,13 +23,6 @@ _BEGIN = """select b.*, mend.idempotency_key(%(task_id)s, %(step)s) as key
 _RETRY_REPORT_FOR = 3600
 # Set while a step's function runs.
 idempotency_key: ContextVar[str] = ContextVar("pg_mend idempotency key")
-
-
-class _CheckpointRefused(Exception):
-    """Rolls back a db_step's transaction, and tells this failure from one in the user's function."""
-
-    def __init__(self, error: Exception) -> None:
-        self.error = error
 
 
 class Steps:
@@ -47,7 +38,7 @@ class Steps:
         attempt = self.attempt
         attempt.move_to(State.RUNNING)
         try:
-            return await self._invoke(handler)
+            return await attempt.invoke(handler)
         finally:
             attempt.move_to(State.RETURNED)
             while self._in_progress:
@@ -79,7 +70,9 @@ class Steps:
             if answer["action"] == "run":
                 outer = idempotency_key.set(answer["key"])
                 try:
-                    answer = await (self._run_db_step if is_db_step else self._run_step)(step, call)
+                    answer = await (partial(run_db_step, attempt) if is_db_step else self._run_step)(
+                        step, call
+                    )
                 finally:
                     idempotency_key.reset(outer)
             return self._result_of(answer)
@@ -102,7 +95,7 @@ class Steps:
 
     async def _run_step(self, step: str, call: Callable[[], Any]) -> Any:
         try:
-            result = await self._invoke(call)
+            result = await self.attempt.invoke(call)
         except asyncio.CancelledError:  # by a timeout or a task group, perhaps in the middle of a request
             await self._report(step, error="TimeoutError: the step was cancelled before it ended")
             raise
@@ -117,44 +110,6 @@ class Steps:
             if is_transient(error):
                 raise
             return await self._report(step, unstorable=describe(error)["message"].partition("\n")[0])
-
-    async def _run_db_step(self, step: str, call: Callable[[Any], Any]) -> Any:
-        """Calls the function and saves its checkpoint in one transaction."""
-        attempt, executor = self.attempt, executor_of(self.attempt.client)
-        installation = executor.installation
-        assert installation  # the call that began the step has checked the schema
-        install_id = installation.id
-        async with AsyncExitStack() as stack:
-            conn = await attempt.retry(partial(executor.borrow, stack))
-            client = type(attempt.client)(executor.bound_to(conn))
-            try:
-                async with AsyncExitStack() as transaction:
-                    await enter_context(transaction, conn.transaction())
-                    return await self._checkpoint(client, step, await self._invoke(partial(call, conn)))
-            except _CheckpointRefused as refused:
-                cause = refused.error
-            # The checkpoint cannot be repeated without the user's function, so the next attempt does both.
-            if await installation.was_upgraded(conn, install_id, cause):
-                raise Failure(f"an upgrade of pg_mend rolled back step {step!r}", "transient") from cause
-            raise Failure(f"the result of step {step!r} cannot be stored", "permanent") from cause
-
-    async def _checkpoint(self, client: Client | AsyncClient, step: str, result: Any) -> Any:
-        try:
-            await maybe_await(client.checkpoint(self.attempt.claimed, step, result))
-        except Exception as error:
-            if is_transient(error) or isinstance(error, LeaseLost):
-                raise
-            raise _CheckpointRefused(error) from error
-        # Now that the step is done, begin_step returns its result as the database stores it.
-        return (await maybe_await(client.call("begin_step", **self.attempt.lease, step=step)))[0]
-
-    async def _invoke(self, call: Callable[[], Any]) -> Any:
-        """Call the user's handler or a step's function."""
-        result = call()
-        if isinstance(result, Coroutine) and not self.attempt.is_async:
-            result.close()
-            raise TypeError("only an async def handler can run an async function")
-        return await maybe_await(result) if self.attempt.is_async else result
 
     async def _report(self, step: str, **outcome: Any) -> Any:
         report = partial(self.attempt.call, "report_step", _RETRY_REPORT_FOR, step=step, **outcome)
