@@ -645,6 +645,7 @@ _run: A run of a sweep, or one that log_run_stats recorded for some other job.
     highest_cost: The most that one of its items is known to have cost.
     setup_cost: The part of cost that was spent before its first item.
     assumed_cost: The part of cost that was charged by estimate, for items that reported none.
+    other_priced: How many attempts reported a cost and neither succeeded nor failed. They count in the mean cost.
     has_overspent: One of its charges took spending past a cap.
     trouble: If its items all failed and no incident says so, that in words. Null again once a later run has a success.
 _run_in_trouble: Finds the runs that are a stall.
@@ -657,7 +658,9 @@ _run_history: When a sweep's runs have started, which outlasts the runs. Runs th
     history_id: A primary key, since there is no natural one.
     first_at: When the first run started.
     last_at: When the latest run started.
-    longest_gap: The longest time from one start in the org to the next.
+    gaps: The longest time from one start in the org to the next, for each of the last 30 days that had a run, newest
+        first. The org's row with the latest start has the current list.
+    breaks: The same for the times that were long enough to be a stall, which `gaps` leaves out.
     runs: How many have started.
     days: On how many days, in UTC.
 _run_history_of_org: Finds the history of a sweep, or of one of its orgs.

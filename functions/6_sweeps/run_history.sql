@@ -7,14 +7,16 @@ create or replace function mend._note_run_start(queue bigint, scope mend._scope)
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
-    previous constant timestamptz := (
-        select max(h.last_at) from mend._run_history h
-        where h.queue_id = queue and coalesce(h.org, '') = coalesce(scope.org, ''));
-    gap constant interval := greatest(now - previous, '0');
-    new_days constant integer := case when previous >= date_bin('24 hours', now, 'epoch') then 0 else 1 end;
+    history constant record := mend._run_schedule(array(
+        select h from mend._run_history h where h.queue_id = queue and coalesce(h.org, '') = coalesce(scope.org, '')));
+    gap constant interval := greatest(now - history.last_at, '0');
+    is_break constant boolean := history.by_longest is not null and gap >= least(history.by_longest, history.by_usual);
+    new_days constant integer := case when history.last_at >= date_bin('24 hours', now, 'epoch') then 0 else 1 end;
+    new_gaps constant interval[] := mend._with_gap(history.gaps, case when not is_break then gap end, new_days);
+    new_breaks constant interval[] := mend._with_gap(history.breaks, case when is_break then gap end, new_days);
 begin
     update mend._run_history h
-    set last_at = greatest(h.last_at, now), longest_gap = greatest(h.longest_gap, gap), runs = h.runs + 1,
+    set last_at = greatest(h.last_at, now), gaps = new_gaps, breaks = new_breaks, runs = h.runs + 1,
         days = h.days + new_days
     where h.history_id = (
         select x.history_id from mend._run_history x
@@ -23,9 +25,44 @@ begin
         limit 1
         for update skip locked);
     if not found then
-        insert into mend._run_history (queue_id, org, site, first_at, last_at, longest_gap, runs, days)
-        values (queue, scope.org, scope.site, now, now, gap, 1, new_days);
+        insert into mend._run_history (queue_id, org, site, first_at, last_at, gaps, breaks, runs, days)
+        values (queue, scope.org, scope.site, now, now, new_gaps, new_breaks, 1, new_days);
     end if;
+end;
+$$;
+
+-- Adds a gap, or null, to a list of the longest on each of the last 30 days that had a run, newest first. Days with no
+-- run are not counted, or a long break would wipe out all that is known of the schedule.
+create or replace function mend._with_gap(by_day interval[], gap interval, new_days integer) returns interval[]
+language sql immutable as $$
+    select case when new_days = 0 then greatest(by_day[1], gap) || by_day[2:30] else gap || by_day[1:29] end;
+$$;
+
+-- Adds up the rows of one org's history, and gives the two limits on how long its next run may take to come. Once a
+-- sweep has run for over a week, its longest gap includes a weekend, and three such gaps are too long. A gap that
+-- passed a limit was a break, and is not the longest gap unless three days have had one as long, which shows that the
+-- schedule has changed. The usual gap sets a second limit, of at least eight days, for a sweep that is new or that
+-- runs seldom.
+create or replace function mend._run_schedule(
+    history mend._run_history[], out last_at timestamptz, out runs bigint, out days bigint, out gaps interval[],
+    out breaks interval[], out longest_gap interval, out by_longest interval, out by_usual interval
+)
+language plpgsql immutable as $$
+declare
+    span interval;
+    usual_gap interval;
+begin
+    select max(h.last_at), max(h.last_at) - min(h.first_at), sum(h.runs)::bigint, sum(h.days)::bigint
+    into last_at, span, runs, days
+    from unnest(history) h;
+    select h.gaps, h.breaks into gaps, breaks from unnest(history) h order by h.last_at desc limit 1;
+
+    longest_gap := greatest(
+        (select max(g) from unnest(gaps) g),
+        (select b from unnest(breaks) b order by b desc nulls last offset 2 limit 1));
+    usual_gap := span / greatest(days - 1, 1);
+    by_longest := case when span > '168 hours' then greatest(3 * longest_gap, '15 minutes') end;
+    by_usual := greatest(least(3 * usual_gap, '672 hours'), 1.25 * usual_gap, '192 hours');
 end;
 $$;
 

@@ -80,9 +80,7 @@ begin
 end;
 $$;
 
--- The orgs whose runs have stopped coming, or the sweep itself if none ever came. Once a sweep has run for over a week,
--- its longest gap includes a weekend, and three such gaps are too long. The usual gap sets a second limit, of at least
--- eight days, for a sweep that is new, that runs seldom or that once had a long break.
+-- The orgs whose runs have stopped coming, by the limits of mend._run_schedule, or the sweep itself if none ever came.
 create or replace function mend._missing_runs(q mend._queue, scopes text[], before timestamptz)
 returns setof mend._stall_report
 language plpgsql as $$
@@ -100,22 +98,16 @@ begin
         and mend._covers(scopes, q.org, q.site) and not mend._is_paused(q, q.org, q.site);
 
     for history in
-        select h.*, l.*
+        select h.org, l.*
         from (
-            select s.org, min(s.first_at) as first_at, max(s.last_at) as last_at, max(s.longest_gap) as longest_gap,
-                sum(s.runs) as runs, sum(s.days)::bigint as days
+            select s.org, array_agg(s) as parts
             from mend._run_history s
             where s.queue_id = q.queue_id and mend._covers(scopes, s.org, s.site)
                 and not mend._is_paused(q, s.org, s.site)
             group by s.org
         ) h
-        cross join lateral (select (h.last_at - h.first_at) / greatest(h.days - 1, 1)) g (usual_gap)
-        cross join lateral (
-            select
-                case when h.last_at - h.first_at > '168 hours' then greatest(3 * h.longest_gap, '15 minutes') end,
-                greatest(least(3 * g.usual_gap, '672 hours'), 1.25 * g.usual_gap, '192 hours')
-        ) l (by_longest, by_usual)
-        where h.last_at + least(l.by_longest, l.by_usual) <= now
+        cross join mend._run_schedule(h.parts) l
+        where l.last_at + least(l.by_longest, l.by_usual) <= now
     loop
         select * into last_run from mend._run r
         where r.run_id in (

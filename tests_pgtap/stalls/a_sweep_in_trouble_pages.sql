@@ -71,7 +71,8 @@ select is(pages('17 hours'), '', 'one of eight days may miss two runs');
 select matches(pages('1 hour'), 'No run has started, though .* was 6 h', 'but not three, though its runs are pruned');
 select sweep();
 select matches(pages('1 min'), 'is over', 'the next run ends that');
-select is(pages('53 hours'), '', 'and the longest gap is what counts');
+select matches(pages('18 hours'), 'No run has started, though .* was 6 h', 'a gap that was paged is not normal');
+select sweep(), pages('1 min');
 select mend.pause('stories'), pages('10 days'), mend.resume('stories');
 select doesnt_match(pages('1 hour'), 'No run', 'time spent paused does not');
 
@@ -80,6 +81,41 @@ select test.advance('6 hours'), sweep() from generate_series(1, 32);
 select mend.start_run('stories');
 select test.advance('50 min'), mend.add_count(test.run(), 'alive') from generate_series(1, 30);
 select is(pages('1 min'), '', 'a long run is not a missing one');
+
+-- Runs the sweep after each of these gaps, `times` over, and returns how many of the gaps were paged.
+create function paged(gaps interval[], times integer default 1) returns integer language plpgsql as $$
+declare
+    gap interval;
+    total integer := 0;
+begin
+    for round in 1..times loop
+        foreach gap in array gaps loop
+            total := total + (pages(gap) like '%No run has started%')::integer;
+            perform sweep(), pages('0');
+        end loop;
+    end loop;
+    return total;
+end;
+$$;
+
+select afresh(), sweep();
+select is(paged('{1 day,1 day,1 day,1 day,3 days}', 8), 0, 'a weekday job never pages');
+select is(paged('{60 days}'), 1, 'until it breaks');
+select is(paged('{10 min,1 day,1 day,1 day,1 day,3 days}'), 0, 'and its weekends are still known after that');
+
+select afresh(), sweep();
+select is(paged('{31 days,28 days,31 days,30 days}', 9), 0, 'nor does a monthly job');
+
+select afresh(), sweep(), paged('{1 day}', 8);
+select is(paged('{30 days,1 day,30 days,1 day,3 days}'), 3, 'breaks of a month hide no later absence');
+
+select afresh(), sweep(), paged('{1 day}', 8), paged('{2 days}');
+select is(pages('5 days'), '', 'a gap that was not paged is normal');
+select afresh(), sweep(), paged('{1 day}', 8), paged('{2 days}'), paged('{1 day}', 30);
+select matches(pages('3 days'), 'No run has started', 'until it is long past');
+
+select afresh(), sweep(), paged('{6 hours}', 32);
+select is(paged('{1 day}', 40), 3, 'a slower schedule pages three times, and is then normal');
 
 select * from finish();
 rollback;
