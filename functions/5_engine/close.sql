@@ -65,13 +65,13 @@ end;
 $$;
 
 -- Cancels a locked, open task. It closes now or, if it has steps to undo, once the last undo has ended.
-create or replace function mend._cancel(t mend._task, why text) returns void
+create or replace function mend._cancel(t mend._task, why text, cost numeric default null) returns void
 language plpgsql as $$
 begin
     why := mend._clean(why, 8192);
-    -- A leased item of a run may already have cost money, so it is charged for, as it is when its lease expires.
-    if t.run_id is not null and t.token is not null then
-        perform mend._charge(array[t.task_id], null, is_success => null);
+    -- With no cost given, a leased item of a run may still have cost money, so it is charged as when its lease expires.
+    if cost is not null or t.run_id is not null and t.token is not null then
+        perform mend._charge(array[t.task_id], array[cost], is_success => null);
     end if;
     update mend._task s set stop_reason = 'cancelled', note = why where s.task_id = t.task_id;
     if t.state = 'compensating' then

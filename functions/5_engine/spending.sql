@@ -121,7 +121,9 @@ language sql immutable as $$
     select nullif(greatest(
         r.item_cost, r.highest_cost,
         case when r.item_cost = 0 then
-            trim_scale(trunc((r.cost - r.setup_cost - r.assumed_cost) / nullif(r.succeeded + r.failed, 0), 12))
+            trim_scale(trunc(
+                (r.cost - r.setup_cost - r.assumed_cost) / nullif(r.succeeded + r.failed + r.other_priced, 0), 12
+            ))
         end
     ), 0);
 $$;
@@ -256,7 +258,7 @@ declare
 begin
     for bill in
         select
-            c.run_id, count(*) as items, sum(c.amount) as amount, max(c.cost) as highest_cost,
+            c.run_id, count(*) as items, count(c.cost) as priced, sum(c.amount) as amount, max(c.cost) as highest_cost,
             coalesce(sum(c.amount) filter (where c.cost is null), 0) as assumed_cost,
             array_agg(c.task_id) as task_ids, array_agg(c.amount) as amounts
         from (
@@ -281,6 +283,7 @@ begin
         update mend._run s
         set succeeded = s.succeeded + case when is_success then bill.items else 0 end,
             failed = s.failed + case when not is_success then bill.items else 0 end,
+            other_priced = s.other_priced + case when is_success is null then bill.priced else 0 end,
             refusals = case when is_success then 0 else s.refusals end,
             highest_cost = greatest(s.highest_cost, bill.highest_cost),
             assumed_cost = s.assumed_cost + bill.assumed_cost,

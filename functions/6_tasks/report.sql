@@ -92,7 +92,9 @@ comment on function mend.defer is
 'Gives a leased task back, to be due after `delay`. It is not a failure and spends no attempt. `cost` is '
 'what the attempt cost; left out, nothing. Role: worker.';
 
-create or replace function mend.decline(task_id bigint, token bigint, reason text default null) returns void
+create or replace function mend.decline(
+    task_id bigint, token bigint, reason text default null, cost numeric default null
+) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -101,13 +103,14 @@ declare
     t constant mend._task := mend._lock_lease(task_id, token);
 begin
     perform mend._step_failed(t, token, t.begun_step, null, 'permanent') where t.step is not null;
-    perform mend._cancel(t, reason);
+    perform mend._cancel(t, reason, mend._amount(cost, 'cost'));
 end;
 $$;
 
 comment on function mend.decline is
 'Ends a leased task with a "no" that is not a fault, such as a refused loan. Its steps are undone, it closes as '
-'`cancelled`, and nobody is alerted. Role: worker.';
+'`cancelled`, and nobody is alerted. `cost` is what the attempt cost; left out, a run pays its estimate. '
+'Role: worker.';
 
 create or replace function mend.complete_many(
     task_ids bigint[],

@@ -159,7 +159,7 @@ def test_an_item_that_is_interrupted_is_charged(mend, dsn):
     assert run.stats.cost == 3
 
 
-@pytest.mark.parametrize("item_cost", [None, 1, 3])
+@pytest.mark.parametrize("item_cost", [None, 1, 3, 10])
 @pytest.mark.parametrize("budget", [None, 100])
 def test_an_item_that_raises_cancel_is_charged_once(mend, dsn, budget, item_cost):
     with Run("crawl", dsn, budget=budget, item_cost=item_cost) as run:
@@ -168,6 +168,27 @@ def test_an_item_that_raises_cancel_is_charged_once(mend, dsn, budget, item_cost
                 item.cost = 3
                 raise Cancel("not wanted")
     assert run.stats.cost == 15
+
+
+@pytest.mark.parametrize(("cost", "charged"), [(0, 0), (None, 10), (-1, 10), ("dear", 10)])
+def test_a_cancelled_item_costs_the_estimate_only_if_it_gives_no_valid_cost(mend, dsn, cost, charged):
+    with Run("crawl", dsn, item_cost=2) as run:
+        for item in run:
+            with item:
+                item.cost = cost
+                raise Cancel
+    assert run.stats.cost == charged
+    assert {state for state, _ in states(mend)} == {"cancelled"}
+
+
+def test_the_cost_of_cancelled_items_does_not_swell_the_estimate(mend, dsn):
+    with Run("crawl", dsn, budget=5) as run:
+        for item in run:
+            with item:
+                item.cost = 1
+                if item.payload["id"] <= 3:
+                    raise Cancel
+    assert (run.stats.succeeded, run.stats.cost, run.stats.skipped_budget) == (2, 5, 0)
 
 
 @pytest.mark.parametrize(("cost", "succeeded"), [(None, 5), (0, 5), (0.1, 5), (0.5, 2)])

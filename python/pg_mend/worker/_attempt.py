@@ -114,7 +114,7 @@ class Attempt:
         task_id, kind = self.claimed.task_id, type(error).__name__
         try:
             if isinstance(cancel := first_leaf(error), Cancel):
-                await self.call("decline", reason=describe(cancel)["message"] if cancel.args else None)
+                await self._decline(describe(cancel)["message"] if cancel.args else None)
                 self.move_to(State.CANCELLED)
                 return
             try:
@@ -135,6 +135,15 @@ class Attempt:
         else:
             # The message is left out, since only the database masks the secrets in it.
             log.warning("task %s failed with %s (%s): %s", task_id, kind, outcome.class_, outcome.state)
+
+    async def _decline(self, reason: str | None) -> None:
+        try:
+            await self.call("decline", reason=reason, cost=self.cost)
+        except Exception as refusal:  # a cost that is not valid must not make a refused task run again
+            if self.cost is None or is_transient(refusal) or isinstance(refusal, LeaseLost):
+                raise
+            await self.call("decline", reason=reason)
+            log.error("task %s: could not record a cost: %s", self.claimed.task_id, refusal)
 
 
 def first_leaf(error: BaseException) -> BaseException:

@@ -130,9 +130,10 @@ class Run:
 
     def _charge_unrecorded_cost(self, attempt: Attempt) -> None:
         """Never raises."""
-        if (cost := attempt.cost) is None or attempt.state in (State.COMPLETED, State.FAILED, State.DEFERRED):
+        recorded = (State.COMPLETED, State.FAILED, State.DEFERRED, State.CANCELLED)
+        if (cost := attempt.cost) is None or attempt.state in recorded:
             return  # the calls that lead to these states record the cost themselves
-        is_prepaid = attempt.state in (State.LOST, State.CANCELLED)  # the run has been charged its estimate
+        is_prepaid = attempt.state is State.LOST  # the run has been charged its estimate
         try:
             self.client.call("add_cost", run_id=self.run_id, cost=cost, lease_lost=is_prepaid)
         except Exception as cause:
