@@ -223,15 +223,24 @@ begin
 end;
 $$;
 
--- How many tasks ran at the same time as this one, itself included: its neighbours that have succeeded since it was
--- claimed, and those of the same claim that are still running. A job table's task has no lease, so it is taken to have
--- begun a minute ago, and the successes of work that has no task are used if they are more.
+-- Since when other tasks count as having run beside this one: since it was claimed, but for an hour at most. A job
+-- table's task has no lease, so it is taken to have begun a minute ago. mend._prunable keeps what has closed since.
+create or replace function mend._concurrent_since(t mend._task, now timestamptz) returns timestamptz
+language sql stable as $$
+    select case
+        when t.token is null then now - interval '1 minute'
+        else greatest(t.run_at - t.lease, now - interval '1 hour')
+    end;
+$$;
+
+-- How many tasks ran at the same time as this one, itself included: its neighbours that have succeeded meanwhile, and
+-- those of the same claim that are still running. In a job table, the successes of work that has no task are used if
+-- they are more.
 create or replace function mend._count_concurrent_tasks(q mend._queue, id bigint) returns bigint
 language plpgsql stable as $$
 declare
     t constant mend._task := (select s from mend._task s where s.task_id = id);
-    since constant timestamptz :=
-        case when t.token is null then mend.now() - interval '1 minute' else t.run_at - t.lease end;
+    since constant timestamptz := mend._concurrent_since(t, mend.now());
 begin
     return greatest(
         (

@@ -216,8 +216,8 @@ end;
 $$;
 
 -- The closed tasks that have outlived a retention, oldest first. Those that something still goes by are kept: a task
--- with a step in doubt, a swept row's task whose version the next run has yet to read, and one whose success a
--- redrive has yet to count, as a canary or in its latest wave.
+-- with a step in doubt, a swept row's task whose version the next run has yet to read, one whose success a redrive
+-- has yet to count, as a canary or in its latest wave, and one that ran beside a task that may still fail.
 create or replace function mend._prunable(
     queue bigint, before timestamptz, retention mend._retention_rule, max_rows integer
 ) returns bigint[]
@@ -225,6 +225,7 @@ language plpgsql stable as $$
 declare
     q mend._queue;
     moving_since timestamptz;
+    running_since timestamptz;
     last_successes bigint[] := array[]::bigint[];
 begin
     perform from mend._task t where t.queue_id = queue and t.closed_at <= before order by t.closed_at limit 1;
@@ -251,6 +252,16 @@ begin
             ) s
             where s.state = 'succeeded'
             group by s.org);
+    end if;
+
+    -- mend._count_concurrent_tasks counts these, and looks back for an hour at most.
+    if before >= mend.now() - interval '1 hour' then
+        running_since := case
+            when (mend._kind(q)).leases
+                then (select min(mend._concurrent_since(t, mend.now())) from mend._leased_items(queue) t)
+            else mend._concurrent_since(null, mend.now())
+        end;
+        before := least(before, running_since - interval '1 microsecond');
     end if;
 
     return array(

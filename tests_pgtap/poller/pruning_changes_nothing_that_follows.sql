@@ -64,6 +64,19 @@ select mend.cancel(task_id) from mend.tasks where queue = 'q';
 select test.poll('1 day');
 select is_empty('select from mend._blocked_task', 'and leave their wait list when they are pruned');
 
+select test.queue('busy'), mend.set_retention('busy', '0');
+select count(mend.enqueue('busy', key => 'busy' || n)) from generate_series(1, 205) as n;
+select cardinality(test.claim('busy', 205));
+select count(*) from (select test.complete('busy' || n) from generate_series(6, 205) as n) as s;
+select test.poll('1 second');
+select is(
+    array(select (test.fail('busy' || n, 'HTTP 403')).attempt from generate_series(1, 5) as n), '{1,1,1,1,1}',
+    'five refusals beside 200 successes are their tasks'' own, however short the retention'
+);
+select test.poll();
+select is((select count(*) from mend.tasks where queue = 'busy'), 5::bigint, 'and then those successes are pruned');
+select mend.drop_queue('busy', force => true);
+
 -- How many tasks an automatic redrive releases at each poll after an outage, with three polls a minute.
 create function waves(queue text, closed_tasks interval) returns integer[] language plpgsql as $$
 declare
