@@ -51,6 +51,17 @@ begin
 end;
 $$;
 
+-- When a poller that serves one of these scopes last ran, and whether that is recent enough to say that it runs.
+create or replace function mend._last_poll(callers_scopes text[], out ran_at timestamptz, out is_running boolean)
+language plpgsql as $$
+begin
+    select max(p.seen_at) into ran_at from mend._poller p, unnest(callers_scopes) s
+    where p.job = 'poll'
+        and mend._covers(p.scopes, nullif(split_part(s, chr(31), 1), ''), nullif(split_part(s, chr(31), 2), ''));
+    is_running := coalesce(ran_at > mend.now() - interval '5 minutes', false);
+end;
+$$;
+
 -- The queues that have due tasks, but whose run_as role has not called `poll` or `work` lately. The count of tasks
 -- stops at 10,000.
 create or replace function mend._unserved() returns table (queue text, login text, job text, tasks bigint)

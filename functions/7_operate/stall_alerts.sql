@@ -21,17 +21,6 @@ comment on function mend.check_poller is
 'Whether `poll` has run in the last five minutes. A dead poller cannot report itself, so call this from whatever '
 'delivers the alerts: for a worker of all orgs it raises one `stalled` alert for each absence. Role: worker.';
 
--- When a poller that serves one of these scopes last ran, and whether that is recent enough to say that it runs.
-create or replace function mend._last_poll(callers_scopes text[], out ran_at timestamptz, out is_running boolean)
-language plpgsql as $$
-begin
-    select max(p.seen_at) into ran_at from mend._poller p, unnest(callers_scopes) s
-    where p.job = 'poll'
-        and mend._covers(p.scopes, nullif(split_part(s, chr(31), 1), ''), nullif(split_part(s, chr(31), 2), ''));
-    is_running := coalesce(ran_at > mend.now() - interval '5 minutes', false);
-end;
-$$;
-
 -- The poller's maintenance job: checks the queues that lie wholly within its scopes for stalls, and returns how many
 -- began or ended. A queue is checked about once a minute, and at every poll while it has a stall.
 create or replace function mend._seek_stalls(scopes text[], only_queue bigint) returns integer

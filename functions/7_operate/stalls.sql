@@ -53,20 +53,20 @@ begin
 end;
 $$;
 
--- The poller has not run for five minutes, or every poll for a quarter of an hour has had to skip a phase.
+-- No poller of all orgs is running, or every poll for a quarter of an hour has had to skip a phase.
 create or replace function mend._stalled_poller() returns setof mend._stall_report
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
+    last_poll constant record := mend._last_poll(array['']);
     -- If it has never run, it counts as last seen ten minutes after the first task, which leaves time to set it up.
-    last_poll constant timestamptz := coalesce(
-        (select max(p.seen_at) from mend._poller p where p.job = 'poll'),
-        (select t.created_at + interval '10 minutes' from mend._task t
-            where t.task_id = (select min(s.task_id) from mend._task s)));
+    seen_at_last constant timestamptz := coalesce(last_poll.ran_at, (
+        select t.created_at + interval '10 minutes' from mend._task t
+        where t.task_id = (select min(s.task_id) from mend._task s)));
 begin
     return query
-    select null::text, 'poller', last_poll, null::bigint, 'mend.poll is not running, so nothing expires or escalates'
-    where last_poll <= now - interval '5 minutes'
+    select null::text, 'poller', seen_at_last, null::bigint, 'mend.poll is not running, so nothing expires or escalates'
+    where not last_poll.is_running and (last_poll.ran_at is not null or seen_at_last <= now - interval '5 minutes')
     union all
     select null, 'skipped', min(p.skipping_since), null, 'Every poll reports ' || string_agg(distinct p.skipped, '; ')
     from mend._poller p

@@ -16,5 +16,9 @@ select results_eq(
     $$select org from mend.claim('out', 9)$$, $$values ('acme')$$, 'a tenant''s poller heals only that tenant'
 );
 
+select test.advance('20 min'), test.act('acme_admin', 'select count(*) from mend.poll()');
+select is(mend.check_poller(), false, 'so it does not count as a poller of all orgs');
+select matches(array_to_string(test.pages(), ' '), 'mend.poll is not running', 'whose absence is paged');
+
 select * from finish();
 rollback;
