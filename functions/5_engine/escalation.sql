@@ -85,7 +85,7 @@ begin
     perform mend._set_incident_alarm(array[i.incident_id], i.escalated_at + escalation.after);
 
     perform mend._alert_of_incident(i, case
-        when i.level > 2 then 'is escalated to ' || i.target
+        when i.level > 2 then 'is escalated to ' || mend._target_in_words(i.target)
         when i.regression then 'is open, for a cause seen before'
         else 'is open'
     end, format('incident %s level %s', i.incident_id, i.level));
@@ -125,6 +125,12 @@ begin
                 || jsonb_strip_nulls(jsonb_build_object('in_doubt', mend._doubts_in_words(f.task_id)))),
         alert_key, is_repeat => alert_key is null, policy_site => i.site);
 end;
+$$;
+
+-- A target as a person is shown it. One that is a service's URL may have a token anywhere after its scheme.
+create or replace function mend._target_in_words(target text) returns text
+language sql immutable as $$
+    select split_part(target, '://', 1);
 $$;
 
 -- The position in `targets` of an incident's next target, or null if there is none. The policy may have changed since

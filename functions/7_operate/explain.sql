@@ -49,7 +49,8 @@ begin
         format('max_attempts %s, %s backoff from %s', p.max_attempts, p.backoff, p.delay), ' up to ' || p.max_delay,
         ', max_age ' || p.max_age, case when not p.spends_attempt then ', spending no attempt' end, '.')
     union all
-    select null, 'incident', format('Incident %s is at level %s, with %s.', i.incident_id, i.level, i.target)
+    select null, 'incident',
+        format('Incident %s is at level %s, with %s.', i.incident_id, i.level, mend._target_in_words(i.target))
     from mend._incident i where i.incident_id = t.incident_id and t.closed_at is null
     union all
     select null, 'note', t.note where t.note is not null and t.closed_at is null

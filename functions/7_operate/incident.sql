@@ -34,7 +34,7 @@ begin
         'summary', concat(
             format('Incident %s in queue %s is %s', i.incident_id, q.name, state),
             case when state = 'acknowledged' then ' by ' || i.acknowledged_by
-                when state <> 'closed' then ', with ' || i.target end,
+                when state <> 'closed' then ', with ' || mend._target_in_words(i.target) end,
             '. Its cause ', case when state = 'closed' then 'held ' else 'holds ' end,
             mend._pluralize(spread.tasks, 'task', 'tasks'),
             case when spread.orgs > 1 then format(' in %s orgs', spread.orgs) else ' in org ' || i.org end,

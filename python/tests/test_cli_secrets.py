@@ -56,3 +56,14 @@ def test_a_refusal_repeats_no_secret_and_at_most_a_line(db, arguments):
     done = pg_mend(db, *arguments, COLUMNS="300")
     assert done.returncode == 2 and ("***" in done.stderr or "..." in done.stderr)
     assert "hunter2" not in done.stdout + done.stderr and len(done.stderr) < 2000
+
+
+@pytest.mark.parametrize("command", ["incidents", "status"])
+def test_a_target_that_is_a_url_is_shown_as_its_scheme(db, conn, command):
+    conn.execute("""
+        select mend.create_queue('q'), mend.set_escalation('q', '{slack://T/B/sesame}');
+        select mend.report_failure('q', 'k', 'boom', class => 'permanent')
+    """)
+    shown = pg_mend(db, command).stdout
+    assert "slack" in shown
+    assert "sesame" not in shown

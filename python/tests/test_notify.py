@@ -92,8 +92,9 @@ def test_a_failed_delivery_is_retried_and_stores_no_credential(db, conn, server,
     assert (len(server.received), Client(conn).summary("mend.alerts").succeeded) == (2, 1)
 
 
-def test_an_alert_with_no_route_is_kept(db, conn, server, alert):
-    alert("mail", targets=["council"])
+@pytest.mark.parametrize("target", ["council", "council://opensesame"])
+def test_an_alert_with_no_route_is_kept(db, conn, server, alert, target):
+    alert("mail", targets=[target])
     done = pg_mend(db, "notify", "--json", PG_MEND_NOTIFY_TPM=f"json://{server.address}")
     assert [row["error"] for row in json.loads(done.stdout)] == ["no route for target council"]
     assert (server.received, Client(conn).summary("mend.alerts").waiting) == ([], 1)

@@ -15,7 +15,7 @@ from ..client._client import executor_of
 from ..client._sync import run_sync
 from ..rows import Row
 from ._pagers import is_pager, send_page, takes_identity
-from ._secrets import masked
+from ._secrets import masked, target_in_words
 from ._send import send
 
 _PREFIX = "PG_MEND_NOTIFY_"
@@ -104,7 +104,8 @@ def deliver(client: Client, routes: dict[str, Apprise], digest_above: int | None
             page["body"] = "\n".join(masked(client, page["body"].split("\n")))
         reached = [_deliver_to(service, str(route), message, pages) for service in services]
         # These errors are stored, so they name the route and never its URL.
-        problem = f"delivery to route {route} failed" if route else f"no route for target {message['target']}"
+        target = target_in_words(message["target"])
+        problem = f"delivery to route {route} failed" if route else f"no route for target {target}"
         error = None if _report(client, message, reached, problem) else problem
         sent.append(
             {"title": message["title"], "route": route, "alerts": len(message["tokens"]), "error": error}

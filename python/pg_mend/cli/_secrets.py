@@ -38,9 +38,16 @@ def masked(client: Client, data: Any) -> Any:
         unknown.clear()
 
 
+def target_in_words(target: str) -> str:
+    """An escalation target that is a service's URL may have a token anywhere after its scheme."""
+    return target.partition("://")[0]
+
+
 def _map_texts(data: Any, change: Callable[[str], str], name: str = "") -> Any:
     if data is None or name in _TO_RUN:
         return data
+    if name == "target" and isinstance(data, str):
+        data = target_in_words(data)
     if name in _DOCUMENTS:
         return change(json.dumps(_without_secret_parts(data, change), ensure_ascii=False))
     if isinstance(data, dict):
