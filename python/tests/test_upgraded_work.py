@@ -437,6 +437,37 @@ def an_incident_whose_alert_expires_is_still_owed_its_page(work: Work) -> None:
     assert ["template 1 is broken" in body for body in bodies] == [True]
 
 
+def deliver_pages(work: Work, queue: str) -> list[str]:
+    """Deliver every page that is due, and return the bodies of one queue's."""
+    pages = work.rows("""
+        select title, body, array(select mend.complete_many(task_ids, tokens))
+        from mend.claim_alerts(digest_above => 1000)
+    """)
+    return [body for title, body, _ in pages if title.endswith(f" in {queue}")]
+
+
+ALERTS_OF = "select state from mend.tasks where queue = 'mend.alerts' and payload ->> 'queue' = '{}'"
+
+
+@notices("delete from mend._task where queue_id = 0 and payload ->> 'queue' = 'paged'", since="0.2.0")
+def an_incident_that_was_paged_is_not_paged_again(work: Work) -> None:
+    assert work.column(ALERTS_OF.format("paged")) == ["succeeded"]
+    for span in "0", "1 hour", "4 days", "31 days":
+        work.wait(span)
+        assert deliver_pages(work, "paged") == []
+    work.do("select mend.resolve(array[task_id]) from mend.dead_letters where queue = 'paged'")
+    work.wait("0")
+    assert ["is closed" in body for body in deliver_pages(work, "paged")] == [True]
+
+
+@notices("update mend._task set state = 'succeeded' where queue_id = 0 and org = 'unheard'", since="0.2.0")
+def an_incident_whose_alert_had_expired_is_paged_once(work: Work) -> None:
+    assert work.column(ALERTS_OF.format("unheard")) == ["cancelled"]
+    assert ["no paper" in body for body in deliver_pages(work, "unheard")] == [True]
+    work.wait("4 days")
+    assert deliver_pages(work, "unheard") == []
+
+
 @notices("delete from mend._lingering", since="0.2.0")
 def heartbeats_from_before_the_upgrade_count_towards_a_stall(work: Work) -> None:
     causes = "select payload ->> 'cause' from mend.tasks where payload ->> 'queue' = 'videos'"
