@@ -1554,6 +1554,8 @@ create table mend._run (
     setup_cost numeric not null default 0,
     -- The part of cost that was charged by estimate, for items that reported none.
     assumed_cost numeric not null default 0,
+    -- How many attempts reported a cost and neither succeeded nor failed. They count in the mean cost.
+    other_priced bigint not null default 0,
     -- One of its charges took spending past a cap.
     has_overspent boolean not null default false,
     -- If its items all failed and no incident says so, that in words. Null again once a later run has a success.
@@ -1589,8 +1591,11 @@ create table mend._run_history (
     first_at timestamptz not null,
     -- When the latest run started.
     last_at timestamptz not null,
-    -- The longest time from one start in the org to the next.
-    longest_gap interval not null,
+    -- The longest time from one start in the org to the next, for each of the last 30 days that had a run, newest
+    -- first. The org's row with the latest start has the current list.
+    gaps interval[] not null,
+    -- The same for the times that were long enough to be a stall, which `gaps` leaves out.
+    breaks interval[] not null,
     -- How many have started.
     runs bigint not null,
     -- On how many days, in UTC.
