@@ -66,7 +66,7 @@ select count(*) from mend.claim('thumbnails', 3, 'w-2', '1 ms');
 select mend.create_queue('labels'), mend.set_auto_redrive('labels', every => '2 hours');
 select mend.report_failure('labels', 'label-' || n, 'out of ink', class => 'permanent') from generate_series(1, 3) as n;
 
--- An incident whose page is delivered, and one whose alert the next poll finds too old.
+-- An incident whose page is delivered.
 select mend.create_queue('paged'), mend.report_failure('paged', 'k', 'no toner', class => 'permanent');
 select count(*) from mend.claim_alerts(digest_above => 1000) as a, unnest(a.task_ids, a.tokens) as l (task_id, token)
 where
@@ -74,13 +74,10 @@ where
         when a.title like '% in paged' then mend.complete(l.task_id, l.token)::text
         else mend.release(array[l.task_id], array[l.token])::text
     end is not null;
-select mend.create_queue('unheard'), mend.set_policy('mend.alerts', org => 'unheard', max_age => '1 second');
-select mend.report_failure('unheard', 'k', 'no paper', class => 'permanent', org => 'unheard');
 
-select pg_sleep(1.01);
+select pg_sleep(0.01);
 select * from mend.poll();
 select * from mend.poll();
-select mend.unset_policy('mend.alerts', org => 'unheard');
 
 -- No poll sees what follows.
 

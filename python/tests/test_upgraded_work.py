@@ -9,9 +9,9 @@ import psycopg
 import pytest
 
 from harness import Database
-from installations import assert_in_working_order
+from installations import assert_in_working_order, frozen_copy
 from releases import RELEASES, Release
-from upgrades import Upgrade, upgrades_from
+from upgrades import Upgrade, upgraded, upgrades_from
 
 
 class Work:
@@ -460,14 +460,6 @@ def an_incident_that_was_paged_is_not_paged_again(work: Work) -> None:
     assert ["is closed" in body for body in deliver_pages(work, "paged")] == [True]
 
 
-@notices("update mend._task set state = 'succeeded' where queue_id = 0 and org = 'unheard'", since="0.2.0")
-def an_incident_whose_alert_had_expired_is_paged_once(work: Work) -> None:
-    assert work.column(ALERTS_OF.format("unheard")) == ["cancelled"]
-    assert ["no paper" in body for body in deliver_pages(work, "unheard")] == [True]
-    work.wait("4 days")
-    assert deliver_pages(work, "unheard") == []
-
-
 @notices("delete from mend._lingering", since="0.2.0")
 def heartbeats_from_before_the_upgrade_count_towards_a_stall(work: Work) -> None:
     causes = "select payload ->> 'cause' from mend.tasks where payload ->> 'queue' = 'videos'"
@@ -568,6 +560,29 @@ def upgrades(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Upgrades]:
 def test_after_an_upgrade(upgrades: Upgrades, story: Story, release: Release, form: str) -> None:
     upgrade = upgrades(release, form)
     play(story, upgrade, upgrade.after)
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=str)
+def test_an_incident_whose_alert_expired_before_the_upgrade_is_paged_once(
+    upgrades: Upgrades, release: Release
+) -> None:
+    upgrade = upgrades(release, "plain")
+    with upgrade.frozen(upgrade.before) as old, old.connect() as conn:
+        work = Work(old, conn)
+        work.do("select mend.create_queue('unheard', owner => 'office')")
+        work.do("select mend.report_failure('unheard', 'k', 'no paper', class => 'permanent')")
+        work.wait("4 days")
+        assert work.column(ALERTS_OF.format("unheard")) == ["cancelled"]
+        [moment] = work.column("select mend.now()")
+        conn.close()  # a database in use cannot be copied
+        new = upgraded(old, "plain")
+    new.execute("drop schema test cascade")  # the clock is stopped afresh for the upgraded copy
+
+    with frozen_copy(new, moment) as db, db.connect() as conn:
+        work = Work(db, conn)
+        assert ["no paper" in body for body in deliver_pages(work, "unheard")] == [True]
+        work.wait("4 days")
+        assert deliver_pages(work, "unheard") == []
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.story.__name__)
