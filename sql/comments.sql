@@ -132,12 +132,12 @@ _checkpoint: The steps that are done, and how far their undos have got.
 _checkpoint_to_undo: The view compensations, which reads only steps that have an undo.
 _checkpoint_saved: Finds a queue's latest steps, which show that its backlog is no stall.
 
-_doubt: Steps that were begun, and whose outcome nobody has reported. A checkpoint deletes the row.
+_doubt: Steps that were begun, and may or may not have happened. A checkpoint deletes the row.
     step: The step's name.
     begun_at: When it was first begun.
     idempotency_key: The key that it was given. Null if it was begun under release 0.1.
     tokens: The attempts that have yet to report it.
-    is_unanswered: An attempt has reported that its call got no answer, so the call may have gone through.
+    is_unanswered: An attempt has reported an error that is no refusal, so the call may have gone through.
     payload: The payload that the step ran with, if the task's own has been replaced since.
     must_undo: The task's other steps are being undone, or have been, so a late report of this one needs an undo too.
     escalate_at: Set when the task closes. A closed task is in no incident, so at this time a placeholder is made.

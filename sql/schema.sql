@@ -292,7 +292,7 @@ create index _checkpoint_to_undo on mend._checkpoint (task_id) where undo is not
 -- Finds a queue's latest steps, which show that its backlog is no stall.
 create index _checkpoint_saved on mend._checkpoint (queue_id, saved_at);
 
--- Steps that were begun, and whose outcome nobody has reported. A checkpoint deletes the row.
+-- Steps that were begun, and may or may not have happened. A checkpoint deletes the row.
 -- Written by 4_store/delete.sql, 4_store/details.sql, 4_store/outcomes.sql, 4_store/steps.sql,
 -- 5_engine/compensation.sql, 5_engine/doubts.sql, 7_operate/task_actions.sql.
 create table mend._doubt (
@@ -308,7 +308,7 @@ create table mend._doubt (
     idempotency_key text,
     -- The attempts that have yet to report it.
     tokens bigint[] not null,
-    -- An attempt has reported that its call got no answer, so the call may have gone through.
+    -- An attempt has reported an error that is no refusal, so the call may have gone through.
     is_unanswered boolean not null default false,
     -- The payload that the step ran with, if the task's own has been replaced since.
     payload jsonb,

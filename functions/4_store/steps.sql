@@ -1,5 +1,5 @@
 -- Stores a task's steps: a row of mend._checkpoint for each that is done, and a row of mend._doubt for each that was
--- begun and has not been reported. On the task, `begun_step` is the last step begun and not saved, and outlives the
+-- begun and may yet have happened. On the task, `begun_step` is the last step begun and not saved, and outlives the
 -- attempt; `step` is the name under which the running attempt counts toward breakers and limits. The public calls are
 -- in 6_tasks/steps.sql.
 

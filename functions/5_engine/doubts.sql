@@ -1,31 +1,23 @@
--- Settles steps in doubt, which were begun and never reported, and brings those that stay unsettled to a person.
+-- Settles steps in doubt, which may or may not have happened, and brings those that stay unsettled to a person.
 -- mend.begin_step writes a row of mend._doubt with the attempt's token, and a report that the step was done, or that it
--- surely was not, deletes the row. A dead letter's doubts show in its note and its incident. A closed task can be in no
+-- was refused, deletes the row. A dead letter's doubts show in its note and its incident. A closed task can be in no
 -- incident, so the poller makes a placeholder dead letter for each doubt that such a task leaves.
 
 -- Records that the attempt with `token` saw a step of a locked task fail. The doubt ends once every attempt that began
--- the step has said so. But a call that got no answer may have gone through, so after a timeout or a dropped connection
--- a step that has an undo stays in doubt.
-create or replace function mend._step_failed(t mend._task, token bigint, name text, e mend._report, class text)
-returns void
+-- the step has been refused. After any other error the call may have gone through, and a later refusal does not show
+-- that it did not.
+create or replace function mend._step_failed(t mend._task, token bigint, name text, e mend._report) returns void
 language plpgsql as $$
 declare
-    error_text constant text := concat_ws(' ', e.error_type, e.code, e.message);
-    never_sent constant text := '(?i)(connect|pool).?timeout|connection refused|econnrefused|enotfound';
-    connection_lost constant text :=
-        '(?i)connection.?(reset|aborted)|econnreset|reset by peer|broken.?pipe|hang up|unexpected.?eof|ssl.?eof'
-        '|disconnected|closed (the )?connection|incomplete.?read|(read|write)error|fetch failed|bad gateway';
     doubt mend._doubt;
 begin
     update mend._doubt d
-    set tokens = array_remove(d.tokens, token),
-        is_unanswered = d.is_unanswered or mend._undo_queue(t, name) is not null and error_text !~ never_sent
-            and (class = 'timeout' or class in ('transient', 'unknown') and error_text ~ connection_lost)
+    set tokens = array_remove(d.tokens, token), is_unanswered = d.is_unanswered or not mend._is_refusal(e)
     where d.task_id = t.task_id and d.step = name and token = any (d.tokens)
     returning * into doubt;
 
     if doubt.tokens = '{}' and not doubt.is_unanswered then
-        perform mend._end_doubt(t, name, 'Its worker reported that the step failed.');
+        perform mend._end_doubt(t, name, 'Its worker reported that the step was refused.');
     end if;
 end;
 $$;
@@ -66,12 +58,11 @@ begin
         return;
     end if;
 
-    -- A success settles the steps that its own attempt began. A step that only an earlier attempt began stays in doubt
-    -- if it has an undo.
+    -- A success stands for the report of a step that its own attempt is still in. It settles no other, since the
+    -- handler may have caught the step's error or taken another path.
     delete from mend._doubt d
-    where is_success and d.task_id = any (ids) and (
-        select t.token = any (d.tokens) or mend._undo_queue(t, d.step) is null
-        from mend._task t where t.task_id = d.task_id);
+    where is_success and d.task_id = any (ids)
+        and (select t.token = any (d.tokens) from mend._task t where t.task_id = d.task_id);
     update mend._doubt d
     set escalate_at = mend.now() + (select least(t.lease, '10 minutes') from mend._task t where t.task_id = d.task_id)
     where d.task_id = any (ids);

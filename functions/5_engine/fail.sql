@@ -105,7 +105,7 @@ begin
         r := task.decision;
         has_costs := has_costs or task.has_cost;
         if (task.in_step).token is not null then
-            perform mend._step_failed(task.in_step, (task.in_step).token, r.step, r.report, r.class);
+            perform mend._step_failed(task.in_step, (task.in_step).token, r.step, r.report);
         end if;
 
         if r.stop_reason is not null then

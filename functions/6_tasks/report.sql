@@ -102,7 +102,10 @@ as $$
 declare
     t constant mend._task := mend._lock_lease(task_id, token);
 begin
-    perform mend._step_failed(t, token, t.begun_step, null, 'permanent') where t.step is not null;
+    -- A "no" from inside a step is that step's refusal.
+    perform mend._step_failed(
+        t, token, t.begun_step, mend._error(mend._queue_by_id(t.queue_id), task_id, null, class => 'permanent'))
+    where t.step is not null;
     perform mend._cancel(t, reason, mend._amount(cost, 'cost'));
 end;
 $$;

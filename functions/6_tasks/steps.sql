@@ -60,6 +60,10 @@ create or replace function mend.report_step(
     inout result jsonb default null,
     error text default null,
     unstorable text default null,
+    error_type text default null,
+    code text default null,
+    http_status integer default null,
+    class text default null,
     out action text
 )
 language plpgsql
@@ -76,11 +80,15 @@ declare
 begin
     perform mend._require(error is null or num_nonnulls(result, unstorable) = 0, 'error', 'given with a result'::text,
         'left out for a step that was done');
+    perform mend._require(error is not null or num_nonnulls(error_type, code, http_status, class) = 0, 'error', error,
+        'given together with error_type, code, http_status or class');
     action := case when has_lease then 'go_on' else 'stop' end;
 
     if error is not null then
-        e := mend._error(q, task_id, error);
-        perform mend._step_failed(t, token, name, e, (mend._classify(q, e, t.org, t.site)).class);
+        e := mend._error(q, task_id, error, error_type, code, http_status);
+        -- A class that is misspelled must not lose the report. It is no refusal, and mend.fail will say what is wrong.
+        e.class := mend._fold(class);
+        perform mend._step_failed(t, token, name, e);
         -- Steps may run side by side. Make this one the current step, so that a mend.fail that follows is charged to
         -- it.
         perform mend._enter_step(task_id, name, mend._gated_step(q, name))
@@ -126,7 +134,8 @@ comment on function mend.report_step is
 'Reports how a step ended: with its `result`, or with an `error`, which does not yet fail the task. `go_on` comes with '
 'the result as it is stored. `stop` means that the task is no longer yours; the step is still recorded, and undone if '
 'the others were. `unstorable` says why a step that was done has no result. That, or a result past the limit, makes '
-'the task a dead letter, whose redrive goes on after the step. Role: worker.';
+'the task a dead letter, whose redrive goes on after the step. An error leaves the step in doubt unless it is a '
+'refusal, which is told from its text and from `error_type`, `code`, `http_status` and `class`. Role: worker.';
 
 create or replace function mend.idempotency_key(task_id bigint, step text) returns text
 language plpgsql

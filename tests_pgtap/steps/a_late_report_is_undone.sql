@@ -70,8 +70,8 @@ select test.complete('both');
 
 select pg_temp.charging('refused'), mend.cancel(test.id('refused'));
 select test.work('undo');
-select pg_temp.report('refused', error => 'Your card was declined'), test.poll('1 hour');
-select is_empty('select from mend.doubts', 'a late error ends the doubt');
+select pg_temp.report('refused', error => 'HTTP 402: card declined'), test.poll('1 hour');
+select is_empty('select from mend.doubts', 'a late refusal ends the doubt');
 select is(test.work('undo'), null, 'with nothing to undo');
 
 select pg_temp.charging('forged'), mend.cancel(test.id('forged'));

@@ -66,19 +66,16 @@ from (
     ('never sent', 'charge', 'httpx.ConnectTimeout: timed out'),
     ('no undo', 'look up', 'ReadTimeout: timed out')
 ) as c (key, step, message);
-select is(
-    pg_temp.doubts(), '{cut,reset,timed out}',
-    'a reported failure is in doubt only if it got no answer, and the step has an undo'
-);
+select is(pg_temp.doubts(), '{cut,no undo,reset,timed out}', 'a failure is in doubt unless it was a refusal');
 
 select mend.enqueue('orders', key => 'atomic'), test.claim('orders');
 select mend.begin_db_step(test.id('atomic'), test.token(test.id('atomic')), 'charge');
 select mend.cancel(test.id('atomic'));
-select is(pg_temp.doubts(), '{cut,reset,timed out}', 'a step that commits with its checkpoint never is');
+select is(pg_temp.doubts(), '{cut,no undo,reset,timed out}', 'a step that commits with its checkpoint never is');
 
 select pg_temp.begin('side by side'), test.begin_step('side by side', 'pack');
 select test.id('side by side') as id \gset
-select mend.report_step(:id, test.token(:id), 'charge', error => 'Your card was declined');
+select mend.report_step(:id, test.token(:id), 'charge', error => 'Your card was declined', http_status => 402);
 select test.fail('side by side', 'Your card was declined');
 select results_eq(
     $$ select d.step, l.step from mend.doubts as d join mend.dead_letters as l using (task_id) $$,

@@ -100,9 +100,9 @@ class Steps:
             await self._report(step, error="TimeoutError: the step was cancelled before it ended")
             raise
         except Exception as error:  # SystemExit and the like are not reported, and leave the step in doubt
-            # Cancel's reason is left out: words such as "timed out" in it would leave the step in doubt.
-            text = "Cancel" if isinstance(error, Cancel) else "{error_type}: {message}"
-            await self._report(step, error=text.format(**describe(error)))
+            facts = describe(error) | ({"class_": "permanent"} if isinstance(error, Cancel) else {})
+            details = {name: facts.get(name) for name in ("error_type", "code", "http_status", "class_")}
+            await self._report(step, error=facts["message"], **details)
             raise
         try:
             return await self._report(step, result=step_json(result))
