@@ -41,8 +41,8 @@ _task: A unit of work, from start to finish. _violations lists its legal changes
     warn_at: When to alert that its deadline is near. Null once that is done.
     begun_step: The step that was begun and has no checkpoint. It outlives the attempt.
     stop_reason: Why retrying stopped, as exhausted, permanent, stale, deadline, operator, cancelled, observed,
-        uncertain, not_taken, row_deleted, unstorable or in_doubt. With needs_help, retrying goes on while an incident
-        or a recovery seeks a fix.
+        uncertain, not_taken, row_deleted, row_changed, row_left, unstorable or in_doubt. With needs_help, retrying goes
+        on while an incident or a recovery seeks a fix.
     probing: The circuit that let this attempt through, if any.
     parent_id: For an undo, a recovery or a placeholder dead letter, the task that it serves.
     child_id: The undo or recovery that it waits for. It has one at a time.
@@ -674,6 +674,7 @@ _swept_row: What a sweep's pruned task said of its row, so that a cooldown or a 
     org: The organization, or empty for none.
     key: The row's key, as in _task_key.
     version: The version of the row that it dealt with.
+    unreported_steps: The steps that it left done, in words, if a person must hear of them before the row starts again.
 
 _cooled_row: The rows whose cooldown is over, listed once for each run so that the longest waiting go first.
     run_id: The run.

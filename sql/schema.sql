@@ -30,8 +30,8 @@
 -- opens every index of the table, so what finds only some tasks is in side tables.
 -- Written by 4_store/delete.sql, 4_store/details.sql, 4_store/insert.sql, 4_store/leases.sql, 4_store/outcomes.sql,
 -- 4_store/steps.sql, 5_engine/circuits.sql, 5_engine/close.sql, 5_engine/compensation.sql, 5_engine/progress.sql,
--- 5_engine/spending.sql, 6_tables/compare.sql, 6_tables/requeue.sql, 6_tasks/steps.sql, 6_tasks/waits.sql,
--- 7_operate/redrive_release.sql.
+-- 5_engine/spending.sql, 6_sweeps/half_done.sql, 6_tables/compare.sql, 6_tables/requeue.sql, 6_tasks/steps.sql,
+-- 6_tasks/waits.sql, 7_operate/redrive_release.sql.
 create table mend._task (
     task_id bigint not null generated always as identity,
     queue_id bigint not null,
@@ -79,8 +79,8 @@ create table mend._task (
     -- The step that was begun and has no checkpoint. It outlives the attempt.
     begun_step text,
     -- Why retrying stopped, as exhausted, permanent, stale, deadline, operator, cancelled, observed, uncertain,
-    -- not_taken, row_deleted, unstorable or in_doubt. With needs_help, retrying goes on while an incident or a recovery
-    -- seeks a fix.
+    -- not_taken, row_deleted, row_changed, row_left, unstorable or in_doubt. With needs_help, retrying goes on while an
+    -- incident or a recovery seeks a fix.
     stop_reason text,
     -- The circuit that let this attempt through, if any.
     probing bigint,
@@ -831,7 +831,8 @@ create index _redrive_of_cause on mend._redrive (fingerprint, queue_id, redrive_
 create index _redrive_state on mend._redrive (state, queue_id, started_at);
 
 -- The tasks of each redrive.
--- Written by 7_operate/queue_actions.sql, 7_operate/redrive_release.sql, 7_operate/retention.sql.
+-- Written by 6_sweeps/half_done.sql, 7_operate/queue_actions.sql, 7_operate/redrive_release.sql,
+-- 7_operate/retention.sql.
 create table mend._redriven (
     -- The redrive.
     redrive_id bigint not null,
@@ -1627,6 +1628,8 @@ create table mend._swept_row (
     key text collate "C" not null,
     -- The version of the row that it dealt with.
     version text,
+    -- The steps that it left done, in words, if a person must hear of them before the row starts again.
+    unreported_steps text,
     primary key (queue_id, org, key),
     foreign key (queue_id) references mend._queue(queue_id) on delete cascade
 );

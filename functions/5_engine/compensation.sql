@@ -28,7 +28,7 @@ $$;
 
 comment on function mend.set_compensation is
 'Names the queue that undoes a step after a permanent failure, a missed deadline or `cancel`. Undo tasks '
-'carry `{task_id, payload, step, result}` and run one at a time, last step first. Role: admin of both '
+'carry `{task_id, key, payload, step, result}` and run one at a time, last step first. Role: admin of both '
 'queues.';
 
 create or replace function mend.unset_compensation(
@@ -253,7 +253,8 @@ begin
     end if;
 
     child := mend._enqueue_child(t, c.undo_queue_id, jsonb_build_object(
-        'task_id', t.task_id, 'payload', coalesce(c.payload, t.payload), 'step', c.step, 'result', c.result
+        'task_id', t.task_id, 'key', t.key, 'payload', coalesce(c.payload, t.payload), 'step', c.step,
+        'result', c.result
     ), 'compensating');
     update mend._checkpoint s set undo_task_id = child where s.task_id = t.task_id and s.step = c.step;
     return true;

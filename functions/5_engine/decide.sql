@@ -268,6 +268,8 @@ $$;
 create or replace function mend._stops_task(origin text) returns boolean
 language sql immutable as $$
     select coalesce(
-        origin = any ('{deadline,operator,backfill,observed,uncertain,not_taken,unstorable,in_doubt}'), false
+        origin = any (
+            '{deadline,operator,backfill,observed,uncertain,not_taken,unstorable,in_doubt,row_changed,row_left}'
+        ), false
     );
 $$;

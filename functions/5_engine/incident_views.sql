@@ -105,8 +105,9 @@ comment on column mend.dead_letters.target is 'The target of its incident''s cur
 comment on column mend.dead_letters.reason is
 '`exhausted` (no attempt left), `permanent`, `stale` (past `max_age`), `deadline`, `operator`, `observed` '
 '(its table is never written), `uncertain` (its row may show an old failure), `not_taken` (no worker took its '
-'requeued row), `row_deleted` (its row was pruned first), `unstorable` (a step''s result) or `in_doubt` (a '
-'placeholder for a step that a closed task left in doubt).';
+'requeued row), `row_deleted` (its row was pruned first), `unstorable` (a step''s result), `row_changed` or '
+'`row_left` (a swept row, while half done), or `in_doubt` (a placeholder for a step that a closed task left in doubt, '
+'or for a swept row that it left half done).';
 comment on column mend.dead_letters.step is 'The step that last failed.';
 comment on column mend.dead_letters.unfinished_step is
 'A step that was begun and never checkpointed. Its effect is unknown, and it was not undone.';

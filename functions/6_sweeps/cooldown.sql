@@ -98,7 +98,7 @@ $$;
 -- Otherwise it is null, as for a dead or `wontfix` task. `ordinal` is the row's index in `items`, and `since` is when
 -- the cooldown began. For a task that has been pruned, its row of mend._swept_row stands in.
 create or replace function mend._eligibility(r mend._run, items mend._item[], cooldown interval, now timestamptz)
-returns table (ordinal bigint, key text, version text, eligibility text, open_task_id bigint, since timestamptz)
+returns table (ordinal bigint, key text, version text, eligibility text, unfinished_task_id bigint, since timestamptz)
 language sql stable as $$
     select
         u.ordinal, u.key, u.version,
@@ -116,7 +116,7 @@ language sql stable as $$
             when t.state not in ('waiting', 'dead', 'wontfix') and t.run_id <> r.run_id
                 and greatest(t.closed_at, u.attempted_at) + cooldown <= now then 'cooled'
         end,
-        case when t.closed_at is null then t.task_id end,
+        case when t.state <> 'succeeded' then t.task_id end,
         greatest(t.closed_at, u.attempted_at)
     from unnest(items) with ordinality as u (key, version, attempted_at, sort_value, ordinal)
     left join lateral (

@@ -41,14 +41,17 @@ begin
                 progress.pass := 'cooled';
             end if;
             gone := mend._departed_tasks(s, due);
-            handed := handed || mend._lease_or_close_items(run_id, gone, mend._without(due.task_ids, gone));
+            -- A row may have been edited since the `new` pass went by it.
+            batch := case when s.version_column is not null and due.keys is not null
+                then mend._read_items(s, progress.org, null, null, due.keys) end;
+            handed := handed || mend._lease_or_close_items(run_id, gone, mend._without(due.task_ids, gone), batch);
             -- Rows that have left the source may have used up a gate's capacity. If only those came, ask again.
             exit when is_held and (handed <> '{}' or due.task_ids is null);
             continue;
         end if;
 
         if progress.pass = 'new' and progress.bookmark is null then
-            -- The passes wrap around, but one call starts from the top of the source at most once. There it cancels the
+            -- The passes wrap around, but one call starts from the top of the source at most once. There it ends the
             -- idle tasks whose rows have left the source.
             exit when has_seen_the_start;
             has_seen_the_start := true;
@@ -238,9 +241,12 @@ begin
 end;
 $$;
 
--- Cancels the tasks in `gone`, whose rows have left the source, and leases those in `present` to the run. The caller
--- supplies the ids, so tasks outside the run's queue and scope are ignored.
-create or replace function mend._lease_or_close_items(run bigint, gone bigint[], present bigint[])
+-- Cancels the tasks in `gone`, whose rows have left the source, and leases those in `present` to the run. A task that
+-- is half done becomes a dead letter instead, if its row is gone or has another version in `items`. The caller supplies
+-- the ids, so tasks outside the run's queue and scope are ignored.
+create or replace function mend._lease_or_close_items(
+    run bigint, gone bigint[], present bigint[], items mend._item[] default null
+)
 returns mend.claimed[]
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -260,9 +266,28 @@ declare
             for update skip locked
         ) t);
     to_lease constant bigint[] := mend._without(ours, gone);
+    to_close constant bigint[] := mend._without(ours, to_lease);
+    kept bigint[] := array[]::bigint[];
+    item record;
 begin
-    perform mend._close(mend._without(ours, to_lease), 'cancelled', 'Its row left the source.');
-    return array(select l from mend._lease(to_lease, null, q.lease, run) l);
+    for item in
+        select t as task, x.why, x.version
+        from (
+            select unnest(to_close), 'row_left', null
+            union all
+            select e.unfinished_task_id, 'row_changed', e.version
+            from mend._eligibility(r, items, null, mend.now()) e
+            where e.eligibility = 'new' and e.unfinished_task_id = any (to_lease)
+        ) x (task_id, why, version)
+        join mend._task t on t.task_id = any (array[x.task_id])
+    loop
+        if mend._keep_if_half_done(q, item.task, item.why, item.version) then
+            kept := kept || (item.task).task_id;
+        end if;
+    end loop;
+
+    perform mend._close(mend._without(to_close, kept), 'cancelled', 'Its row left the source.');
+    return array(select l from mend._lease(mend._without(to_lease, kept), null, q.lease, run) l);
 end;
 $$;
 
@@ -309,7 +334,7 @@ declare
     gates mend._gate[];
     capacity mend._capacity;
     eligible record;
-    outdated bigint[];
+    keys text[];
     taken integer := 0;
     last_seen mend._item;
 begin
@@ -318,7 +343,7 @@ begin
 
     select
         count(*)::integer as total, array_agg(s.key) as keys, array_agg(s.version) as versions,
-        array_agg(s.ordinal::integer) as ordinals, array_agg(s.open_task_id) as open_task_ids
+        array_agg(s.ordinal::integer) as ordinals, array_agg(s.unfinished_task_id) as unfinished_task_ids
     into eligible
     from (
         select * from mend._eligibility(r, items, (mend._policy_for(q, null, null, r.org, r.site)).delay, mend.now()) x
@@ -335,18 +360,9 @@ begin
     is_held := taken < eligible.total;
 
     if taken > 0 then
-        outdated := array_remove(eligible.open_task_ids[1:taken], null);
-        if outdated <> '{}' then
-            perform mend._close(array(
-                select t.task_id from mend._task t
-                where t.task_id = any (outdated) and t.state in ('waiting', 'dead')
-                    and mend._covers(array[mend._scope_key(r.org, r.site)], t.org, t.site)
-                for update skip locked
-            ), 'cancelled', 'Its row changed.');
-        end if;
-        handed := array(
-            select l from mend._insert_leased(
-                q, (r.org, r.site), run, eligible.keys[1:taken], eligible.versions[1:taken]) l);
+        keys := mend._make_way(
+            q, r, eligible.keys[1:taken], eligible.versions[1:taken], eligible.unfinished_task_ids[1:taken]);
+        handed := array(select l from mend._insert_leased(q, (r.org, r.site), run, keys, eligible.versions[1:taken]) l);
         perform mend._pass_gates(gates, array(select h.task_id from unnest(handed) h));
     end if;
 

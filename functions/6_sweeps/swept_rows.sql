@@ -6,8 +6,11 @@
 create or replace function mend._remember_swept_rows(ids bigint[]) returns void
 language plpgsql as $$
 begin
-    insert into mend._swept_row as w (queue_id, org, key, site, task_id, run_id, state, closed_at, version)
-    select t.queue_id, k.org, k.key, t.site, t.task_id, t.run_id, t.state, t.closed_at, k.version
+    insert into mend._swept_row as w (
+        queue_id, org, key, site, task_id, run_id, state, closed_at, version, unreported_steps)
+    select
+        t.queue_id, k.org, k.key, t.site, t.task_id, t.run_id, t.state, t.closed_at, k.version,
+        mend._unreported_steps(t)
     from mend._task t
     cross join lateral (
         select y.task_id, y.org, y.key, y.version
@@ -21,7 +24,8 @@ begin
     where t.task_id = any (ids) and k.task_id = t.task_id
     on conflict (queue_id, org, key) do update
     set site = excluded.site, task_id = excluded.task_id, run_id = excluded.run_id, state = excluded.state,
-        closed_at = excluded.closed_at, version = excluded.version, missing_since = null
+        closed_at = excluded.closed_at, version = excluded.version, unreported_steps = excluded.unreported_steps,
+        missing_since = null
     where w.task_id < excluded.task_id;
 end;
 $$;
@@ -82,7 +86,8 @@ end;
 $$;
 
 -- Deletes what is remembered of the rows that are `gone`. A row may come back, as when its table is reloaded, so a
--- cooldown is kept until it is over, and a `wontfix` until the row has been missing for 30 days.
+-- cooldown is kept until it is over, and a `wontfix` until the row has been missing for 30 days. A row that is
+-- half done is never forgotten.
 create or replace function mend._forget_swept_rows(run bigint, gone text[]) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -105,7 +110,7 @@ begin
     where w.ctid = any (array(
         select x.ctid from mend._swept_row x
         where x.queue_id = r.queue_id and x.org = coalesce(r.org, '') and x.key = any (gone)
-            and x.site is not distinct from r.site and x.closed_at + cooldown <= now
+            and x.site is not distinct from r.site and x.closed_at + cooldown <= now and x.unreported_steps is null
             and (x.state <> 'wontfix' or x.missing_since <= now - interval '720 hours')
         for update skip locked));
 end;

@@ -94,9 +94,31 @@ begin
 end;
 $$;
 
--- Whether a task is in a run's scope and not running, or else has been pruned, in which case `t` is all nulls.
+-- Whether a task is in a run's scope and the job has stopped writing to its row, or else has been pruned, in which case
+-- `t` is all nulls.
 create or replace function mend._is_attempt_over(r mend._run, t mend._task) returns boolean
 language sql stable as $$
-    select t.task_id is null
-        or (t.state <> 'running' and mend._covers(array[mend._scope_key(r.org, r.site)], t.org, t.site));
+    select t.task_id is null or (mend._covers(array[mend._scope_key(r.org, r.site)], t.org, t.site) and case t.state
+        when 'running' then false
+        -- A recovery may well mend the row, and the task must then go on from its steps.
+        when 'recovering' then t.checkpoints = 0
+        -- A change during an undo may be a person's correction, so it earns a fresh start. If that is undone too, it
+        -- was more likely the undo's own write, and the row would be done and undone in every run.
+        when 'compensating' then not mend._follows_an_undo(t)
+        else true
+    end);
+$$;
+
+-- Whether the row's task before `t` had a step undone.
+create or replace function mend._follows_an_undo(t mend._task) returns boolean
+language plpgsql stable as $$
+begin
+    return coalesce((
+        select (select s.undos is not null from mend._task s where s.task_id = k.task_id)
+        from mend._task_key k
+        where k.key = mend._indexable(t.key) and k.org = coalesce(t.org, '') and k.queue_id = t.queue_id
+            and k.place < t.task_id
+        order by k.place desc
+        limit 1), false);
+end;
 $$;

@@ -346,7 +346,7 @@ begin
             'Next: ', case
                 when t.state <> 'dead'
                     then concat('another try', ' in ' || mend._in_words(greatest(mend._due_at(t) - now, '0')))
-                when t.stop_reason = 'in_doubt' then 'nothing, until someone checks it and resolves'
+                when t.stop_reason in ('in_doubt', 'row_left') then 'nothing, until someone checks it and resolves'
                 when t.stop_reason in ('observed', 'row_deleted')
                     then 'nothing, until someone runs the job again in the job system, or resolves'
                 else coalesce(mend._next_auto_redrive(i), 'no more tries until someone redrives')

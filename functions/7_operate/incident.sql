@@ -332,10 +332,11 @@ begin
         from (values
             (1, is_open and i.acknowledged_at is null, 'ack ' || named, 'say that you are on it'),
             (2, t.task_id is not null, 'explain ' || t.task_id, 'see what was tried for one task'),
-            (3, is_open and not is_observed and t.stop_reason is distinct from 'in_doubt',
+            (3, is_open and not is_observed and coalesce(t.stop_reason, '') not in ('in_doubt', 'row_left'),
                 format('redrive -i %s --canary 1', named), 'once it is fixed'),
             (4, is_open, 'resolve -i ' || named, case
                 when exists (select from mend._doubts_in(i.incident_id))
+                    or t.stop_reason in ('in_doubt', 'row_changed', 'row_left')
                     then 'once you have checked each step, and undone it if need be'
                 when is_observed then 'once your job system has rerun them' else 'close them without running' end)
         ) c (n, applies, command, why)

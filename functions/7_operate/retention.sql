@@ -341,7 +341,9 @@ declare
             and not exists (
                 select from mend._checkpoint c where c.task_id = t.parent_id and c.undo_task_id = t.task_id offset 0)
             and not exists (select from mend._task p where p.task_id = t.parent_id and p.child_id = t.task_id offset 0)
+            -- Closing one of these says that a person has checked its steps.
             and mend._doubts_in_words(t.task_id) is null
+            and t.stop_reason not in ('in_doubt', 'row_changed', 'row_left')
             and not exists (select from mend._redriven r where r.task_id = t.task_id and r.released_at is null offset 0)
             and (select f.failed_at <= before from mend._failure f where f.task_id = t.task_id and f.seq = t.failures)
         limit max_rows

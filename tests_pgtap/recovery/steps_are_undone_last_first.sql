@@ -9,7 +9,9 @@ select is(array(select state from mend.compensations order by seq), '{pending,un
 select throws_ok($$ select mend.report_success('orders', 'k') $$, 'MN003', null, 'it cannot succeed half undone');
 select is(
     test.work('undo'),
-    jsonb_build_object('task_id', test.id('k'), 'payload', '{"sku": 7}'::jsonb, 'step', 'charge', 'result', 'c-1'),
+    jsonb_build_object(
+        'task_id', test.id('k'), 'key', 'k', 'payload', '{"sku": 7}'::jsonb, 'step', 'charge', 'result', 'c-1'
+    ),
     'the last step is undone first, alone'
 );
 select is(test.work('undo') ->> 'step', 'reserve', 'then the one before');
