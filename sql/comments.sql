@@ -145,6 +145,18 @@ _doubt: Steps that were begun, and may or may not have happened. A checkpoint de
 _doubt_to_escalate: The poll's search for doubts that need a placeholder.
 _doubt_placeholder: Finds the doubt behind a placeholder.
 
+_begun_step: The steps that each attempt has begun and not saved. Limits count those that are running.
+    token: The attempt.
+    step: The step's name.
+    error: What the step reported, with secrets masked. Null while it is running.
+
+_revoked_lease: Attempts that have lost their tasks while their workers may still be at work, and so keep their slots.
+    token: The attempt.
+    ends_at: When its lease would have run out. From then on it has no slot.
+    lease: The length of that lease.
+    waits_for_itself: A limit held one of its steps while another of them had a slot of that limit.
+_revoked_lease_ends: Finds a queue's attempts for a limit that is being set.
+
 _wait: Each sleep or wait_for that has begun and has no checkpoint yet.
     step: The name under which it will be checkpointed.
     is_for_signal: True for wait_for, and false for sleep.
@@ -466,8 +478,8 @@ _limit_usage: What is using a limit. Whoever starts work under it locks this row
     limit_id: The limit.
     part: The scope or step whose share this is. Empty if the limit is not divided.
     started: How many starts there have been in all.
-    task_ids: The tasks that were let through. One has a slot only while it is still running its step.
-    steps: The step of each of those, or null for a whole task.
+    task_ids: The tasks that were let through. One has a slot for each attempt that is still running its step.
+    steps: The step of each of those, such as send#2, or null for a whole task.
 
 _limit_start: When the recent starts under a rate limit were made.
     limit_id: The limit.

@@ -327,6 +327,38 @@ create index _doubt_to_escalate on mend._doubt (escalate_at) where escalate_at i
 -- Finds the doubt behind a placeholder.
 create index _doubt_placeholder on mend._doubt (placeholder_id) where placeholder_id is not null;
 
+-- The steps that each attempt has begun and not saved. Limits count those that are running.
+-- Written by 4_store/delete.sql, 4_store/running_work.sql.
+create table mend._begun_step (
+    task_id bigint not null,
+    -- The attempt.
+    token bigint not null,
+    -- The step's name.
+    step text not null,
+    -- What the step reported, with secrets masked. Null while it is running.
+    error text,
+    primary key (task_id, token, step)
+);
+
+-- Attempts that have lost their tasks while their workers may still be at work, and so keep their slots.
+-- Written by 4_store/delete.sql, 4_store/running_work.sql.
+create table mend._revoked_lease (
+    task_id bigint not null,
+    -- The attempt.
+    token bigint not null,
+    queue_id bigint not null,
+    -- When its lease would have run out. From then on it has no slot.
+    ends_at timestamptz not null,
+    -- The length of that lease.
+    lease interval not null,
+    -- A limit held one of its steps while another of them had a slot of that limit.
+    waits_for_itself boolean not null,
+    primary key (task_id, token)
+);
+
+-- Finds a queue's attempts for a limit that is being set.
+create index _revoked_lease_ends on mend._revoked_lease (queue_id, ends_at);
+
 -- Each sleep or wait_for that has begun and has no checkpoint yet.
 -- Written by 4_store/delete.sql, 4_store/leases.sql, 4_store/outcomes.sql, 6_tasks/waits.sql.
 create table mend._wait (
@@ -1153,9 +1185,9 @@ create table mend._limit_usage (
     part text not null,
     -- How many starts there have been in all.
     started bigint not null default 0,
-    -- The tasks that were let through. One has a slot only while it is still running its step.
+    -- The tasks that were let through. One has a slot for each attempt that is still running its step.
     task_ids bigint[] not null default '{}',
-    -- The step of each of those, or null for a whole task.
+    -- The step of each of those, such as send#2, or null for a whole task.
     steps text[] not null default '{}',
     primary key (limit_id, part),
     foreign key (limit_id) references mend._limit(limit_id) on delete cascade

@@ -23,6 +23,8 @@ begin
     delete from mend._failure f where f.task_id = any (ids);
     delete from mend._checkpoint c where c.task_id = any (ids);
     delete from mend._doubt d where d.task_id = any (ids);
+    delete from mend._begun_step b where b.task_id = any (ids);
+    delete from mend._revoked_lease r where r.task_id = any (ids);
     delete from mend._wait w where w.task_id = any (ids);
     delete from mend._signal s where s.task_id = any (ids);
     delete from mend._crash_suspect s where s.task_id = any (ids);

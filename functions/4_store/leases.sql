@@ -73,8 +73,8 @@ begin
 end;
 $$;
 
--- Running to waiting, without a failure. `has_tried` says that the worker did run the task, so the earlier failure that
--- set `stop_reason` to 'needs_help' no longer describes it.
+-- Running to waiting, without a failure. `has_tried` says that the worker did run the task, so its earlier failures no
+-- longer describe it: it needs no help, and is not ageing. An alert's max_age counts from when it was raised.
 create or replace function mend._defer(
     q mend._queue, ids bigint[], due_at timestamptz, has_tried boolean default false
 )
@@ -83,7 +83,9 @@ language plpgsql as $$
 begin
     update mend._task t
     set state = 'waiting', run_at = due_at, token = null, probing = null, step = null,
-        stop_reason = case when not has_tried then t.stop_reason end
+        stop_reason = case when not has_tried then t.stop_reason end,
+        failing_since = case when not has_tried or q.queue_id = 0 then t.failing_since end,
+        stale_at = case when not has_tried or q.queue_id = 0 then t.stale_at end
     where t.task_id = any (ids);
 
     if due_at <= mend.now() then

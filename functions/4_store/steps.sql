@@ -1,6 +1,6 @@
 -- Stores a task's steps: a row of mend._checkpoint for each that is done, and a row of mend._doubt for each that was
 -- begun and may yet have happened. On the task, `begun_step` is the last step begun and not saved, and outlives the
--- attempt; `step` is the name under which the running attempt counts toward breakers and limits. The public calls are
+-- attempt; `step` is the name under which the running attempt's outcome counts toward breakers. The public calls are
 -- in 6_tasks/steps.sql.
 
 -- The steps of a task that are done and have not been undone, as an object of their results.
@@ -43,12 +43,11 @@ begin
 end;
 $$;
 
--- Records the step that a locked task is in. `gated_as` is the name under which breakers and limits count the step, or
--- null for none. A null `name` keeps `begun_step` as it is.
+-- Records the current step of a locked task. `gated_as` is the name under which breakers count the step.
 create or replace function mend._enter_step(id bigint, name text, gated_as text) returns void
 language plpgsql as $$
 begin
-    update mend._task t set step = gated_as, begun_step = coalesce(name, t.begun_step) where t.task_id = id;
+    update mend._task t set step = gated_as, begun_step = name where t.task_id = id;
 end;
 $$;
 

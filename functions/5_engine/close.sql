@@ -55,7 +55,11 @@ begin
     if q.has_breakers or q.has_retry_budgets then
         perform mend._count_calls(q, array(
             select row(
-                t.org, t.site, t.step, null, t.probing, null, t.class = 'unknown', null,
+                t.org, t.site,
+                -- A step whose error the handler caught is no success for its breaker.
+                case when t.begun_step is null or t.begun_step in (select mend._running_steps(t.task_id, t.token))
+                    then t.step end,
+                null, t.probing, null, t.class = 'unknown', null,
                 t.probing is not null and t.is_credited
             )::mend._call
             from mend._task t where t.task_id = any (ids)));
@@ -73,6 +77,7 @@ begin
     if cost is not null or t.run_id is not null and t.token is not null then
         perform mend._charge(array[t.task_id], array[cost], is_success => null);
     end if;
+    perform mend._revoke_leases(array[t.task_id], only_in_step => false);
     update mend._task s set stop_reason = 'cancelled', note = why where s.task_id = t.task_id;
     if t.state = 'compensating' then
         return;
@@ -99,6 +104,9 @@ declare
     t mend._task;
 begin
     perform mend._schedule_doubts(ids, final_state = 'succeeded');
+    if final_state <> 'succeeded' then
+        perform mend._revoke_leases(ids, only_in_step => false);
+    end if;
     closed := mend._set_closed(ids, final_state, final_note, results);
     if closed.relatives is not null then
         for t in select * from mend._task s where s.task_id = any (closed.relatives) order by s.parent_id desc loop

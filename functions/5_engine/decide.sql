@@ -25,7 +25,7 @@ begin
     -- same decision as the code below; see "Fast paths" in docs/CONTRIBUTING.md.
     if t.attempt < cardinality(q.waits) and c.class <> all ('{permanent,rate_limited,auth,quota}')
         and num_nonnulls(e.origin, e.retry_after, e.step, t.step, t.probing, t.deadline_at) + t.free_failures = 0
-        and t.run_at is not null and (stale_at <= now) is not true
+        and t.checkpoints = 0 and t.run_at is not null and (stale_at <= now) is not true
     then
         return row(
             e, now, t.attempt + 1, (q.policy).max_attempts, true, c.class, c.rule, null, null, 'waiting', null,
@@ -54,7 +54,10 @@ begin
         end if;
     end if;
 
-    r.step := coalesce(e.step, case when t.step is not null then coalesce(t.begun_step, t.step) end);
+    r.step := e.step;
+    if r.step is null and (t.step is not null or t.checkpoints > 0) then
+        r.step := mend._step_of_failure(t, e.message);
+    end if;
     p := mend._policy_for(q, r.step, r.class, t.org, t.site);
     r.max_attempts := p.max_attempts;
     r.failed_attempt := least(t.attempt, 2147483646) + 1;

@@ -92,7 +92,7 @@ begin
     for task in
         select
             mend._decide(q, t, e, shared_after) as decision, t.task_id, t.org, t.site, t.state, t.probing, t.class,
-            e.origin, e.retry_after, t.run_id is not null or e.cost is not null as has_cost,
+            t.token, e.origin, e.retry_after, t.run_id is not null or e.cost is not null as has_cost,
             case when t.begun_step is not null and e.origin is null then t end as in_step
         from unnest(reports) e
         join mend._task t on t.task_id = any (array[e.task_id])
@@ -106,6 +106,14 @@ begin
         has_costs := has_costs or task.has_cost;
         if (task.in_step).token is not null then
             perform mend._step_failed(task.in_step, (task.in_step).token, r.step, r.report);
+            perform mend._note_step_ended(task.in_step, (task.in_step).token, r.step);
+        end if;
+        -- A worker knows nothing yet of a deadline or an operator's order. After any other failure, all that it can
+        -- still be running is a step beside the one that failed.
+        if task.origin is not null or (task.in_step).token is not null then
+            perform mend._revoke_leases(
+                array[task.task_id], only_in_step => coalesce(task.origin not in ('deadline', 'operator'), true))
+            where task.token is not null;
         end if;
 
         if r.stop_reason is not null then

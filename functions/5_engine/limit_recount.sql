@@ -58,8 +58,11 @@ begin
     on conflict (limit_id, part) do update
     set (task_ids, steps) = (
         select array_agg(u.task_id), array_agg(u.step)
-        from (select * from unnest(m.task_ids, m.steps) union select * from unnest(excluded.task_ids, excluded.steps))
-            u (task_id, step));
+        from (
+            select * from unnest(m.task_ids, m.steps)
+            except all select * from unnest(excluded.task_ids, excluded.steps)
+            union all select * from unnest(excluded.task_ids, excluded.steps)
+        ) u (task_id, step));
 end;
 $$;
 
@@ -84,9 +87,9 @@ begin
 end;
 $$;
 
--- The tasks of these queues that are running under a limit, with the part and step that each counts toward. With
--- `closed_since`, also those that have succeeded since then. A leased task is taken to have started when its lease was
--- last renewed, which is never too early.
+-- The attempts and steps of these queues that are running under a limit, with the part that each counts toward. With
+-- `closed_since`, also the tasks that have succeeded since then. Leased work is taken to have started when its lease
+-- was last renewed, which is never too early.
 create or replace function mend._work_under_limit(id bigint, queues bigint[], closed_since timestamptz)
 returns table (part text, step text, task_id bigint, started_at timestamptz)
 language plpgsql stable as $$
@@ -96,25 +99,38 @@ declare
 begin
     for q in select * from mend._queue s where s.queue_id = any (queues) loop
         return query
-        with begun as (
-            select t.task_id, t.org, t.site, t.step, t.awaited_since, t.run_at, t.lease from mend._task t
+        with attempts as materialized (
+            select t.task_id, t.token, t.org, t.site, case when t.token is null then t.step end as kind,
+                case when t.lease is null then t.awaited_since else t.run_at - t.lease end as at
+            from mend._task t
             where t.queue_id = q.queue_id and t.closed_at is null and t.run_at > now and t.state = 'running'
                 -- The requeued rows of a table that has been detached will never end, and must take no slot.
                 and (t.token is not null or not (mend._kind(q)).leases)
             union all
-            select t.task_id, t.org, t.site, t.step, t.awaited_since, t.run_at, t.lease from mend._task t
+            select r.task_id, r.token, t.org, t.site, null, r.ends_at - r.lease from mend._revoked_lease r
+            cross join lateral (select * from mend._task x where x.task_id = r.task_id offset 0) t
+            where r.queue_id = q.queue_id and r.ends_at > now
+            union all
+            select t.task_id, null, t.org, t.site, t.step,
+                case when t.lease is null then t.awaited_since else t.run_at - t.lease end
+            from mend._task t
             where t.queue_id = q.queue_id and t.closed_at > closed_since and t.state = 'succeeded'
         ),
         alike as (
-            select b.org, b.site, b.step, array_agg(b.task_id) as ids,
-                array_agg(case when b.lease is null then b.awaited_since else b.run_at - b.lease end) as times
-            from begun b
-            group by b.org, b.site, b.step
+            select a.org, a.site, b.places, array_agg(a.task_id) as ids, array_agg(b.call) as calls,
+                array_agg(a.at) as times
+            from attempts a
+            cross join lateral (
+                select array['', a.kind], null
+                union all
+                select array[mend._gated_step(q, s)], s from mend._running_steps(a.task_id, a.token) s
+            ) b (places, call)
+            group by a.org, a.site, b.places
         )
-        select g.part, g.step, u.task_id, case when u.at > now then now else u.at end
+        select g.part, coalesce(u.call, g.step), u.task_id, case when u.at > now then now else u.at end
         from alike a
-        cross join unnest(mend._gates(q, a.org, a.site, array['', a.step], false)) g
-        cross join unnest(a.ids, a.times) u (task_id, at)
+        cross join unnest(mend._gates(q, a.org, a.site, a.places, false)) g
+        cross join unnest(a.ids, a.calls, a.times) u (task_id, call, at)
         where g.kind = 'limit' and g.id = _work_under_limit.id;
     end loop;
 end;

@@ -1,7 +1,7 @@
 -- The counting that enforces concurrency and rate limits. mend._limit_usage has a row for each part of a limit (the
 -- whole or, with `per`, one org, site or step), which claims lock so that the count is exact. A finished task does not
--- give its slot back, because the slots in use are derived from the tasks' states, and so none can leak. gates.sql
--- enters through mend._limit_capacity and mend._pass_limit.
+-- give its slot back, because the slots in use are derived from the work that is running (4_store/running_work.sql),
+-- and so none can leak. gates.sql enters through mend._limit_capacity and mend._pass_limit.
 
 -- How many tasks may start now under one part of a limit. If the rate is what binds, `opens_at` is when the oldest
 -- start leaves the period.
@@ -75,21 +75,26 @@ begin
 end;
 $$;
 
--- The entries of a limit's usage row that still occupy a slot. Their tasks are still running the step that they were
--- admitted for, or are among the `starting` tasks that are about to run.
+-- The entries of a limit's usage row that still occupy a slot, once for each attempt that is running the task or the
+-- step. A job table's row has no lease, so it counts while its task is running, as do the `starting` tasks.
 create or replace function mend._slots_taken(
     m mend._limit_usage, starting bigint[], out task_ids bigint[], out steps text[]
 )
 language plpgsql stable as $$
+declare
+    now constant timestamptz := mend.now();
 begin
-    select coalesce(array_agg(s.task_id), '{}'), coalesce(array_agg(s.step), '{}') into task_ids, steps
-    from (
-        select distinct on (u.task_id) u.task_id, u.step
-        from unnest(m.task_ids, m.steps) u (task_id, step)
-        join mend._task t on t.task_id = any (array[u.task_id])
-        where t.state = 'running' and (u.step is null or t.step = u.step) or t.task_id in (select unnest(starting))
-        order by u.task_id, u.step nulls first
-    ) s;
+    select coalesce(array_agg(u.task_id), '{}'), coalesce(array_agg(u.step), '{}') into task_ids, steps
+    from (select distinct * from unnest(m.task_ids, m.steps)) u (task_id, step)
+    join mend._task t on t.task_id = any (array[u.task_id])
+    cross join lateral (
+        select from mend._live_tokens(t, now) a (token)
+        where u.step is null or exists (select from mend._running_steps(t.task_id, a.token) s where s = u.step)
+        union all
+        select
+        where t.state = 'running' and t.token is null and (u.step is null or t.step = u.step)
+            or t.task_id in (select unnest(starting))
+    ) running;
 end;
 $$;
 

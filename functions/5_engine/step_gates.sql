@@ -7,23 +7,33 @@ create or replace function mend._start_step(q mend._queue, t mend._task, name te
 returns mend._capacity
 language plpgsql as $$
 declare
+    now constant timestamptz := mend.now();
     gated_as constant text := mend._gated_step(q, name);
     gates mend._gate[];
     capacity mend._capacity;
 begin
-    -- Beginning the same step twice in one attempt passes the gates only once.
-    if q.has_gates and (t.step is null or t.begun_step is distinct from name) then
+    -- Beginning a step that this attempt is still running passes the gates only once.
+    if q.has_gates and not exists (select from mend._running_steps(t.task_id, t.token) s where s = name) then
+        -- A worker that waited for the slot of its own step, and never reported that step, leaves each step by
+        -- beginning the next. If those steps kept their slots, its task would wait for itself on every attempt.
+        if exists (
+            select from mend._revoked_lease r where r.task_id = t.task_id and r.waits_for_itself and r.ends_at <= now
+        ) then
+            perform mend._note_step_ended(t, t.token, s) from mend._running_steps(t.task_id, t.token) s;
+        end if;
+
         gates := mend._step_gates(q, t, name);
-        -- Leave the previous step first, which frees any slot that the task had under that step's concurrency limit.
-        perform mend._enter_step(t.task_id, null, null) where t.step is not null and gates <> '{}';
         capacity := mend._capacity(gates, 1);
         if capacity.slots = 0 then
             return capacity;
         end if;
-        perform mend._pass_gates(gates, array[t.task_id]);
+        -- A slot goes under the name of the call, such as `send#2`, so that each call has its own.
+        perform mend._pass_gates(
+            array(select row(g.kind, g.id, g.part, name, g.is_wide)::mend._gate from unnest(gates) g),
+            array[t.task_id]);
     end if;
 
-    perform mend._enter_step(t.task_id, name, gated_as);
+    perform mend._enter_step(t.task_id, name, gated_as), mend._note_step_begun(t, name);
     if not is_atomic then
         perform mend._doubt_step(t, name);
     end if;
@@ -41,10 +51,15 @@ begin
 end;
 $$;
 
--- Gives back a leased task until the gate that has no `capacity` for its step has some.
+-- Gives back a leased task until the gate that has no `capacity` for its step has some. Any other step that
+-- the task is running keeps its slots.
 create or replace function mend._wait_at_gate(q mend._queue, t mend._task, capacity mend._capacity) returns void
 language plpgsql as $$
 begin
+    perform mend._revoke_leases(array[t.task_id], only_in_step => true, waits_for_itself => exists (
+        select from mend._limit_usage m, unnest(m.task_ids, m.steps) u (task_id, step)
+        where (capacity.gate).kind = 'limit' and m.limit_id = (capacity.gate).id and m.part = (capacity.gate).part
+            and u.task_id = t.task_id and u.step in (select mend._running_steps(t.task_id, t.token))));
     perform mend._defer(q, array[t.task_id], least(capacity.opens_at, mend.now() + interval '1 hour'));
     perform mend._join_wait_list(q, capacity, array[t.task_id]);
 end;

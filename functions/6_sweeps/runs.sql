@@ -385,6 +385,7 @@ begin
 
     -- A lapsed lease counts as a crash. The other items are taken not to have started, and spend no attempt.
     perform mend._expire(q, still_out);
+    perform mend._revoke_leases(still_out, only_in_step => true);
     perform mend._defer(
         q, array(select t.task_id from mend._task t where t.task_id = any (still_out) and t.state = 'running'),
         mend.now());

@@ -107,14 +107,17 @@ declare
     released integer := 0;
 begin
     for batch in select * from mend._lock_leases(task_ids, tokens) loop
+        perform mend._revoke_leases(batch.task_ids, only_in_step => true);
         perform mend._defer(mend._queue_by_id(batch.queue_id), batch.task_ids, mend.now());
         perform mend._note_no_progress(batch.task_ids);
         released := released + cardinality(batch.task_ids);
     end loop;
+    perform mend._end_revoked_leases(task_ids, tokens, mend._scopes('worker'));
     return released;
 end;
 $$;
 
 comment on function mend.release is
 'Gives back leased tasks or items that were not started, due at once and with no attempt or budget spent. '
-'Returns how many were still the caller''s. Role: worker.';
+'Returns how many were still the caller''s. For a task that was cancelled under its worker, it frees the slots of its '
+'limits. Role: worker.';

@@ -82,6 +82,11 @@ begin
     if cost is not null then
         perform mend._charge(array[task_id], array[mend._amount(cost, 'cost')], is_success => null);
     end if;
+    -- The current step is the one that defers. Any that is running beside it keeps its slots.
+    if t.step is not null then
+        perform mend._note_step_ended(t, token, t.begun_step);
+    end if;
+    perform mend._revoke_leases(array[task_id], only_in_step => true);
     perform mend._defer(
         mend._queue_by_id(t.queue_id), array[task_id], mend.now() + mend._duration(delay, 'delay'), has_tried => true);
     perform mend._note_no_progress(array[task_id]);
@@ -89,8 +94,8 @@ end;
 $$;
 
 comment on function mend.defer is
-'Gives a leased task back, to be due after `delay`. It is not a failure and spends no attempt. `cost` is '
-'what the attempt cost; left out, nothing. Role: worker.';
+'Gives a leased task back, to be due after `delay`. It is not a failure and spends no attempt, and `max_age` '
+'counts afresh from the next failure. `cost` is what the attempt cost; left out, nothing. Role: worker.';
 
 create or replace function mend.decline(
     task_id bigint, token bigint, reason text default null, cost numeric default null
@@ -106,7 +111,9 @@ begin
     perform mend._step_failed(
         t, token, t.begun_step, mend._error(mend._queue_by_id(t.queue_id), task_id, null, class => 'permanent'))
     where t.step is not null;
+    perform mend._note_step_ended(t, token, t.begun_step) where t.step is not null;
     perform mend._cancel(t, reason, mend._amount(cost, 'cost'));
+    perform mend._end_revoked_leases(array[task_id], array[token], '{""}');
 end;
 $$;
 
@@ -145,6 +152,9 @@ begin
             done[place] := true;
         end loop;
     end loop;
+    if false = any (done) then
+        perform mend._end_revoked_leases(task_ids, tokens, mend._scopes('worker'));
+    end if;
 
     return query
     select u.id, case when u.is_done then 'succeeded' else 'lease_lost' end from unnest(task_ids, done) u (id, is_done);
@@ -190,6 +200,9 @@ begin
             where u.place in (select unnest(batch.places))
         ));
     end loop;
+    if cardinality(places) is distinct from cardinality(task_ids) then
+        perform mend._end_revoked_leases(task_ids, tokens, mend._scopes('worker'));
+    end if;
 
     return query
     select u.task_id, coalesce(o.state, 'lease_lost'), o.class, o.attempt, o.retry_at, o.escalation_level

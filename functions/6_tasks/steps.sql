@@ -88,6 +88,7 @@ begin
         e := mend._error(q, task_id, error, error_type, code, http_status);
         -- A class that is misspelled must not lose the report. It is no refusal, and mend.fail will say what is wrong.
         e.class := mend._fold(class);
+        perform mend._note_step_ended(t, token, name, e.message);
         perform mend._step_failed(t, token, name, e);
         -- Steps may run side by side. Make this one the current step, so that a mend.fail that follows is charged to
         -- it.
@@ -117,6 +118,7 @@ begin
                 class => 'permanent', step => name, origin => 'unstorable')]);
         end if;
     else
+        perform mend._note_step_ended(t, token, name);
         select * into doubt from mend._doubt d
         where d.task_id = t.task_id and d.step = name and token = any (d.tokens) and t.state <> 'succeeded'
         for update;
@@ -244,6 +246,7 @@ language plpgsql as $$
 declare
     q constant mend._queue := mend._queue_by_id(t.queue_id);
 begin
+    perform mend._note_step_ended(t, t.token, name);
     -- Saving a step again is no progress. If it reset the attempts, a task could fail for ever.
     if not mend._save_step(t, name, given) then
         perform mend._renew_lease(t.task_id, t.lease);

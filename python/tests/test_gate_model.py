@@ -222,7 +222,7 @@ def test_nothing_passes_a_gate_that_should_hold_it_and_everything_ends(me):
     [
         ("_pass_limit", r"m\.task_ids \|\| ids", "ids", "more run at once"),
         ("_limit_capacity", r"now - l\.period", "now - l.period / 4", "more started"),
-        ("_slots_taken", r"t\.state = 'running'", "true", "never end|leaked"),
+        ("_slots_taken", r"t\.state = 'running' and t\.token is null", "true", "never end|leaked"),
         ("_circuit_capacity", r"c\.probe_at > now", "false", "open circuit"),
         ("_wake_wait_lists", "'-infinity'", "check_at", "never end"),
     ],

@@ -10,8 +10,9 @@ select is(
 );
 select test.complete('1'), test.fail('2');
 select is(test.claim('q'), '{3,4}', 'a success or a failure frees a slot');
-select mend.cancel(test.id('3')), mend.defer(test.id('4'), test.token(test.id('4')), '1 hour');
-select is(test.claim('q'), '{5,6}', 'so does a cancel or a defer');
+select mend.decline(test.id('3'), test.token(test.id('3')));
+select mend.defer(test.id('4'), test.token(test.id('4')), '1 hour');
+select is(test.claim('q'), '{5,6}', 'so does a decline or a defer');
 select test.advance('5 min');
 select is(test.claim('q'), '{7,8}', 'and a lease that runs out, with no poller');
 select is((test.task('9')).failures, 0, 'waiting has spent nothing');

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
 from time import monotonic, sleep
@@ -129,6 +130,8 @@ class Attempt:
         except LeaseLost:
             self.move_to(State.LOST)
             log.warning("task %s: the lease was lost, so this attempt's outcome is dropped", task_id)
+            with suppress(Exception):  # if this fails, the task's slots are freed when its lease runs out
+                await maybe_await(self.client.release([self.claimed]))
         except Exception as cause:
             # A traceback would print the handler's error, with any secrets in it.
             log.error("task %s: could not record %s: %s", task_id, kind, cause)
