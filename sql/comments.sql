@@ -129,6 +129,7 @@ _checkpoint: The steps that are done, and how far their undos have got.
     undo_task_id: Its undo, once that is enqueued.
     payload: The payload that the step ran with, if the task's own has been replaced since.
     has_timed_out: It is a wait_for whose signal never came.
+    is_wait: It is a sleep or a wait_for, and so was made from no other step's result.
 _checkpoint_to_undo: The view compensations, which reads only steps that have an undo.
 _checkpoint_saved: Finds a queue's latest steps, which show that its backlog is no stall.
 
@@ -162,6 +163,30 @@ _wait: Each sleep or wait_for that has begun and has no checkpoint yet.
     is_for_signal: True for wait_for, and false for sleep.
     since: When it began.
     until: When it ends. Null for a wait with no timeout.
+    token: The attempt that last came to it.
+
+_step_call: Each call of a step, sleep or wait that start_step was asked about. Its three times are ticks of _token.
+    name: The name that the handler gave.
+    number: Its place among the calls of that name when it was made, or a later number if that was taken.
+    step: The name under which it is saved. The retries of a call within an attempt share one.
+    suffix: The highest number that a step of this name had after its # when the call was made.
+    arguments: A digest of its arguments.
+    begun_at: When it was last told to run or wait.
+    error: What it raised, masked, if it did.
+    failed_at: When that error was reported. Null if the worker has said that it was not caught.
+    is_caught: A later attempt has found that the handler went on from the error, so it is raised again.
+    token: The attempt that last took it.
+    place: The place of the call that took it.
+    taken_by: A digest of the arguments of that call.
+    alias: A digest of the arguments of the first call that took it by position.
+    lent_at: When that was.
+    is_strict: Position has proved a wrong guide to the calls of this name, so only arguments match.
+    is_outdated: A step before it has been undone, so it stays done only for the same arguments.
+    is_held: A breaker or limit has told it to wait.
+    mistaken_for: The place of a second call that lays claim to it, until suspend has failed the attempt.
+_step_call_taken: Finds the calls that an attempt has taken, and those that it has not.
+_step_call_of_step: Finds the calls of a step.
+_step_call_unusual: Finds the calls that raised or were taken by position.
 
 _signal: Signals that no wait has taken yet.
     signal_id: Puts the signals of one name in order.

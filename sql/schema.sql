@@ -282,6 +282,8 @@ create table mend._checkpoint (
     payload jsonb,
     -- It is a wait_for whose signal never came.
     has_timed_out boolean not null default false,
+    -- It is a sleep or a wait_for, and so was made from no other step's result.
+    is_wait boolean not null default false,
     primary key (task_id, step, queue_id),
     constraint undo_is_known check (undo = any (array['pending', 'undone', 'resolved', 'skipped']))
 );
@@ -360,7 +362,7 @@ create table mend._revoked_lease (
 create index _revoked_lease_ends on mend._revoked_lease (queue_id, ends_at);
 
 -- Each sleep or wait_for that has begun and has no checkpoint yet.
--- Written by 4_store/delete.sql, 4_store/leases.sql, 4_store/outcomes.sql, 6_tasks/waits.sql.
+-- Written by 4_store/delete.sql, 4_store/leases.sql, 4_store/outcomes.sql, 4_store/steps.sql, 6_tasks/waits.sql.
 create table mend._wait (
     task_id bigint not null,
     -- The name under which it will be checkpointed.
@@ -371,8 +373,62 @@ create table mend._wait (
     since timestamptz not null,
     -- When it ends. Null for a wait with no timeout.
     until timestamptz,
+    -- The attempt that last came to it.
+    token bigint,
     primary key (task_id, step)
 );
+
+-- Each call of a step, sleep or wait that start_step was asked about. Its three times are ticks of _token.
+-- Written by 4_store/delete.sql, 4_store/steps.sql, 6_tasks/replay.sql.
+create table mend._step_call (
+    task_id bigint not null,
+    -- The name that the handler gave.
+    name text not null,
+    -- Its place among the calls of that name when it was made, or a later number if that was taken.
+    number integer not null,
+    -- The name under which it is saved. The retries of a call within an attempt share one.
+    step text not null,
+    -- The highest number that a step of this name had after its # when the call was made.
+    suffix integer not null,
+    -- A digest of its arguments.
+    arguments bytea not null,
+    -- When it was last told to run or wait.
+    begun_at bigint not null,
+    -- What it raised, masked, if it did.
+    error jsonb,
+    -- When that error was reported. Null if the worker has said that it was not caught.
+    failed_at bigint,
+    -- A later attempt has found that the handler went on from the error, so it is raised again.
+    is_caught boolean not null default false,
+    -- The attempt that last took it.
+    token bigint not null,
+    -- The place of the call that took it.
+    place integer not null,
+    -- A digest of the arguments of that call.
+    taken_by bytea not null,
+    -- A digest of the arguments of the first call that took it by position.
+    alias bytea,
+    -- When that was.
+    lent_at bigint,
+    -- Position has proved a wrong guide to the calls of this name, so only arguments match.
+    is_strict boolean not null default false,
+    -- A step before it has been undone, so it stays done only for the same arguments.
+    is_outdated boolean not null default false,
+    -- A breaker or limit has told it to wait.
+    is_held boolean not null default false,
+    -- The place of a second call that lays claim to it, until suspend has failed the attempt.
+    mistaken_for integer,
+    primary key (task_id, name, number)
+);
+
+-- Finds the calls that an attempt has taken, and those that it has not.
+create index _step_call_taken on mend._step_call (task_id, name, token, place, number);
+
+-- Finds the calls of a step.
+create index _step_call_of_step on mend._step_call (task_id, step);
+
+-- Finds the calls that raised or were taken by position.
+create index _step_call_unusual on mend._step_call (task_id, name) where error is not null or alias is not null;
 
 -- Signals that no wait has taken yet.
 -- Written by 4_store/delete.sql, 6_tasks/waits.sql.

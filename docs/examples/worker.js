@@ -6,34 +6,55 @@ const db = new Pool();
 const STOP = Symbol("the task is back in its queue, or no longer ours");
 
 async function invite(task) {
+  const send = async (name, key) => console.log(`inviting ${name}, as message ${key}`);
   if (!task.payload.name) throw new Error("nobody to invite");
-  await step(task, "send", async (key) => console.log(`inviting ${task.payload.name}, as message ${key}`));
-  const reply = await call(task, "wait_for($1, $2, 'reply', timeout => '7 days')");
+  await step(task, "send", send, task.payload.name);
+  const reply = await start(task, "reply", "wait_for", null, "7 days");
   return reply.action === "timeout" ? "no reply" : reply.result;
 }
 
 async function call(task, what, ...values) {
   const { rows: [answer] } = await db.query(`select * from mend.${what}`, [task.task_id, task.token, ...values]);
-  if (answer.action === "wait" || answer.action === "stop") throw STOP;
+  if (answer.action === "stop") throw STOP;
   return answer;
 }
 
-async function step(task, name, work) {
-  const begun = await call(task, "begin_step($1, $2, $3), mend.idempotency_key($1, $3)", name);
-  if (begun.action === "skip") return begun.result;
-  const result = await work(begun.idempotency_key).catch(async (error) => {
-    await call(task, "report_step($1, $2, $3, error => $4)", name, String(error));
-    throw error;
-  });
-  // This is taken even if the task was cancelled meanwhile, so that the step can be undone.
-  return (await call(task, "report_step($1, $2, $3, $4)", name, JSON.stringify(result))).result;
+async function start(task, name, kind, input, duration) {
+  task.places.set(name, (task.places.get(name) ?? 0) + 1);
+  const values = [name, task.places.get(name), JSON.stringify(input), kind, duration];
+  const answer = await call(task, "start_step($1, $2, $3, $4, $5, $6, $7)", ...values);
+  if (answer.action === "raise") throw Object.assign(new Error(), answer.result);
+  if (answer.action === "wait" || answer.action === "diverged") {
+    await Promise.allSettled(task.running); // steps that run side by side with this one
+    await call(task, "suspend($1, $2)");
+    throw STOP;
+  }
+  return answer;
+}
+
+async function step(task, name, work, input) {
+  const { action, result, step, idempotency_key } = await start(task, name, "step", input);
+  if (action === "skip") return result;
+  // A report is taken even if the task was cancelled meanwhile, so that the step can be undone.
+  const running = work(input, idempotency_key).then(
+    (done) => call(task, "report_step($1, $2, $3, $4)", step, JSON.stringify(done)),
+    async (error) => {
+      await call(task, "report_step($1, $2, $3, error => $4, code => $5)", step, error.message, error.code);
+      throw Object.assign(error, { step });
+    },
+  );
+  task.running.push(running);
+  return (await running).result;
 }
 
 async function attempt(task) {
+  Object.assign(task, { places: new Map(), running: [] });
   try {
     await call(task, "complete($1, $2, $3)", JSON.stringify(await invite(task)));
   } catch (error) {
     if (error === STOP) return;
+    await Promise.allSettled(task.running);
+    if (error.step) await call(task, "report_uncaught($1, $2, $3)", [error.step]);
     await call(task, "fail($1, $2, $3, code => $4)", error.message, error.code);
   }
 }

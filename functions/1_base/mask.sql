@@ -13,6 +13,27 @@ comment on function mend.mask is
 'A text with its secrets replaced by `***`, as in a stored error, and cut to 64 kB. Use it to show a person a payload, '
 'result or key, which are stored as given.';
 
+-- A JSON document with its secrets masked. Whatever stands under a secret's name is hidden whole.
+create or replace function mend._mask_document(document jsonb, depth integer default 0) returns jsonb
+language plpgsql immutable as $$
+begin
+    return case
+        when depth > 50 then '"***"'
+        when jsonb_typeof(document) = 'string' then to_jsonb(mend.mask(document #>> '{}'))
+        when jsonb_typeof(document) = 'array' then (
+            select coalesce(jsonb_agg(mend._mask_document(e.value, depth + 1) order by e.n), '[]')
+            from jsonb_array_elements(document) with ordinality e (value, n))
+        when jsonb_typeof(document) = 'object' then (
+            select coalesce(jsonb_object_agg(mend.mask(e.key), case
+                when strpos(mend.mask(jsonb_build_object(e.key, 'x')::text), '***') > 0 then '"***"'
+                else mend._mask_document(e.value, depth + 1)
+            end), '{}')
+            from jsonb_each(document) e)
+        else document
+    end;
+end;
+$$;
+
 -- A text with its secrets masked, cut to at most `max_bytes`, with "[truncated]" where it was cut.
 create or replace function mend._clean(raw text, max_bytes integer)
 returns text

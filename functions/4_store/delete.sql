@@ -22,6 +22,7 @@ begin
     -- that added such rows.
     delete from mend._failure f where f.task_id = any (ids);
     delete from mend._checkpoint c where c.task_id = any (ids);
+    delete from mend._step_call c where c.task_id = any (ids);
     delete from mend._doubt d where d.task_id = any (ids);
     delete from mend._begun_step b where b.task_id = any (ids);
     delete from mend._revoked_lease r where r.task_id = any (ids);

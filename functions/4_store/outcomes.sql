@@ -195,7 +195,7 @@ declare
     -- A job table's requeued row has no lease to expire, so max_age starts now in case no outcome is ever seen.
     aging_since constant timestamptz := case when not (mend._kind(q)).leases then now end;
 begin
-    delete from mend._checkpoint c where c.task_id = any (ids) and c.undo in ('undone', 'resolved');
+    perform mend._forget_undone_steps(ids);
     -- If the last thing that a task did was to time out in mend.wait_for, a manual redrive makes it wait again.
     delete from mend._checkpoint c
     where is_manual_redrive and c.task_id = any (ids) and c.has_timed_out

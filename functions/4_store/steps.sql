@@ -16,12 +16,15 @@ end;
 $$;
 
 -- Saves the result of a step of a locked task. Returns false, and changes nothing, if the step was already saved.
-create or replace function mend._save_step(t mend._task, name text, given jsonb, timed_out boolean default false)
+-- For a sleep or a wait, `end_of_wait` is 'skip' or 'timeout'.
+create or replace function mend._save_step(t mend._task, name text, given jsonb, end_of_wait text default null)
 returns boolean
 language plpgsql as $$
 begin
-    insert into mend._checkpoint (task_id, queue_id, org, site, step, seq, result, saved_at, has_timed_out)
-    values (t.task_id, t.queue_id, t.org, t.site, name, t.checkpoints + 1, given, mend.now(), timed_out)
+    insert into mend._checkpoint (task_id, queue_id, org, site, step, seq, result, saved_at, has_timed_out, is_wait)
+    values (
+        t.task_id, t.queue_id, t.org, t.site, name, t.checkpoints + 1, given, mend.now(),
+        end_of_wait is not distinct from 'timeout', end_of_wait is not null)
     on conflict do nothing;
     if not found then
         return false;
@@ -32,6 +35,66 @@ begin
         step = case when s.begun_step is distinct from name then s.step end
     where s.task_id = t.task_id;
     return true;
+end;
+$$;
+
+-- Makes saved steps of a locked task run again, under new idempotency keys.
+create or replace function mend._forget_steps(id bigint, steps text[]) returns void
+language plpgsql as $$
+begin
+    delete from mend._checkpoint c where c.task_id = id and c.step = any (steps);
+    update mend._task t
+    set undos = coalesce(t.undos, '{}')
+        || (select jsonb_object_agg(s, coalesce((t.undos -> s)::integer, 0) + 1) from unnest(steps) s)
+    where t.task_id = id;
+end;
+$$;
+
+-- Deletes the undone steps of locked tasks that are to run again. A later step with no undo may have been made from the
+-- result of one. If its arguments are known, mend.start_step will tell by them. Otherwise it has to run again.
+create or replace function mend._forget_undone_steps(ids bigint[]) returns void
+language plpgsql as $$
+declare
+    first record;
+    steps text[];
+begin
+    for first in
+        with undone as (
+            delete from mend._checkpoint c where c.task_id = any (ids) and c.undo in ('undone', 'resolved')
+            returning c.task_id, c.seq
+        )
+        select d.task_id, min(d.seq) as seq from undone d group by d.task_id
+    loop
+        steps := array(
+            select c.step from mend._checkpoint c
+            where c.task_id = first.task_id and c.seq > first.seq and c.undo is null and not c.is_wait order by c.seq);
+        -- What the handler did about a caught error may have been undone too, so that is decided again.
+        update mend._step_call s set is_outdated = s.step = any (steps) and s.error is null, is_caught = false
+        where s.task_id = first.task_id;
+        if not found and steps <> '{}' then
+            perform mend._forget_steps(first.task_id, steps);
+            raise warning 'task % will do % again, since a step before it was undone',
+                first.task_id, mend._repeatable(array_to_string(steps, ', '), 200);
+        end if;
+    end loop;
+end;
+$$;
+
+-- Keeps the error of a step's latest call, for a later attempt to raise again. A wait that fails was given up.
+create or replace function mend._save_step_error(id bigint, failed_step text, details jsonb) returns void
+language plpgsql as $$
+begin
+    update mend._step_call c set error = details, failed_at = nextval('mend._token'), is_held = false
+    where c.ctid = mend._latest_call(id, failed_step);
+    delete from mend._wait w where w.task_id = id and w.step = failed_step;
+end;
+$$;
+
+create or replace function mend._latest_call(id bigint, of_step text) returns tid
+language plpgsql stable as $$
+begin
+    return (
+        select s.ctid from mend._step_call s where s.task_id = id and s.step = of_step order by s.begun_at desc limit 1);
 end;
 $$;
 

@@ -64,6 +64,7 @@ create or replace function mend.report_step(
     code text default null,
     http_status integer default null,
     class text default null,
+    details jsonb default null,
     out action text
 )
 language plpgsql
@@ -90,6 +91,12 @@ begin
         e.class := mend._fold(class);
         perform mend._note_step_ended(t, token, name, e.message);
         perform mend._step_failed(t, token, name, e);
+        -- A document that is too large must not lose the report either.
+        perform mend._save_step_error(task_id, name, coalesce(
+            case when octet_length(details::text) <= 65536 then mend._mask_document(nullif(details, 'null')) end,
+            jsonb_strip_nulls(jsonb_build_object(
+                'message', e.message, 'error_type', e.error_type, 'code', e.code, 'http_status', e.http_status))))
+        where has_lease;
         -- Steps may run side by side. Make this one the current step, so that a mend.fail that follows is charged to
         -- it.
         perform mend._enter_step(task_id, name, mend._gated_step(q, name))
@@ -137,7 +144,8 @@ comment on function mend.report_step is
 'the result as it is stored. `stop` means that the task is no longer yours; the step is still recorded, and undone if '
 'the others were. `unstorable` says why a step that was done has no result. That, or a result past the limit, makes '
 'the task a dead letter, whose redrive goes on after the step. An error leaves the step in doubt unless it is a '
-'refusal, which is told from its text and from `error_type`, `code`, `http_status` and `class`. Role: worker.';
+'refusal, which is told from its text and from `error_type`, `code`, `http_status` and `class`. If '
+'`start_step` later answers `raise`, it gives back its `details`, masked, or else those facts. Role: worker.';
 
 create or replace function mend.idempotency_key(task_id bigint, step text) returns text
 language plpgsql

@@ -58,7 +58,7 @@ begin
     select null, 'doubt', d from mend._doubts_in_words(t.task_id) d
     where d is not null and t.state not in ('running', 'dead')
     union all
-    select * from mend._waits_of(t.task_id) where t.closed_at is null
+    select * from mend._waits_of(t.task_id) w where t.closed_at is null or w.event = 'signal'
     union all
     select w.looked_at, 'look', concat(
         case when w.looked_at is null then format('%s has not been looked at yet.', w.source)
@@ -113,7 +113,7 @@ comment on function mend.holds is
 'decides that. A sweep is also held by `auth`, `quota` or `rate_limited`, after such a failure, and a '
 'table by its `trial`. Role: viewer.';
 
--- What an open task is waiting for, and the signals that it has yet to take.
+-- What a task is waiting for, and the signals that it has not taken.
 create or replace function mend._waits_of(id bigint) returns table (at timestamptz, event text, detail text)
 language sql stable as $$
     select w.until, 'wait', case
@@ -125,7 +125,7 @@ language sql stable as $$
     from mend._wait as w where w.task_id = id
     union all
     select min(s.sent_at), 'signal', format(
-        '%s named %s, which no wait has taken yet.', mend._pluralize(count(*), 'signal', 'signals'), s.name)
+        '%s named %s, which no wait has taken.', mend._pluralize(count(*), 'signal', 'signals'), s.name)
     from mend._signal as s where s.task_id = id group by s.name;
 $$;
 

@@ -196,5 +196,8 @@ select * from mend.poll();
 \if :since_0_2
 \ir fill_0_2.sql
 \endif
+\if :since_0_3
+\ir fill_0_3.sql
+\endif
 
 update jobs set status = 'failed', error = 'connection reset' where id < 3;

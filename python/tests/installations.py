@@ -10,6 +10,7 @@ from datetime import datetime
 from itertools import count
 from pathlib import Path
 
+from packaging.version import Version
 from psycopg import sql
 
 import harness
@@ -186,7 +187,8 @@ def ensure_roles(db: Database, *roles: str) -> None:
 def use_as_release(db: Database, version: str) -> None:
     """Make those calls of fill.sql that the release with this version has."""
     ensure_roles(db, "acme_viewer", "gateway")
-    psql(db, f"\\set since_0_2 {version != '0.1.0'}\n\\include '{Path(__file__).with_name('fill.sql')}'")
+    since = "".join(f"\\set since_0_{n} {Version(version).release >= (0, n)}\n" for n in (2, 3))
+    psql(db, f"{since}\\include '{Path(__file__).with_name('fill.sql')}'")
 
 
 def fill(db: Database) -> None:

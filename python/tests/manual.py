@@ -20,7 +20,7 @@ AREAS = {
     "Finding job tables": ["discover", "guess_worker"],
     "Watched and attached tables": ["watch", "attach"],
     "Tasks": ["enqueue", "claim", "report"],
-    "Steps, waits and signals": ["steps", "waits"],
+    "Steps, waits and signals": ["steps", "waits", "replay"],
     "Failures, compensation and recovery": ["fail", "compensation"],
     "Sweeps and runs": ["runs", "next_items"],
     "Spending caps": ["spending"],

@@ -51,8 +51,8 @@ def test_a_repeated_step_runs_each_time_with_a_key_that_a_retry_keeps(mend, dsn)
     assert steps(mend) == ["send", "send#2", "send#3"]
 
 
-@pytest.mark.parametrize("letters", ["aab", "abc"], ids=["tries again", "goes on"])
-def test_a_handler_that_catches_a_steps_error_repeats_no_effect_when_it_is_resumed(mend, dsn, letters):
+@pytest.mark.parametrize(("letters", "expected"), [("aab", "ab"), ("abc", "bc")], ids=["again", "goes on"])
+def test_a_handler_that_catches_a_steps_error_is_resumed_on_the_same_path(mend, dsn, letters, expected):
     mend.enqueue("jobs")
     errors, sent = [OSError()], []
 
@@ -71,7 +71,7 @@ def test_a_handler_that_catches_a_steps_error_repeats_no_effect_when_it_is_resum
         assert task.attempt > 1
 
     worker_for(dsn, handler).run(drain=True)
-    assert (sorted(sent), tasks(mend, "state")) == (sorted({*letters}), [("succeeded",)])
+    assert (sorted(sent), tasks(mend, "state")) == (list(expected), [("succeeded",)])
 
 
 def test_a_steps_result_is_the_same_on_every_attempt(mend, dsn):

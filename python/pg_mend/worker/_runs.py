@@ -34,6 +34,10 @@ class Item(Task):
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        try:
+            run_sync(self._steps.settle(error))
+        except (LeaveHandler, Exception) as raised:
+            error = error if error and not isinstance(error, Exception) else raised
         if error is None:
             run_sync(self._attempt.complete(self.result))
         elif isinstance(error, Exception):

@@ -1,15 +1,15 @@
 """A leased task, as its handler sees it."""
 
-from collections.abc import Awaitable, Callable, Coroutine
-from functools import partial
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from ..client._sync import run_sync
 from ..client._values import Amount, Interval
-from ._steps import Steps, idempotency_key
+from ._step_arguments import Function, Opaque
+from ._steps import Steps, current_call
 
 
-class Task:
+class Task(Opaque):
     """The argument of a handler. In an `async def` handler, await each method."""
 
     def __init__(self, steps: Steps) -> None:
@@ -29,39 +29,30 @@ class Task:
     @property
     def idempotency_key(self) -> str:
         """For the step that is running: the same on every retry, and another once it has been undone."""
-        if key := idempotency_key.get(None):
-            return key
+        if call := current_call.get(None):
+            return call.idempotency_key
         raise RuntimeError("read task.idempotency_key inside a step's function, on that function's thread")
 
     def step(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Call `function` unless the step is done already, and return its result as the database has it."""
-        return self._run(self._steps.run(name, partial(function, *args, **kwargs), is_db_step=False))
+        return self._run(self._steps.call("step", name, Function(function, args, kwargs)))
 
     def db_step(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Like `step`, but `function` first gets a connection, whose writes commit with the checkpoint."""
-        call = partial(_with_connection, function, args, kwargs)
-        return self._run(self._steps.run(name, call, is_db_step=True))
+        return self._run(self._steps.call("db_step", name, Function(function, args, kwargs)))
 
     def sleep(self, name: str, duration: Interval) -> Any:
         """Leave the handler, and get past this step once `duration` is over. No attempt is spent."""
-        return self._run(self._steps.wait("sleep", name, duration=duration))
+        return self._run(self._steps.call("sleep", name, duration=duration))
 
     def wait(self, name: str, timeout: Interval | None = None) -> Any:
         """Like `sleep`, until the signal `name` comes. Return its payload, or raise TimeoutError."""
-        return self._run(self._steps.wait("wait_for", name, timeout=timeout))
+        return self._run(self._steps.call("wait_for", name, duration=timeout))
 
     def defer(self, delay: Interval) -> Any:
         """Leave the handler and come back after `delay`, with no attempt spent."""
-        return self._run(self._attempt.defer(delay))
+        return self._run(self._steps.defer(delay))
 
     def _run(self, work: Coroutine[Any, Any, Any]) -> Any:
         """An async handler gets the coroutine to await, and a plain one gets its result."""
         return work if self._attempt.is_async else run_sync(work)
-
-
-def _with_connection(function: Callable[..., Any], args: Any, kwargs: Any, conn: Any) -> Any:
-    result = function(conn, *args, **kwargs)
-    # A plain function cannot await its statements on an async connection, so none of them has run.
-    if hasattr(conn, "__aenter__") and not isinstance(result, Awaitable):
-        raise TypeError("db_step in an async handler takes an async function")
-    return result

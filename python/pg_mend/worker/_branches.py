@@ -1,0 +1,101 @@
+"""Keeps the branches of one handler in step, whether they are threads or asyncio tasks.
+
+A task must not be given back while one of its steps is running, since another worker would start that step
+again. So a branch that has to wait stays here until every other has come to a wait too.
+"""
+
+import asyncio
+import threading
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import Any
+
+from ..client._sync import enter_context
+from ..client._values import Interval
+from ._attempt import Attempt
+from ._step_arguments import Function
+
+TICK = 0.02  # seconds between the checks of a branch that waits for the others
+
+
+@dataclass(eq=False)
+class Call:
+    """One call of a step, sleep or wait."""
+
+    kind: str
+    name: str
+    parent: "Call | None"  # the step whose function made it
+    function: Function | None = None
+    duration: Interval | None = None
+    place: int = 0
+    arguments: str = ""
+    step: str = ""  # the name that the database gave it
+    idempotency_key: str = ""
+    started_at: float = field(default_factory=monotonic)
+
+
+class Branches:
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt = attempt
+        self.calls = set[Call]()  # those that are under way
+        self._waiting = set[Call]()
+        self._ended = 0  # how many calls have ended
+        self._locks = defaultdict[str | None, Any](asyncio.Lock if attempt.is_async else threading.Lock)
+        self._trunk: Any = threading.current_thread()
+
+    def enter_handler(self) -> None:
+        self._trunk = self._current()
+
+    def is_in_branch(self) -> bool:
+        return self._current() is not self._trunk
+
+    def end(self, call: Call) -> None:
+        self.calls.discard(call)
+        self._ended += 1
+
+    @asynccontextmanager
+    async def turn(self, line: str | None = None) -> AsyncIterator[None]:
+        """Admits one branch at a time. The line with no name is for statements whose order matters."""
+        async with AsyncExitStack() as stack:
+            await enter_context(stack, self._locks[line])
+            yield
+
+    async def wait(self, call: Call, give_back: Callable[[], Awaitable[None]]) -> None:
+        """Gives the task back once nothing is running, or returns when it is worth asking about `call` again.
+
+        That is after another call has ended, which may have freed a slot, or after a second. Only the first
+        waiting call of a name watches, so a thousand of them cost no more than one.
+        """
+        ended, since, is_alone = self._ended, monotonic(), not self.is_in_branch() and len(self.calls) == 1
+        self._waiting.add(call)
+        try:
+            async with self.turn(call.name):
+                quiet_ticks = 3 * is_alone  # other branches need a moment to come to their next steps
+                while True:
+                    self._attempt.leave_if_over()
+                    if quiet_ticks >= 3:
+                        async with self.turn():
+                            self._attempt.leave_if_over()
+                            if not self._is_busy():
+                                await give_back()
+                    await self._attempt.sleep(TICK)
+                    quiet_ticks = 0 if self._is_busy() else quiet_ticks + 1
+                    if self._ended != ended or (not quiet_ticks and monotonic() > since + 1):
+                        return
+        finally:
+            self._waiting.discard(call)
+
+    def _is_busy(self) -> bool:
+        idle = set[Call]()
+        for waiting in self._waiting.copy():
+            call: Call | None = waiting
+            while call:
+                idle.add(call)
+                call = call.parent
+        return bool(self.calls - idle)
+
+    def _current(self) -> Any:
+        return asyncio.current_task() if self._attempt.is_async else threading.current_thread()
