@@ -55,7 +55,7 @@ begin
             max(a.orgs) as orgs,
             min(a.incident_id) as incident_id, bool_or(a.all_orgs) as all_orgs, min(a.payload ->> 'task_id') as task_id,
             string_agg(coalesce(mend.mask(a.payload ->> 'summary'), ''), e'\n' order by a.n)
-                filter (where a.n <= 20) as summary
+                filter (where a.n <= 20 or not a.is_flood) as summary
         from addressed a
         group by a.org, a.reader, a.digest_kind, a.is_flood, case when not a.is_flood then a.first_id end
     )
@@ -353,7 +353,7 @@ begin
             end, '.',
             ' Unless acknowledged, it goes to '
                 -- A target that is a service's URL has a token in it.
-                || regexp_replace(escalation.targets[mend._next_target_position(i, escalation.targets)], '://.*', '')
+                || mend._target_in_words(escalation.targets[mend._next_target_position(i, escalation.targets)])
                 || ' in '
                 || mend._in_words(greatest(i.escalated_at + escalation.after - now, '0')) || '.'),
         'pg-mend incident ' || id);

@@ -79,5 +79,12 @@ select matches((test.pages())[1], '^x: ', 'a policy of other targets starts from
 select test.poll('4 hours');
 select matches((test.pages())[1], '^y: ', 'to its top');
 
+select test.pages();
+select test.queue('many ' || n), test.bury('many ' || n, 'k', 'no such template') from generate_series(1, 25) as n;
+select is(
+    (select count(*) from mend.claim_alerts(digest_above => 1000) where body like '%no such template%'), 25::bigint,
+    'each page that is not in a digest names its error, however many there are'
+);
+
 select * from finish();
 rollback;
