@@ -163,3 +163,40 @@ begin
     );
 end;
 $$;
+
+-- The steps of these tasks that are done, have an undo, and would stay done if the task closed now. One whose undo a
+-- person has already waived is left out.
+create or replace function mend._steps_to_undo(ids bigint[]) returns setof mend._checkpoint
+language sql stable as $$
+    select c.* from unnest(ids) as u (task_id)
+    cross join lateral (select * from mend._checkpoint as s where s.task_id = u.task_id order by s.seq offset 0) as c
+    where case
+        when c.undo is not null then c.undo = 'pending'
+        when exists (select from mend._compensation as x where x.queue_id = c.queue_id offset 0)
+            then mend._undo_queue((select t from mend._task as t where t.task_id = c.task_id), c.step) is not null
+    end;
+$$;
+
+-- A phrase that names the first of those steps, or null if there is none.
+create or replace function mend._steps_to_undo_in_words(ids bigint[]) returns text
+language plpgsql stable as $$
+declare
+    named constant text[] := array(
+        select format('step %s of task %s', c.step, c.task_id) from mend._steps_to_undo(ids) c limit 6);
+begin
+    return nullif(array_to_string(named[1:5], ', '), '') || case when named[6] is null then '' else ' and more' end;
+end;
+$$;
+
+-- Warns the caller, who is about to close or delete these tasks with no compensation, of the steps that stay done.
+create or replace function mend._warn_of_steps_to_undo(ids bigint[]) returns void
+language plpgsql as $$
+declare
+    steps constant text := mend._steps_to_undo_in_words(ids);
+begin
+    if steps is not null then
+        raise warning 'what was done stays done, and its undo will not run: %', steps using
+            errcode = '01MN2', hint = 'To undo the steps of a task, cancel it instead, while it is still open.';
+    end if;
+end;
+$$;

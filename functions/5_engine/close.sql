@@ -35,6 +35,8 @@ begin
         perform mend._wrong_state(
             format('task %s is being compensated', t.task_id), 'Wait for its undo tasks; see mend.compensations.');
     end if;
+    -- A task that nobody is running has stopped half way, and whoever did its work instead may not know that.
+    perform mend._warn_of_steps_to_undo(array[t.task_id]) where t.checkpoints > 0 and t.token is null;
     perform mend._succeed(q, array[t.task_id]);
     return true;
 end;

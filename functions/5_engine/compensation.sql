@@ -350,7 +350,9 @@ begin
     elsif t.on_recovery = 'retry' then
         perform mend._start_afresh(q, array[t.task_id], is_manual_redrive => false);
     else
-        perform mend._close(array[t.task_id], 'resolved', format('Recovered by task %s.', child.task_id));
+        perform mend._close(array[t.task_id], 'resolved', concat(
+            format('Recovered by task %s.', child.task_id),
+            ' Still done: ' || mend._steps_to_undo_in_words(array[t.task_id]) || '.'));
     end if;
 end;
 $$;

@@ -47,7 +47,8 @@ $$;
 
 comment on function mend.enqueue is
 'Adds a task and returns its id. If `key` already has an open task, returns that one''s, or raises '
-'`MN003` if it is a dead letter. With `once_within`, a task of that key which succeeded so recently is returned too. '
+'`MN003` if it is a dead letter. With `once_within`, a task of that key which succeeded or was resolved so recently '
+'is returned too. Such a task keeps its payload, and a warning says so if yours is another. '
 '`deadline` runs from when the task is first due. Role: worker.';
 
 create or replace function mend.enqueue_many(
@@ -156,6 +157,8 @@ declare
     ids bigint[];
     item record;
     t mend._task;
+    unused bigint[];
+    resolved bigint[];
 begin
     if q.kind <> 'tasks' or num_nonnulls(due_at, time_allowed, task_owner) > 0 then
         perform
@@ -199,18 +202,42 @@ begin
                 if t.state = 'dead' then
                     perform mend._wrong_state(
                         format('key %L of queue %L is a dead letter, task %s', item.key, q.name, t.task_id),
-                        'Redrive or resolve it first.');
+                        case when once_within is null then 'Redrive or resolve it first.'
+                            else 'Redrive it, or resolve it as wontfix first.' end);
+                elsif t.state = 'resolved' then
+                    resolved := resolved || t.task_id;
+                elsif item.payload <> 'null' and item.payload is distinct from t.payload then
+                    unused := unused || t.task_id;
                 end if;
                 ids[item.n] := t.task_id;
                 exit;
             end loop;
         end loop;
+        perform mend._warn_not_added(
+            q, unused, 'has a task with another payload',
+            'Enqueue it again once that task has closed, without once_within, or give it a key of its own.')
+        where unused is not null;
+        perform mend._warn_not_added(
+            q, resolved, 'has a task that was resolved', 'To run it all the same, leave out once_within.')
+        where resolved is not null;
     end if;
 
     if q.channel is not null then
         perform mend._wake(q);
     end if;
     return ids;
+end;
+$$;
+
+-- Warns, once for a whole batch, that the tasks `ids` were returned in place of new ones. Keys and payloads are left
+-- out, since a warning goes to the server's log.
+create or replace function mend._warn_not_added(q mend._queue, ids bigint[], why text, advice text) returns void
+language plpgsql as $$
+begin
+    raise warning 'the new payload was not used, since its key in queue % %: task %', quote_literal(q.name), why,
+        concat(
+            array_to_string(ids[1:5], ', '), case when ids[6] > 0 then format(' and %s more', cardinality(ids) - 5) end)
+        using errcode = '01MN1', hint = advice;
 end;
 $$;
 
@@ -237,7 +264,7 @@ begin
 end;
 $$;
 
--- The latest task of a key that has succeeded within a time, if any.
+-- The latest task of a key that has succeeded or been resolved within a time, if any.
 create or replace function mend._recent_success(q mend._queue, scope mend._scope, for_key text, within interval)
 returns mend._task
 language plpgsql as $$
@@ -252,7 +279,7 @@ begin
         order by k.place desc
     loop
         exit when t.closed_at <= since;
-        if t.state = 'succeeded' then
+        if t.state in ('succeeded', 'resolved') then
             return t;
         elsif t.closed_at is null then
             -- This is the caller's new task, or one that closed after this transaction's snapshot was taken and may

@@ -310,6 +310,7 @@ declare
     whole record;
     escalation record;
     doubts record;
+    still_done text;
 begin
     select * into i from mend._incident s where s.incident_id = id;
     -- The example task: of the incident's first few, one that is still stopped and not being retried as a canary.
@@ -319,7 +320,7 @@ begin
     order by s.stop_reason is null, s.task_id limit 1;
     select
         sum((select count(*) from mend._incident_task m where m.incident_id = s.incident_id))::bigint as tasks,
-        count(s.org) as orgs, min(s.org) as org,
+        count(s.org) as orgs, min(s.org) as org, array_agg(s.incident_id) as incidents,
         min(least(s.opened_at, (select min(f.failed_at) from mend._failure f where f.task_id = s.task_id))) as since
     into whole
     from mend._same_cause(id) s
@@ -327,6 +328,8 @@ begin
     escalation := mend._escalation_for(i.queue_id, i.org, i.site);
 
     select count(distinct d.task_id) as tasks, min(d.task_id) as task_id into doubts from mend._doubts_in(id) d;
+    still_done := mend._steps_to_undo_in_words(array(
+        select m.task_id from mend._incident_task m where m.incident_id = any (whole.incidents)));
 
     return concat_ws(e'\n',
         concat(
@@ -336,6 +339,7 @@ begin
         mend._doubts_in_words(doubts.task_id) || case when doubts.tasks > 1
             then format(' So are steps of %s.', mend._pluralize(doubts.tasks - 1, 'more task', 'more tasks'))
             else '' end,
+        'Still done: ' || still_done || '. To undo that, cancel; resolve leaves it done.',
         case when t.stop_reason is distinct from 'in_doubt' then 'Tried: ' end || concat_ws(', ',
             mend._pluralize(t.failures, 'attempt', 'attempts') || coalesce(' (' || t.class || ')', ''),
             case when t.on_recovery is not null then 'a recovery' end,

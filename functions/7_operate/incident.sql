@@ -16,6 +16,7 @@ declare
     f mend._failure;
     spread record;
     state text;
+    still_done jsonb;
 begin
     select * into i from mend._incident s where s.incident_id = incident.incident_id;
     if not (found and mend._sees_incident(scopes, i)) then
@@ -26,6 +27,14 @@ begin
     f := mend._example_of(i, scopes);
     select * into t from mend._task s where s.task_id = f.task_id;
     state := mend._incident_state(i);
+    select coalesce(jsonb_agg(d), '[]') into still_done from (
+        select c.task_id, c.step
+        from mend._steps_to_undo(array(
+            select m.task_id from mend._same_cause(i.incident_id) s
+            join mend._incident_task m on m.incident_id = any (array[s.incident_id])
+            where i.closed_at is null)) c
+        where mend._covers(scopes, c.org, c.site)
+        limit 20) d;
     return jsonb_build_object(
         'incident_id', i.incident_id, 'queue', q.name, 'org', i.org, 'step', i.step, 'state', state,
         'fingerprint', i.fingerprint, 'class', f.class, 'target', i.target, 'acknowledged_by', i.acknowledged_by,
@@ -56,17 +65,18 @@ begin
                 select x.task_id, x.step, x.idempotency_key, count(*) over () as of
                 from mend._doubts_in(i.incident_id) x where mend._covers(scopes, x.org, x.site)
                 order by x.task_id, x.step limit 20) d),
+        'still_done', still_done,
         'over_time', spread.over_time, 'by_org', spread.by_org, 'by_step', spread.by_step,
         'began_with', mend._began_with(i, coalesce(spread.first_at, i.opened_at), scopes),
         'history', mend._history_of(i, scopes),
-        'next', mend._next_commands(i, t, jsonb_array_length(spread.by_org) > 1));
+        'next', mend._next_commands(i, t, jsonb_array_length(spread.by_org) > 1, still_done <> '[]'));
 end;
 $$;
 
 comment on function mend.incident is
 'All that is known of an incident, as far as the caller can see: its `cause`, an `example` with traceback and payload, '
-'the first steps `in_doubt`, the spread `over_time`, `by_org` and `by_step`, what else `began_with` it, the `history` '
-'of its cause, and the `next` commands. '
+'the first steps `in_doubt`, the first that are `still_done` and that `cancel` would undo, the spread `over_time`, '
+'`by_org` and `by_step`, what else `began_with` it, the `history` of its cause, and the `next` commands. '
 'An open incident is counted together with those of its cause in other orgs. Role: viewer.';
 
 -- How many tasks and orgs an incident's cause has hit within `scopes`, and its failures by time and by step. Tasks are
@@ -318,11 +328,15 @@ $$;
 
 -- What to type next about an incident, of which `t` is one task. The commands hold only numbers, so they are safe to
 -- paste into any shell.
-create or replace function mend._next_commands(i mend._incident, t mend._task, all_orgs boolean) returns jsonb
+create or replace function mend._next_commands(i mend._incident, t mend._task, all_orgs boolean, can_undo boolean)
+returns jsonb
 language plpgsql stable as $$
 declare
     named constant text := concat(i.incident_id, case when all_orgs then ' --all-orgs' end);
     is_open constant boolean := i.closed_at is null;
+    has_doubts constant boolean := exists (select from mend._doubts_in(i.incident_id));
+    is_undo constant boolean := exists (
+        select from mend._checkpoint c where c.task_id = t.parent_id and c.undo_task_id = t.task_id);
     is_observed constant boolean := t.stop_reason is not distinct from 'row_deleted'
         or exists (select from mend._watch w where w.queue_id = i.queue_id and not w.retry);
 begin
@@ -334,9 +348,12 @@ begin
             (2, t.task_id is not null, 'explain ' || t.task_id, 'see what was tried for one task'),
             (3, is_open and not is_observed and coalesce(t.stop_reason, '') not in ('in_doubt', 'row_left'),
                 format('redrive -i %s --canary 1', named), 'once it is fixed'),
-            (4, is_open, 'resolve -i ' || named, case
-                when exists (select from mend._doubts_in(i.incident_id))
-                    or t.stop_reason in ('in_doubt', 'row_changed', 'row_left')
+            (4, is_open and can_undo, 'cancel -i ' || named, 'undo their steps, and close them'),
+            (5, is_open, 'resolve -i ' || named, case
+                when can_undo then 'close them, and leave their steps done' || case
+                    when has_doubts then ', once you have checked those in doubt' else '' end
+                when is_undo then 'once you have undone each step by hand'
+                when has_doubts or t.stop_reason in ('in_doubt', 'row_changed', 'row_left')
                     then 'once you have checked each step, and undone it if need be'
                 when is_observed then 'once your job system has rerun them' else 'close them without running' end)
         ) c (n, applies, command, why)

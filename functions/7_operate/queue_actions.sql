@@ -70,6 +70,7 @@ as $$
 declare
     scopes constant text[] := mend._require_scopes('admin');
     q mend._queue;
+    open_ids bigint[];
     breakers bigint[];
     limits bigint[];
 begin
@@ -91,12 +92,15 @@ begin
         perform mend._wrong_state(
             format('queue %L runs undo or recovery tasks for another queue', queue),
             'Call mend.unset_compensation or mend.unset_recovery, and let those tasks close.');
-    elsif force is not true
-        and exists (select from mend._task t where t.queue_id = q.queue_id and t.closed_at is null)
-    then
-        perform mend._wrong_state(format('queue %L has open tasks', queue), 'Pass force => true to delete them too.');
+    end if;
+    open_ids := array(select t.task_id from mend._task t where t.queue_id = q.queue_id and t.closed_at is null);
+    if force is not true and open_ids <> '{}' then
+        perform mend._wrong_state(format('queue %L has open tasks', queue), concat(
+            'Pass force => true to delete them too.',
+            ' Unless you cancel them first, these stay done: ' || mend._steps_to_undo_in_words(open_ids) || '.'));
     end if;
 
+    perform mend._warn_of_steps_to_undo(open_ids);
     perform mend._delete_work(q.queue_id);
     delete from mend._blocked_task p
     where p.wait_list_id = any (array(select l.wait_list_id from mend._wait_list l where l.queue_id = q.queue_id));

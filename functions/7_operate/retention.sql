@@ -341,6 +341,7 @@ declare
             and not exists (
                 select from mend._checkpoint c where c.task_id = t.parent_id and c.undo_task_id = t.task_id offset 0)
             and not exists (select from mend._task p where p.task_id = t.parent_id and p.child_id = t.task_id offset 0)
+            and (t.checkpoints = 0 or mend._steps_to_undo_in_words(array[t.task_id]) is null)
             -- Closing one of these says that a person has checked its steps.
             and mend._doubts_in_words(t.task_id) is null
             and t.stop_reason not in ('in_doubt', 'row_changed', 'row_left')

@@ -105,6 +105,7 @@ begin
     -- A dead letter has already shown its steps in doubt to the operator, so resolving it settles those too.
     delete from mend._doubt d
     where d.task_id = any (array(select s.task_id from mend._task s where s.task_id = any (ids) and s.state = 'dead'));
+    perform mend._warn_of_steps_to_undo(ids);
     perform mend._close(ids, final_state, mend._clean(note, 8192));
     return cardinality(ids);
 end;
@@ -113,6 +114,7 @@ $$;
 comment on function mend.resolve is
 'Closes tasks as `resolved` or `wontfix` without running them, and returns how many. By incident it takes '
 'those that need a person, including any waiting on `auth` or `quota`; to run those, redrive instead. '
+'It undoes nothing, and warns of the steps that `cancel` would have undone. '
 '`all_orgs` includes the incident''s cause in your other orgs. Role: operator.';
 
 create or replace function mend.cancel(task_id bigint, reason text default null) returns void
@@ -138,7 +140,12 @@ comment on function mend.cancel is
 'Stops an open task: its worker loses the lease, its steps are undone, and it closes as `cancelled`. '
 'Role: operator.';
 
-create or replace function mend.cancel_many(task_ids bigint[], reason text default null) returns void
+create or replace function mend.cancel_many(
+    task_ids bigint[] default null,
+    reason text default null,
+    incident_id bigint default null,
+    all_orgs boolean default false
+) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -147,8 +154,16 @@ declare
     id bigint;
 begin
     perform mend._require_scopes('operator');
-    perform mend._require(task_ids is not null, 'task_ids', task_ids::text, 'a list of task ids');
-    perform mend._batch_size(mend._array_length(task_ids, 'task_ids'), 'the number of task_ids');
+    if incident_id is null and all_orgs is not true then
+        perform mend._require(task_ids is not null, 'task_ids', task_ids::text, 'a list of task ids');
+        perform mend._batch_size(mend._array_length(task_ids, 'task_ids'), 'the number of task_ids');
+    else
+        task_ids := mend._select_tasks(task_ids, incident_id, null, all_orgs);
+        perform mend._lock_tasks(task_ids);
+        task_ids := array(
+            select t.task_id from mend._task t
+            where t.task_id = any (task_ids) and mend._needs_a_person(t.state, t.stop_reason));
+    end if;
     -- Tasks are locked newest first, as a worker's batch locks them, so that the two cannot deadlock.
     for id in select distinct u.id from unnest(task_ids) u (id) order by u.id desc loop
         perform mend.cancel(id, reason);
@@ -157,7 +172,8 @@ end;
 $$;
 
 comment on function mend.cancel_many is
-'`cancel` for up to 10,000 tasks. If one cannot be cancelled, none is. Role: operator.';
+'`cancel` for up to 10,000 tasks, or for those of an incident that need a person. If one cannot be cancelled, none '
+'is. `all_orgs` includes the incident''s cause in your other orgs. Role: operator.';
 
 create or replace function mend.compensate(task_id bigint, reason text default null) returns void
 language plpgsql

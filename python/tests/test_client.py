@@ -186,6 +186,25 @@ def test_a_pool_can_run_sql_handlers_and_gets_its_connection_back_as_it_was(mend
     assert mend.summary("echo").succeeded == 1
 
 
+def test_a_payload_that_is_not_used_is_logged_once_and_not_repeated(mend, caplog):
+    first = mend.enqueue("mail", {"to": "ann"}, key="k")
+    assert mend.enqueue("mail", {"to": "ann"}, key="k") == mend.enqueue("mail", key="k") == first
+    assert caplog.messages == []
+    assert mend.enqueue("mail", {"to": "bob"}, key="k") == first
+    mend.enqueue_many("mail", ["cy"] * 8 + ["cy", "di"], keys=["k"] * 8 + ["new", "new"])
+    one, many = caplog.messages
+    assert "payload was not used" in one and f"task {first}." in one and "and 4 more" in many
+    assert "ann" not in one and "bob" not in one
+
+
+def test_a_resolved_key_is_not_run_again_within_the_time(mend, caplog):
+    ids = [mend.report_failure("mail", key, "no", class_="permanent").task_id for key in "ab"]
+    mend.call("resolve", task_ids=ids[:1]), mend.call("resolve", task_ids=ids[1:], status="wontfix")
+    assert mend.enqueue("mail", key="a", once_within="1 day") == ids[0]
+    assert mend.enqueue("mail", key="b", once_within="1 day") not in ids
+    assert ["was resolved" in said for said in caplog.messages] == [True]
+
+
 def test_a_key_that_succeeded_recently_is_not_run_again(mend, advance):
     first = mend.enqueue("mail", key="welcome")
     mend.complete(*mend.claim("mail"))

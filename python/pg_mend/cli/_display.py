@@ -166,13 +166,15 @@ def render_incident(found: Row) -> Group:
     times = [row | {"bar": "▇" * ceil(30 * row["failures"] / peak)} for row in found["over_time"]]
     message, trace = example.get("message") or "", example.get("traceback") or ""
     error = trace if message in trace else f"{message}\n{trace}"
-    payload, doubts = example.get("payload"), found["in_doubt"]
+    payload, doubts, done = example.get("payload"), found["in_doubt"], found["still_done"]
     sections: dict[str, Sequence[RenderableType]] = {
         f"Error of task {example.get('task_id')}": [_excerpt(error)] if error else [],
         "Its payload": [] if payload is None else [_excerpt(payload)],
         "Steps in doubt": _first_ten(
             doubts, "task_id:task step idempotency_key:key", "in mend.doubts", doubts and doubts[0]["of"]
         ),
+        "Steps that stay done unless you cancel": [table(done[:10], "task_id:task step")] * bool(done)
+        + [plain("There are more; see mend.checkpoints.")] * (len(done) > 10),
         "Over time": [table(times, "starts_at failures bar:_")] if times else [],
         "By org": _first_ten(
             found["by_org"] if found["orgs"] > 1 else [], "org incident_id:incident tasks", rest

@@ -1,9 +1,11 @@
 """The subcommands that change tasks, incidents and queues."""
 
+import sys
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from time import sleep
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.console import Group
@@ -12,6 +14,7 @@ from typer import Option
 
 from ..client import Client
 from ..client._upgrades import run_transaction
+from ..client._warnings import log as client_log
 from ._display import console, plain, show, show_rows, table
 from ._options import AllOrgs, Dsn, Incident, Json, Note, Org, Queue, Site, Tasks, duration_option
 
@@ -38,14 +41,19 @@ def resolve(
     dsn: Dsn = "",
     json: Json = False,
 ) -> None:
-    """Close tasks without running them."""
+    """Close tasks without running them. Their steps stay done; cancel undoes them."""
     if not tasks and incident is None:
         raise ValueError("say what to resolve: task ids or --incident")
     state = "wontfix" if wontfix else "resolved"
-    count = Client(dsn).value(
-        "resolve", task_ids=tasks or None, incident_id=incident, status=state, note=note, all_orgs=all_orgs
-    )
-    show({state: count}, json, f"Closed {_tasks(count)} as {state}.")
+    named: dict[str, Any] = {"task_ids": tasks or None, "incident_id": incident, "all_orgs": all_orgs}
+    close = partial(_call_with_notices, dsn, "resolve", status=state, note=note, **named)
+    # A closed task can no longer be cancelled, so a person at a terminal is told beforehand.
+    if sys.stdin.isatty() and not json and (notices := close(rollback=True)[1]):
+        console.print(*map(plain, notices), sep="\n")
+        typer.confirm(f"Close as {state} all the same?", abort=True, err=True)
+    count, notices = close()
+    said = Group(*map(plain, [f"Closed {_tasks(count)} as {state}.", *notices]))
+    show({state: count} | ({"notices": notices} if notices else {}), json, said)
 
 
 @app.command()
@@ -110,12 +118,24 @@ def cancel_redrive(redrive: int, note: Note = None, dsn: Dsn = "", json: Json = 
 
 
 @app.command()
-def cancel(tasks: list[int], note: Note = None, dsn: Dsn = "", json: Json = False) -> None:
+def cancel(
+    tasks: Tasks = None,
+    incident: Incident = None,
+    all_orgs: AllOrgs = False,
+    note: Note = None,
+    dsn: Dsn = "",
+    json: Json = False,
+) -> None:
     """Stop open tasks and undo their steps. If one cannot be stopped, none is."""
+    if not tasks and incident is None:
+        raise ValueError("say what to cancel: task ids or --incident")
     client = Client(dsn)
-    client.call("cancel_many", task_ids=tasks, reason=note)
-    rows = client.view("tasks", task_id=tasks)
-    show_rows(client, rows, json, "task_id:task queue key? state")
+    client.call("cancel_many", task_ids=tasks or None, reason=note, incident_id=incident, all_orgs=all_orgs)
+    if tasks:
+        show_rows(client, client.view("tasks", task_id=tasks), json, "task_id:task queue key? state")
+    else:
+        said = f"Cancelled the tasks of incident {incident} that needed a person; see mend.compensations."
+        show({"cancelled_incident": incident}, json, said)
 
 
 @app.command()
@@ -132,18 +152,7 @@ def pause(
     queue: str, note: Note = None, org: Org = None, site: Site = None, dsn: Dsn = "", json: Json = False
 ) -> None:
     """Stop claims and retries in a queue. Failures are still recorded, and a table's new rows still run."""
-    notices: list[str] = []
-    with Client(dsn).connection() as conn:
-
-        def pause_queue() -> None:
-            notices.clear()  # a repeat after an upgrade sends them again
-            conn.execute("set local client_min_messages = notice")
-            Client(conn).call("pause", queue=queue, reason=note, org=org, site=site)
-
-        conn.add_notice_handler(
-            lambda n: notices.append(f"Note: {n.message_primary}. {n.message_hint or ''}")
-        )
-        run_transaction(conn, pause_queue)
+    _, notices = _call_with_notices(dsn, "pause", queue=queue, reason=note, org=org, site=site)
     said = f"Paused {'/'.join(filter(None, [queue, org, site]))}."
     show({"paused": queue, "notices": notices}, json, Group(*map(plain, [said, *notices])))
 
@@ -165,3 +174,25 @@ def resume(
 
 def _tasks(count: int) -> str:
     return f"{count} task{'s' * (count != 1)}"
+
+
+def _call_with_notices(
+    dsn: str, function: str, *, rollback: bool = False, **arguments: Any
+) -> tuple[Any, list[str]]:
+    """The value of a call, and the notices and warnings that it sent."""
+    notices: list[str] = []
+    with Client(dsn).connection() as conn:
+
+        def call() -> Any:
+            notices.clear()  # a repeat after an upgrade sends them again
+            conn.execute("set local client_min_messages = notice")
+            return Client(conn).value(function, **arguments)
+
+        conn.add_notice_handler(
+            lambda n: notices.append(f"Note: {n.message_primary}. {n.message_hint or ''}")
+        )
+        client_log.disabled = True  # the log would show each warning a second time
+        try:
+            return run_transaction(conn, call, rollback=rollback), notices
+        finally:
+            client_log.disabled = False

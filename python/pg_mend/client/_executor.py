@@ -14,6 +14,7 @@ from ._connections import AsyncDsnPool, DsnPool, driver_connection, joins_transa
 from ._sync import enter_context, maybe_await
 from ._upgrades import INSTALL_ID, Installation, is_outside_transaction
 from ._values import JsonLoader, escape_unencodable
+from ._warnings import log_warnings
 
 
 class Executor:
@@ -45,6 +46,7 @@ class Executor:
     async def query(self, query: str, values: Row) -> list[Row]:
         async with AsyncExitStack() as stack:
             conn = await self.borrow(stack)
+            log_warnings(conn)
             # A procedure commits, which it cannot do inside the transaction that a pool's connection opens.
             if query.startswith("call") and not (self.joins_transaction or conn.autocommit):
                 await maybe_await(conn.set_autocommit(True))
