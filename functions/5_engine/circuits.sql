@@ -171,6 +171,7 @@ declare
     b mend._breaker;
     events mend._circuit_event[];
     e mend._circuit_event;
+    backlog integer := 0;
 begin
     select * into was from mend._circuit s where s.circuit_id = id;
     if not found or was.forced is not null then
@@ -182,11 +183,15 @@ begin
     with deleted as (delete from mend._circuit_event x where x.circuit_id = id returning x)
     select array_agg(d.x order by (d.x).event_id) into events from deleted d;
     -- A poll records the successes of a round before its failures. has_relapsed is set first, or those successes would
-    -- earn tenfold credit in a round that also had failures.
+    -- earn a table's larger credit in a round that also had failures.
     c.has_relapsed := c.has_relapsed
         or c.has_answered and exists (select from unnest(events) n where n.class <> 'permanent' and n.was_admitted);
+    -- Only the successes of a table's rows depend on the backlog, and they earn no more once it is 25 cubed.
+    if not c.has_relapsed and exists (select from unnest(events) n where n.is_polled and n.class is null) then
+        backlog := mend._backlog_behind(id, up_to => 15625);
+    end if;
     foreach e in array coalesce(events, '{}') loop
-        c := mend._apply_event(c, b, e);
+        c := mend._apply_event(c, b, e, backlog);
     end loop;
 
     -- A whole cycle has passed with no Retry-After, so start another. Raise the ceiling if successes exceeded it.
@@ -231,22 +236,34 @@ $$;
 create or replace function mend._is_caught_up(id bigint) returns boolean
 language plpgsql set enable_seqscan = off as $$
 declare
+    credit constant integer := (select s.credit from mend._circuit s where s.circuit_id = id);
+begin
+    return credit >= 1000 or credit > 0 and mend._backlog_behind(id, up_to => credit + 1) <= credit;
+end;
+$$;
+
+-- How many due and blocked tasks are behind a circuit. It stops counting at `up_to`.
+create or replace function mend._backlog_behind(id bigint, up_to integer) returns integer
+language plpgsql set enable_seqscan = off as $$
+declare
     now constant timestamptz := mend.now();
     c record;
 begin
-    select s.breaker_id, s.org, s.site, s.step, s.credit into c from mend._circuit s where s.circuit_id = id;
-    return c.credit >= 1000 or c.credit > 0 and not exists (
-        select from mend._breaker_binding g
-        cross join lateral (
-            select t.org, t.site, t.step from mend._task t
-            where t.queue_id = g.queue_id and t.closed_at is null and t.run_at <= now
-            union all
-            select t.org, t.site, t.step from mend._task t
-            where t.queue_id = g.queue_id and t.closed_at is null and t.run_at = 'infinity' and t.state = 'waiting'
-        ) t
-        where g.breaker_id = c.breaker_id and mend._covers(array[mend._scope_key(c.org, c.site)], t.org, t.site)
-            and coalesce(t.step = c.step, true)
-        offset c.credit);
+    select s.breaker_id, s.org, s.site, s.step into c from mend._circuit s where s.circuit_id = id;
+    return (
+        select count(*)::integer from (
+            select from mend._breaker_binding g
+            cross join lateral (
+                select t.org, t.site, t.step from mend._task t
+                where t.queue_id = g.queue_id and t.closed_at is null and t.run_at <= now
+                union all
+                select t.org, t.site, t.step from mend._task t
+                where t.queue_id = g.queue_id and t.closed_at is null and t.run_at = 'infinity' and t.state = 'waiting'
+            ) t
+            where g.breaker_id = c.breaker_id and mend._covers(array[mend._scope_key(c.org, c.site)], t.org, t.site)
+                and coalesce(t.step = c.step, true)
+            limit up_to
+        ) behind);
 end;
 $$;
 

@@ -6,14 +6,19 @@
 -- mend._is_excused whether a failure spends an attempt.
 
 -- Returns circuit `c` of breaker `b` as it is after event `e`. An event with no class is a success, or a
--- saved step that stands for one (progress.sql).
-create or replace function mend._apply_event(c mend._circuit, b mend._breaker, e mend._circuit_event)
+-- saved step that stands for one (progress.sql). `backlog` is how many tasks wait behind the circuit.
+create or replace function mend._apply_event(c mend._circuit, b mend._breaker, e mend._circuit_event, backlog integer)
 returns mend._circuit
 language plpgsql immutable as $$
 begin
     if e.class is null then
-        -- Each round of a table takes a whole poll, so until a failure recurs each success earns ten credits, not two.
-        c.credit := least(c.credit + e.calls * case when e.is_polled and not c.has_relapsed then 10 else 2 end, 100000);
+        -- Each round of a table takes a whole poll, so until a failure recurs each success earns at least ten credits,
+        -- not two. The cube root lets a large backlog go in three rounds after the probe. It is capped, because a round
+        -- can offer a weak dependency that many times what it has just served.
+        c.credit := least(c.credit + e.calls * case
+            when e.is_polled and not c.has_relapsed then least(greatest(ceil(cbrt(backlog))::integer, 10), 25)
+            else 2
+        end, 100000);
         c.streak := 0;
         c.has_answered := true;
         -- The dependency has just answered, so the next hold is short (half a second by default).

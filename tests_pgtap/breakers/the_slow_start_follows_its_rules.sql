@@ -137,10 +137,22 @@ insert into event_cases values
 select test.queue('q'), mend.set_breaker('q');
 select
     is(
-        mend._apply_event(pg_temp.circuit(c.circuit), b, pg_temp.event(c.event)),
+        mend._apply_event(pg_temp.circuit(c.circuit), b, pg_temp.event(c.event), backlog => 100),
         pg_temp.circuit(c.circuit || c.changes), c.rule
     )
 from event_cases as c cross join mend._breaker as b;
+
+select is((mend._apply_event(pg_temp.circuit(c.circuit::jsonb), b, e, c.backlog)).credit - 8, c.earned, c.rule)
+from (
+    values
+    ('a row earns ten with a backlog of up to 1,000', '{}', true, 1000, 10),
+    ('and the cube root of a larger one', '{}', true, 10000, 22),
+    ('but 25 at most', '{}', true, 1000000, 25),
+    ('after a failure the backlog does not count', '{"has_relapsed": true}', true, 10000, 2),
+    ('nor does it ever for claimed tasks', '{}', false, 10000, 2)
+) as c (rule, circuit, is_polled, backlog, earned)
+cross join pg_temp.event(jsonb_build_object('is_polled', c.is_polled)) as e
+cross join mend._breaker as b;
 
 -- Every Retry-After starts a new cycle when its `hold` ends, with the new `ceiling` as its credit.
 create table retry_after_cases (rule text, circuit jsonb, retry_after interval, hold float8, cycle text, ceiling int);
