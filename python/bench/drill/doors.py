@@ -1,6 +1,7 @@
 """The ways in which work reaches a worker. A job is known by its place in the drill's list."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from itertools import groupby
 
 import psycopg
@@ -39,7 +40,8 @@ class Door(ABC):
     def take(self, batch: int) -> list[int]: ...
 
     @abstractmethod
-    def report(self, outcomes: dict[int, Error | None]) -> None: ...
+    def report(self, outcomes: dict[int, Error | None]) -> None:
+        """A job that was taken and has no outcome was not started, and is given back."""
 
 
 class Claim(Door):
@@ -65,7 +67,7 @@ class Claim(Door):
     def report(self, outcomes: dict[int, Error | None]) -> None:
         leases = "from unnest(%s::bigint[], %s::bigint[]) u (id, token)"
         for error, alike in groupby(outcomes, outcomes.get):
-            held = [list(column) for column in zip(*(self.leases[n] for n in alike), strict=True)]
+            held = self._ids_and_tokens(alike)
             if error is None:
                 self.conn.execute(f"select mend.complete(id, token) {leases}", held)
             else:
@@ -73,6 +75,13 @@ class Claim(Door):
                     f"select mend.fail(id, token, %s, retry_after => %s::integer * interval '1 s') {leases}",
                     [error.message, error.retry_after, *held],
                 )
+        if unstarted := [n for n in self.leases if n not in outcomes]:
+            self.conn.execute(
+                "select mend.release(%s::bigint[], %s::bigint[])", self._ids_and_tokens(unstarted)
+            )
+
+    def _ids_and_tokens(self, jobs: Iterable[int]) -> list[list[int]]:
+        return [list(column) for column in zip(*(self.leases[n] for n in jobs), strict=True)]
 
 
 class Sweep(Claim):
@@ -90,7 +99,7 @@ class Sweep(Claim):
         items = self._keep(
             self.conn.execute("select key, task_id, token from mend.next_items(%s, %s)", [self.run, batch])
         )
-        if not items:
+        if not items and value(self.conn, f"select mend.run_wait({self.run})") is None:
             self.conn.execute("select from mend.finish_run(%s)", [self.run])
             self.run = None
         return items

@@ -131,6 +131,9 @@ class Play:
                 job.done_at = self.now
             job.calls += 1
             outcomes[n] = error
+            # The rest of the batch would be refused too, so the manual has a worker release it.
+            if error and error.retry_after:
+                break
         if outcomes:
             self._advance(CALL * len(outcomes))
             self.door.report(outcomes)
