@@ -77,7 +77,7 @@ begin
     if r.succeeded = 0 and r.failed >= 3 and r.stop_reason is distinct from 'breaker' then
         with failures as materialized (
             select mend.fingerprint(f.message, f.error_type, f.code, f.http_status) as fingerprint,
-                f.message, f.error_type
+                f.message, f.error_type, f.step
             from (
                 select * from mend._task s
                 where s.queue_id = r.queue_id and s.closed_at is null and s.run_id = run and s.failures > 0
@@ -97,6 +97,14 @@ begin
                 select from mend._incident i
                 where i.queue_id = r.queue_id and i.closed_at is null and i.fingerprint = f.fingerprint
                     and i.org is not distinct from r.org)
+                -- A run can fail in a slow start and then run out of rows, so that no breaker stops it.
+                and not exists (
+                    select from mend._breaker_binding g
+                    join mend._circuit c on c.breaker_id = g.breaker_id
+                    where g.queue_id = r.queue_id and c.is_announced and mend._covers(array[g.scope], r.org, r.site)
+                        and mend._covers(array[mend._scope_key(c.org, c.site)], r.org, r.site)
+                        and (coalesce(c.step, g.step) is null
+                            or coalesce(c.step, g.step) in (f.step, mend._step_base_name(f.step))))
             group by f.fingerprint
         )
         select concat('Every item of a run failed', ': ' || (array_agg(c.error order by c.items desc, c.error))[1])

@@ -83,6 +83,13 @@ begin
         delete from mend._stall k
         where k.queue_id = q.queue_id
             and (coalesce(k.org, ''), k.cause) not in (select coalesce(u.org, ''), u.cause from unnest(stalls) u)
+            -- As with a circuit, the all-clear waits for eight quiet minutes, so a dependency that comes and goes is
+            -- one page.
+            and not (k.cause = 'failed_run' and exists (
+                select from mend._run r
+                where r.queue_id = q.queue_id and r.finished_at > mend.now() - interval '8 minutes'
+                    and r.status = 'failed' and r.org is not distinct from k.org
+                offset 0))
         returning *
     loop
         -- Whoever ends a pause knows of it.

@@ -41,6 +41,19 @@ select matches(pages('1 min'), 'is over', 'a success does');
 select afresh(), sweep('HTTP 503', 5), pages('1 min'), sweep('connection refused', 5);
 select matches(pages('1 min'), '^[^|]*run failed: connection refused[^|]*$', 'a run that fails otherwise pages again');
 
+select afresh(), mend.set_retention('stories', runs => '1 day');
+select sweep('HTTP 503', 5), pages('1 min'), sweep(n => 1);
+select is(pages('3 min'), '', 'the all-clear does not follow a failed run at once');
+select sweep('HTTP 503', 5);
+select is(pages('1 min'), '', 'so a dependency that comes and goes is one page');
+select sweep(n => 1);
+select matches(pages('7 min'), '^[^|]*is over[^|]*$', 'which ends after eight quiet minutes');
+
+select afresh(), mend.set_breaker('stories'), sweep('HTTP 503', 5);
+select matches(pages('1 min'), '^[^|]*Breaker stories is open[^|]*$', 'a run that trips a breaker is paged by it');
+select sweep(n => 1), sweep(n => 1), sweep('HTTP 503', 3);
+select is(pages('1 min'), '', 'and so is one that fails in its slow start');
+
 select afresh(), sweep('HTTP 404');
 select matches(pages('1 min'), '^[^|]*20 tasks[^|]*$', 'dead letters are paged once, by their incident');
 select afresh(), sweep('HTTP 401');
