@@ -67,19 +67,28 @@ $$;
 
 -- Call this before locked tasks lose their leases without a last word from their workers. Each attempt then keeps its
 -- slots until its lease would have run out. With `only_in_step`, that goes only for an attempt with a running step.
-create or replace function mend._revoke_leases(
-    ids bigint[], only_in_step boolean, waits_for_itself boolean default false
-) returns void
+create or replace function mend._revoke_leases(ids bigint[], only_in_step boolean) returns void
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
 begin
     insert into mend._revoked_lease (task_id, token, queue_id, ends_at, lease, waits_for_itself)
-    select t.task_id, t.token, t.queue_id, t.run_at, t.lease, _revoke_leases.waits_for_itself
+    select t.task_id, t.token, t.queue_id, t.run_at, t.lease, false
     from mend._task t
     where t.task_id = any (ids) and (t.token is not null and t.run_at > now) is true
         and (not only_in_step or exists (select from mend._running_steps(t.task_id, t.token) offset 0))
     on conflict do nothing;
+end;
+$$;
+
+-- Records that a leased task is about to wait for a slot which one of its own steps has. If the lease is revoked, and
+-- its steps go on to report, the record goes with them.
+create or replace function mend._note_wait_for_itself(t mend._task) returns void
+language plpgsql as $$
+begin
+    insert into mend._revoked_lease (task_id, token, queue_id, ends_at, lease, waits_for_itself)
+    values (t.task_id, t.token, t.queue_id, mend.now(), t.lease, true)
+    on conflict (task_id, token) do update set waits_for_itself = true;
 end;
 $$;
 

@@ -14,8 +14,8 @@ declare
 begin
     -- Beginning a step that this attempt is still running passes the gates only once.
     if q.has_gates and not exists (select from mend._running_steps(t.task_id, t.token) s where s = name) then
-        -- A worker that waited for the slot of its own step, and never reported that step, leaves each step by
-        -- beginning the next. If those steps kept their slots, its task would wait for itself on every attempt.
+        -- If the task has waited for the slot of a step that it never reported, such as one with this step inside it,
+        -- it would do so on every attempt. So from then on, it leaves each step by beginning the next.
         if exists (
             select from mend._revoked_lease r where r.task_id = t.task_id and r.waits_for_itself and r.ends_at <= now
         ) then
@@ -51,15 +51,18 @@ begin
 end;
 $$;
 
--- Gives back a leased task until the gate that has no `capacity` for its step has some. Any other step that
--- the task is running keeps its slots.
+-- Gives back a leased task until the gate that has no `capacity` for its step has some. That frees the task's slots,
+-- unless the caller has revoked its lease first.
 create or replace function mend._wait_at_gate(q mend._queue, t mend._task, capacity mend._capacity) returns void
 language plpgsql as $$
 begin
-    perform mend._revoke_leases(array[t.task_id], only_in_step => true, waits_for_itself => exists (
+    if (capacity.gate).kind = 'limit' and capacity.opens_at <= mend.now() and exists (
         select from mend._limit_usage m, unnest(m.task_ids, m.steps) u (task_id, step)
-        where (capacity.gate).kind = 'limit' and m.limit_id = (capacity.gate).id and m.part = (capacity.gate).part
-            and u.task_id = t.task_id and u.step in (select mend._running_steps(t.task_id, t.token))));
+        where m.limit_id = (capacity.gate).id and m.part = (capacity.gate).part
+            and u.task_id = t.task_id and u.step in (select mend._running_steps(t.task_id, t.token))
+    ) then
+        perform mend._note_wait_for_itself(t);
+    end if;
     perform mend._defer(q, array[t.task_id], least(capacity.opens_at, mend.now() + interval '1 hour'));
     perform mend._join_wait_list(q, capacity, array[t.task_id]);
 end;

@@ -243,6 +243,8 @@ begin
     capacity := mend._start_step(q, t, name, is_atomic);
     action := case when capacity.slots = 0 then 'wait' else 'run' end;
     if action = 'wait' then
+        -- The worker may be running other steps beside this one.
+        perform mend._revoke_leases(array[t.task_id], only_in_step => true);
         perform mend._wait_at_gate(q, t, capacity);
     end if;
 end;

@@ -103,11 +103,15 @@ select mend.create_queue('videos'), mend.enqueue('videos', key => 'endless');
 call take('videos', 'endless');
 select mend.heartbeat(task_id, token, '2 days') from leases where name = 'endless';
 
--- Limits with tasks behind them: one has its slot for an org in use, and one has used up its rate.
+-- Limits with tasks behind them: one has its slot for an org in use, one a step's, and one has used up its rate.
 select mend.create_queue('renders'), mend.set_limit('renders', per => 'org', concurrency => 1);
 select mend.enqueue('renders', key => 'render-' || n, org => 'acme') from generate_series(1, 3) as n;
 call take('renders', 'render');
 select count(*) from mend.claim('renders', 3);
+select mend.create_queue('faxes'), mend.set_limit('faxes', step => 'dial', concurrency => 1);
+select mend.enqueue('faxes', key => 'fax');
+call take('faxes', 'fax');
+select mend.begin_step(task_id, token, 'dial#2') from leases where name = 'fax';
 select mend.create_queue('lookups'), mend.set_limit('lookups', rate => 2, period => '6 hours');
 select mend.enqueue('lookups', key => 'lookup-' || n) from generate_series(1, 3) as n;
 select mend.complete(task_id, token) from mend.claim('lookups', 3);

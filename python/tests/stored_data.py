@@ -78,6 +78,7 @@ MOVED = {
         "mend._incident": {"page_ids", "paged_tasks"},
         "mend._known_row": {"is_gone"},
         "mend._look": {"storage"},
+        "mend._meter": {"steps"},
     },
 }
 # The caches, which an upgrade from any release may change or empty, under today's names.

@@ -332,6 +332,15 @@ def a_slot_is_in_use_until_its_task_ends(work: Work) -> None:
         assert work.drain("renders") == [waiting]
 
 
+@notices("update mend._meter set task_ids = '{}', steps = '{}'", since="0.2.0")
+def a_steps_slot_is_in_use_until_the_step_reports(work: Work) -> None:
+    dial = "select b.action from mend.claim('faxes'), mend.begin_step(task_id, token, 'dial') b"
+    work.do("select mend.enqueue('faxes')")
+    assert work.column(dial) == ["wait"]
+    work.do("select mend.report_step(task_id, token, 'dial#2') from leases where name = 'fax'")
+    assert work.column(dial) == ["run"]
+
+
 @notices("update mend._start set started_at = started_at - interval '1 hour'", since="0.2.0")
 def a_rate_counts_the_starts_before_the_upgrade(work: Work) -> None:
     work.do("select mend.enqueue('lookups', key => 'new')")
