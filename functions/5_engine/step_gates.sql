@@ -56,14 +56,19 @@ $$;
 create or replace function mend._wait_at_gate(q mend._queue, t mend._task, capacity mend._capacity) returns void
 language plpgsql as $$
 begin
-    if (capacity.gate).kind = 'limit' and capacity.opens_at <= mend.now() and exists (
-        select from mend._limit_usage m, unnest(m.task_ids, m.steps) u (task_id, step)
-        where m.limit_id = (capacity.gate).id and m.part = (capacity.gate).part
-            and u.task_id = t.task_id and u.step in (select mend._running_steps(t.task_id, t.token))
-    ) then
-        perform mend._note_wait_for_itself(t);
-    end if;
+    perform mend._note_wait_for_itself(t) where mend._has_slot_at(t, capacity);
     perform mend._defer(q, array[t.task_id], least(capacity.opens_at, mend.now() + interval '1 hour'));
     perform mend._join_wait_list(q, capacity, array[t.task_id]);
+end;
+$$;
+
+-- Whether `capacity` is that of a concurrency limit which is full, and a step that this attempt is in has a slot there.
+create or replace function mend._has_slot_at(t mend._task, capacity mend._capacity) returns boolean
+language plpgsql as $$
+begin
+    return (capacity.gate).kind = 'limit' and capacity.slots = 0 and capacity.opens_at <= mend.now() and exists (
+        select from mend._limit_usage m, unnest(m.task_ids, m.steps) u (task_id, step)
+        where m.limit_id = (capacity.gate).id and m.part = (capacity.gate).part
+            and u.task_id = t.task_id and u.step in (select mend._running_steps(t.task_id, t.token)));
 end;
 $$;

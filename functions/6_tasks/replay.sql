@@ -152,6 +152,7 @@ begin
         return;
     end if;
 
+    perform mend._note_wait_for_itself(t) from unnest(held) h where due_at is null and mend._has_slot_at(t, h);
     -- A wait list would hold the task for one gate alone, so with more to wait for, it comes back to ask.
     perform mend._defer_waiting(q, t, coalesce(least(due_at, (
         select min(case when h.slots > 0 then now else least(greatest(h.opens_at, now + '1 s'), now + '1 min') end)

@@ -99,3 +99,19 @@ def test_a_wait_inside_a_step_does_not_keep_that_steps_slot(mend, dsn, advance):
     advance("1 min")
     worker.run(drain=True)
     assert tasks(mend, "state", "result") == [("succeeded", ["A", "B"])]
+
+
+@pytest.mark.parametrize("letters", ["a", "ab"])
+def test_a_step_inside_another_under_one_limit_does_not_wait_for_ever(mend, dsn, letters):
+    for step in "outer", *letters:
+        mend.call("set_limit", queue="jobs", step=step, name="api", concurrency=1)
+    mend.enqueue("jobs")
+
+    async def handler(task):
+        async def outer(letter):
+            return await task.step(letter, str.upper, letter)
+
+        return await asyncio.gather(*(task.step("outer", outer, letter) for letter in letters))
+
+    with in_background(worker_for(dsn, handler)):
+        wait_until(lambda: tasks(mend, "state", "result") == [("succeeded", [*letters.upper()])])
