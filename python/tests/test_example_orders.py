@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from chaos.orders import MISHAPS, Fault, Shop, provider
+from chaos.interruptions import Fault
+from chaos.orders import MISHAPS, Shop, provider
 from pg_mend import Client
 from programs import EXAMPLES, PG_MEND, running
 

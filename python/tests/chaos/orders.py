@@ -10,35 +10,24 @@ Every point meets every mishap once, in an order that the seed fixes. Half of th
 import argparse
 import itertools
 import json
-import logging
 import os
 import random
-import signal
 import subprocess
 import sys
-import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from contextlib import contextmanager
+from typing import Any
 from urllib.request import urlopen
 
-import psycopg
-
 import harness
+from chaos.interruptions import Fault, Interruptible, Stage
 from harness import Database
-from pg_mend import Client, MendError
+from pg_mend import Client
 from programs import EXAMPLES, environment
 
 MISHAPS = ["nothing", "lease_runs_out", "another_takes_over", "cancel", "deadline", "redrive"]
 LEDGER_PATHS = {"charge": ("/charges", "/refunds"), "ship": ("/parcels", "/recalls")}
-
-
-class Fault(NamedTuple):
-    # How many statements and calls come first, or a word of the one to stop at.
-    point: int | str
-    mishap: str
-    is_killed: bool
 
 
 @contextmanager
@@ -51,77 +40,26 @@ def provider() -> Iterator[str]:
             process.kill()
 
 
-class Shop:
+class Shop(Stage):
     """The example's database and workers. `tamper` is given the example's module in each worker."""
 
     def __init__(self, db: Database, address: str, tamper: Callable[[Any], None] = lambda _: None) -> None:
         db.execute((EXAMPLES / "orders.sql").read_text(encoding="utf-8"))
         db.execute("update stock set available = 1000000")
         db.execute("select mend.set_retention('orders', closed_tasks => '50 years')")
-        # A worker that has stopped may hold a lock.
-        db.execute(f"alter database {db.name} set lock_timeout = '50ms'")
-        db.freeze_clock()
-        self.db, self.address, self.tamper = db, address, tamper
-        self.mend = Client(db.dsn)
+        self.prepare(db)
+        super().__init__(db, Client(db.dsn))
+        self.address, self.tamper = address, tamper
 
-    def work(self, stop_at: int | str | None = None) -> int | None:
-        """Run a worker until nothing is due. If it stops at that point first, return its process id."""
-        if pid := os.fork():
-            return pid if os.WIFSTOPPED(os.waitpid(pid, os.WUNTRACED)[1]) else None
-        try:
-            self._be_a_worker(stop_at)
-        finally:
-            os._exit(0)
-
-    def _be_a_worker(self, stop_at: int | str | None) -> None:
-        points, stopped = itertools.count(), threading.Event()
-
-        def interruptible(function: Callable[..., Any]) -> Callable[..., Any]:
-            def call(*args: Any, **kwargs: Any) -> Any:
-                statement = str(args[1:2])
-                if not stopped.is_set() and "heartbeat" not in threading.current_thread().name:  # noqa: SIM102
-                    if stop_at in statement if isinstance(stop_at, str) else next(points) == stop_at:
-                        stopped.set()
-                        # Sent to the process, it might stop this thread only after the statement.
-                        signal.pthread_kill(threading.get_ident(), signal.SIGSTOP)
-                return function(*args, **kwargs)
-
-            return call
-
+    def be_a_worker(self, interruptible: Interruptible) -> None:
         os.environ.update(environment(self.db, PROVIDER=self.address))
         sys.path.insert(0, str(EXAMPLES))
         sys.dont_write_bytecode = True
-        logging.disable()
         orders = __import__("orders")
         self.tamper(orders)
-        psycopg.Cursor.execute = interruptible(psycopg.Cursor.execute)
-        psycopg.Transaction.__exit__ = interruptible(psycopg.Transaction.__exit__)
         orders.urlopen = interruptible(orders.urlopen)
         orders.app.concurrency = 1
         orders.app.run(drain=True)
-
-    def later(self, span: str) -> None:
-        self.db.advance(span)
-        self.mend.poll()
-
-    def nothing(self, _: int) -> None:
-        pass
-
-    def lease_runs_out(self, _: int) -> None:
-        self.later("6 minutes")
-        self.later("10 minutes")
-
-    def another_takes_over(self, order: int) -> None:
-        self.lease_runs_out(order)
-        self.work()
-
-    def cancel(self, order: int) -> None:
-        self.mend.call("cancel", task_id=order)
-        self.work()
-
-    def deadline(self, _: int) -> None:
-        self.later("25 hours")
-        self.work()
 
     def redrive(self, order: int) -> None:
         self.deadline(order)
@@ -138,27 +76,18 @@ class Shop:
         for fault in faults:
             if pid := self.work(stop_at=fault.point):
                 struck += 1
-                try:
-                    with suppress(MendError, psycopg.errors.LockNotAvailable):  # too late, or locked
-                        getattr(self, fault.mishap)(order)
-                finally:
-                    os.kill(pid, signal.SIGKILL if fault.is_killed else signal.SIGCONT)
-                    os.waitpid(pid, 0)
+                self.strike(fault, order, pid)
                 self.lease_runs_out(order)
 
         for _ in range(10):
             # What only ran out of attempts waits for a person, who would redrive it.
             exhausted = [row["task_id"] for row in self.mend.view("dead_letters", reason="exhausted")]
             self.mend.call("redrive", task_ids=exhausted)
-            if not self._unfinished():
+            if not self.unfinished():
                 break
             self.work()
             self.lease_runs_out(order)
         return struck
-
-    def _unfinished(self) -> list[dict[str, Any]]:
-        open_tasks = self.mend.view("tasks", state=["waiting", "running", "compensating"])
-        return [task for task in open_tasks if task["queue"] != "mend.alerts"]
 
     def ledger(self) -> list[dict[str, Any]]:
         with urlopen(self.address) as response:
@@ -168,10 +97,9 @@ class Shop:
         """How the orders ended, and what is wrong."""
         self.later("1 hour")
         ledger, outcomes = self.ledger(), Counter()
-        wrong = [f"task {task['task_id']} is still {task['state']}" for task in self._unfinished()]
+        wrong = [f"task {task['task_id']} is still {task['state']}" for task in self.unfinished()]
         entries = Counter((entry["order"], entry["path"]) for entry in ledger)
-        open_incidents = {row["incident_id"] for row in self.mend.view("incidents") if not row["closed_at"]}
-        in_doubt = {row["idempotency_key"] for row in self.mend.view("doubts", incident_id=[*open_incidents])}
+        in_doubt = {row["idempotency_key"] for row in self.in_open_incidents("doubts")}
         told = Counter((entry["order"], entry["path"]) for entry in ledger if entry["key"] in in_doubt)
 
         for task in self.mend.view("tasks", queue="orders"):
