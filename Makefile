@@ -84,6 +84,7 @@ drill: deps
 chaos: deps
 	$(WITH_HARNESS) -m chaos $(C)
 	$(WITH_HARNESS) -m chaos.orders
+	$(WITH_HARNESS) -m chaos.generated
 
 docs: deps
 	$(WITH_HARNESS) .ci/reference.py

@@ -9,4 +9,5 @@ compared with the surviving server. The exit status is 1 if any verdict is viola
 The seed fixes the order of the faults; where they strike is up to the scheduler.
 
 `python -m chaos.orders` is a second run, which interrupts a worker between any two of its statements.
+`python -m chaos.generated` is a third, which does so to handlers that are written from a seed.
 """
