@@ -109,6 +109,11 @@ _crash_suspect: Tasks whose lease expired. Each may have killed its worker, so i
 _crash_suspect_queue: Tells each claim whether its queue has any suspect.
 _crash_suspect_worker: Tells a claim whether its worker is running a suspect already.
 
+_pending_renewal: Leases that were renewed while another transaction had their task locked. It is read before a lease is
+        expired, and the next such renewal deletes the rows that have ended.
+    token: The token of the lease.
+    ends_at: When the lease ends, unless the task's row says later.
+
 _no_progress: Tasks that a worker keeps by heartbeats or by deferring them, for stall alerts. It is apart from _task so
         that other tasks pay nothing. A poll deletes the rows of closed tasks.
     checkpoints: The task's count of checkpoints then. Another is progress, and starts the time afresh.

@@ -232,6 +232,17 @@ create index _crash_suspect_queue on mend._crash_suspect (queue_id, task_id);
 -- Tells a claim whether its worker is running a suspect already.
 create index _crash_suspect_worker on mend._crash_suspect (worker) where worker is not null;
 
+-- Leases that were renewed while another transaction had their task locked. It is read before a lease is expired, and
+-- the next such renewal deletes the rows that have ended.
+-- Written by 4_store/leases.sql.
+create table mend._pending_renewal (
+    -- The token of the lease.
+    token bigint not null,
+    -- When the lease ends, unless the task's row says later.
+    ends_at timestamptz not null,
+    primary key (token)
+);
+
 -- Tasks that a worker keeps by heartbeats or by deferring them, for stall alerts. It is apart from _task so that other
 -- tasks pay nothing. A poll deletes the rows of closed tasks.
 -- Written by 4_store/leases.sql, 4_store/outcomes.sql, 7_operate/queue_actions.sql.

@@ -60,6 +60,45 @@ begin
 end;
 $$;
 
+-- Renews the leases of tasks that another transaction has locked. Their rows cannot be written, so the new end is kept
+-- beside them until mend._apply_pending_renewal needs it. Returns the tasks whose tokens are current.
+create or replace function mend._renew_later(ids bigint[], tokens bigint[], length interval) returns bigint[]
+language plpgsql as $$
+declare
+    now constant timestamptz := mend.now();
+    t record;
+    renewed bigint[];
+begin
+    -- A row that is past its end protects nothing, and the table has no others but those of recently locked tasks.
+    delete from mend._pending_renewal r
+    where r.ctid = any (array(
+        select x.ctid from mend._pending_renewal x where x.ends_at <= now for update skip locked));
+    for t in
+        select s.task_id, s.token, s.lease from unnest(ids, tokens) u (task_id, token)
+        cross join lateral (select * from mend._task x where x.task_id = u.task_id offset 0) s
+        where mend._is_current_token(s.token, u.token)
+        order by s.token
+    loop
+        insert into mend._pending_renewal (token, ends_at) values (t.token, now + coalesce(length, t.lease))
+        on conflict (token) do update set ends_at = excluded.ends_at;
+        renewed := renewed || t.task_id;
+    end loop;
+    return renewed;
+end;
+$$;
+
+-- For a locked task whose lease looks expired: whether it was renewed by mend._renew_later, in which case its row now
+-- says so.
+create or replace function mend._apply_pending_renewal(t mend._task) returns boolean
+language plpgsql as $$
+declare
+    renewed_until constant timestamptz := (select r.ends_at from mend._pending_renewal r where r.token = t.token);
+begin
+    update mend._task s set run_at = renewed_until where s.task_id = t.task_id and renewed_until > mend.now();
+    return found;
+end;
+$$;
+
 -- Waiting to running, for locked tasks whose rows have been requeued in a job table. The application runs such a row
 -- without a lease, so the task is next due when it reaches max_age with no outcome seen.
 create or replace function mend._await_rows(ids bigint[]) returns void

@@ -29,7 +29,10 @@ $$;
 
 -- Locks those tasks of a batch whose tokens are current. Returns a row for each queue, with its tasks and their
 -- positions in the batch. `other_sizes` are the lengths of the caller's other arrays, which must match that of `ids`.
-create or replace function mend._lock_leases(ids bigint[], tokens bigint[], other_sizes integer[] default '{}')
+-- The tasks in `skipped` are left out.
+create or replace function mend._lock_leases(
+    ids bigint[], tokens bigint[], other_sizes integer[] default '{}', skipped bigint[] default null
+)
 returns table (queue_id bigint, task_ids bigint[], places integer[])
 language plpgsql as $$
 declare
@@ -46,7 +49,9 @@ begin
     from (
         select distinct on (u.task_id) u.task_id, u.place, t.queue_id
         from (
-            select * from unnest(ids, tokens) with ordinality b (task_id, token, place) order by b.task_id desc, b.place
+            select * from unnest(ids, tokens) with ordinality b (task_id, token, place)
+            where (b.task_id = any (skipped)) is not true
+            order by b.task_id desc, b.place
         ) u
         cross join lateral (
             select s.queue_id from mend._task s
@@ -58,6 +63,44 @@ begin
     ) h
     group by h.queue_id
     order by h.queue_id;
+end;
+$$;
+
+-- Locks a worker's tasks without waiting, and returns those that another transaction has locked. A report on a task may
+-- also change its undo or recovery and the tasks that it serves, so with `for_report` those must be free too. A task
+-- that is missing or not the caller's is neither locked nor returned, and is left for the call that follows to refuse.
+create or replace function mend._try_lock(ids bigint[], for_report boolean) returns bigint[]
+language plpgsql as $$
+declare
+    busy bigint[] := array[]::bigint[];
+    id bigint;
+    needed bigint[];
+    scopes text[];
+    t record;
+begin
+    if cardinality(ids) > 1 then
+        perform mend._batch_size(mend._array_length(ids, 'task_ids'), 'the number of task_ids');
+    end if;
+    foreach id in array coalesce(ids, '{}') loop
+        needed := array[id];
+        while needed[1] is not null loop
+            select s.parent_id, s.child_id into t from mend._task s
+            where s.task_id = needed[1]
+                and (mend._surely_may_work(s.org, s.site) or mend._covers(mend._scopes('worker'), s.org, s.site))
+            for update skip locked;
+            if not found then
+                scopes := mend._require_scopes('worker');
+                busy := busy || array(
+                    select id from mend._task s
+                    where s.task_id = needed[1] and mend._covers(scopes, s.org, s.site));
+                exit;
+            end if;
+            exit when not for_report;
+            needed := array_remove(
+                needed[2:2] || case when needed[1] = id then t.child_id end || nullif(t.parent_id, id), null);
+        end loop;
+    end loop;
+    return busy;
 end;
 $$;
 

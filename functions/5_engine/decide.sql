@@ -82,7 +82,9 @@ begin
 
     -- Does the failure spend an attempt? A probe that fails because the outage is still on does not. `nth` is the
     -- position in the backoff schedule.
-    if t.probing is not null and r.is_own is null and mend._is_excused(t.probing, r.class) then
+    if t.probing is not null and r.is_own is null and e.origin is distinct from 'exit'
+        and mend._is_excused(t.probing, r.class)
+    then
         nth := greatest(t.attempt, 1);
         -- Count it all the same if there is no max_age to end the retries, or if it may be a bug in the task, so that a
         -- person is alerted in the end.
@@ -100,7 +102,7 @@ begin
         then
             p.max_delay := least(p.max_delay, '30 seconds');
         end if;
-    elsif p.spends_attempt or r.is_own then
+    elsif p.spends_attempt or r.is_own or e.origin = 'exit' then
         r.spent := true;
         r.attempt := r.failed_attempt;
         nth := r.attempt;

@@ -128,7 +128,7 @@ begin
             own_faults := own_faults || task.task_id;
         end if;
 
-        if q.has_breakers and not mend._stops_task(task.origin) then
+        if q.has_breakers and not mend._stops_task(task.origin) and task.origin is distinct from 'exit' then
             -- A task's own auth or quota fault says nothing about the dependency, so it counts as a permanent failure
             -- does. Neither does a probe whose lease expired, so it only frees its slot and is not counted as a probe.
             calls := calls || row(
@@ -274,7 +274,8 @@ $$;
 
 -- Builds the mend._report that the failure path passes along. Its text is cut and masked, and never refused. `origin`
 -- is null for a worker's own report, and otherwise says where the failure came from: 'capture', 'read', 'report' or
--- 'amendment' for a job table's row, 'lease' for an expired lease, or one of those in mend._stops_task.
+-- 'amendment' for a job table's row, 'lease' for an expired lease, 'exit' for a handler that stopped its worker, or one
+-- of those in mend._stops_task.
 create or replace function mend._error(
     q mend._queue,
     id bigint,

@@ -74,6 +74,7 @@ begin
                 q, t.task_id, 'deadline exceeded', class => 'timeout', origin => 'deadline');
         elsif t.token is not null then
             continue when t.run_at > now;
+            continue when mend._apply_pending_renewal(t);
             reports := reports || mend._error(
                 q, t.task_id, 'lease expired: the worker stopped without reporting',
                 class => 'timeout', origin => 'lease');

@@ -97,6 +97,57 @@ $$;
 comment on function mend.heartbeat is
 'Renews a lease, for `lease` or as long as before, and returns when it now ends. Role: worker.';
 
+create or replace function mend.heartbeat_many(task_ids bigint[], tokens bigint[], lease interval default null)
+returns table (task_id bigint, state text)
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    length constant interval := mend._duration(lease, 'lease', '1 ms');
+    busy constant bigint[] := mend._try_lock(task_ids, for_report => false);
+    batch record;
+    renewed bigint[];
+begin
+    for batch in select * from mend._lock_leases(task_ids, tokens, skipped => busy) loop
+        perform mend._note_no_progress(batch.task_ids);
+        perform mend._renew_lease(t.task_id, coalesce(length, t.lease))
+        from mend._task t where t.task_id = any (batch.task_ids);
+        renewed := renewed || batch.task_ids;
+    end loop;
+    if busy <> '{}' then
+        renewed := renewed || (
+            select mend._renew_later(array_agg(u.id), array_agg(u.token), length)
+            from unnest(task_ids, tokens) u (id, token) where u.id = any (busy));
+    end if;
+
+    return query
+    select u.id, case when u.id in (select unnest(renewed)) then 'running' else 'lease_lost' end
+    from unnest(task_ids) u (id);
+end;
+$$;
+
+comment on function mend.heartbeat_many is
+'`heartbeat` for up to 10,000 tasks. It waits for none that another transaction has locked, and keeps their leases '
+'too. Returns a row for each, in order: `running`, or `lease_lost` for one whose token is old. Role: worker.';
+
+create or replace function mend.try_lock(task_ids bigint[]) returns setof bigint
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    busy constant bigint[] := mend._try_lock(task_ids, for_report => true);
+begin
+    return query select u.id from unnest(task_ids) u (id) where u.id <> all (busy);
+end;
+$$;
+
+comment on function mend.try_lock is
+'Locks tasks until the transaction ends, and returns their ids, without those that another transaction has locked. So '
+'`select from mend.try_lock(array[7]) id, mend.complete(id, ...)` gives no row where `complete` would wait. '
+'Role: worker.';
+
 create or replace function mend.release(task_ids bigint[], tokens bigint[]) returns integer
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp

@@ -34,6 +34,7 @@ declare
     action text;
     next text;
     ran record;
+    saved_session jsonb;
     -- The queues that the next round asks, or null for all.
     queues_to_ask text[];
     busy_queues text[];
@@ -76,7 +77,8 @@ begin
                 continue when action = 'skip';
                 exit when action = 'wait';
 
-                select * into ran from mend._run_handler(served.handlers[n], served.steps[n], t);
+                saved_session := coalesce(saved_session, mend.save_session());
+                select * into ran from mend._run_handler(served.handlers[n], served.steps[n], t, saved_session);
                 commit;
                 next := ran.next;
                 exit when next <> 'go_on';
@@ -168,7 +170,10 @@ $$;
 -- Runs one handler, for a step or for the whole task, and records its outcome in the same transaction. The task stays
 -- locked meanwhile, so however long the handler takes, nothing else runs the task or expires its lease. `next` is
 -- 'go_on' to the next step, 'stop' for this task, or 'quit' because the call was cancelled.
-create or replace function mend._run_handler(handler text, step text, t mend.claimed, out next text, out result jsonb)
+-- Not for gateways: it calls the function that it is given.
+create or replace function mend._run_handler(
+    handler text, step text, t mend.claimed, saved_session jsonb, out next text, out result jsonb
+)
 language plpgsql as $$
 declare
     detail text;
@@ -182,6 +187,7 @@ begin
     begin
         if handler is not null then
             result := mend._call_handler(handler, t);
+            perform mend.restore_session(saved_session);
         end if;
 
         -- A handler that has the token may have deferred, failed or completed the task itself.
@@ -198,6 +204,8 @@ begin
         end if;
     exception when others or query_canceled or assert_failure then
         get stacked diagnostics detail = pg_exception_detail, context = pg_exception_context;
+        -- Advisory locks and prepared statements outlive the rollback.
+        perform mend.restore_session(saved_session);
         perform mend.fail(
             t.task_id, t.token, sqlerrm, code => sqlstate, step => step,
             traceback => concat_ws(e'\n', nullif(detail, ''), context));
@@ -246,8 +254,8 @@ begin
     -- A deferred constraint has to fail here, where it costs this task an attempt, and not at the commit.
     set constraints all immediate;
 
-    -- If the handler changed the role or search path, restore them. They could stop its outcome from being recorded,
-    -- and would carry over to the next handler.
+    -- If the handler changed the role or search path, restore them. With the handler's own, mend.restore_session
+    -- might be out of reach.
     if pg_catalog.current_setting('role') <> own_role or pg_catalog.current_setting('search_path') <> own_path then
         perform pg_catalog.set_config('role', own_role, false), pg_catalog.set_config('search_path', own_path, false);
     end if;

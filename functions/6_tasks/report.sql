@@ -69,6 +69,33 @@ comment on function mend.fail is
 '`retry_after` is a lower bound on the wait, and `step` defaults to the step begun. In a run, `cost` is '
 'what the failed work cost; left out, nothing. Role: worker.';
 
+create or replace function mend.report_exit(
+    task_id bigint,
+    token bigint,
+    message text,
+    error_type text default null,
+    traceback text default null,
+    cost numeric default null
+) returns mend.outcome
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    t constant mend._task := mend._lock_lease(task_id, token);
+    q constant mend._queue := mend._queue_by_id(t.queue_id);
+begin
+    -- The class is given, since a message that read as `transient` would have the task revived as an outage's victim.
+    return (mend._fail(q, array[mend._error(
+        q, task_id, message, error_type, class => 'unknown', traceback => traceback, cost => cost, origin => 'exit'
+    )]))[1];
+end;
+$$;
+
+comment on function mend.report_exit is
+'`fail` for a task whose handler made its worker exit. It spends an attempt, has the class `unknown` and counts toward '
+'no breaker. A step that was under way stays in doubt. Role: worker.';
+
 create or replace function mend.defer(task_id bigint, token bigint, delay interval, cost numeric default null)
 returns void
 language plpgsql
@@ -126,20 +153,22 @@ create or replace function mend.complete_many(
     task_ids bigint[],
     tokens bigint[],
     results jsonb[] default null,
-    costs numeric[] default null
+    costs numeric[] default null,
+    skip_locked boolean default false
 ) returns table (task_id bigint, state text)
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
+    busy constant bigint[] := case when skip_locked then mend._try_lock(task_ids, for_report => true) end;
     batch record;
     done boolean[] := array_fill(false, array[least(coalesce(cardinality(task_ids), 0), 10000)]);
     place integer;
 begin
     for batch in
         select * from mend._lock_leases(
-            task_ids, tokens, array[mend._array_length(results, 'results'), mend._array_length(costs, 'costs')])
+            task_ids, tokens, array[mend._array_length(results, 'results'), mend._array_length(costs, 'costs')], busy)
     loop
         perform mend._check_documents(results, 'a result');
         perform mend._succeed(
@@ -157,13 +186,15 @@ begin
     end if;
 
     return query
-    select u.id, case when u.is_done then 'succeeded' else 'lease_lost' end from unnest(task_ids, done) u (id, is_done);
+    select u.id, case when u.is_done then 'succeeded' when u.id = any (busy) then 'locked' else 'lease_lost' end
+    from unnest(task_ids, done) u (id, is_done);
 end;
 $$;
 
 comment on function mend.complete_many is
 '`complete` for up to 10,000 tasks. Returns a row for each, in order: `succeeded`, or `lease_lost` for '
-'one whose token is old, which does not stop the others. Role: worker.';
+'one whose token is old, which does not stop the others. With `skip_locked`, one that another transaction has locked '
+'is left as it is and reads `locked`, so report it again later. Role: worker.';
 
 create or replace function mend.fail_many(
     task_ids bigint[],

@@ -30,7 +30,7 @@ AREAS = {
     "Alerts and stalls": ["alerts", "stall_alerts"],
     "Causes and advice": ["causes", "advise"],
     "An operator's calls": ["task_actions", "redrive", "auto_redrive", "queue_actions", "uninstall"],
-    "SQL handlers": ["handlers"],
+    "SQL handlers": ["handlers", "sessions"],
     "The poller": ["poll", "cron", "retention"],
     "Monitoring": ["status", "summaries", "explain", "incident", "health", "metrics"],
     "Access": ["grants", "privileges", "audit"],

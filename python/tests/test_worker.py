@@ -188,7 +188,7 @@ def test_a_stop_lets_the_step_finish_and_gives_the_task_back(mend, dsn):
 
 
 @pytest.mark.parametrize("kind", [KeyboardInterrupt, SystemExit, asyncio.CancelledError])
-def test_an_exit_in_a_handler_stops_the_worker_with_no_attempt_spent(mend, dsn, kind):
+def test_an_exit_in_a_handler_stops_the_worker_and_spends_an_attempt(mend, dsn, kind):
     def handler(task):
         raise kind
 
@@ -198,10 +198,10 @@ def test_an_exit_in_a_handler_stops_the_worker_with_no_attempt_spent(mend, dsn, 
     async def async_handler(task):
         await asyncio.gather(subtask(task))
 
-    mend.enqueue("jobs")
     for function in handler, async_handler:
+        mend.enqueue("jobs")
         worker_for(dsn, function).run()
-        assert tasks(mend, "state", "failures") == [("waiting", 0)]
+    assert tasks(mend, "state", "failures") == [("waiting", 1)] * 2
 
 
 APP = """

@@ -16,7 +16,7 @@ create function run(key text, handler text, payload text, step text default null
 language sql as $$
     set constraints all deferred;
     select mend.enqueue('q', to_jsonb(payload), key);
-    select r.next from mend.claim('q') as t, mend._run_handler(handler, step, t) as r;
+    select r.next from mend.claim('q') as t, mend._run_handler(handler, step, t, mend.save_session()) as r;
 $$;
 create function code(key text) returns text language sql as $$
     select f.code from mend.failures as f where f.task_id = test.id(code.key);
@@ -49,7 +49,8 @@ select is(array[current_user, current_schema], array[session_user, 'public'], 'r
 select mend.enqueue('q', '"select 1"', 'lost');
 create table lost as select t from mend.claim('q') as t;
 select mend.cancel(test.id('lost'));
-select is((mend._run_handler('obey', null, t)).next, 'stop', 'a task that lost its lease stops') from lost;
+select is((mend._run_handler('obey', null, t, mend.save_session())).next, 'stop', 'a task that lost its lease stops')
+from lost;
 select is_empty($$ select from effects where key = 'lost' $$, 'before its handler runs');
 
 select * from finish();

@@ -40,10 +40,7 @@ class _Base:
         return (await self._call(function, **arguments))[0][function]
 
     async def _report(self, function: str, error: BaseException | str, **more: Any) -> Outcome:
-        report = describe(error)
-        if isinstance(header := report.get("retry_after"), str):
-            report["retry_after"] = await self._value("parse_retry_after", header=header)
-        return load(Outcome, (await self._call(function, **report | more))[0])
+        return load(Outcome, (await self._call(function, **await report_of(self, error) | more))[0])
 
 
 class AsyncClient(_Base):
@@ -64,10 +61,9 @@ class AsyncClient(_Base):
     async def call(self, function: str, /, **arguments: Any) -> list[Row]:
         """Call any function. An argument that is None takes its default; write `class` as `class_`."""
         values = to_arguments(arguments)
-        listed = ", ".join(f"{_quote(name)} => %({name})s" for name in values)
         # mend.work is a procedure, because it commits.
         command = "call" if function == "work" else "select * from"
-        return await self._executor.query(f"{command} mend.{_quote(function)}({listed})", values)
+        return await self._executor.query(f"{command} {call_text(function, values)}", values)
 
     async def value(self, function: str, /, **arguments: Any) -> Any:
         """Call a function that returns one value."""
@@ -182,6 +178,21 @@ class Client(_Base):
 def executor_of(client: Client | AsyncClient) -> Executor:
     """The rest of the package gets a client's executor here. As an attribute, users would see it too."""
     return client._executor  # noqa: SLF001
+
+
+def call_text(function: str, values: Row, **expressions: str) -> str:
+    """A call with a placeholder for each of `values`, and SQL for the arguments in `expressions`."""
+    arguments = {name: f"%({name})s" for name in values} | expressions
+    listed = ", ".join(f"{_quote(name)} => {text}" for name, text in arguments.items())
+    return f"mend.{_quote(function)}({listed})"
+
+
+async def report_of(client: Any, error: BaseException | str) -> Row:
+    """The arguments of `mend.fail` that describe an error."""
+    report = describe(error)
+    if isinstance(header := report.get("retry_after"), str):
+        report["retry_after"] = await maybe_await(client.value("parse_retry_after", header=header))
+    return report
 
 
 def _lease_of(task: Claimed) -> Row:

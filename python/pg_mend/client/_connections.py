@@ -1,6 +1,7 @@
 """Where a client's connections come from, and how long it waits for a server that does not answer."""
 
 import asyncio
+import math
 import os
 import re
 import socket
@@ -32,6 +33,8 @@ class DsnPool:
     psycopg_pool would retry a failed connection in the background, where this raises the reason at once.
     """
 
+    _max_idle = math.inf
+
     def __init__(self, dsn: str) -> None:
         self.dsn = dsn
         # By process id, so that a forked child does not use its parent's connections.
@@ -54,7 +57,10 @@ class DsnPool:
             yield conn
         finally:
             if conn.pgconn.transaction_status == TransactionStatus.IDLE:
-                self._idle.setdefault(os.getpid(), []).append(conn)
+                if len(idle := self._idle.setdefault(os.getpid(), [])) < self._max_idle:
+                    idle.append(conn)
+                else:
+                    conn.pgconn.finish()
             else:  # whatever broke this connection has most likely broken the idle ones too
                 conn.pgconn.finish()
                 self.close()
@@ -63,15 +69,27 @@ class DsnPool:
 class AsyncDsnPool(DsnPool):
     """Opens at most eight connections, since thousands of coroutines may want one at once."""
 
+    _max_idle = 8
+
     def __init__(self, dsn: str) -> None:
         super().__init__(dsn)
-        self._slots = asyncio.Semaphore(8)
+        self._slots, self._transaction_slots = asyncio.Semaphore(self._max_idle), asyncio.Semaphore(6)
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[AsyncConnection[Any]]:
-        async with self._slots:
-            with self._lend(self._take() or await _connect(AsyncConnection, self.dsn)) as conn:
-                yield conn
+        async with self._slots, self.uncounted_connection() as conn:
+            yield conn
+
+    @asynccontextmanager
+    async def uncounted_connection(self) -> AsyncIterator[AsyncConnection[Any]]:
+        with self._lend(self._take() or await _connect(AsyncConnection, self.dsn)) as conn:
+            yield conn
+
+    @asynccontextmanager
+    async def slot_for_transaction(self) -> AsyncIterator[None]:
+        """Counts an `uncounted_connection`. Two slots stay free for the calls that such transactions make."""
+        async with self._transaction_slots, self._slots:
+            yield
 
 
 async def _connect(kind: Any, dsn: str) -> Any:

@@ -1,16 +1,23 @@
 """One attempt at a task, from its claim to the call that ends its lease."""
 
 import asyncio
+import json
+import os
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from contextlib import AsyncExitStack, nullcontext, suppress
+from contextvars import ContextVar
 from enum import Enum, auto
 from functools import partial
+from math import inf
 from time import monotonic, sleep
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
+
+from psycopg.errors import LockNotAvailable
 
 from ..client import AsyncClient, Client
+from ..client._client import call_text, executor_of, report_of
 from ..client._sync import maybe_await
-from ..client._values import Amount, Interval
+from ..client._values import Amount, Interval, to_arguments, to_json
 from ..errors import LeaseLost, is_transient
 from ..report import Cancel, Failure, describe
 from ..rows import Claimed, Row, Unreadable
@@ -35,6 +42,16 @@ class State(Enum):
 
 _LEASED = (State.CLAIMED, State.RUNNING, State.RETURNED)
 FAILURES = (State.FAILED, State.FAILED_WITHOUT_DETAILS)
+# What a handler raises to stop its worker.
+EXITS = (KeyboardInterrupt, SystemExit, asyncio.CancelledError)
+# Seconds for which an outcome waits for its task's lock, which is enough if that is only a heartbeat's.
+_BRIEFLY = 0.005
+# Set while a db_step's function runs. Closing it gives up the step's place in the async pool.
+db_step_slot: ContextVar[AsyncExitStack | None] = ContextVar("pg_mend db_step", default=None)
+
+
+class TaskLocked(LockNotAvailable):
+    """Another transaction has the task locked, and the call was not made."""
 
 
 class LeaveHandler(BaseException):
@@ -42,13 +59,22 @@ class LeaveHandler(BaseException):
 
 
 class Attempt:
-    """Makes the calls that need the lease, and repeats them through an outage of the database."""
+    """Makes the calls that need the lease, and repeats them through an outage of the database.
+
+    None of them waits in the database for a lock on the task, where it would keep a connection from others.
+    """
 
     def __init__(self, client: Client | AsyncClient, claimed: Claimed) -> None:
         self.client, self.claimed, self.is_async = client, claimed, isinstance(client, AsyncClient)
         self.lease: Row = {"task_id": claimed.task_id, "token": claimed.token}
         self.state = State.CLAIMED
         self.cost: Amount | None = None
+        self.calls = set[Any]()  # of steps and waits, from before each is started until it has been reported
+        self.is_past_grace = False  # the worker has stopped, and keeps the task only for those calls
+        # The report of the outcome, if it found the task locked and is still to be made.
+        self.postponed: Callable[[], Coroutine[Any, Any, None]] | None = None
+        # Parallel steps take turns, or they would find the task locked by each other.
+        self._turn, self._pid = asyncio.Lock(), os.getpid()
 
     def move_to(self, state: State) -> None:
         """A lease ends only once. A later call finds it gone, which does not mean that it was lost."""
@@ -65,8 +91,36 @@ class Attempt:
 
     async def call(self, function: str, retry_for: float = 0, /, **arguments: Any) -> Any:
         """Call a SQL function that takes the task's id and token, and return its row."""
-        rows = await self.retry(partial(self.client.call, function, **self.lease, **arguments), retry_for)
-        return rows[0]
+        return (await self._query(*self.unless_locked(function, **arguments), retry_for))[0]
+
+    async def rows(self, function: str) -> list[Row]:
+        """Like `call`, for a function that returns any number of rows."""
+        query, values = self.unless_locked(function)
+        return [row for row in await self._query(query, values) if any(v is not None for v in row.values())]
+
+    def unless_locked(self, function: str, /, **arguments: Any) -> tuple[str, Row]:
+        """The statement and values for such a call. It gives no row if the task is locked."""
+        values = to_arguments(self.lease | arguments)
+        call = call_text(function, values, task_id="id")
+        lock = "mend.try_lock(array[%(task_id)s::bigint])"
+        return f"select r.* from {lock} id left join {call} r on true", values
+
+    async def _query(self, query: str, values: Row, retry_for: float = 0, patience: float = inf) -> list[Row]:
+        """Repeat a statement of `unless_locked` until it gives a row, or for `patience` seconds."""
+        if slot := db_step_slot.get():
+            # The lock may be the db_step's own, or wait for it: a deadlock that PostgreSQL cannot see.
+            patience = max(self.claimed.lease.total_seconds(), retry_for)
+        call, pause, began_at = partial(executor_of(self.client).query, query, values), 0.002, monotonic()
+        while True:
+            async with self._turn if self.is_async else nullcontext():
+                if rows := await self.retry(call, retry_for):
+                    return cast("list[Row]", rows)
+            if monotonic() - began_at > patience:
+                raise TaskLocked(f"could not obtain lock on task {self.claimed.task_id}")
+            if slot:
+                await slot.aclose()
+            await self.sleep(pause)
+            pause = min(pause * 2, 1)
 
     async def retry(self, call: Callable[[], Any], retry_for: float = 0) -> Any:
         """Repeat `call` while the database is unavailable, for one lease or `retry_for` seconds if longer.
@@ -100,8 +154,11 @@ class Attempt:
     async def complete(self, result: Any) -> None:
         """Never raises: a result that cannot be stored is a failure of the task."""
         try:
-            await self.retry(lambda: self.client.complete(self.claimed, result, self.cost))
+            text = to_json(result)
+            await self._report("complete", result=text, cost=self.cost)
             self.move_to(State.COMPLETED)
+        except TaskLocked:  # the result is copied, since a sweep's loop goes on and may change it
+            self.postponed = partial(self.complete, json.loads(text or "null"))
         except Exception as error:
             await self.fail(error)
 
@@ -110,23 +167,29 @@ class Attempt:
             await self.fail(Failure("Python cannot parse the JSON of the payload", "permanent"))
         return is_unreadable
 
-    async def fail(self, error: BaseException) -> None:
-        """Never raises: what cannot be recorded is logged."""
+    async def fail(self, error: BaseException, *, is_exit: bool = False) -> None:
+        """Never raises: what cannot be recorded is logged. `is_exit` says that the error stops the worker."""
         task_id, kind = self.claimed.task_id, type(error).__name__
+        function = "report_exit" if is_exit else "fail"
         try:
             if isinstance(cancel := first_leaf(error), Cancel):
                 await self._decline(describe(cancel)["message"] if cancel.args else None)
                 self.move_to(State.CANCELLED)
                 return
             try:
-                outcome = await self.retry(lambda: self.client.fail(self.claimed, error, cost=self.cost))
+                details = await self.retry(partial(report_of, self.client, error))
+                if is_exit:
+                    details = {name: details[name] for name in ("message", "error_type", "traceback")}
+                outcome = await self._report(function, **details, cost=self.cost)
                 self.move_to(State.FAILED)
             except Exception as refusal:  # the error's class or wait, or the cost, is not valid
                 if is_transient(refusal) or isinstance(refusal, LeaseLost):
                     raise
                 text = f"{describe(error)['message']} (its details were refused: {refusal})"
-                outcome = await self.retry(lambda: self.client.fail(self.claimed, text))
+                outcome = await self._report(function, **describe(text))
                 self.move_to(State.FAILED_WITHOUT_DETAILS)
+        except TaskLocked:
+            self.postponed = partial(self.fail, error, is_exit=is_exit)
         except LeaseLost:
             self.move_to(State.LOST)
             log.warning("task %s: the lease was lost, so this attempt's outcome is dropped", task_id)
@@ -137,15 +200,30 @@ class Attempt:
             log.error("task %s: could not record %s: %s", task_id, kind, cause)
         else:
             # The message is left out, since only the database masks the secrets in it.
-            log.warning("task %s failed with %s (%s): %s", task_id, kind, outcome.class_, outcome.state)
+            log.warning("task %s failed with %s (%s): %s", task_id, kind, outcome["class"], outcome["state"])
+
+    async def report_postponed(self, client: Client) -> None:
+        """The attempt goes on with `client`, since its own may belong to the handler's event loop."""
+        report, self.postponed, self.client, self.is_async = self.postponed, None, client, False
+        if report:
+            await report()
+
+    def end_if_forked(self, error: BaseException) -> None:
+        """A child that the handler forked must not unwind into the worker and report on the task."""
+        if os.getpid() != self._pid:
+            code = error.code if isinstance(error, SystemExit) else 1
+            os._exit(code if isinstance(code, int) else int(code is not None))
+
+    async def _report(self, function: str, /, **arguments: Any) -> Row:
+        return (await self._query(*self.unless_locked(function, **arguments), patience=_BRIEFLY))[0]
 
     async def _decline(self, reason: str | None) -> None:
         try:
-            await self.call("decline", reason=reason, cost=self.cost)
+            await self._report("decline", reason=reason, cost=self.cost)
         except Exception as refusal:  # a cost that is not valid must not make a refused task run again
             if self.cost is None or is_transient(refusal) or isinstance(refusal, LeaseLost):
                 raise
-            await self.call("decline", reason=reason)
+            await self._report("decline", reason=reason)
             log.error("task %s: could not record a cost: %s", self.claimed.task_id, refusal)
 
 

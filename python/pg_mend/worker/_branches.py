@@ -40,7 +40,7 @@ class Call:
 class Branches:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
-        self.calls = set[Call]()  # those that are under way
+        self.calls: set[Call] = attempt.calls  # those that are under way
         self._waiting = set[Call]()
         self._ended = 0  # how many calls have ended
         self._locks = defaultdict[str | None, Any](asyncio.Lock if attempt.is_async else threading.Lock)

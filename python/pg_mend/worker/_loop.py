@@ -4,7 +4,6 @@ The loop has a thread of its own. Handlers run on other threads, and one more re
 new tasks. They all reach the loop through its `Inbox`.
 """
 
-import asyncio
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -26,7 +25,8 @@ from ..client._sync import enter_context, run_sync
 from ..client._values import leases_of, to_arguments, to_json
 from ..errors import is_transient
 from ..rows import Claimed, load
-from ._attempt import Attempt, LeaveHandler, first_leaf
+from ._attempt import EXITS, Attempt, LeaveHandler, first_leaf
+from ._postponed import RETRY_EVERY, Postponed, unlocked
 from ._process import Heartbeat, in_background, log, log_outage
 from ._runners import AsyncRunner, ThreadRunner, is_async
 from ._steps import Steps
@@ -37,6 +37,9 @@ Message = str | tuple[Attempt, Any] | None
 _NO_RESULT = object()  # in place of a result, when the attempt has ended and the loop need not complete it
 _MAX_HUNG = 100
 _MAX_CLAIM = 1000
+# Seconds, as the process exits: for a step that has just ended to be reported, and then until the task of one
+# that has not may run again, by when its thread has gone.
+_TIME_TO_REPORT, _TIME_TO_EXIT = 0.5, 5
 _CLAIM = "select *, mend.should_claim_again() from mend.claim(%(queue)s, %(max_tasks)s, %(worker)s)"
 
 
@@ -56,6 +59,7 @@ class Inbox:
 
     def __init__(self) -> None:
         self.stop_by = math.inf
+        self.was_asked_to_stop = False  # by a signal or `Worker.stop`, and not by a handler's exit
         self._messages: SimpleQueue[Message] = SimpleQueue()
 
     def put(self, message: Message) -> None:
@@ -101,10 +105,16 @@ class WorkerLoop:
         self._hung: set[Attempt] = set()  # their threads still run, but they have lost their slots
         self._ready: deque[str] = deque()  # the queues that may have work
         self._heartbeat = Heartbeat()
+        self._postponed = Postponed(client, lambda attempt: self._heartbeat.remove(attempt.claimed))
+        self.is_lingering = False  # the worker has stopped, but for steps that are still running
+        self._exit_at = math.inf
         self._runners: dict[str, ThreadRunner | AsyncRunner] = {}
 
     def is_busy(self) -> bool:
-        return bool(self._running)
+        return bool(self._running or self._postponed)
+
+    def prepare_for_exit(self) -> None:
+        self._exit_at = monotonic() + _TIME_TO_REPORT
 
     def run(self, channels: dict[str, str], drain: bool) -> None:
         """`channels` maps each LISTEN channel to its queue."""
@@ -114,14 +124,14 @@ class WorkerLoop:
                 for queue, handler in self._handlers.items():
                     self._runners[queue] = runner(AsyncRunner if is_async(handler) else ThreadRunner)
                 stack.enter_context(in_background(partial(self._renew_and_listen, {} if drain else channels)))
-                stack.callback(self._release_unfinished)
+                stack.callback(self._wind_down)
                 self._loop(drain)
         except BaseException as error:
             self.error = error
 
     def _loop(self, drain: bool) -> None:
         inbox, settings, poll_at = self._inbox, self._settings, 0.0
-        while monotonic() < inbox.stop_by and (self._running or not inbox.is_stopping()):
+        while monotonic() < inbox.stop_by and (self.is_busy() or not inbox.is_stopping()):
             polls_all_queues = monotonic() >= poll_at or (drain and not self._running)
             was_idle = polls_all_queues and not self._running
             try:
@@ -131,7 +141,7 @@ class WorkerLoop:
                     self._abandon_hung()
                     poll_at = monotonic() + settings.poll_interval
                 self._claim()
-                if drain and was_idle and not self._running:
+                if drain and was_idle and not self.is_busy():
                     return
             except Exception as error:
                 if is_transient(error):
@@ -141,8 +151,9 @@ class WorkerLoop:
                     self.error = error
                     inbox.stop(0 if inbox.is_stopping() else settings.grace)
                 poll_at = 0
-            if self._running or not (drain or inbox.is_stopping()):
-                self._read_inbox(min(poll_at, inbox.stop_by) - monotonic())
+            if self.is_busy() or not (drain or inbox.is_stopping()):
+                timeout = min(poll_at, inbox.stop_by) - monotonic()
+                self._read_inbox(min(timeout, RETRY_EVERY) if self._postponed else timeout)
 
     def _mark_ready(self, *queues: str) -> None:
         self._ready.extend([queue for queue in queues if queue not in self._ready])
@@ -178,26 +189,32 @@ class WorkerLoop:
         except Exception as error:
             if is_transient(error):
                 raise
-            # One by one, so that a bad result fails only its own task. The attempt's client may be async.
+            # One by one, so that a bad result fails only its own task.
             for attempt, result in results.items():
-                run_sync(Attempt(self._client, attempt.claimed).complete(result))
+                attempt.postponed = partial(attempt.complete, result)
+                run_sync(attempt.report_postponed(self._client))
         for attempt in self._finished:
             self._hung.discard(attempt)
-            self._heartbeat.remove(attempt.claimed)
+            self._postponed.add(attempt)
             if (slot := self._running.pop(attempt, None)) and slot.should_claim_again:
                 self._mark_ready(slot.queue)
         self._finished.clear()
+        self._postponed.retry()
 
     def _store(self, results: dict[Attempt, Any]) -> None:
-        client, tasks = self._client, [attempt.claimed for attempt in results]
-        if len(tasks) == 1:  # for one task, complete is quicker than complete_many
-            client.complete(tasks[0], *results.values())
-        elif tasks:
-            texts = [to_json(result) for result in results.values()]
-            leases = leases_of(tasks)
-            for row in client.call("complete_many", **leases, results=texts if any(texts) else None):
-                if row["state"] == "lease_lost":
-                    log.warning("task %s: the lease was lost, so its result is dropped", row["task_id"])
+        texts, states = [to_json(result) for result in results.values()], []
+        if len(results) == 1:  # for one task, complete is quicker than complete_many
+            statement = next(iter(results)).unless_locked("complete", result=texts[0])
+            states = ["succeeded" if run_sync(executor_of(self._client).query(*statement)) else "locked"]
+        elif results:
+            batch = leases_of([attempt.claimed for attempt in results]) | {"skip_locked": True}
+            rows = self._client.call("complete_many", **batch, results=texts if any(texts) else None)
+            states = [row["state"] for row in rows]
+        for (attempt, result), state in zip(results.items(), states, strict=True):
+            if state == "locked":
+                attempt.postponed = partial(attempt.complete, result)
+            elif state == "lease_lost":
+                log.warning("task %s: the lease was lost, so its result is dropped", attempt.claimed.task_id)
 
     def _abandon_hung(self) -> None:
         """Free the slots of handlers that run on without a lease. A thread cannot be ended."""
@@ -215,15 +232,44 @@ class WorkerLoop:
         if len(self._hung) > _MAX_HUNG and not self._inbox.is_stopping():
             raise RuntimeError(f"over {_MAX_HUNG} handlers hang, so the worker must be restarted")
 
-    def _release_unfinished(self) -> None:
-        try:
-            self._read_inbox(0)
-            self._complete()
-            if unfinished := [attempt.claimed for attempt in self._running]:
-                log.warning("released %s unfinished tasks", self._client.release(unfinished))
-        except Exception as error:
-            log.warning("%s tasks are left for their leases to run out: %s", len(self._running), error)
+    def _wind_down(self) -> None:
+        """Release the unfinished tasks. One with a step running is kept until that, or the process, ends.
+
+        Neither a thread nor what a coroutine has started can be stopped, and another worker would do the
+        step a second time beside it.
+        """
+        for attempt in self._running:
+            attempt.is_past_grace = True
+        while True:
+            self._read_inbox(0.1 if self.is_lingering else 0)
+            is_exiting = monotonic() > self._exit_at
+            in_steps = {a for a in self._running if a.calls and a.claimed in self._heartbeat}
+            try:
+                self._complete()
+                self._release([attempt for attempt in self._running if attempt not in in_steps])
+                for attempt in in_steps if is_exiting else ():
+                    self._running.pop(attempt, None)
+                    statement = attempt.unless_locked("defer", delay=_TIME_TO_EXIT)
+                    run_sync(executor_of(self._client).query(*statement))
+            except Exception as error:
+                log.warning("could not release the unfinished tasks: %s", error)
+            if is_exiting or not in_steps:
+                break
+            if not self.is_lingering:
+                log.warning("%s tasks stay leased until their steps end or the process exits", len(in_steps))
+            self.is_lingering = True
+        if left := len(self._running) + len(self._postponed):
+            log.warning("%s tasks are left for their leases to run out", left)
         self._running.clear()
+
+    def _release(self, attempts: list[Attempt]) -> None:
+        """Leaves those whose tasks are locked, since a wait for one would keep back all the rest."""
+        if attempts and (free := unlocked(self._client, attempts)):
+            log.warning("released %s unfinished tasks", self._client.release([a.claimed for a in free]))
+            for attempt in free:
+                self._heartbeat.remove(attempt.claimed)
+                if future := self._running.pop(attempt).future:
+                    future.cancel()
 
     async def _handle(self, queue: str, attempt: Attempt) -> tuple[Attempt, Any]:
         """Runs on the handler's thread. It records every outcome but a plain success, which it returns.
@@ -239,14 +285,18 @@ class WorkerLoop:
         except LeaveHandler:
             pass
         except BaseException as error:
-            if not isinstance(first_leaf(error), KeyboardInterrupt | SystemExit | asyncio.CancelledError):
+            attempt.end_if_forked(error)
+            if not isinstance(first_leaf(error), EXITS):
                 await attempt.fail(error)
             elif attempt in self._running:  # otherwise the loop has abandoned it, and cancelled it itself
                 task_id = attempt.claimed.task_id
                 log.warning("task %s raised %s, so the worker stops", task_id, type(error).__name__)
                 self._inbox.stop(self._settings.grace)
-                with suppress(LeaveHandler, Exception):
-                    await attempt.defer(0)
+                if self._inbox.was_asked_to_stop:
+                    with suppress(LeaveHandler, Exception):
+                        await attempt.defer(0)
+                else:
+                    await attempt.fail(error, is_exit=True)
         return attempt, _NO_RESULT
 
     async def _run_in_hooks(self, queue: str, attempt: Attempt) -> Any:

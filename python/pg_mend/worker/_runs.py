@@ -1,11 +1,10 @@
 """`Run`, which is one run of a sweep, and the `Item`s that it yields."""
 
 import signal
-import sys
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import ExitStack, suppress
 from time import sleep
-from typing import Any
+from typing import Any, NoReturn
 
 from psycopg import OperationalError
 
@@ -14,10 +13,26 @@ from ..client._sync import run_sync
 from ..client._values import Amount, Interval
 from ..errors import LeaseLost
 from ..rows import Claimed, RunStats, load
-from ._attempt import FAILURES, Attempt, LeaveHandler, State
+from ._attempt import EXITS, FAILURES, Attempt, LeaveHandler, State
+from ._postponed import RETRY_EVERY, Postponed
 from ._process import Heartbeat, committing_client, in_background, log, on_signals
 from ._steps import Steps
 from ._task import Task
+
+
+class _Terminated(SystemExit):
+    """Raised for SIGTERM, and so no fault of the item that it interrupts."""
+
+
+def _terminate(number: int, _: object) -> NoReturn:
+    raise _Terminated(128 + number)
+
+
+def _was_asked_to_stop(error: BaseException) -> bool:
+    """Where the program handles SIGTERM itself, any SystemExit may have come from that handler."""
+    handler = signal.getsignal(signal.SIGTERM)
+    may_be_signal = isinstance(error, SystemExit) and callable(handler) and handler is not _terminate
+    return may_be_signal or isinstance(error, _Terminated | KeyboardInterrupt)
 
 
 class Item(Task):
@@ -42,12 +57,16 @@ class Item(Task):
             run_sync(self._attempt.complete(self.result))
         elif isinstance(error, Exception):
             run_sync(self._attempt.fail(error))
+        elif isinstance(error, EXITS):
+            self._attempt.end_if_forked(error)
+            if not _was_asked_to_stop(error):
+                run_sync(self._attempt.fail(error, is_exit=True))
         self._on_exit(self._attempt)
         return isinstance(error, Exception | LeaveHandler)
 
     def _run(self, work: Coroutine[Any, Any, Any]) -> Any:
         # After the item's block nothing would catch LeaveHandler, so it gets an ordinary exception.
-        if self._attempt.state in (State.COMPLETED, State.CANCELLED, *FAILURES):
+        if self._attempt.postponed or self._attempt.state in (State.COMPLETED, State.CANCELLED, *FAILURES):
             work.close()
             raise LeaseLost(f"the outcome of task {self.task_id} has been recorded already")
         return super()._run(work)
@@ -78,9 +97,9 @@ class Run:
         with ExitStack() as stack:
             stack.callback(self.client.close)
             if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:  # the default would skip __exit__
-                stack.enter_context(on_signals(lambda number, _: sys.exit(128 + number), signal.SIGTERM))
+                stack.enter_context(on_signals(_terminate, signal.SIGTERM))
             self.run_id = self.client.value("start_run", **self._arguments)
-            self._heartbeat = Heartbeat()
+            self._heartbeat, self._postponed = Heartbeat(), Postponed(self.client, self._on_reported)
             stack.enter_context(in_background(lambda _: self._heartbeat.renew(self.client)))
             self._cleanup = stack.pop_all()
         return self
@@ -89,6 +108,7 @@ class Run:
         with self._cleanup:
             try:
                 self.client.close()  # an idle connection may have been cut during a long item
+                self._report_all_postponed()
                 [row] = self.client.call("finish_run", run_id=self.run_id, interrupted=error is not None)
                 self.stats = load(RunStats, row)
             except Exception as cause:
@@ -103,12 +123,12 @@ class Run:
             for done, claimed in enumerate(batch, 1):
                 attempt = Attempt(self.client, claimed)
                 if run_sync(attempt.fail_if_unreadable()):
-                    self._heartbeat.remove(claimed)
+                    self._postponed.add(attempt)
                     continue
-                yield Item(Steps(attempt), self._charge_unrecorded_cost)
+                yield Item(Steps(attempt), self._postponed.add)
                 if attempt.state is State.CLAIMED:
                     raise RuntimeError("work on each item inside `with item:`, which records its outcome")
-                self._heartbeat.remove(claimed)
+                self._postponed.retry()
                 if done < len(batch) and self._should_stop():
                     self._release(batch[done:])
                     break
@@ -121,6 +141,9 @@ class Run:
 
     def _next_batch(self) -> list[Claimed]:
         while not (rows := self.client.call("next_items", run_id=self.run_id, max_items=self._batch)):
+            if self._postponed:  # those items may be keeping a slot or some of the budget from the rest
+                self._report_all_postponed()
+                continue
             wait = self.client.value("run_wait", run_id=self.run_id)
             if wait is None:
                 break
@@ -131,6 +154,15 @@ class Run:
         for claimed in unstarted:
             self._heartbeat.remove(claimed)
         self.client.release(unstarted)
+
+    def _report_all_postponed(self) -> None:
+        while self._postponed:
+            sleep(RETRY_EVERY)
+            self._postponed.retry()
+
+    def _on_reported(self, attempt: Attempt) -> None:
+        self._heartbeat.remove(attempt.claimed)
+        self._charge_unrecorded_cost(attempt)
 
     def _charge_unrecorded_cost(self, attempt: Attempt) -> None:
         """Never raises."""

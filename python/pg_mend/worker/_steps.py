@@ -90,6 +90,9 @@ class Steps:
         self, kind: str, name: str, function: Function | None = None, duration: Interval | None = None
     ) -> Any:
         """`kind` is one of those of `mend.start_step`."""
+        # Steps that overlap would otherwise keep a stopped worker at the task until it was done.
+        while function and self.attempt.is_past_grace and self._branches.calls and not current_call.get(None):
+            await self.attempt.sleep(TICK)
         self.attempt.leave_if_over()
         if function and self._must_stop and self._must_stop() and not self._branches.calls:
             await self.attempt.defer(0)
@@ -160,8 +163,7 @@ class Steps:
         attempt, results = self.attempt, self.attempt.claimed.checkpoints
         if not results or isinstance(results, Unreadable):
             return SavedCalls([], {})
-        rows = await attempt.retry(partial(attempt.client.call, "saved_calls", **attempt.lease))
-        return SavedCalls(rows, results)
+        return SavedCalls(await attempt.rows("saved_calls"), results)
 
     async def _ask(self, call: Call) -> Row:
         assert self._saved

@@ -1,5 +1,6 @@
 """`Worker`: its handlers, hooks and settings, and how it starts and stops."""
 
+import atexit
 import inspect
 import os
 import signal
@@ -67,6 +68,7 @@ class Worker:
 
     def stop(self) -> None:
         """Claim no more, and let `run` return. A second call ends the grace. Safe in a signal handler."""
+        self._inbox.was_asked_to_stop = True
         self._inbox.stop(0 if self._inbox.is_stopping() else self.grace)
 
     def run(self, *, drain: bool = False) -> None:
@@ -86,11 +88,15 @@ class Worker:
                 busy_at = monotonic()
                 while thread.is_alive() and monotonic() < min(inbox.stop_by, busy_at) + _TIME_TO_RELEASE:
                     thread.join(0.1)
+                    if loop.is_lingering:
+                        break
                     if loop.is_busy() or not inbox.is_stopping():
                         busy_at = monotonic()
         finally:
             inbox.stop(0)
             self._inbox = Inbox()
+            if thread.is_alive():
+                atexit.register(_before_exit, loop, thread)
         if loop.error:
             raise loop.error
 
@@ -102,3 +108,10 @@ class Worker:
         has_async_hook = any(inspect.isasyncgenfunction(inspect.unwrap(hook)) for hook in self._hooks)
         if has_async_hook and not all(map(is_async, self._handlers.values())):
             raise ValueError("an async hook can only go around async handlers")
+
+
+def _before_exit(loop: WorkerLoop, thread: Thread) -> None:
+    """Lets the loop give back the tasks whose steps will end with the process."""
+    if loop.is_lingering:
+        loop.prepare_for_exit()
+        thread.join(_TIME_TO_RELEASE)
