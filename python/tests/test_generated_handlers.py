@@ -42,7 +42,7 @@ def test_the_small_run_has_every_kind_of_block_home_answer_and_mishap():
 
 
 def test_a_run_in_which_half_of_the_tasks_fail_does_not_pass():
-    endings = {1: Ending("succeeded", [], False), 2: Ending("dead, with an open incident", [], False)}
+    endings = {1: Ending("succeeded", []), 2: Ending("dead, with an open incident", [])}
     assert complaints(endings) == ["only 1 of 2 succeeded"]
 
 

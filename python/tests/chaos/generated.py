@@ -47,8 +47,8 @@ _open = build_opener(ProxyHandler({})).open
 class Ending(NamedTuple):
     outcome: str
     violations: list[Violation]
-    # Whether the task ever failed because a call had been given another's record.
-    was_mismatched: bool
+    # The classes of the task's failures that came of a call being given another's record.
+    mismatches: frozenset[str] = frozenset()
 
 
 class Trial(Stage):
@@ -85,7 +85,7 @@ class Trial(Stage):
                 try:
                     self._take_turn()
                 except BrokenWorker as error:
-                    return Ending("broken off", [Violation("unfinished", "", str(error))], False)
+                    return Ending("broken off", [Violation("unfinished", "", str(error))])
                 if self._is_at_rest():
                     self.later("1 hour")  # a doubt is given time to settle before anyone is told
                     found = violations(self.case, accounts := self._accounts())
@@ -94,7 +94,7 @@ class Trial(Stage):
             else:
                 accounts = self._accounts()
                 found = [Violation("unfinished", "", f"the task is {accounts.state}")]
-        return Ending(accounts.outcome, found, self._was_mismatched())
+        return Ending(accounts.outcome, found, self._mismatches())
 
     def _take_turn(self) -> None:
         for name, turn in (signal for block in self.case.blocks for signal in block.signals):
@@ -185,9 +185,9 @@ class Trial(Stage):
         if self.case.home == "queue":
             app.handler(self.queue)(handle_async if self.case.is_async else handle)
         else:
-            with Run(self.queue, self.db.dsn) as run:
-                # Asked for another item, the run might wait for a limit, on a clock that does not move.
-                for item in itertools.islice(run, 1):
+            # With more time, the run would wait for the rate limit, on a clock that does not move.
+            with Run(self.queue, self.db.dsn, time_limit="1 second") as run:
+                for item in run:
                     with item:
                         item.db_step("settle", _settle, self.queue, handle(item))
         app.run(drain=True)
@@ -235,8 +235,9 @@ class Trial(Stage):
             ids_in_incidents={result.get("id") for result in saved if isinstance(result, dict)},
         )
 
-    def _was_mismatched(self) -> bool:
-        return any("another path" in row["message"] for row in self.mend.view("failures", queue=self.queue))
+    def _mismatches(self) -> frozenset[str]:
+        failures = self.mend.view("failures", queue=self.queue)
+        return frozenset(row["class"] for row in failures if "another path" in row["message"])
 
 
 def _in_thread(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -316,8 +317,9 @@ def main() -> int:
     endings = _play_all(seeds, options.shrink)
     for outcome, handlers in Counter(ending.outcome for ending in endings.values()).most_common():
         print(f"{handlers:6,} {outcome}")
-    mismatched = sum(ending.was_mismatched for ending in endings.values())
-    print(f"{mismatched:,} failed at some time because a call had gone by its position")
+    mismatched = [ending.mismatches for ending in endings.values() if ending.mismatches]
+    for_good = sum("permanent" in classes for classes in mismatched)
+    print(f"{len(mismatched):,} failed when a call's position proved wrong, {for_good:,} of them permanently")
     print(f"{sum(bool(ending.violations) for ending in endings.values()):,} of {len(endings):,} went wrong")
     return int(bool(complaints(endings)))
 

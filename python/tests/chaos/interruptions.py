@@ -1,9 +1,11 @@
 """Workers that stop between two statements, and what befalls a task while its worker is stopped."""
 
+import faulthandler
 import itertools
 import logging
 import os
 import signal
+import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator
@@ -59,6 +61,7 @@ class Stage:
             return pid if os.WIFSTOPPED(status) else _check(status)
         try:
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            faulthandler.register(signal.SIGALRM, sys.__stderr__, chain=True)
             signal.alarm(PATIENCE)
             logging.disable()
             self.be_a_worker(self._stopping_at(stop_at))
