@@ -179,7 +179,7 @@ _step_call: Each call of a step, sleep or wait that start_step was asked about. 
     begun_at: When it was last told to run or wait.
     error: What it raised, masked, if it did.
     failed_at: When that error was reported. Null if the worker has said that it was not caught.
-    is_caught: A later attempt has found that the handler went on from the error, so it is raised again.
+    went_on_to: The step that the handler went on to from the error. If it is set, the error is raised again.
     token: The attempt that last took it.
     place: The place of the call that took it.
     taken_by: A digest of the arguments of that call.

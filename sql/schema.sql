@@ -409,8 +409,8 @@ create table mend._step_call (
     error jsonb,
     -- When that error was reported. Null if the worker has said that it was not caught.
     failed_at bigint,
-    -- A later attempt has found that the handler went on from the error, so it is raised again.
-    is_caught boolean not null default false,
+    -- The step that the handler went on to from the error. If it is set, the error is raised again.
+    went_on_to text,
     -- The attempt that last took it.
     token bigint not null,
     -- The place of the call that took it.

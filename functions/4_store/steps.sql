@@ -69,7 +69,7 @@ begin
             select c.step from mend._checkpoint c
             where c.task_id = first.task_id and c.seq > first.seq and c.undo is null and not c.is_wait order by c.seq);
         -- What the handler did about a caught error may have been undone too, so that is decided again.
-        update mend._step_call s set is_outdated = s.step = any (steps) and s.error is null, is_caught = false
+        update mend._step_call s set is_outdated = s.step = any (steps) and s.error is null, went_on_to = null
         where s.task_id = first.task_id;
         if not found and steps <> '{}' then
             perform mend._forget_steps(first.task_id, steps);
@@ -94,7 +94,8 @@ create or replace function mend._latest_call(id bigint, of_step text) returns ti
 language plpgsql stable as $$
 begin
     return (
-        select s.ctid from mend._step_call s where s.task_id = id and s.step = of_step order by s.begun_at desc limit 1);
+        select s.ctid from mend._step_call s where s.task_id = id and s.step = of_step
+        order by s.begun_at desc limit 1);
 end;
 $$;
 

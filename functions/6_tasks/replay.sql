@@ -56,7 +56,7 @@ begin
         return;
     end if;
 
-    is_held := (mend._start_step(mend._queue_by_id(t.queue_id), t, step, kind = 'db_step')).slots is not distinct from 0;
+    is_held := coalesce((mend._start_step(mend._queue_by_id(t.queue_id), t, step, kind = 'db_step')).slots = 0, false);
     action := case when is_held then 'wait' else 'run' end;
     idempotency_key := mend._idempotency_key(t, step);
     if is_held <> c.is_held then
@@ -74,7 +74,10 @@ comment on function mend.start_step is
 'Role: worker.';
 
 create or replace function mend.saved_calls(task_id bigint, token bigint)
-returns table (name text, place integer, arguments bytea, varies boolean, action text, step text, error jsonb)
+returns table (
+    name text, place integer, arguments bytea, varies boolean, action text, step text, seq integer, error jsonb,
+    went_on_to text
+)
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -87,13 +90,16 @@ begin
     select c.name, c.number, a.digest, c.alias is not null,
         case
             when c.is_outdated or a.digest <> c.arguments then null
-            when c.error is not null then case when c.alias is null and c.is_caught then 'raise' end
-            else (
-                select case when s.has_timed_out then 'timeout' else 'skip' end from mend._checkpoint s
-                where s.task_id = c.task_id and s.step = c.step)
+            when c.error is not null then case when c.alias is null and c.went_on_to is not null then 'raise' end
+            when s.has_timed_out then 'timeout'
+            when s.seq is not null then 'skip'
         end,
-        c.step, c.error
-    from mend._step_call c, unnest(array_remove(array[c.arguments, c.alias], null)) a (digest)
+        c.step, s.seq, c.error, c.went_on_to
+    from mend._step_call c
+    cross join unnest(array_remove(array[c.arguments, c.alias], null)) a (digest)
+    left join lateral (
+        select x.seq, x.has_timed_out from mend._checkpoint x where x.task_id = c.task_id and x.step = c.step limit 1
+    ) s on true
     where c.task_id = t.task_id;
 end;
 $$;
@@ -102,7 +108,8 @@ comment on function mend.saved_calls is
 'What `start_step` would answer to the calls of earlier attempts, for a worker that would rather ask once. While the '
 'calls of a name come in order, it may take the `action` at their `place` if the SHA-256 of their arguments is in '
 'that row or, if the row `varies`, in no row of the name. Results are in the claim''s `checkpoints`. Tell '
-'`start_step` how many of the name were so `replayed`. Role: worker.';
+'`start_step` how many of the name were so `replayed`. `seq` is the order in which steps were saved, and '
+'`went_on_to` the step that followed a caught error. Role: worker.';
 
 create or replace function mend.report_uncaught(task_id bigint, token bigint, steps text[]) returns void
 language plpgsql
@@ -112,7 +119,7 @@ as $$
 declare
     t constant mend._task := mend._lock_lease(task_id, token);
 begin
-    update mend._step_call c set failed_at = null, is_caught = false
+    update mend._step_call c set failed_at = null, went_on_to = null
     where c.ctid = any (array(select mend._latest_call(t.task_id, s) from unnest(steps) s));
 end;
 $$;
@@ -315,35 +322,35 @@ declare
 begin
     for c in
         select * from mend._step_call s
-        where s.task_id = t.task_id and s.error is not null and not s.is_caught and s.token < t.token
+        where s.task_id = t.task_id and s.error is not null and s.went_on_to is null and s.token < t.token
         order by s.begun_at desc
     loop
-        c.is_caught := mend._was_caught(c);
-        update mend._step_call s set is_caught = c.is_caught, error = case when c.is_caught then s.error end
+        c.went_on_to := mend._step_after_error(c);
+        update mend._step_call s
+        set went_on_to = c.went_on_to, error = case when c.went_on_to is not null then s.error end
         where (s.task_id, s.name, s.number) = (c.task_id, c.name, c.number);
         delete from mend._step_call s
-        where not c.is_caught and s.task_id = t.task_id and s.step = c.step and s.begun_at > c.begun_at;
+        where c.went_on_to is null and s.task_id = t.task_id and s.step = c.step and s.begun_at > c.begun_at;
     end loop;
 end;
 $$;
 
--- Whether the handler caught the error of a call and acted on it: it began another step afterwards that may have
--- happened, or this one again, which succeeded. The next row of the same name usually settles it, so that comes first.
-create or replace function mend._was_caught(c mend._step_call) returns boolean
+-- The step that shows that the handler caught the error of a call and acted on it, or null. That is the first which it
+-- began afterwards and which may have happened, or this one again, if it then succeeded.
+create or replace function mend._step_after_error(c mend._step_call) returns text
 language plpgsql stable as $$
 begin
-    return exists (
-        select from (
-            select s from mend._step_call s where s.task_id = c.task_id and s.name = c.name and s.number > c.number
-            union all
-            select s from mend._step_call s where s.task_id = c.task_id
-            offset 0
+    return (
+        select (later.s).step from (
+            select s from mend._step_call s where s.task_id = c.task_id and s.begun_at > c.failed_at
+            order by s.begun_at offset 0
         ) later
         where case
-            when ((later.s).begun_at > c.failed_at) is not true then false
             when (later.s).step <> c.step then mend._may_have_happened(later.s)
-            else exists (select from mend._checkpoint x where x.task_id = c.task_id and x.step = c.step)
-        end);
+            else (later.s).error is null
+                and exists (select from mend._checkpoint x where x.task_id = c.task_id and x.step = c.step)
+        end
+        limit 1);
 end;
 $$;
 
@@ -370,7 +377,8 @@ declare
     misled constant text := (
         select min(s.step) from mend._step_call s
         where s.task_id = t.task_id and s.begun_at > c.lent_at and (s.name <> c.name or s.step = c.step)
-            and (exists (select from mend._checkpoint x where x.task_id = s.task_id and x.step = s.step and not x.is_wait)
+            and (exists (
+                    select from mend._checkpoint x where x.task_id = s.task_id and x.step = s.step and not x.is_wait)
                 or exists (select from mend._doubt x where x.task_id = s.task_id and x.step = s.step)));
 begin
     update mend._step_call s set is_strict = true, alias = null, mistaken_for = null

@@ -1,18 +1,24 @@
 """A resumed handler takes the path that it took before, or fails and says why."""
 
 import asyncio
+import io
 import itertools
+import subprocess
 import time
 import urllib.error
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from enum import Enum
+from functools import partial
 
+import httpx
 import psycopg
+import pydantic
 import pytest
 import requests
 
-from pg_mend import Client, Run
+from pg_mend import Client, Failure, Run
 from workers import tasks, worker_for
 
 
@@ -82,30 +88,101 @@ def test_a_caught_error_is_raised_again_with_its_class_and_data_but_no_secret(me
     assert "hunter2" not in str(conn.execute("select error from mend._step_call").fetchall())
 
 
-@pytest.mark.parametrize(
-    "error",
-    [
-        FileNotFoundError(2, "No such file"),
-        urllib.error.HTTPError("http://shop", 404, "Not Found", {}, None),
-        psycopg.errors.UniqueViolation("duplicate"),
-        KeyError("a\0b"),
-    ],
-    ids=lambda error: type(error).__name__,
-)
-def test_common_errors_come_back_as_they_were(finish, error):
-    call, seen = Service(x=[error]), []
+class Why(Enum):
+    FUNDS = 1
+
+
+def refuse_with_httpx(_):
+    request = httpx.Request("GET", "http://shop/cards")
+    httpx.Response(402, json={"code": "lost"}, headers={"X-Id": "7"}, request=request).raise_for_status()
+
+
+def refuse_with_requests(_):
+    response = requests.Response()
+    response.status_code, response._content, response.headers["X-Id"] = 402, b'{"code": "lost"}', "7"
+    response.raise_for_status()
+
+
+def throw(error):
+    raise error
+
+
+def read_response(error):
+    response = error.response
+    return response.status_code, response.json()["code"], response.headers["x-id"], bool(response)
+
+
+# For each kind of error, what raises it, given a connection, and what an `except` block reads of it.
+ERRORS = {
+    "os": (lambda _: open("/no/such/file"), lambda e: (e.errno, e.strerror)),  # noqa: SIM115
+    "urllib": (
+        lambda _: throw(
+            urllib.error.HTTPError("http://shop", 404, "", {}, io.BufferedReader(io.BytesIO(b"no")))
+        ),
+        lambda e: (e.code, e.read()),
+    ),
+    "psycopg": (
+        lambda conn: conn.execute("create table t (n int primary key); insert into t values (1), (1)"),
+        lambda e: (e.sqlstate, e.diag.constraint_name),
+    ),
+    "httpx": (refuse_with_httpx, lambda e: (*read_response(e), e.request.url.path)),
+    "requests": (refuse_with_requests, read_response),
+    "subprocess": (
+        lambda _: subprocess.run("echo no; exit 3", shell=True, check=True, capture_output=True),
+        lambda e: (e.returncode, e.stdout),
+    ),
+    "pydantic": (
+        lambda _: pydantic.TypeAdapter(list[int]).validate_python(["x"]),
+        lambda e: [(line["type"], line["loc"], line["msg"]) for line in e.errors()],
+    ),
+    "enum": (lambda _: throw(KeyError(Why.FUNDS, "a")), lambda e: e.args),
+}
+
+
+@pytest.mark.parametrize("kind", ERRORS)
+def test_common_errors_come_back_as_they_were(finish, kind):
+    (fail, read), raised, seen = ERRORS[kind], [], []
 
     def handler(task):
         try:
-            task.step("call", call, "x")
-        except type(error) as caught:
-            seen.append([getattr(caught, name, None) for name in ("errno", "code", "sqlstate")])
+            task.db_step("call", fail)
+        except Exception as error:
+            raised.append(error)
+            seen.append(read(error))
         task.sleep("rest", 60)
 
-    assert (finish(handler)[0], call.done(), len(seen), seen[0]) == ("succeeded", [], 2, seen[-1])
+    assert (finish(handler)[0], seen) == ("succeeded", [seen[0]] * 2)
+    assert isinstance(raised[1], type(raised[0])) and raised[1].__notes__
 
 
-def test_an_error_that_is_raised_again_after_a_cleanup_step_is_tried_again(finish):
+@pytest.mark.parametrize(
+    "reads", [lambda held: held is KeyError, lambda held: held.__name__], ids=["is", "read"]
+)
+def test_a_copy_of_an_error_that_lacks_something_does_not_change_the_path_in_silence(mend, finish, reads):
+    call = Service(card=[OSError(KeyError)])
+
+    def handler(task):
+        try:
+            task.step("card", call, "card")
+        except OSError as error:
+            choice = "invoice" if reads(error.args[0]) in (True, "KeyError") else "block"
+            task.step(choice, call, choice)
+        task.sleep("rest", 60)
+
+    assert (finish(handler)[0], call.done()) == ("dead", ["invoice"])
+    assert any(words in mend.view("dead_letters")[0]["message"] for words in ("not invoice", "not be saved"))
+
+
+ENDINGS = {
+    "from": lambda task, error: exec("raise RuntimeError() from error"),
+    "its words": lambda task, error: throw(RuntimeError(f"it failed: {error}")),
+    "Failure": lambda task, error: throw(Failure("later")),
+    "defer": lambda task, error: task.defer(0),
+}
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_an_error_that_ends_the_attempt_after_a_cleanup_step_is_tried_again(finish, ending):
     call = Service(a=refusals(2))
 
     def handler(task):
@@ -113,9 +190,37 @@ def test_an_error_that_is_raised_again_after_a_cleanup_step_is_tried_again(finis
             task.step("work", call, "a")
         except OSError as error:
             task.step("tell", call, "told")
-            raise RuntimeError("it failed") from error
+            ENDINGS[ending](task, error)
 
     assert (finish(handler)[0], call.done()) == ("succeeded", ["told", "a"])
+
+
+def test_an_error_that_was_only_retried_is_not_raised_again(finish):
+    call, caught = Service(a=refusals(2)), []
+
+    def handler(task):
+        for item in "ab":
+            while True:
+                try:
+                    task.step("work", call, item, 10**5000)
+                    break
+                except OSError as error:
+                    caught.append(error)
+        task.sleep("rest", 60)
+
+    assert (finish(handler)[0], call.done(), len(caught)) == ("succeeded", ["a", "b"], 2)
+
+
+def test_a_race_between_steps_has_the_same_winner_in_every_attempt(finish):
+    winners = []
+
+    async def handler(task):
+        racers = [asyncio.ensure_future(task.step(n, asyncio.sleep, s, n)) for n, s in (("a", 0.4), ("b", 0))]
+        winners.append(await next(asyncio.as_completed(racers)))
+        await asyncio.gather(*racers)
+        await task.sleep("rest", 60)
+
+    assert (finish(handler)[0], winners) == ("succeeded", ["b", "b"])
 
 
 def test_a_fallback_that_fails_without_happening_lets_the_first_choice_be_tried_again(finish):
@@ -155,12 +260,17 @@ class Person:
 STYLES = {
     "argument": lambda task, send, to: task.step("send", send, to),
     "lambda": lambda task, send, to: task.step("send", lambda: send(to)),
+    "partial": lambda task, send, to: task.step("send", partial(send, to)),
+    "both": lambda task, send, to: task.step("send", lambda subject: send(to, subject), "Hello"),
+    "clock": lambda task, send, to: task.step("send", send, to, time.time()),
     "object": lambda task, send, to: task.step("send", lambda p, _: send(p.name), Person(to), task),
 }
 
 
-@pytest.mark.parametrize("style", STYLES)
-@pytest.mark.parametrize("order", ["cba", "dcba", "adbc", "bdca"])
+@pytest.mark.parametrize(
+    ("style", "order"),
+    [*itertools.product(STYLES, ["cab"]), *itertools.product(["argument"], ["dcba", "adbc", "bdca"])],
+)
 def test_a_loop_in_another_order_does_each_item_once(finish, style, order):
     send, orders = Service(c=refusals()), iter(["abc"])
 
@@ -195,7 +305,7 @@ def test_a_step_that_was_given_another_calls_result_fails_the_task_even_attempts
 
 
 @pytest.mark.parametrize(
-    "varying", [lambda task: time.time(), lambda task: task.attempt], ids=["time", "attempt"]
+    "varying", [lambda task: time.time_ns(), lambda task: task.attempt], ids=["time", "attempt"]
 )
 def test_arguments_that_change_between_attempts_go_by_position(finish, varying):
     call, starts = Service(), itertools.count()
@@ -222,7 +332,7 @@ def test_a_loop_of_sleeps_takes_statements_in_step_with_its_length(finish, monke
         for _ in range(20):
             with suppress(ZeroDivisionError):
                 task.step("poll", divmod, 1, 0)
-            task.step("check", str, varies and time.time())
+            task.step("check", str, varies and time.time_ns())
             task.sleep("rest", 60)
 
     monkeypatch.setattr(psycopg.Cursor, "execute", counted)

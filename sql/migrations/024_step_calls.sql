@@ -10,7 +10,7 @@ create table mend._step_call (
     begun_at bigint not null,
     error jsonb,
     failed_at bigint,
-    is_caught boolean not null default false,
+    went_on_to text,
     token bigint not null,
     place integer not null,
     taken_by bytea not null,

@@ -5,6 +5,7 @@ again. So a branch that has to wait stays here until every other has come to a w
 """
 
 import asyncio
+import heapq
 import threading
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -44,6 +45,8 @@ class Branches:
         self._waiting = set[Call]()
         self._ended = 0  # how many calls have ended
         self._locks = defaultdict[str | None, Any](asyncio.Lock if attempt.is_async else threading.Lock)
+        self._replays: list[tuple[int, int, asyncio.Future[None]]] = []
+        self._pacer: asyncio.Future[None] | None = None
         self._trunk: Any = threading.current_thread()
 
     def enter_handler(self) -> None:
@@ -87,6 +90,27 @@ class Branches:
                         return
         finally:
             self._waiting.discard(call)
+
+    async def in_saved_order(self, seq: int, is_matching: Callable[[], bool]) -> None:
+        """Holds back a saved step of an async branch until those that were saved before it have returned.
+
+        A race between steps then has the winner that it had before.
+        """
+
+        async def pace() -> None:
+            while self._replays:
+                for _ in range(8):  # for the last to be taken up, and for its branch to make its next call
+                    await asyncio.sleep(0)
+                if is_matching():
+                    await asyncio.sleep(TICK / 10)
+                elif not (first := heapq.heappop(self._replays)[2]).done():
+                    first.set_result(None)
+
+        turn = asyncio.get_running_loop().create_future()
+        heapq.heappush(self._replays, (seq, id(turn), turn))
+        if not self._pacer or self._pacer.done():
+            self._pacer = asyncio.ensure_future(pace())
+        await turn
 
     def _is_busy(self) -> bool:
         idle = set[Call]()

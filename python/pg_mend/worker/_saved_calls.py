@@ -15,6 +15,8 @@ class SavedCalls:
         self.replayed = Counter[str]()  # how many of the first calls of each name were answered here
         self._rows = {(row["name"], row["place"]): row for row in rows if row["action"]}
         self._results = results
+        self.order = {row["step"]: row["seq"] for row in rows if row["seq"]}  # in which the steps were saved
+        self.went_on_to = {row["step"]: row["went_on_to"] for row in rows if row["went_on_to"]}
         self._arguments = defaultdict[str, set[bytes]](set)
         self._last_place = Counter[str]()
         for row in rows:
@@ -33,6 +35,14 @@ class SavedCalls:
             return None
         self.replayed[name] = place
         return row | {"result": row["error"] if row["action"] == "raise" else self._results[row["step"]]}
+
+    def has_name(self, name: str) -> bool:
+        return name in self._last_place
+
+    def was_retried_at_once(self, answer: Row) -> bool:
+        """Whether the handler did nothing about this saved error but to call again, until that succeeded."""
+        retry = self._rows.get((answer["name"], answer["place"] + 1), {})
+        return bool(answer["went_on_to"] == answer["step"] == retry.get("step"))
 
     def would_go_by_position(self, call: Call) -> bool:
         return call.place <= self._last_place[call.name] and _digest(call) not in self._arguments[call.name]

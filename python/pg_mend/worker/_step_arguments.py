@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Set
 from contextlib import suppress
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta
 from enum import Enum
 from functools import partial
 from hashlib import sha256
@@ -40,56 +40,86 @@ class Arguments:
 
     def of(self, name: str, call: Function) -> tuple[str, str]:
         """How the call is known, and a digest of it whole."""
-        given = [_data(value) for value in (*call.args, *map(call.keywords.get, sorted(call.keywords)))]
-        whole = _digest([given, sorted(call.keywords), _data(call.body)])
-        known_as = _digest([given, sorted(call.keywords)]) if any(given) else whole
-        # Two calls with equal arguments are one step only if their functions hold the same data too.
+        known_as, whole = _digest(_identity(call)), _whole(call)
+        # A call is the retry of one that raised only if the two agree in all their data.
         if (name, known_as) in self._raised_as:
             known_as = whole
         return self._raised.get((name, whole), known_as), whole
 
     def note_error(self, name: str, call: Function, known_as: str, whole: str) -> None:
         """The function may have changed its data, so a retry is known by either the old or the new."""
-        self._raised[name, whole] = self._raised[name, self.of(name, call)[1]] = known_as
+        self._raised[name, whole] = self._raised[name, _whole(call)] = known_as
         self._raised_as.add((name, known_as))
+
+
+def _identity(call: Function) -> Any:
+    body, values = call.body, [*call.args, *map(call.keywords.get, sorted(call.keywords))]
+    while isinstance(body, partial):
+        values = [*body.args, *map(body.keywords.get, sorted(body.keywords)), *values]
+        body = body.func
+    given = [_data(value) for value in values]
+    if not any(given):
+        return _data(body)
+    # A lambda is often given a constant and captures the item. Its lists are more likely to collect results.
+    captured = _variables(body) if getattr(body, "__name__", "") == "<lambda>" else {}
+    return given, _data({name: value for name, value in captured.items() if isinstance(value, _VALUES)})
+
+
+def _whole(call: Function) -> str:
+    return _digest(_data(call, is_exact=True))
 
 
 def _digest(data: Any) -> str:
     return sha256(json.dumps(data).encode()).hexdigest()
 
 
-def _data(value: Any, depth: int = 8, objects: int = 2) -> Any:
+def _data(value: Any, depth: int = 8, objects: int = 2, *, is_exact: bool = False) -> Any:
     """The plain data in a value, in a form that is the same in every process. None if it has none."""
+    if isinstance(value, bytes):
+        return sha256(value).hexdigest()
+    if type(value) is int:
+        return hex(value)  # which, unlike its repr, has no limit of size
     if isinstance(value, _VALUES):
-        return sha256(value).hexdigest() if isinstance(value, bytes) else repr(value)
+        return repr(value) if is_exact or not _is_clock_reading(value) else None
     if not depth or isinstance(value, Opaque | type | ModuleType):
         return None
+    inner = partial(_data, depth=depth - 1, objects=objects, is_exact=is_exact)
     if isinstance(value, Mapping | Set):
         members = list(value.items() if isinstance(value, Mapping) else value)
-        return sorted(_digest(_data(member, depth - 1, objects)) for member in members)
+        return sorted(_digest(inner(member)) for member in members)
     if isinstance(value, list | tuple):
-        return [_data(member, depth - 1, objects) for member in value]
+        return [inner(member) for member in value]
     if isinstance(value, partial):
-        return _data([value.func, value.args, value.keywords], depth - 1, objects)
+        return inner([value.func, value.args, value.keywords])
     if isinstance(value, MethodType):
-        return _data(value.__self__, depth - 1, objects)
+        return inner(value.__self__)
     # A function that another has captured is a helper, whose variables are the same for every call.
     if objects <= isinstance(value, FunctionType):
         return None
-    variables = {
-        name: _data(held, min(depth - 1, 6), objects - 1) for name, held in _variables(value).items()
-    }
+    variables = {name: inner(held, objects=objects - 1) for name, held in _variables(value).items()}
     return sorted((name, data) for name, data in variables.items() if data is not None) or None
 
 
+def _is_clock_reading(value: Any) -> bool:
+    """Whether it is a time with a fraction of a second, which the next attempt would not give again."""
+    if isinstance(value, datetime):
+        return value.microsecond > 0
+    return isinstance(value, float) and 1e9 < value < 1e10 and not value.is_integer()
+
+
 def _variables(value: Any) -> dict[str, Any]:
-    """What a function captures, or an object's public attributes."""
+    """What a function captures, or an object's attributes that are public or stand behind a property."""
     if isinstance(value, FunctionType):
         found = dict(value.__kwdefaults__ or {}) | {str(n): v for n, v in enumerate(value.__defaults__ or ())}
         for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
             with suppress(ValueError):  # the variable has no value yet
                 found[name] = cell.cell_contents
         return found
-    slots = [name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ())]
-    found = {name: getattr(value, name, None) for name in slots if name[0] != "_"}
-    return found | {n: v for n, v in dict(getattr(value, "__dict__", {})).items() if str(n)[:1] != "_"}
+    kind = type(value)
+    slots = [name for base in kind.__mro__ for name in vars(base).get("__slots__", ()) if name[:2] != "__"]
+    found = {name: getattr(value, name, None) for name in slots} | dict(getattr(value, "__dict__", {}))
+    return {
+        str(name): held
+        for name, held in found.items()
+        if str(name)[:1] != "_" or isinstance(getattr(kind, name[1:], None), property)
+    }

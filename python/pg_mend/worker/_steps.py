@@ -1,19 +1,19 @@
 """Runs the steps of one attempt. The database says whether each is to run, be skipped, raise or wait."""
 
 import asyncio
-from collections import defaultdict
+import sys
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
-from itertools import count
 from threading import Lock
 from time import monotonic
 from typing import Any, NamedTuple, NoReturn
 
 from ..client._values import Interval, step_json
 from ..errors import LeaseLost, is_transient
-from ..report import Cancel, Failure, describe
+from ..report import Cancel, Failure, _text, describe
 from ..rows import Row, Unreadable
 from ._attempt import Attempt, LeaveHandler, State
 from ._branches import TICK, Branches, Call
@@ -42,13 +42,14 @@ class Steps:
     def __init__(self, attempt: Attempt, must_stop: Callable[[], bool] | None = None) -> None:
         self.attempt, self._must_stop = attempt, must_stop
         self._branches, self._arguments, self._lock = Branches(attempt), Arguments(), Lock()
-        self._places = defaultdict[str, Iterator[int]](partial(count, 1))
+        self._places = Counter[str]()
         self._parents: dict[str, str | None] = {}  # for each name, the step that it is used inside
         self._saved: SavedCalls | None = None
         self._matching = set[Call]()  # calls that have yet to be matched, and will be by their arguments
         self._cancellations = set[asyncio.Future[None]]()  # reports that are on their way
         self._raised: list[_Raised] = []
         self._last_call: Call | None = None
+        self._expected: dict[str, str] = {}  # the steps that followed errors which have been raised again
         self._has_diverged = False
         self._delay: Interval | None = None  # what the handler gave to `defer`
 
@@ -79,6 +80,8 @@ class Steps:
 
     async def defer(self, delay: Interval) -> NoReturn:
         self._delay = delay
+        # Inside an `except` block, it asks for another try of the step that raised.
+        await self._report_uncaught(self._uncaught(sys.exc_info()[1]))
         self._branches.calls.add(call := Call("defer", "", current_call.get(None)))
         try:
             while True:
@@ -100,10 +103,11 @@ class Steps:
         # A resumed attempt skips a done step with every step inside it, so the other uses of such a name
         # would get different places.
         if self._parents.setdefault(name, parent := call.parent.step if call.parent else None) != parent:
-            raise Failure(f"step {name!r} is used inside a step and elsewhere: rename one", "permanent")
+            raise Failure(f"step {name!r} is used inside one step and outside it: rename one", "permanent")
         call.arguments, whole = self._arguments.of(name, function) if function else ("", "")
         with self._lock:
-            call.place, self._last_call = next(self._places[name]), call
+            self._places[name] += 1
+            call.place, self._last_call = self._places[name], call
         self._branches.calls.add(call)
         try:
             return await self._obey(call, await self._start(call))
@@ -128,6 +132,9 @@ class Steps:
                     answer = await asyncio.shield(asking := asyncio.ensure_future(self._ask(call)))
                 else:
                     answer = await self._ask(call)
+                if answer["action"] == "run":
+                    await self._check_path(call)
+            await self._keep_order(call, answer)
             return answer
         except asyncio.CancelledError as error:
             await self._report_cancellation(call, error, asking, has_run=False)
@@ -148,8 +155,13 @@ class Steps:
                 await asyncio.wait(self._cancellations)
         with self._lock:
             answer = None if self._has_diverged else self._saved.answer(call)
+            # A copy of an error may lack what the handler reads of it, so it is raised only where it matters.
+            while answer and not branches.is_in_branch() and self._saved.was_retried_at_once(answer):
+                call.place = self._places[call.name] = call.place + 1
+                answer = self._saved.answer(call)
         if answer:
             call.step = answer["step"]
+            self._expected.pop(call.step, None)
         elif branches.is_in_branch() and self._saved.would_go_by_position(call):
             # The saved call at this place may be that of another branch, which gets time to claim it.
             await attempt.sleep(TICK)
@@ -158,6 +170,26 @@ class Steps:
         else:
             self._matching.add(call)
         return answer
+
+    async def _keep_order(self, call: Call, answer: Row) -> None:
+        assert self._saved
+        is_in_branch = self._branches.is_in_branch()
+        if answer["action"] == "raise":
+            following = self._saved.went_on_to.get(call.step, call.step)
+            if following != call.step and not is_in_branch:
+                self._expected[following] = call.step
+        elif self.attempt.is_async and is_in_branch and (seq := self._saved.order.get(call.step)):
+            await self._branches.in_saved_order(seq, lambda: bool(self._matching))
+
+    async def _check_path(self, call: Call) -> None:
+        """Fails the task if the handler answers an error with another step than it did before."""
+        assert self._saved
+        if self._expected and not self._saved.has_name(call.name) and len(self._branches.calls) == 1:
+            before, raised = next(iter(self._expected.items()))
+            text = f"the handler took another path: after the error of {raised}, {call.name} and not {before}"
+            await self._report_error(call, failure := Failure(text, "permanent"))
+            await self.attempt.fail(failure)
+            self.attempt.leave(State.FAILED)
 
     async def _read_saved(self) -> SavedCalls:
         attempt, results = self.attempt, self.attempt.claimed.checkpoints
@@ -183,6 +215,7 @@ class Steps:
             self._has_diverged = answer["action"] == "diverged"
         call.step, call.idempotency_key = answer["step"], answer["idempotency_key"]
         self._matching.discard(call)
+        self._expected.pop(call.step, None)
         return answer
 
     async def _obey(self, call: Call, answer: Row) -> Any:
@@ -313,5 +346,8 @@ def _causes(error: BaseException | None, depth: int = 20) -> Iterator[BaseExcept
     if isinstance(error, BaseException) and depth:
         yield error
         members = getattr(error, "exceptions", ()) if type(error).__name__.endswith("Group") else ()
-        for cause in error.__cause__, *members:
+        # An error that was being handled counts if this one classes it or repeats its words.
+        handled = error.__context__
+        is_about_it = isinstance(error, Failure) or (handled and _text(handled) in _text(error))
+        for cause in error.__cause__, handled if is_about_it else None, *members:
             yield from _causes(cause, depth - 1)
