@@ -19,6 +19,9 @@ async function call(task, what, ...values) {
   return answer;
 }
 
+// These tell a refusal from an error that leaves a step in doubt. fetch puts its code in the cause.
+const describe = (error) => [error.message, error.code ?? error.cause?.code, error.http_status];
+
 async function start(task, name, kind, input, duration) {
   task.places.set(name, (task.places.get(name) ?? 0) + 1);
   const values = [name, task.places.get(name), JSON.stringify(input), kind, duration];
@@ -39,7 +42,7 @@ async function step(task, name, work, input) {
   const running = work(input, idempotency_key).then(
     (done) => call(task, "report_step($1, $2, $3, $4)", step, JSON.stringify(done)),
     async (error) => {
-      await call(task, "report_step($1, $2, $3, error => $4, code => $5)", step, error.message, error.code);
+      await call(task, "report_step($1, $2, $3, error => $4, code => $5, http_status => $6)", step, ...describe(error));
       throw Object.assign(error, { step });
     },
   );
@@ -52,10 +55,10 @@ async function attempt(task) {
   try {
     await call(task, "complete($1, $2, $3)", JSON.stringify(await invite(task)));
   } catch (error) {
-    if (error === STOP) return;
     await Promise.allSettled(task.running);
+    if (error === STOP) throw error;
     if (error.step) await call(task, "report_uncaught($1, $2, $3)", [error.step]);
-    await call(task, "fail($1, $2, $3, code => $4)", error.message, error.code);
+    await call(task, "fail($1, $2, $3, code => $4, http_status => $5)", ...describe(error));
   }
 }
 
@@ -63,7 +66,8 @@ async function work() {
   for (;;) {
     const { rows: [task] } = await db.query("select * from mend.claim('invitations')");
     await (task ? attempt(task) : pause(1000)).catch((error) => {
-      if (error.code !== "MN001") throw error; // which only says that the lease was lost
+      if (error !== STOP && error.code !== "MN001") throw error; // MN001 only says that the lease was lost
+      return db.query("select mend.release($1, $2)", [[task.task_id], [task.token]]); // frees its slots in any limit
     });
   }
 }
