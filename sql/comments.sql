@@ -739,6 +739,17 @@ _spend: What each run spent in each minute, for the caps in _budget.
     last_at: When it last spent in that minute.
     amount: What it spent.
 
+_pending_charge: Charges for leased items that were cancelled or compensated, not yet added to _run and _spend.
+    run_id: The run that had leased the item.
+    charge_id: The charge.
+    charged_at: When the item was stopped.
+    amount: What the run had reserved for it.
+    failed: How many failed attempts it adds to the run.
+
+_lifted_hold: Runs whose holds_until and waits_until no longer count, because of a resume or a redrive.
+    run_id: The run.
+    lift_id: Lets two transactions lift one hold without waiting for each other.
+
 # Access
 
 _grant: Who has which role where. The GRANTs on the schema are derived from this table and _gateway.

@@ -35,7 +35,9 @@ begin
                 $sql$queue_id between (select 0::bigint where %1$s) and (select 9223372036854775807)
                 or (org = any (%2$s) and %3$s)$sql$,
                 everywhere, orgs, covered)
-            when c.relname in ('_failure', '_checkpoint', '_doubt', '_run', '_spend', '_redrive', '_redriven')
+            when c.relname in (
+                '_failure', '_checkpoint', '_doubt', '_run', '_spend', '_pending_charge', '_redrive', '_redriven'
+            )
                 then covered
             -- An incident spans the sites of an org, and is visible to each site that has a task in it. The org is
             -- tested first, so that the tasks of another org's incidents are never read.

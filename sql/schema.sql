@@ -1795,6 +1795,36 @@ create table mend._spend (
     primary key (queue_id, minute, run_id)
 );
 
+-- Charges for leased items that were cancelled or compensated, not yet added to _run and _spend.
+-- Written by 5_engine/spending.sql, 7_operate/queue_actions.sql.
+create table mend._pending_charge (
+    queue_id bigint not null,
+    -- The run that had leased the item.
+    run_id bigint not null,
+    -- The charge.
+    charge_id bigint not null generated always as identity,
+    org text,
+    site text,
+    -- When the item was stopped.
+    charged_at timestamptz not null,
+    -- What the run had reserved for it.
+    amount numeric not null,
+    -- How many failed attempts it adds to the run.
+    failed bigint not null,
+    primary key (queue_id, run_id, charge_id)
+);
+
+-- Runs whose holds_until and waits_until no longer count, because of a resume or a redrive.
+-- Written by 5_engine/run_holds.sql.
+create table mend._lifted_hold (
+    -- The run.
+    run_id bigint not null,
+    -- Lets two transactions lift one hold without waiting for each other.
+    lift_id bigint not null generated always as identity,
+    primary key (run_id, lift_id),
+    foreign key (run_id) references mend._run(run_id) on delete cascade
+);
+
 -- =====================================================================================================================
 -- Access
 -- =====================================================================================================================

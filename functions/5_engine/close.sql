@@ -77,7 +77,7 @@ begin
     why := mend._clean(why, 8192);
     -- With no cost given, a leased item of a run may still have cost money, so it is charged as when its lease expires.
     if cost is not null or t.run_id is not null and t.token is not null then
-        perform mend._charge(array[t.task_id], array[cost], is_success => null);
+        perform mend._charge(array[t.task_id], array[cost], is_success => null, is_pending => cost is null);
     end if;
     perform mend._revoke_leases(array[t.task_id], only_in_step => false);
     update mend._task s set stop_reason = 'cancelled', note = why where s.task_id = t.task_id;

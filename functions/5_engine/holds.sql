@@ -36,12 +36,14 @@ begin
     cross join mend._describe_gate(g) d
     union all
     select case
-        when r.holds_until > now then format('%s: the sweep is on hold.', r.stop_reason)
+        when r.holds_until > now and not mend._is_lifted(r.run_id)
+            then format('%s: the sweep is on hold.', r.stop_reason)
         else 'budget: the sweep has spent its budget.'
     end
     from mend._run r
     where r.run_id = t.run_id
-        and (r.holds_until > now or mend._affordable(jsonb_populate_record(r, '{"budget": null}')) = 0)
+        and ((r.holds_until > now and not mend._is_lifted(r.run_id))
+            or mend._affordable(jsonb_populate_record(r, '{"budget": null}')) = 0)
     union all
     select format('no poller: role %I has not called mend.%s in five minutes.', q.run_as, mend._served_by(q))
     where mend._served_by(q) is not null and not mend._has_live_poller(q)

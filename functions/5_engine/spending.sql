@@ -132,7 +132,12 @@ $$;
 create or replace function mend._caps(r mend._run, now timestamptz)
 returns table (scope text, amount numeric, spent numeric)
 language sql stable as $$
-    select null as scope, r.budget as amount, s.cost as spent
+    select
+        null as scope, r.budget as amount,
+        s.cost + (
+            select coalesce(sum(p.amount), 0) from mend._pending_charge as p
+            where p.queue_id = r.queue_id and p.run_id = r.run_id
+        ) as spent
     from mend._run as s
     where s.run_id = r.run_id and r.budget is not null
     union all
@@ -142,6 +147,9 @@ language sql stable as $$
             select coalesce(sum(s.amount), 0) from mend._spend as s
             where s.queue_id = r.queue_id and s.minute > b.since - interval '1 minute' and s.last_at >= b.since
                 and mend._covers(array[b.scope], s.org, s.site)
+        ) + (
+            select coalesce(sum(p.amount), 0) from mend._pending_charge as p
+            where p.queue_id = r.queue_id and p.charged_at >= b.since and mend._covers(array[b.scope], p.org, p.site)
         ) as spent
     from unnest(mend._enclosing(r.org, r.site)) as o (scope)
     cross join lateral (
@@ -233,7 +241,7 @@ begin
     perform mend._charge(
         array_agg(e.task_id),
         array_agg(case when e.origin in ('lease', 'deadline', 'operator') then e.cost else coalesce(e.cost, 0) end),
-        is_success => false)
+        is_success => false, is_pending => bool_and(e.origin is not distinct from 'operator' and e.cost is null))
     from unnest(reports) e;
 
     update mend._run r
@@ -249,7 +257,13 @@ $$;
 -- Adds the cost of attempts that are ending to their tasks and to the runs that leased them, and counts their outcomes
 -- in those runs. `costs` is parallel to `ids`. A null stands for the run's item_cost or, if a capped run has none and
 -- the attempt was cut off, for its estimate. `is_success` is null for attempts that neither succeeded nor failed.
-create or replace function mend._charge(ids bigint[], costs numeric[], is_success boolean) returns void
+--
+-- `is_pending` is for attempts that are cut off with no cost given, by a caller whose transaction may stay open. A lock
+-- on the run would stop all its other items, so the charge is left in mend._pending_charge. Caps and statistics count
+-- it there until mend._apply_pending_charges moves it.
+create or replace function mend._charge(
+    ids bigint[], costs numeric[], is_success boolean, is_pending boolean default false
+) returns void
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
@@ -280,6 +294,13 @@ begin
         set cost = coalesce(t.cost, 0) + u.amount
         from unnest(bill.task_ids, bill.amounts) u (task_id, amount)
         where t.task_id = any (array[u.task_id]);
+        if is_pending then
+            insert into mend._pending_charge (queue_id, run_id, org, site, charged_at, amount, failed)
+            select s.queue_id, s.run_id, s.org, s.site, now, bill.amount,
+                case when not is_success then bill.items else 0 end
+            from mend._run s where s.run_id = bill.run_id;
+            continue;
+        end if;
         update mend._run s
         set succeeded = s.succeeded + case when is_success then bill.items else 0 end,
             failed = s.failed + case when not is_success then bill.items else 0 end,
@@ -291,25 +312,48 @@ begin
         where s.run_id = bill.run_id
         returning * into r;
         if found and bill.amount > 0 then
-            perform mend._note_spending(r, bill.amount);
+            perform mend._note_spending(r, bill.amount, now);
         end if;
     end loop;
 end;
 $$;
 
--- Adds what a run has just spent to mend._spend, which the budgets that span runs read, and marks the run
--- if that has passed a cap.
-create or replace function mend._note_spending(r mend._run, spent numeric) returns void
+-- Moves a run's pending charges into its row, and returns the run as it then is.
+create or replace function mend._apply_pending_charges(r mend._run) returns mend._run
 language plpgsql as $$
 declare
-    now constant timestamptz := mend.now();
+    charge mend._pending_charge;
+begin
+    for charge in
+        select * from mend._pending_charge p where p.queue_id = r.queue_id and p.run_id = r.run_id order by p.charge_id
+    loop
+        -- The run is locked first, so of two callers only one finds the charge to delete.
+        select * into r from mend._run s where s.run_id = r.run_id for no key update;
+        delete from mend._pending_charge p
+        where p.queue_id = r.queue_id and p.run_id = r.run_id and p.charge_id = charge.charge_id;
+        continue when not found;
+        update mend._run s
+        set cost = s.cost + charge.amount, assumed_cost = s.assumed_cost + charge.amount,
+            failed = s.failed + charge.failed
+        where s.run_id = r.run_id
+        returning * into r;
+        perform mend._note_spending(r, charge.amount, charge.charged_at) where charge.amount > 0;
+    end loop;
+    return r;
+end;
+$$;
+
+-- Adds what a run has spent to mend._spend, which the budgets that span runs read, and marks the run if that has passed
+-- a cap.
+create or replace function mend._note_spending(r mend._run, spent numeric, spent_at timestamptz) returns void
+language plpgsql as $$
 begin
     insert into mend._spend as s (run_id, queue_id, org, site, minute, last_at, amount)
-    values (r.run_id, r.queue_id, r.org, r.site, date_bin('1 minute', now, 'epoch'), now, spent)
+    values (r.run_id, r.queue_id, r.org, r.site, date_bin('1 minute', spent_at, 'epoch'), spent_at, spent)
     on conflict (queue_id, minute, run_id) do update
-    set last_at = excluded.last_at, amount = s.amount + excluded.amount;
+    set last_at = greatest(s.last_at, excluded.last_at), amount = s.amount + excluded.amount;
 
-    if exists (select from mend._caps(r, now) c where c.spent > c.amount) then
+    if exists (select from mend._caps(r, mend.now()) c where c.spent > c.amount) then
         update mend._run s set has_overspent = true where s.run_id = r.run_id;
     end if;
 end;

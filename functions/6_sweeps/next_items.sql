@@ -115,7 +115,7 @@ begin
     -- It is an update so that, under REPEATABLE READ, the later run fails instead of acting on an old snapshot.
     update mend._source x set last_oid = x.last_oid where x.queue_id = q.queue_id returning * into s;
     perform mend._require_safe_source(q), mend._expire_run_leases(q, r);
-    r := mend._run_for(run, must_be_running => true);
+    r := mend._apply_pending_charges(mend._run_for(run, must_be_running => true));
 
     r.held_since := case when r.stop_reason is not null then r.held_since end;
     r.resumes_at := null;
@@ -126,13 +126,15 @@ begin
             when exists (
                 select from mend._run x
                 where x.queue_id = q.queue_id and x.holds_until > now and x.org is not distinct from r.org
+                    and not mend._is_lifted(x.run_id)
             ) then 'held'
         end;
     end if;
 
     if r.stop_reason is null then
         select max(x.waits_until) into r.resumes_at from mend._run x
-        where x.queue_id = q.queue_id and x.waits_until > now and x.org is not distinct from r.org;
+        where x.queue_id = q.queue_id and x.waits_until > now and x.org is not distinct from r.org
+            and not mend._is_lifted(x.run_id);
         if r.resumes_at is null then
             select a.affordable, a.at_once into affordable, at_once from mend._allowance(r) a;
             -- There is money left, but the cost of an item that is out must be known first.

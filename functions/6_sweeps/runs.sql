@@ -190,7 +190,7 @@ security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    r mend._run := mend._run_for(run_id, must_be_running => true);
+    r mend._run := mend._apply_pending_charges(mend._run_for(run_id, must_be_running => true));
     -- What is spent before the first item, as on a login, says nothing of what an item costs.
     is_setup constant boolean := r.pass = 'new' and r.bookmark is null and r.succeeded + r.failed = 0
         and lease_lost is not true
@@ -210,7 +210,7 @@ begin
         active_at = mend.now()
     where s.run_id = r.run_id
     returning * into r;
-    perform mend._note_spending(r, cost - prepaid) where cost > prepaid;
+    perform mend._note_spending(r, cost - prepaid, mend.now()) where cost > prepaid;
 end;
 $$;
 
@@ -305,12 +305,17 @@ select
     r.started_at,
     r.finished_at,
     r.succeeded,
-    r.failed,
+    r.failed + pending.failed as failed,
     r.skipped_budget,
-    r.cost,
+    r.cost + pending.amount as cost,
     r.counters,
     r.stop_reason
-from mend._run as r;
+from mend._run as r
+cross join lateral (
+    select coalesce(sum(p.failed), 0)::bigint as failed, coalesce(sum(p.amount), 0) as amount
+    from mend._pending_charge as p
+    where p.queue_id = r.queue_id and p.run_id = r.run_id
+) as pending;
 
 comment on view mend.run_stats is 'Every run, of a sweep or logged by `log_run_stats`.';
 comment on column mend.run_stats.run_id is 'The run.';
@@ -344,7 +349,7 @@ select
     sum(r.failed)::bigint as failed,
     round(sum(r.failed) / nullif(sum(r.succeeded + r.failed), 0), 4) as failure_rate,
     sum(r.cost) as cost
-from mend._run as r
+from mend.run_stats as r
 group by day, r.job, r.org, r.environment;
 
 comment on view mend.daily_run_stats is 'Runs rolled up by day.';
@@ -390,6 +395,7 @@ begin
         q, array(select t.task_id from mend._task t where t.task_id = any (still_out) and t.state = 'running'),
         mend.now());
 
+    perform mend._apply_pending_charges(r);
     delete from mend._cooled_row x where x.run_id = run;
     update mend._run s
     set finished_at = mend.now(), bookmark = null,
@@ -437,7 +443,9 @@ begin
     select array(select e.run_id from ended e) into abandoned;
 
     delete from mend._cooled_row x where x.run_id = any (abandoned);
-    perform mend._note_run_end(a.run_id) from unnest(abandoned) a (run_id) order by a.run_id;
+    perform mend._apply_pending_charges(r), mend._note_run_end(r.run_id) from mend._run r
+    where r.run_id = any (abandoned)
+    order by r.run_id;
     return cardinality(abandoned);
 end;
 $$;

@@ -232,10 +232,10 @@ begin
         select r.org, r.site, r.holds_until as until,
             case when r.stop_reason = 'quota' then 'quota' else 'auth' end as kind,
             'the sweep is on hold. Once that is put right, call mend.resume.' as reason
-        from mend._run r where r.queue_id = q.queue_id and r.holds_until > now
+        from mend._run r where r.queue_id = q.queue_id and r.holds_until > now and not mend._is_lifted(r.run_id)
         union all
         select r.org, r.site, r.waits_until, 'rate_limited', 'the service has asked the sweep to wait.'
-        from mend._run r where r.queue_id = q.queue_id and r.waits_until > now
+        from mend._run r where r.queue_id = q.queue_id and r.waits_until > now and not mend._is_lifted(r.run_id)
     ) h
     where mend._covers(scopes, h.org, h.site)
     group by h.org, h.kind, h.reason;

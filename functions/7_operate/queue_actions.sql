@@ -136,6 +136,7 @@ begin
     delete from mend._incident i where i.queue_id = queue;
     delete from mend._redriven d where d.queue_id = queue;
     delete from mend._redrive r where r.queue_id = queue;
+    delete from mend._pending_charge p where p.queue_id = queue;
     delete from mend._spend s where s.queue_id = queue;
     delete from mend._run r where r.queue_id = queue;
     delete from mend._run_history h where h.queue_id = queue;

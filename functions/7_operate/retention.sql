@@ -226,6 +226,7 @@ declare
     q mend._queue;
     moving_since timestamptz;
     running_since timestamptz;
+    leased_until timestamptz;
     last_successes bigint[] := array[]::bigint[];
 begin
     perform from mend._task t where t.queue_id = queue and t.closed_at <= before order by t.closed_at limit 1;
@@ -254,11 +255,15 @@ begin
             group by s.org);
     end if;
 
-    -- mend._count_concurrent_tasks counts these, and looks back for an hour at most.
+    -- mend._count_concurrent_tasks counts these, and looks back for an hour at most. The bound on the alarm keeps a
+    -- backlog of retries, whose max_age is days away, from being read. It misses only a lease of over a day that is
+    -- also longer than the queue's.
     if before >= mend.now() - interval '1 hour' then
+        leased_until := mend.now() + greatest(q.lease, '24 hours');
         running_since := case
-            when (mend._kind(q)).leases
-                then (select min(mend._concurrent_since(t, mend.now())) from mend._leased_items(queue) t)
+            when (mend._kind(q)).leases then (
+                select min(mend._concurrent_since(t, mend.now())) from mend._leased_items(queue) t
+                where mend._alarm_at(t) <= leased_until)
             else mend._concurrent_since(null, mend.now())
         end;
         before := least(before, running_since - interval '1 microsecond');
@@ -296,6 +301,11 @@ declare
     is_sweep constant boolean := (mend._kind(mend._queue_by_id(queue))).has_runs;
     deleted integer;
 begin
+    -- An item can be cancelled after its run was abandoned, and that charge must outlast the run too.
+    perform mend._apply_pending_charges(r) from mend._run r
+    where r.run_id = any (array(select p.run_id from mend._pending_charge p where p.queue_id = queue))
+        and (r.finished_at is not null) is true
+    order by r.run_id;
     delete from mend._spend s
     where s.ctid = any (array(
         select x.ctid from mend._spend x
@@ -307,7 +317,7 @@ begin
     where r.run_id = any (array(
         select s.run_id from mend._run s
         where s.queue_id = queue and s.finished_at <= before and mend._is_governed_by(retention, s.org, s.site)
-            and not coalesce(greatest(s.holds_until, s.waits_until) > now, false)
+            and not coalesce(greatest(s.holds_until, s.waits_until) > now and not mend._is_lifted(s.run_id), false)
             and s.trouble is null
             and (not is_sweep or s.finished_at <= long_ago or (s.status <> 'abandoned' and s.stop_reason is null)
                 or exists (

@@ -8,3 +8,13 @@ select mend.report_step(task_id, token, 'flight', '"F-9"') from leases where nam
 
 -- A lease that was renewed while its task was locked. One connection cannot bring that about by public calls.
 insert into mend._pending_renewal (token, ends_at) select max(token), mend.now() + '1 minute' from mend._task;
+
+-- A run that has yet to take up a cancelled item's charge, and whose hold was lifted.
+create table leaflets (id integer primary key);
+insert into leaflets values (1), (2);
+select mend.create_sweep('leaflets', 'leaflets');
+insert into leases (name, task_id, token)
+select 'leaflet ' || key, task_id, token from mend.next_items(mend.start_run('leaflets', item_cost => 1), 2);
+select mend.cancel(task_id) from leases where name = 'leaflet 1';
+select mend.fail(task_id, token, 'HTTP 429', retry_after => '1 hour') from leases where name = 'leaflet 2';
+select mend.resume('leaflets');

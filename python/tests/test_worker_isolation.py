@@ -155,6 +155,51 @@ def test_a_run_goes_on_past_a_locked_item(crawl, dsn):
     assert (run.stats.status, tasks(crawl, "state", "failures")) == ("success", [("succeeded", 0)] * 4)
 
 
+@pytest.mark.parametrize("ending", ["commit", "rollback"])
+@pytest.mark.parametrize("cap", ["run", "sweep"])
+@pytest.mark.parametrize("action", ["cancel", "compensate"])
+def test_a_run_goes_on_past_an_open_cancel_and_pays_for_it_once(crawl, conn, dsn, action, cap, ending):
+    conn.execute("set lock_timeout = '2s'")
+    crawl.call("set_limit", queue="jobs", concurrency=3)
+    crawl.call("set_budget", queue="jobs", amount=3 if cap == "sweep" else 100, per="1 day")
+    run = crawl.value("start_run", queue="jobs", item_cost=1, budget=3 if cap == "run" else None)
+    stopped, other = crawl.call("next_items", run_id=run, max_items=2)
+
+    with psycopg.connect(dsn) as request:
+        Client(request).call(action, task_id=stopped["task_id"])
+        crawl.call("complete", task_id=other["task_id"], token=other["token"])
+        [last] = crawl.call("next_items", run_id=run, max_items=2)
+        crawl.call("complete", task_id=last["task_id"], token=last["token"])
+        getattr(request, ending)()
+
+    is_charged = ending == "commit"
+    expected = (2 + is_charged, int(is_charged and action == "compensate"))
+    assert [(row["cost"], row["failed"]) for row in crawl.view("daily_run_stats")] == [expected]
+    if cap == "sweep":
+        assert crawl.call("next_items", run_id=crawl.value("start_run", queue="jobs", item_cost=1)) == []
+    assert crawl.call("next_items", run_id=run) == []
+    [stats] = crawl.call("finish_run", run_id=run)
+    assert (stats["cost"], stats["failed"]) == expected
+    assert conn.execute("select sum(amount) from mend._spend").fetchone() == (expected[0],)
+
+
+def test_a_run_goes_on_past_an_open_resume(crawl, conn, dsn):
+    def refuse(item):
+        crawl.call("fail", task_id=item["task_id"], token=item["token"], message="HTTP 429", retry_after="1h")
+
+    conn.execute("set lock_timeout = '2s'")
+    run = crawl.value("start_run", queue="jobs")
+    refused, other = crawl.call("next_items", run_id=run, max_items=2)
+    refuse(refused)
+    with psycopg.connect(dsn) as request:
+        Client(request).call("resume", queue="jobs")
+        crawl.call("complete", task_id=other["task_id"], token=other["token"])
+        assert crawl.call("next_items", run_id=run) == []
+    [item] = crawl.call("next_items", run_id=run, max_items=1)
+    refuse(item)
+    assert crawl.call("next_items", run_id=run) == []
+
+
 def test_an_item_that_exits_spends_an_attempt(crawl, dsn):
     with pytest.raises(SystemExit), Run("jobs", dsn) as run:
         for item in run:
