@@ -85,6 +85,7 @@ _failure: The history, with a row for each failure. Its text has been masked and
     spent: Whether it spent an attempt.
     class: The class of the error.
     rule: The rule that gave the class, if any did.
+    fingerprint: Its fingerprint. Null if that depends on its ids.
     message: The error's text.
     retry_at: When the retry was due. Null if there was none.
     step: The step or kind of job that failed, if any.
@@ -794,11 +795,12 @@ _poller: When each login last called `poll` or `work`.
 
 _error_cache: A sample of recent errors that hold no secret. One that is found here skips masking and the built-in
         rules. An upgrade empties it.
-    cache_key: The error's type, code, status and message, with its ids made alike.
+    cache_key: The error's type, code, status, traceback's digest and message, with its ids made alike.
     expires_at: When a poll may delete it.
     error_id: Lets two rows have one cache_key, so that adding one never waits.
     class: The class that the built-in rules give it.
     rule: The rule that gave the class, if any did.
+    fingerprint: Its fingerprint. Null if that depends on its ids.
 _error_cache_age: The poll's search for entries to delete.
 
 # Types on the path of a failure
@@ -815,6 +817,7 @@ _report: One failure on its way into _fail, as _error has masked and cut it.
     failed_at: When it happened, if that was before it was reported.
     cached: What the built-in rules make of it, if _error_cache knew.
     is_superseded: As in _call.
+    fingerprint: Its fingerprint, if _error_cache knew.
 
 _parsed_error: What _parse_error makes of an error. Its class, fingerprint and headline all come from this.
     message: The error that was raised last, without frames.

@@ -1929,9 +1929,9 @@ create table mend._poller (
 
 -- A sample of recent errors that hold no secret. One that is found here skips masking and the built-in rules. An
 -- upgrade empties it.
--- Written by 5_engine/fail.sql, 7_operate/retention.sql.
+-- Written by 2_errors/cache.sql, 7_operate/retention.sql.
 create table mend._error_cache (
-    -- The error's type, code, status and message, with its ids made alike.
+    -- The error's type, code, status, traceback's digest and message, with its ids made alike.
     cache_key text collate "C" not null,
     -- When a poll may delete it.
     expires_at timestamptz not null,
@@ -1941,6 +1941,8 @@ create table mend._error_cache (
     class text not null,
     -- The rule that gave the class, if any did.
     rule text,
+    -- Its fingerprint. Null if that depends on its ids.
+    fingerprint text,
     primary key (cache_key, error_id)
 );
 
@@ -1981,7 +1983,9 @@ create type mend._report as (
     -- What the built-in rules make of it, if _error_cache knew.
     cached mend._classification,
     -- As in _call.
-    is_superseded boolean
+    is_superseded boolean,
+    -- Its fingerprint, if _error_cache knew.
+    fingerprint text
 );
 
 -- What _parse_error makes of an error. Its class, fingerprint and headline all come from this.

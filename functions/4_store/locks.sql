@@ -37,11 +37,8 @@ returns table (queue_id bigint, task_ids bigint[], places integer[])
 language plpgsql as $$
 declare
     scopes constant text[] := mend._require_scopes('worker');
-    size constant integer := mend._batch_size(mend._array_length(ids, 'task_ids'), 'the number of task_ids');
 begin
-    perform mend._require(
-        size = all (other_sizes || coalesce(mend._array_length(tokens, 'tokens'), 0)), 'arrays',
-        array_to_string(size || (cardinality(tokens) || other_sizes), ', ') || ' elements', 'all of one length');
+    perform mend._check_batch(ids, tokens, other_sizes);
 
     -- Tasks are locked newest first, so that two batches cannot deadlock.
     return query
@@ -63,6 +60,17 @@ begin
     ) h
     group by h.queue_id
     order by h.queue_id;
+end;
+$$;
+
+create or replace function mend._check_batch(ids bigint[], tokens bigint[], other_sizes integer[]) returns void
+language plpgsql as $$
+declare
+    size constant integer := mend._batch_size(mend._array_length(ids, 'task_ids'), 'the number of task_ids');
+begin
+    perform mend._require(
+        size = all (other_sizes || coalesce(mend._array_length(tokens, 'tokens'), 0)), 'arrays',
+        array_to_string(size || (cardinality(tokens) || other_sizes), ', ') || ' elements', 'all of one length');
 end;
 $$;
 

@@ -25,11 +25,11 @@ begin
     history as (
         insert into mend._failure (
             task_id, queue_id, org, site, seq, failed_at, attempt, max_attempts, spent, class, rule, step, retry_at,
-            pairing, message, error_type, code, http_status, traceback, after_success)
+            pairing, message, error_type, code, http_status, traceback, after_success, fingerprint)
         select
             r.task_id, r.queue_id, r.org, r.site, r.failures, r.failed_at, r.failed_attempt, r.max_attempts, r.spent,
             r.class, r.rule, r.step, r.retry_at, r.pairing, (r.report).message, (r.report).error_type, (r.report).code,
-            (r.report).http_status, (r.report).traceback, r.after_success
+            (r.report).http_status, (r.report).traceback, r.after_success, (r.report).fingerprint
         from decided r
     )
     select coalesce(array_agg(row(
@@ -50,10 +50,11 @@ declare
 begin
     insert into mend._failure (
         task_id, queue_id, org, site, seq, failed_at, attempt, max_attempts, spent, class, rule, step, retry_at,
-        pairing, message, error_type, code, http_status, traceback)
+        pairing, message, error_type, code, http_status, traceback, fingerprint)
     values (
         t.task_id, t.queue_id, t.org, t.site, t.failures + 1, r.failed_at, r.failed_attempt, r.max_attempts, r.spent,
-        r.class, r.rule, r.step, r.retry_at, r.pairing, e.message, e.error_type, e.code, e.http_status, e.traceback);
+        r.class, r.rule, r.step, r.retry_at, r.pairing, e.message, e.error_type, e.code, e.http_status, e.traceback,
+        e.fingerprint);
 
     update mend._task s
     set state = 'waiting', stop_reason = null, run_at = r.retry_at, attempt = r.attempt,
@@ -64,31 +65,97 @@ begin
 end;
 $$;
 
--- Running to succeeded: the fast path of mend.complete, for a task with no incident, parent, run, recovery, probe or
--- steps. It checks the token and the caller's access itself, and returns nulls if the task needs the general path.
--- `is_counted` says that the caller must count the success toward a breaker or a retry budget.
-create or replace function mend._complete_one(
-    id bigint, given_token bigint, given jsonb,
-    out queue bigint, out org text, out site text, out step text, out is_counted boolean
+-- Running to succeeded: the fast path of a success, for tasks with no incident, parent, run, recovery, probe or steps.
+-- It checks the tokens itself, and the caller's access unless the tasks must be in `allowed_queue`. It waits for no
+-- lock. Returns the tasks that it `closed`, and those that the caller has `to_count` for a breaker or a retry budget.
+create or replace function mend._complete_plain(
+    ids bigint[], tokens bigint[], results jsonb[], now timestamptz, allowed_queue bigint,
+    out closed bigint[], out to_count bigint[]
 )
 language plpgsql as $$
 declare
-    its_key text;
+    done record;
+    keyed bigint[];
 begin
-    update mend._task t
-    set state = 'succeeded', closed_at = mend.now(), result = given,
-        token = null, stale_at = null, deadline_at = null, warn_at = null
-    where t.task_id = id and mend._is_current_token(t.token, given_token)
-        and num_nonnulls(t.incident_id, t.parent_id, t.run_id, t.probing, t.begun_step, t.on_recovery) = 0
-        and t.checkpoints = 0 and mend._surely_may_work(t.org, t.site)
-    returning
-        t.queue_id, t.org, t.site, t.step, t.key,
-        (select q.has_breakers or q.has_retry_budgets from mend._queue q where q.queue_id = t.queue_id)
-    into queue, org, site, step, its_key, is_counted;
+    for done in
+        update mend._task t
+        set state = 'succeeded', closed_at = now, result = u.result,
+            token = null, stale_at = null, deadline_at = null, warn_at = null
+        from (select unnest(ids), unnest(tokens), unnest(results)) u (id, token, result)
+        where t.ctid = (
+            select s.ctid from mend._task s
+            where s.task_id = u.id and mend._is_current_token(s.token, u.token) and s.checkpoints = 0
+                and num_nonnulls(s.incident_id, s.parent_id, s.run_id, s.probing, s.begun_step, s.on_recovery) = 0
+                and coalesce(s.queue_id = allowed_queue, mend._surely_may_work(s.org, s.site))
+            for update skip locked)
+        returning t.task_id, t.key is not null as has_key,
+            (select q.has_breakers or q.has_retry_budgets from mend._queue q where q.queue_id = t.queue_id)
+                as is_counted
+    loop
+        closed := closed || done.task_id;
+        if done.has_key then
+            keyed := keyed || done.task_id;
+        end if;
+        if done.is_counted then
+            to_count := to_count || done.task_id;
+        end if;
+    end loop;
 
-    if its_key is not null then
-        perform mend._free_keys(array[id]);
+    if keyed is not null then
+        perform mend._free_keys(keyed);
     end if;
+end;
+$$;
+
+-- Running to waiting: the fast path of mend.exchange for failures in `queue` whose errors are in mend._error_cache, and
+-- which spend an attempt and are retried after one of the queue's `waits`. It must write what mend._decide and
+-- mend._record would. It waits for no lock, and returns the tasks that it took.
+create or replace function mend._retry_plain(
+    queue bigint, now timestamptz, ids bigint[], tokens bigint[], messages text[], error_types text[],
+    tracebacks text[], codes text[], http_statuses integer[], out retried bigint[]
+)
+language plpgsql as $$
+declare
+    p record;
+    id bigint;
+begin
+    select s.waits, (s.policy).jitter::float8, (s.policy).max_age, (s.policy).max_attempts into p
+    from mend._queue s where s.queue_id = queue and not (s.has_rules or s.has_breakers);
+    for id in
+        with decided as (
+            update mend._task t
+            set state = 'waiting', stop_reason = null, token = null, attempt = t.attempt + 1, failures = t.failures + 1,
+                run_at = now + p.waits[t.attempt + 1] * (1 - p.jitter * random()), class = c.class,
+                failing_since = coalesce(t.failing_since, now), stale_at = coalesce(t.failing_since, now) + p.max_age
+            from (
+                select unnest(ids), unnest(tokens), unnest(messages), unnest(error_types), unnest(tracebacks),
+                    unnest(codes), unnest(http_statuses)
+            ) u (id, token, message, error_type, traceback, code, http_status)
+            cross join lateral (
+                select f.class, f.rule, f.fingerprint from mend._error_cache f
+                where f.cache_key = mend._cache_key(u.message, u.error_type, u.code, u.http_status, u.traceback)
+                limit 1
+            ) c
+            where c.class <> all ('{permanent,rate_limited,auth,quota}') and t.ctid = (
+                select s.ctid from mend._task s
+                where s.task_id = u.id and mend._is_current_token(s.token, u.token) and (s.queue_id = queue) is true
+                    and s.attempt < cardinality(p.waits) and (s.failing_since + p.max_age <= now) is not true
+                    and num_nonnulls(s.begun_step, s.probing, s.deadline_at) + s.free_failures + s.checkpoints = 0
+                for update skip locked)
+            returning t.task_id, t.org, t.site, t.failures, t.attempt, t.run_at, c.*, u.message, u.error_type,
+                u.traceback, u.code, u.http_status
+        )
+        insert into mend._failure (
+            task_id, queue_id, org, site, seq, failed_at, attempt, max_attempts, spent, class, rule, retry_at, message,
+            error_type, code, http_status, traceback, fingerprint)
+        select
+            r.task_id, queue, r.org, r.site, r.failures, now, r.attempt, p.max_attempts, true, r.class, r.rule,
+            r.run_at, r.message, r.error_type, r.code, r.http_status, r.traceback, r.fingerprint
+        from decided r
+        returning task_id
+    loop
+        retried := retried || id;
+    end loop;
 end;
 $$;
 

@@ -63,8 +63,8 @@ begin
         c.probed_at := now;
         c.probes_sent := c.probes_sent + 1;
     end if;
-    -- A cycle that has passed with no start, as in a pause, begins now. Otherwise the next claim would find it over, and
-    -- let a second cycle's tasks follow these at once.
+    -- A cycle that has passed with no start, as in a pause, begins now. Otherwise the next claim would find it over,
+    -- and let a second cycle's tasks follow these at once.
     if c.cycle_starts = 0 and now >= c.cycle_at + c.cycle then
         c.cycle_at := now;
     end if;

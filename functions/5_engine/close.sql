@@ -70,6 +70,16 @@ begin
 end;
 $$;
 
+-- Counts the tasks that mend._complete_plain has closed toward their breakers and retry budgets.
+create or replace function mend._count_plain_successes(ids bigint[]) returns void
+language plpgsql as $$
+begin
+    perform mend._count_call(mend._queue_by_id(t.queue_id), t.org, t.site, n => count(*)::integer)
+    from mend._task t where t.task_id = any (ids)
+    group by t.queue_id, t.org, t.site;
+end;
+$$;
+
 -- Cancels a locked, open task. It closes now or, if it has steps to undo, once the last undo has ended.
 create or replace function mend._cancel(t mend._task, why text, cost numeric default null) returns void
 language plpgsql as $$

@@ -295,7 +295,7 @@ create or replace function mend._error(
 language plpgsql as $$
 declare
     frames text;
-    cached mend._classification;
+    cached mend._error_cache;
 begin
     if num_nonnulls(error_type, code, retry_after, class, step, traceback, cost) > 0 then
         error_type := mend._clean(error_type, 200);
@@ -306,58 +306,30 @@ begin
                 q, (select (t.org, t.site)::mend._scope from mend._task t where t.task_id = id), class);
         end if;
         step := left(step, 200);
-        traceback := mend._clean(traceback, 65536);
         cost := mend._amount(cost, 'cost');
         if retry_after is not null then
             retry_after := mend._duration(least(greatest(retry_after, '0'), '100 years'), 'retry_after');
         end if;
     end if;
 
-    if octet_length(message) > 2000 or message like '%  File "%' then
+    cached := mend._cached_error(message, error_type, code, http_status, traceback);
+    if cached.class is null and traceback is not null then
+        traceback := mend._clean(traceback, 65536);
+        cached := mend._cached_error(message, error_type, code, http_status, null);
+    end if;
+    if cached.class is null then
         -- A message over 8 kB is about to be cut. Its stack frames are kept as the traceback, if none was given.
         if octet_length(message) > 8192 and traceback is null and strpos(mend._head(message, 8192), e'\n') > 0 then
             frames := mend._clean(message, case when octet_length(message) > 32768 then 8192 else 32768 end);
         end if;
-        message := mend._clean_message(message);
-    elsif message is not null then
-        cached := mend._cached_classification(message, error_type, code, http_status);
-        if cached is null then
-            message := mend._mask(message);
-        end if;
+        message := case
+            when octet_length(message) > 2000 or message like '%  File "%' then mend._clean_message(message)
+            when message is not null then mend._mask(message)
+        end;
     end if;
     return row(
-        id, message, error_type, code, http_status, retry_after, class, step,
-        coalesce(traceback, frames), cost, origin, failed_at, cached, is_superseded)::mend._report;
-end;
-$$;
-
--- Looks an error up in mend._error_cache. A hit means that the message has no secret to mask, and gives the class and
--- rule that the built-in rules would; a miss returns null.
---
--- Masking and classifying are half the cost of a failure, and failures come in bursts that differ only by an id, so the
--- cache key ignores ids. Only one miss in 32 is cached, so that messages which never repeat cost little.
-create or replace function mend._cached_classification(
-    message text, error_type text, code text, http_status integer
-) returns mend._classification
-language plpgsql as $$
-declare
-    -- The stand-in is long because some secrets are recognized by their length.
-    general constant text := mend._with_ids_as(message, '00000000000000000000000000000000');
-    sought constant text := format('%L %L %s %s', error_type, code, http_status, general);
-    hit mend._classification;
-begin
-    select f.class, f.rule into hit from mend._error_cache f where f.cache_key = sought collate "C";
-    if found then
-        return hit;
-    end if;
-
-    -- A serializable transaction that wrote to the cache would conflict with every other one that reads it.
-    if random() < 1 / 32::float8 and current_setting('transaction_isolation') <> 'serializable' then
-        insert into mend._error_cache (cache_key, class, rule, expires_at)
-        select sought, coalesce(r.class, 'unknown'), r.rule, mend.now() + interval '10 minutes'
-        from mend._builtin_rule(message, error_type, code, http_status) r
-        where octet_length(sought) <= 2000 and mend._mask(message) = message and mend._mask(general) = general;
-    end if;
-    return null;
+        id, message, error_type, code, http_status, retry_after, class, step, coalesce(traceback, frames), cost, origin,
+        failed_at, case when cached.class is not null then row(cached.class, cached.rule)::mend._classification end,
+        is_superseded, cached.fingerprint)::mend._report;
 end;
 $$;

@@ -22,7 +22,7 @@ begin
     end if;
 
     -- A task usually commits just after its run_at, so it can appear slightly before the hint. The margin finds it.
-    first_due := mend._first_due(queue, (hint ->> 'starts_at')::timestamptz - interval '20 ms', now);
+    first_due := coalesce(mend._first_due(queue, (hint ->> 'starts_at')::timestamptz - interval '20 ms', now), now);
     perform set_config(
         mend._scan_hint_setting(queue), (hint || jsonb_build_object('starts_at', first_due))::text, false);
     return first_due;
@@ -41,7 +41,7 @@ create or replace function mend._measure_scan_hint(queue bigint) returns jsonb
 language plpgsql as $$
 declare
     started_at constant timestamptz := mend.now();
-    first_due constant timestamptz := mend._first_due(queue, '-infinity', started_at);
+    first_due constant timestamptz := coalesce(mend._first_due(queue, '-infinity', started_at), started_at);
     took constant interval := mend.now() - started_at;
     is_pinned boolean;
     hint jsonb;
@@ -64,16 +64,16 @@ begin
 end;
 $$;
 
--- The run_at of a queue's longest due task, searching no further back than `since`. Returns `now` if there is none.
+-- The run_at of a queue's longest due task, searching no further back than `since`. Null if there is none.
 create or replace function mend._first_due(queue bigint, since timestamptz, now timestamptz) returns timestamptz
 language plpgsql stable as $$
 begin
-    return coalesce((
+    return (
         select t.run_at from mend._task t
         where t.queue_id = queue and t.closed_at is null and t.run_at between since and now
         order by t.run_at
         limit 1
-    ), now);
+    );
 end;
 $$;
 

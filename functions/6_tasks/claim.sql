@@ -10,58 +10,11 @@ create or replace function mend.claim(
     lease interval default null
 ) returns setof mend.claimed
 language plpgsql
-security definer set search_path = pg_catalog, pg_temp
-set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
-declare
-    now constant timestamptz := mend.now();
-    fast record;
-    scan_start timestamptz := timestamptz '-infinity';
-    leased integer;
-    scopes text[];
-    q mend._queue;
 begin
-    if lease is not null or (max_tasks between 0 and 10000) is not true then
-        lease := mend._duration(lease, 'lease', '1 ms');
-        perform mend._batch_size(max_tasks, 'max_tasks');
-    end if;
-
-    -- See "Fast paths" in docs/CONTRIBUTING.md. The whole row of the queue is read only if it has gates.
-    select s.queue_id, coalesce(claim.lease, s.lease) as lease, case when s.has_gates then s end as gated into fast
-    from mend._queue s
-    where s.name = queue and s.kind = 'tasks' and mend._surely_may_work(s.org, s.site)
-        and not exists (select from mend._crash_suspect x where x.queue_id = s.queue_id);
-    if found then
-        q := fast.gated;
-        if (case when q.has_gates then not mend._is_clear(q) end) then
-            return query select * from mend._lease_isolated(q, max_tasks, '{""}', left(worker, 200), fast.lease, true);
-            -- That was the general path already, so skip the one below.
-            leased := max_tasks;
-        else
-            if mend._scan_hint(fast.queue_id) is not null then
-                scan_start := mend._advance_scan_hint(fast.queue_id, is_last_scan => false);
-            end if;
-            return query
-            select * from mend._lease_due(fast.queue_id, max_tasks, scan_start, now, left(worker, 200), fast.lease);
-            get diagnostics leased = row_count;
-        end if;
-    end if;
-
-    if leased is distinct from max_tasks then
-        scopes := mend._scopes('worker');
-        q := mend._queue_within(queue, 'worker', scopes);
-        perform mend._require_kind(q, 'tasks');
-        return query
-        select * from mend._lease_isolated(
-            q, max_tasks - coalesce(leased, 0), scopes, left(worker, 200), coalesce(lease, q.lease),
-            may_take_suspect => coalesce(leased, 0) = 0);
-    end if;
-
-    -- A slow claim may have stepped over many dead index entries, so measure a scan start hint (scan_hint.sql).
-    if mend.now() >= now + interval '1 ms' then
-        perform mend._measure_scan_hint(id) from coalesce(q.queue_id, fast.queue_id) id
-        where mend._scan_hint(id) is null;
-    end if;
+    return query
+    select e.task_id, e.token, e.key, e.payload, e.attempt, e.checkpoints, e.org, e.site, e.lease
+    from mend.exchange(queue, max_tasks, worker, lease) e;
 end;
 $$;
 

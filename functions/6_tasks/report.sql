@@ -18,11 +18,12 @@ declare
 begin
     -- See "Fast paths" in docs/CONTRIBUTING.md.
     if cost is null then
-        done := mend._complete_one(task_id, token, mend._document(result, 'result'));
-        if done.is_counted then
-            perform mend._count_call(mend._queue_by_id(done.queue), done.org, done.site, done.step);
+        done := mend._complete_plain(
+            array[task_id], array[token], array[mend._document(result, 'result')], mend.now(), null);
+        if done.to_count is not null then
+            perform mend._count_plain_successes(done.to_count);
         end if;
-        if done.queue is not null then
+        if done.closed is not null then
             return;
         end if;
     end if;
@@ -213,33 +214,15 @@ security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    batch record;
-    q mend._queue;
-    outcomes mend.outcome[];
-    places integer[];
+    size constant integer[] := array[least(coalesce(cardinality(task_ids), 0), 10000)];
 begin
-    for batch in
-        select * from mend._lock_leases(
-            task_ids, tokens, array[mend._array_length(messages, 'messages'), mend._array_length(costs, 'costs')])
-    loop
-        q := mend._queue_by_id(batch.queue_id);
-        places := places || batch.places;
-        outcomes := outcomes || mend._fail(q, array(
-            select mend._error(
-                q, u.task_id, u.message, error_type, code, http_status, retry_after, class, step, null, u.cost)
-            from unnest(task_ids, messages, costs) with ordinality u (task_id, message, cost, place)
-            where u.place in (select unnest(batch.places))
-        ));
-    end loop;
-    if cardinality(places) is distinct from cardinality(task_ids) then
-        perform mend._end_revoked_leases(task_ids, tokens, mend._scopes('worker'));
-    end if;
-
+    perform mend._check_batch(
+        task_ids, tokens, array[mend._array_length(messages, 'messages'), mend._array_length(costs, 'costs')]);
     return query
-    select u.task_id, coalesce(o.state, 'lease_lost'), o.class, o.attempt, o.retry_at, o.escalation_level
-    from unnest(task_ids) with ordinality u (task_id, place)
-    left join unnest(outcomes) o on o.task_id = u.task_id and u.place in (select unnest(places))
-    order by u.place;
+    select * from mend._fail_leased(
+        task_ids, tokens, messages, array_fill(error_type, size), null, array_fill(code, size),
+        array_fill(http_status, size), array_fill(retry_after, size), array_fill(class, size), array_fill(step, size),
+        costs, skipped => null);
 end;
 $$;
 
@@ -314,3 +297,43 @@ $$;
 comment on function mend.report_success is
 'Closes the key''s open task as `succeeded`, and returns whether there was one. Either way it counts '
 'toward the queue''s breaker and retry budget. Role: worker.';
+
+-- Fails a batch of leased tasks, but for those that are `skipped`, and returns an outcome for each of the others.
+create or replace function mend._fail_leased(
+    ids bigint[], tokens bigint[], messages text[], error_types text[], tracebacks text[], codes text[],
+    http_statuses integer[], retry_afters interval[], classes text[], steps text[], costs numeric[], skipped bigint[]
+)
+returns setof mend.outcome
+language plpgsql as $$
+declare
+    batch record;
+    q mend._queue;
+    outcomes mend.outcome[];
+    places integer[];
+begin
+    for batch in select * from mend._lock_leases(ids, tokens, skipped => skipped) loop
+        q := mend._queue_by_id(batch.queue_id);
+        places := places || batch.places;
+        outcomes := outcomes || mend._fail(q, array(
+            select mend._error(
+                q, u.task_id, u.message, u.error_type, u.code, u.http_status, u.retry_after, u.class, u.step,
+                u.traceback, u.cost)
+            from unnest(
+                ids, messages, error_types, tracebacks, codes, http_statuses, retry_afters, classes, steps, costs
+            ) with ordinality u (
+                task_id, message, error_type, traceback, code, http_status, retry_after, class, step, cost, place)
+            where u.place in (select unnest(batch.places))
+        ));
+    end loop;
+    if cardinality(places) is distinct from cardinality(ids) then
+        perform mend._end_revoked_leases(ids, tokens, mend._scopes('worker'));
+    end if;
+
+    return query
+    select u.task_id, coalesce(o.state, 'lease_lost'), o.class, o.attempt, o.retry_at, o.escalation_level
+    from unnest(ids) with ordinality u (task_id, place)
+    left join unnest(outcomes) o on o.task_id = u.task_id and u.place in (select unnest(places))
+    where (u.task_id in (select unnest(skipped))) is not true
+    order by u.place;
+end;
+$$;

@@ -217,6 +217,7 @@ begin
     perform mend._alert_of_incident(s, 'is no longer tried again automatically')
     from mend._unattended_incidents(i.queue_id, i.fingerprint, i.step, only_org) s
     where mend._is_waiting_for_a_person(s.incident_id) and not exists (
-        select from mend._page p where p.trouble_id = s.incident_id and p.kind = 'incident' and p.raised_at >= ended_at);
+        select from mend._page p
+        where p.trouble_id = s.incident_id and p.kind = 'incident' and p.raised_at >= ended_at);
 end;
 $$;

@@ -19,7 +19,7 @@ AREAS = {
     "Error text": ["fingerprint", "mask", "retry_after"],
     "Finding job tables": ["discover", "guess_worker"],
     "Watched and attached tables": ["watch", "attach"],
-    "Tasks": ["enqueue", "claim", "report"],
+    "Tasks": ["enqueue", "claim", "report", "exchange"],
     "Steps, waits and signals": ["steps", "waits", "replay"],
     "Failures, compensation and recovery": ["fail", "compensation"],
     "Sweeps and runs": ["runs", "next_items"],

@@ -31,9 +31,9 @@ FAULTS = {
         "t.checkpoints >= 0",
         "the paths agree, with a saved step",
     ),
-    "a success loses its result": ("_complete_one", "result = given", "result = null", "the paths agree"),
+    "a success loses its result": ("_complete_plain", "result = given", "result = null", "the paths agree"),
     "a success is not counted for a retry budget": (
-        "_complete_one",
+        "_complete_plain",
         " or q.has_retry_budgets",
         "",
         "the paths agree, with a retry budget",
@@ -48,7 +48,7 @@ FAULTS = {
     # These give the right result, but leave the work to the general path.
     "claims are never fast": ("_lease_due", "limit wanted", "limit 0", "the path of claim"),
     "successes are never fast": (
-        "_complete_one",
+        "_complete_plain",
         "checkpoints = 0",
         "checkpoints < 0",
         "the path of complete",

@@ -5,7 +5,7 @@ select setseed(0.25);
 
 select mend.create_queue('q');
 create function pg_temp.cache(message text) returns bigint language sql as $$
-    select count(mend._cached_classification(message, null, null, null)) from generate_series(1, 400);
+    select count(mend._cached_error(message, null, null, null, null)) from generate_series(1, 400);
 $$;
 create function pg_temp.stored(message text, code text default null) returns text language plpgsql as $$
 declare
@@ -17,8 +17,8 @@ $$;
 
 select pg_temp.cache('HTTP 404 for /orders/17 of account 1234567');
 select is(
-    mend._cached_classification('HTTP 404 for /orders/9000 of account 765432100', null, null, null),
-    mend._builtin_rule('HTTP 404', null, null, null), 'other ids make no other error'
+    (mend._cached_error('HTTP 404 for /orders/9000 of account 765432100', null, null, null, null)).rule,
+    (mend._builtin_rule('HTTP 404', null, null, null)).rule, 'other ids make no other error'
 );
 select is(
     pg_temp.stored('HTTP 404 for /orders/18 of account 7654321'),

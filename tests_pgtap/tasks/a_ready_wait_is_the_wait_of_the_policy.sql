@@ -32,7 +32,7 @@ $$;
 create temporary view written as
 select
     c.q, c.backoff, c.max_age, to_jsonb(t) - '{task_id,queue_id,incident_id}'::text[] as task,
-    to_jsonb(f) - '{task_id,queue_id}'::text[] as failure
+    to_jsonb(f) - 'fingerprint' - '{task_id,queue_id}'::text[] as failure
 from cases as c
 inner join mend._queue as s on c.queue = s.name
 inner join mend._task as t on s.queue_id = t.queue_id

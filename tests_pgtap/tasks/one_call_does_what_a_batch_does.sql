@@ -11,7 +11,7 @@ insert into paths (call, fast, general) values
 ('enqueue', 'mend._insert_one', 'mend._insert_tasks'),
 ('claim', 'mend._lease_due', 'mend._lease'),
 ('fail', 'mend._record_one', 'mend._record'),
-('complete', 'mend._complete_one', 'mend._succeed');
+('complete', 'mend._complete_plain', 'mend._succeed');
 
 -- `sql` sets up the queue, and the worker runs `on_claim` first. Only the calls in `fast` can take their fast path.
 create temporary table setups (name text, fast text[], sql text, on_claim text, key text);
@@ -49,7 +49,7 @@ create function pg_temp.written() returns jsonb language sql as $$
         'tasks', array(
             select pg_temp.without_ids(to_jsonb(t)) from mend._task t
             where t.task_id in (select task_id from mend.tasks where queue = 'q') order by t.task_id),
-        'failures', array(select pg_temp.without_ids(to_jsonb(f)) from mend._failure f order by f.seq),
+        'failures', array(select pg_temp.without_ids(to_jsonb(f) - 'fingerprint') from mend._failure f order by f.seq),
         'keys', array(select pg_temp.without_ids(to_jsonb(k)) from mend._task_key k where k.key = 'k'),
         'counts', array(
             select jsonb_build_array(c.partition_key, c.successes, c.failures, c.retries) from mend._call_count c

@@ -172,6 +172,7 @@ CALLS = [
     _f("complete_many(<batch>)"),
     _f("fail_many(<batch>, array_fill('HTTP 503'::text, '{10}'))"),
     _f("release(<batch>)"),
+    _f("exchange('gated', 10)"),
     _f("decline(<gated>)"),
     _f("defer(<gated>, '1 min')"),
     _f("heartbeat(<gated>)"),
