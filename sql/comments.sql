@@ -188,11 +188,12 @@ _step_call: Each call of a step, sleep or wait that start_step was asked about. 
     lent_at: When that was.
     is_strict: Position has proved a wrong guide to the calls of this name, so only arguments match.
     is_outdated: A step before it has been undone, so it stays done only for the same arguments.
+    is_passed_over: A call that matched nothing was run as a new one while this had yet to be made again.
     is_held: A breaker or limit has told it to wait.
     mistaken_for: The place of a second call that lays claim to it, until suspend has failed the attempt.
 _step_call_taken: Finds the calls that an attempt has taken, and those that it has not.
 _step_call_of_step: Finds the calls of a step.
-_step_call_unusual: Finds the calls that raised or were taken by position.
+_step_call_unusual: Finds the calls that raised, were taken by position or were passed over.
 
 _signal: Signals that no wait has taken yet.
     signal_id: Puts the signals of one name in order.

@@ -425,6 +425,8 @@ create table mend._step_call (
     is_strict boolean not null default false,
     -- A step before it has been undone, so it stays done only for the same arguments.
     is_outdated boolean not null default false,
+    -- A call that matched nothing was run as a new one while this had yet to be made again.
+    is_passed_over boolean not null default false,
     -- A breaker or limit has told it to wait.
     is_held boolean not null default false,
     -- The place of a second call that lays claim to it, until suspend has failed the attempt.
@@ -438,8 +440,9 @@ create index _step_call_taken on mend._step_call (task_id, name, token, place, n
 -- Finds the calls of a step.
 create index _step_call_of_step on mend._step_call (task_id, step);
 
--- Finds the calls that raised or were taken by position.
-create index _step_call_unusual on mend._step_call (task_id, name) where error is not null or alias is not null;
+-- Finds the calls that raised, were taken by position or were passed over.
+create index _step_call_unusual on mend._step_call (task_id, name) where error is not null or alias is not null or
+    is_passed_over;
 
 -- Signals that no wait has taken yet.
 -- Written by 4_store/delete.sql, 6_tasks/waits.sql.

@@ -52,6 +52,8 @@ begin
     -- Closing a placeholder is a person's answer to its doubt.
     if not is_success then
         delete from mend._doubt d where d.placeholder_id = any (ids);
+    else
+        perform mend._doubt_stray_steps(ids);
     end if;
     perform from mend._doubt d where d.task_id = any (ids) limit 1;
     if not found then
@@ -66,6 +68,27 @@ begin
     update mend._doubt d
     set escalate_at = mend.now() + (select least(t.lease, '10 minutes') from mend._task t where t.task_id = d.task_id)
     where d.task_id = any (ids);
+end;
+$$;
+
+-- For tasks that are succeeding: puts in doubt each saved step that the handler knew nothing of in the end. Either it
+-- made a new call in place of that one, or it went on from the step's error, while an earlier attempt got through.
+create or replace function mend._doubt_stray_steps(ids bigint[]) returns void
+language plpgsql as $$
+declare
+    c record;
+begin
+    for c in
+        select s.ctid, s.task_id, s.step from mend._step_call s
+        where s.task_id = any (ids) and (s.error is not null or s.is_passed_over)
+    loop
+        insert into mend._doubt (task_id, queue_id, org, site, step, begun_at, idempotency_key, tokens, is_unanswered)
+        select t.task_id, t.queue_id, t.org, t.site, x.step, x.saved_at, mend._idempotency_key(t, x.step), '{}', true
+        from mend._checkpoint x, mend._task t
+        where x.task_id = c.task_id and x.step = c.step and not x.is_wait and t.task_id = c.task_id
+            and c.ctid = mend._latest_call(c.task_id, c.step)
+        on conflict do nothing;
+    end loop;
 end;
 $$;
 

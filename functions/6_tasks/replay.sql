@@ -89,7 +89,7 @@ begin
     return query
     select c.name, c.number, a.digest, c.alias is not null,
         case
-            when c.is_outdated or a.digest <> c.arguments then null
+            when c.is_outdated or c.is_passed_over or a.digest <> c.arguments then null
             when c.error is not null then case when c.alias is null and c.went_on_to is not null then 'raise' end
             when s.has_timed_out then 'timeout'
             when s.seq is not null then 'skip'
@@ -221,13 +221,20 @@ begin
     select * into c from mend._untaken_calls(t, call_name, replayed) s
     where case when retried.step is null then not s.is_strict and at <= last.number else s.step = retried.step end
     order by s.number <> at, s.number limit 1;
-    -- Positions mean nothing once another call has been found out of its place.
+    -- Its position means nothing if another call has been matched to that row, or across it.
     if found and (retried.step is not null or not exists (
         select from mend._step_call s
-        where s.task_id = t.task_id and s.name = call_name and s.token = t.token and s.place <> s.number
-            and s.taken_by <> digest
+        where s.task_id = t.task_id and s.name = call_name and s.token = t.token and s.taken_by <> digest
+            and (s.number = at or (s.place < at) <> (s.number < at))
     )) then
         return mend._take_call(t, c, at, digest);
+    end if;
+
+    -- It is taken for a new call. If a saved one is then never made, this may have been that one over again.
+    if retried.step is null then
+        update mend._step_call s set is_passed_over = true
+        where s.task_id = t.task_id and s.name = call_name and s.token < t.token and s.number > replayed
+            and not s.is_passed_over;
     end if;
     return mend._add_call(t, call_name, at, digest, last, retried);
 end;
@@ -295,7 +302,7 @@ begin
     end if;
 
     update mend._step_call s
-    set (token, place, taken_by, is_held) = (t.token, at, digest, false),
+    set (token, place, taken_by, is_held, is_passed_over) = (t.token, at, digest, false, false),
         (arguments, alias, lent_at, begun_at) = (c.arguments, c.alias, c.lent_at, c.begun_at)
     where (s.task_id, s.name, s.number) = (c.task_id, c.name, c.number)
     returning * into c;

@@ -195,6 +195,23 @@ def test_an_error_that_ends_the_attempt_after_a_cleanup_step_is_tried_again(fini
     assert (finish(handler)[0], call.done()) == ("succeeded", ["told", "a"])
 
 
+def test_a_fallback_under_the_same_name_has_a_key_of_its_own(finish):
+    keys = []
+
+    def handler(task):
+        def pay(means):
+            keys.append(task.idempotency_key)
+            assert means == "invoice"
+
+        try:
+            task.step("pay", lambda: pay("card"))
+        except AssertionError:
+            task.step("pay", lambda: pay("invoice"))
+        task.sleep("rest", 60)
+
+    assert (finish(handler)[0], len(keys), len({*keys})) == ("succeeded", 2, 2)
+
+
 def test_an_error_that_was_only_retried_is_not_raised_again(finish):
     call, caught = Service(a=refusals(2)), []
 

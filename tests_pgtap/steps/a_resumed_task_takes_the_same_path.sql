@@ -93,6 +93,28 @@ select is(
 );
 select isnt(mend.idempotency_key(test.id('plain'), 'invoice'), :'former_key', 'under a new key');
 
+select mend.enqueue('q', key => k) from unnest('{mixed,stray,paused}'::text[]) as k;
+select test.claim('q');
+select pg_temp.call(k, 'send', n, n::text) from unnest('{mixed,stray}'::text[]) as k, generate_series(1, 3) as n;
+select pg_temp.resume('mixed'), pg_temp.resume('stray');
+select is(
+    array(
+        select pg_temp.call('mixed', 'send', n::integer, a) from unnest('{2,1,x}'::text[]) with ordinality as u (a, n)
+    ),
+    '{skip send#2,skip send,skip send#3}', 'position counts again after the calls that changed places'
+);
+select pg_temp.call('stray', 'send', n::integer, a) from unnest('{3,x,1}'::text[]) with ordinality as u (a, n);
+
+select test.token(test.id('paused')) as old_token \gset
+select mend.start_step(test.id('paused'), :old_token, 'card', 1), pg_temp.resume('paused');
+select pg_temp.call('paused', 'card', 1, null, 'HTTP 503'), pg_temp.call('paused', 'invoice', 1);
+select mend.report_step(test.id('paused'), :old_token, 'card');
+select test.complete(k) from unnest('{mixed,stray,paused}'::text[]) as k;
+select results_eq(
+    'select key, step from mend.doubts order by key', $$ values ('paused', 'card'), ('stray', 'send#2') $$,
+    'a person hears of a step that went through behind the handler''s back, or that a new call may have repeated'
+);
+
 select throws_ok($$ select pg_temp.call('time', 'log', 0) $$, '22023', null, 'places count from 1');
 select throws_ok($$ select pg_temp.call('time', 'z', 1, kind => 'sleep') $$, '22023', null, 'a sleep has a duration');
 

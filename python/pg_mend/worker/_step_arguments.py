@@ -1,6 +1,7 @@
 """Turns what a step is called with into the text by which `mend.start_step` tells its calls apart."""
 
 import json
+import re
 from collections.abc import Callable, Mapping, Set
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
@@ -9,11 +10,12 @@ from functools import partial
 from hashlib import sha256
 from numbers import Number
 from pathlib import PurePath
-from types import FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 from uuid import UUID
 
 _VALUES = str, bytes, Number, date, time, timedelta, UUID, PurePath, Enum, range
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d\.0*[1-9]\d*(Z|[+-][\d:]+)?")
 
 
 class Function(NamedTuple):
@@ -66,7 +68,16 @@ def _identity(call: Function) -> Any:
 
 
 def _whole(call: Function) -> str:
-    return _digest(_data(call, is_exact=True))
+    return _digest([_data(call, is_exact=True), _code(call.body)])
+
+
+def _code(body: Any) -> Any:
+    """What tells two functions apart, even two lambdas that capture the same."""
+    while isinstance(body, partial):
+        body = body.func
+    if not isinstance(code := getattr(body, "__code__", None), CodeType):
+        return str(getattr(body, "__qualname__", type(body).__qualname__))
+    return code.co_name, code.co_code.hex(), code.co_names, _data(code.co_consts, objects=0)
 
 
 def _digest(data: Any) -> str:
@@ -104,6 +115,8 @@ def _is_clock_reading(value: Any) -> bool:
     """Whether it is a time with a fraction of a second, which the next attempt would not give again."""
     if isinstance(value, datetime):
         return value.microsecond > 0
+    if isinstance(value, str):
+        return bool(_ISO_TIME.fullmatch(value))
     return isinstance(value, float) and 1e9 < value < 1e10 and not value.is_integer()
 
 

@@ -122,7 +122,7 @@ class Steps:
 
     async def _start(self, call: Call) -> Row:
         """The first answer for a call that is not to wait."""
-        asking = None
+        asking = answer = None
         try:
             answer = await self._recall(call)
             while not answer or answer["action"] in ("wait", "diverged"):
@@ -137,7 +137,8 @@ class Steps:
             await self._keep_order(call, answer)
             return answer
         except asyncio.CancelledError as error:
-            await self._report_cancellation(call, error, asking, has_run=False)
+            if not (call.function and answer and answer["action"] == "skip"):
+                await self._report_cancellation(call, error, asking, has_run=False)
             raise
         finally:
             self._matching.discard(call)
@@ -295,8 +296,9 @@ class Steps:
     ) -> None:
         async def report() -> None:
             with suppress(LeaveHandler, LeaseLost):
-                if asking:
-                    await asking
+                # A step that is saved has happened, whether or not the handler waited to hear of it.
+                if asking and (await asking)["action"] == "skip" and call.function:
+                    return
                 if call.step and (has_run or self.attempt.state in (State.RUNNING, State.RETURNED)):
                     await self._report_error(call, error, has_run=has_run)
 
