@@ -179,8 +179,9 @@ class Machine(RuleBasedStateMachine):
             self.call("drop_queue(%s, force => true)")
 
     def open_tasks(self) -> list[int]:
+        """Without the placeholders of cancelled tasks whose step is in doubt, which wait for a person."""
         return self.me.column(
-            "select task_id from mend.tasks where queue = %s and closed_at is null", self.queue
+            "select task_id from mend.tasks where task_id = any (%s) and closed_at is null", self.enqueued
         )
 
     def drain(self) -> None:
@@ -194,7 +195,7 @@ class Machine(RuleBasedStateMachine):
             self.report(0, 20, "complete")
 
     def check_that_nothing_is_left(self) -> None:
-        states = self.me.column("select state from mend.tasks where queue = %s", self.queue)
+        states = self.me.column("select state from mend.tasks where task_id = any (%s)", self.enqueued)
         assert len(states) == len(self.enqueued) and set(states) <= {"succeeded", "cancelled"}
         assert self.call("holds(%s)") == []
 
