@@ -65,21 +65,25 @@ $$;
 
 -- The elements at these positions, which count from 1 whatever the array's bounds are.
 create or replace function mend._elements_at(elements anyarray, places integer[]) returns anyarray
-language sql immutable as $$
-    select array(
+language plpgsql immutable as $$
+begin
+    return array(
         select e.element
         from unnest(places) with ordinality as p (place, n)
         inner join unnest(elements) with ordinality as e (element, place) on p.place = e.place
         order by p.n
     );
+end;
 $$;
 
 -- The `ids` that are not among `others`, in their original order.
 create or replace function mend._without(ids bigint[], others bigint[]) returns bigint[]
-language sql immutable as $$
-    select array(
+language plpgsql immutable as $$
+begin
+    return array(
         select u.id from unnest(ids) with ordinality as u (id, n)
         where u.id not in (select unnest(others))
         order by u.n
     );
+end;
 $$;

@@ -3,8 +3,9 @@
 -- work of the next. For the order in which locks are taken, see "Lock order" in docs/CONTRIBUTING.md.
 
 -- Locks and returns a task if `given_token` is its current lease token. Any other token raises MN001 and changes
--- nothing.
-create or replace function mend._lock_lease(id bigint, given_token bigint) returns mend._task
+-- nothing, or with `or_null` returns null.
+create or replace function mend._lock_lease(id bigint, given_token bigint, or_null boolean default false)
+returns mend._task
 language plpgsql as $$
 declare
     locked record;
@@ -17,6 +18,8 @@ begin
     for update;
     if found then
         return locked.task;
+    elsif or_null then
+        return null;
     end if;
 
     -- Find out which error to raise. A caller with no access to the task must not learn its state.

@@ -65,9 +65,10 @@ begin
 end;
 $$;
 
--- Running to succeeded: the fast path of a success, for tasks with no incident, parent, run, recovery, probe or steps.
--- It checks the tokens itself, and the caller's access unless the tasks must be in `allowed_queue`. It waits for no
--- lock. Returns the tasks that it `closed`, and those that the caller has `to_count` for a breaker or a retry budget.
+-- Running to succeeded: the fast path of a success, for tasks with no incident, parent, run, recovery, probe or
+-- unsettled step. It checks the tokens itself, and the caller's access unless the tasks must be in `allowed_queue`. It
+-- waits for no lock. Returns the tasks that it `closed`, and those that the caller has `to_count` for a breaker or a
+-- retry budget.
 create or replace function mend._complete_plain(
     ids bigint[], tokens bigint[], results jsonb[], now timestamptz, allowed_queue bigint,
     out closed bigint[], out to_count bigint[]
@@ -84,7 +85,8 @@ begin
         from (select unnest(ids), unnest(tokens), unnest(results)) u (id, token, result)
         where t.ctid = (
             select s.ctid from mend._task s
-            where s.task_id = u.id and mend._is_current_token(s.token, u.token) and s.checkpoints = 0
+            where s.task_id = u.id and mend._is_current_token(s.token, u.token)
+                and (s.checkpoints = 0 or mend._are_steps_settled(s.task_id))
                 and num_nonnulls(s.incident_id, s.parent_id, s.run_id, s.probing, s.begun_step, s.on_recovery) = 0
                 and coalesce(s.queue_id = allowed_queue, mend._surely_may_work(s.org, s.site))
             for update skip locked)

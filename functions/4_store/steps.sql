@@ -16,6 +16,7 @@ end;
 $$;
 
 -- Saves the result of a step of a locked task. Returns false, and changes nothing, if the step was already saved.
+-- Otherwise the caller must count it in the task's `checkpoints`.
 -- For a sleep or a wait, `end_of_wait` is 'skip' or 'timeout'.
 create or replace function mend._save_step(t mend._task, name text, given jsonb, end_of_wait text default null)
 returns boolean
@@ -26,15 +27,7 @@ begin
         t.task_id, t.queue_id, t.org, t.site, name, t.checkpoints + 1, given, mend.now(),
         end_of_wait is not distinct from 'timeout', end_of_wait is not null)
     on conflict do nothing;
-    if not found then
-        return false;
-    end if;
-
-    update mend._task s
-    set checkpoints = s.checkpoints + 1, begun_step = nullif(s.begun_step, name),
-        step = case when s.begun_step is distinct from name then s.step end
-    where s.task_id = t.task_id;
-    return true;
+    return found;
 end;
 $$;
 
@@ -104,6 +97,15 @@ create or replace function mend._progressed_at(t mend._task) returns timestamptz
 language plpgsql stable as $$
 begin
     return greatest(t.closed_at, (select max(c.saved_at) from mend._checkpoint c where c.task_id = t.task_id));
+end;
+$$;
+
+-- Whether a task's success would leave nothing to tell of its steps; see mend._schedule_doubts.
+create or replace function mend._are_steps_settled(id bigint) returns boolean
+language plpgsql stable as $$
+begin
+    return not exists (select from mend._doubt d where d.task_id = id) and not exists (
+        select from mend._step_call c where c.task_id = id and (c.error is not null or c.is_passed_over));
 end;
 $$;
 

@@ -28,8 +28,10 @@ declare
     c mend._step_call;
     is_held boolean;
 begin
-    kind := mend._word(coalesce(kind, 'step'), 'kind', '{step,db_step,sleep,wait_for}');
-    perform mend._require(coalesce(place > 0, false), 'place', place, '1 for the first call of this name, and so on');
+    if (kind = any ('{step,db_step,sleep,wait_for}') and place > 0) is not true then
+        kind := mend._word(coalesce(kind, 'step'), 'kind', '{step,db_step,sleep,wait_for}');
+        perform mend._require(place is not null and place > 0, 'place', place, '1 for the first call of a name');
+    end if;
     perform mend._settle_errors(t);
     c := mend._match_call(
         t, mend._name(coalesce(name, ''), 'name'), place, sha256(convert_to(coalesce(arguments, ''), 'UTF8')),

@@ -72,7 +72,8 @@ security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    t constant mend._task := mend._task_for(task_id, 'worker');
+    t constant mend._task := coalesce(
+        mend._lock_lease(task_id, token, or_null => true), mend._task_for(task_id, 'worker'));
     name constant text := mend._name(coalesce(step, ''), 'step');
     q constant mend._queue := mend._queue_by_id(t.queue_id);
     has_lease constant boolean := coalesce(mend._is_current_token(t.token, token), false);
@@ -262,7 +263,7 @@ begin
         perform mend._renew_lease(t.task_id, t.lease);
         return (select c.result from mend._checkpoint c where c.task_id = t.task_id and c.step = name);
     end if;
-    perform mend._end_doubt(t, name, null), mend._reset_after_progress(t);
+    perform mend._end_doubt(t, name, null), mend._reset_after_progress(t, name);
 
     if t.probing is not null then
         perform mend._credit_step(q, t, name);
@@ -277,16 +278,18 @@ begin
 end;
 $$;
 
--- Restarts the lease, attempts and max_age of a leased task that has made progress. The task also leaves its incident,
--- unless it is a redriven dead letter, which stays in its incident until it closes.
-create or replace function mend._reset_after_progress(t mend._task) returns void
+-- Restarts the lease, attempts and max_age of a leased task that has made progress, and counts its `saved_step`. The
+-- task also leaves its incident, unless it is a redriven dead letter, which stays in its incident until it closes.
+create or replace function mend._reset_after_progress(t mend._task, saved_step text default null) returns void
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
 begin
     update mend._task s
     set run_at = now + s.lease, attempt = 0, free_failures = 0, failing_since = null, stale_at = null,
-        stop_reason = null
+        stop_reason = null, checkpoints = s.checkpoints + num_nonnulls(saved_step),
+        begun_step = nullif(s.begun_step, saved_step),
+        step = case when (s.begun_step = saved_step) is not true then s.step end
     where s.task_id = t.task_id;
 
     if t.incident_id is not null and (
@@ -305,7 +308,12 @@ language plpgsql as $$
 declare
     undo_queue constant bigint := case when d.must_undo then mend._undo_queue(t, d.step) end;
 begin
-    perform mend._save_step(t, d.step, given);
+    if mend._save_step(t, d.step, given) then
+        update mend._task s
+        set checkpoints = s.checkpoints + 1, begun_step = nullif(s.begun_step, d.step),
+            step = case when s.begun_step is distinct from d.step then s.step end
+        where s.task_id = t.task_id;
+    end if;
     update mend._checkpoint c
     set payload = d.payload, undo_queue_id = undo_queue, undo = case when undo_queue is not null then 'pending' end
     where c.task_id = t.task_id and c.step = d.step;

@@ -157,7 +157,8 @@ begin
     returning s.payload into result;
     action := case when for_signal and not found then 'timeout' else 'skip' end;
     delete from mend._wait s where s.task_id = t.task_id and s.step = name;
-    perform mend._reset_after_progress(t), mend._save_step(t, name, result, action), mend._end_doubt(t, name, null);
+    perform mend._save_step(t, name, result, action), mend._end_doubt(t, name, null);
+    perform mend._reset_after_progress(t, name);
     perform mend._credit_step(q, t, name) where t.probing is not null;
 end;
 $$;

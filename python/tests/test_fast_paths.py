@@ -31,7 +31,7 @@ FAULTS = {
         "t.checkpoints >= 0",
         "the paths agree, with a saved step",
     ),
-    "a success loses its result": ("_complete_plain", "result = given", "result = null", "the paths agree"),
+    "a success loses its result": ("_complete_plain", "result = u.result", "result = null", "the paths agree"),
     "a success is not counted for a retry budget": (
         "_complete_plain",
         " or q.has_retry_budgets",
@@ -49,8 +49,8 @@ FAULTS = {
     "claims are never fast": ("_lease_due", "limit wanted", "limit 0", "the path of claim"),
     "successes are never fast": (
         "_complete_plain",
-        "checkpoints = 0",
-        "checkpoints < 0",
+        "s.on_recovery) = 0",
+        "s.on_recovery) < 0",
         "the path of complete",
     ),
 }

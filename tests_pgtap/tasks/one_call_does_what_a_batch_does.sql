@@ -22,7 +22,7 @@ insert into setups (name, fast, sql, on_claim, key) values
 ('a retry budget', '{enqueue,fail,complete}', $$mend.set_retry_budget('q')$$, null, null),
 ('a key', '{claim,fail,complete}', null, null, 'k'),
 ('a deadline', '{claim,fail,complete}', $$mend.create_queue('q', deadline => '9 days')$$, null, null),
-('a saved step', '{enqueue,claim,fail}', null, $$mend.checkpoint($1, $2, 'load', '1')$$, null),
+('a saved step', '{enqueue,claim,fail,complete}', null, $$mend.checkpoint($1, $2, 'load', '1')$$, null),
 ('a begun step', '{enqueue,claim}', $$mend.set_breaker('q', 'send')$$, $$mend.begin_step($1, $2, 'send')$$, null);
 
 -- A plain error is retried, involves no person and opens no breaker. Any other may leave the fast paths.
