@@ -176,7 +176,10 @@ $$;
 
 -- Takes up to `max_rows` tasks within `scopes` off a locked wait list, longest due first, and restores their due times.
 -- `only_ids` restricts it to those tasks. Returns how many. An entry whose task is no longer blocked is deleted too.
-create or replace function mend._unblock(wait_list bigint, max_rows integer, scopes text[], only_ids bigint[])
+-- There may be a whole cancelled backlog of those, so it stops at `ends_at` if it has anything to keep.
+create or replace function mend._unblock(
+    q mend._queue, wait_list bigint, max_rows integer, scopes text[], ends_at timestamptz, only_ids bigint[]
+)
 returns integer
 language plpgsql as $$
 declare
@@ -189,8 +192,13 @@ begin
         select p.ctid as place, p.task_id from mend._blocked_task p
         where p.wait_list_id = wait_list and (only_ids is null or p.task_id = any (only_ids))
         order by p.due_since, p.task_id
+        limit cardinality(only_ids)
     loop
         exit when cardinality(ids) >= max_rows;
+        if places is not null and clock_timestamp() >= ends_at then
+            perform mend._ask_for_another_claim(q);
+            exit;
+        end if;
         perform from mend._task t
         where t.task_id = entry.task_id and mend._is_blocked(t) and mend._covers(scopes, t.org, t.site)
         for update skip locked;
@@ -205,6 +213,15 @@ begin
     delete from mend._blocked_task p where p.ctid = any (places);
     update mend._task t set run_at = least(t.due_since, now), due_since = null where t.task_id = any (ids);
     return cardinality(ids);
+end;
+$$;
+
+-- Says that a claim has stopped early with work left for the next. Its caller learns that from mend.should_claim_again,
+-- and listening workers are woken, since the claim may have no row to return.
+create or replace function mend._ask_for_another_claim(q mend._queue) returns void
+language plpgsql as $$
+begin
+    perform set_config('mend.claim_again', 'on', true), mend._wake(q);
 end;
 $$;
 

@@ -43,6 +43,7 @@ $$;
 create or replace function mend._clear_suspects(queue bigint) returns void
 language plpgsql as $$
 declare
+    ends_at constant timestamptz := mend._stop_at();
     s mend._crash_suspect;
 begin
     for s in select * from mend._crash_suspect x where x.queue_id = queue order by x.task_id loop
@@ -53,12 +54,14 @@ begin
         delete from mend._crash_suspect x
         where x.task_id = (
             select y.task_id from mend._crash_suspect y where y.task_id = s.task_id for update skip locked);
+        exit when clock_timestamp() >= ends_at;
     end loop;
 end;
 $$;
 
 -- Locks up to `wanted` due tasks that may start now, counts them against their gates, and returns their ids. Tasks that
--- a gate refuses join its wait list, so the next call does not read them again.
+-- a gate refuses join its wait list, so the next call does not read them again. So when time runs out, the next call
+-- goes on from there.
 create or replace function mend._admit(
     q mend._queue, wanted integer, scopes text[], may_take_suspect boolean default false
 ) returns bigint[]
@@ -67,7 +70,12 @@ declare
     admitted bigint[] := array[]::bigint[];
     batch integer := wanted;
     picked bigint[];
+    ends_at timestamptz;
+    round_began_at timestamptz;
+    was_told_to_claim_again text;
+    first_lists record;
     has_more_lists boolean;
+    has_asked_gates boolean := false;
     has_chosen_probes boolean := false;
     alike record;
     gates mend._gate[];
@@ -85,12 +93,26 @@ begin
         return admitted;
     end if;
 
+    ends_at := mend._stop_at();
+    was_told_to_claim_again := current_setting('mend.claim_again', true);
     -- Every call checks a few wait lists. The rest are checked below, and only if the due tasks run out.
-    has_more_lists := mend._release_wait_lists(q, wanted, scopes, wanted + 3) >= wanted + 3;
+    first_lists := mend._release_wait_lists(q, wanted, scopes, ends_at, max_rows => wanted + 3);
+    has_more_lists := first_lists.checked >= wanted + 3;
+    -- Locking a task writes to the WAL, so a large claim tries a single task at a gate that is likely to refuse it.
+    if wanted > 16 then
+        perform from unnest(mend._gates(q, q.org, q.site, '{""}', false)) g
+        where g.is_wide and (mend._capacity_at(g, 1, '{}', is_taking => false)).slots = 0;
+        batch := case when found then 1 else wanted end;
+    end if;
     picked := mend._pick(q, batch, scopes, may_take_suspect);
 
     <<rounds>>
     loop
+        round_began_at := clock_timestamp();
+        if q.has_limits and cardinality(picked) > 8 then
+            perform mend._add_limit_usage(q, picked[1:mend._items_before(ends_at, '500 us')]);
+        end if;
+
         -- Tasks that agree in these four values face the same gates, so the gates are asked once for each group.
         for alike in
             select
@@ -100,6 +122,11 @@ begin
             group by 1, 2, 3, 4
             order by min(u.n)
         loop
+            if has_asked_gates and clock_timestamp() >= ends_at then
+                perform mend._ask_for_another_claim(q);
+                exit rounds;
+            end if;
+            has_asked_gates := true;
             gates := mend._gates(q, alike.org, alike.site, array['', alike.step], alike.is_retry);
             taken := alike.ids[1:wanted - cardinality(admitted)];
             if gates <> '{}' then
@@ -109,6 +136,7 @@ begin
                     has_chosen_probes := true;
                     picked := mend._pick_probes(q, capacity, scopes);
                     batch := 0;
+                    has_asked_gates := false;
                     continue rounds;
                 end if;
 
@@ -116,9 +144,11 @@ begin
                 perform mend._pass_gates(gates, taken, admitted);
                 if capacity.slots < cardinality(alike.ids) then
                     -- A gate that covers the whole queue needs no wait list, since its tasks are in the way of no
-                    -- others.
+                    -- others. If it has let nothing through, another claim would get nothing either.
                     if (capacity.gate).is_wide then
-                        return admitted || taken;
+                        admitted := admitted || taken;
+                        perform set_config('mend.claim_again', was_told_to_claim_again, true) where admitted = '{}';
+                        exit rounds;
                     end if;
                     perform mend._join_wait_list(q, capacity, alike.ids[capacity.slots + 1:]);
                 end if;
@@ -127,22 +157,38 @@ begin
             exit rounds when cardinality(admitted) >= wanted;
         end loop;
 
-        if cardinality(picked) < batch then
+        if cardinality(picked) >= batch then
+            -- A gate that refused some tasks will probably refuse many, so each round picks four times as many, if
+            -- the last round's pace leaves time for that.
+            batch := least(
+                greatest(batch, wanted) * 4,
+                mend._items_before(ends_at, (clock_timestamp() - round_began_at) / greatest(batch, 1) * 2));
+        else
             exit when not has_more_lists;
             has_more_lists := false;
-            perform mend._release_wait_lists(q, wanted - cardinality(admitted), scopes, 1000);
+            batch := wanted - cardinality(admitted);
+            perform mend._release_wait_lists(q, batch, scopes, ends_at, max_rows => null);
+            has_asked_gates := false;
         end if;
-        -- A gate that refused some tasks will probably refuse many, so each round picks four times as many.
-        batch := least(greatest(batch, wanted)::bigint * 4, 10000)::integer;
         picked := mend._without(mend._pick(q, batch + cardinality(admitted), scopes, may_take_suspect), admitted);
     end loop;
+
+    -- The lists that could not move go to the back, so that a busy queue gets to them all. An idle one writes nothing.
+    if admitted <> '{}' and first_lists.stuck is not null then
+        update mend._wait_list l set check_at = greatest(l.check_at, mend.now())
+        where l.wait_list_id = any (array(
+            select s.wait_list_id from mend._wait_list s
+            where s.wait_list_id = any (first_lists.stuck)
+            for update skip locked));
+    end if;
     return admitted;
 end;
 $$;
 
 -- Locks up to `wanted` due tasks within `scopes`, longest due first. A task that has outlived its lease, deadline or
--- max_age is passed to mend._expire instead, so that expiry does not depend on a poller. A crash suspect is skipped,
--- unless `may_take_suspect` is true and the suspect comes first. Then it is the only task returned.
+-- max_age is passed to mend._expire instead, so that expiry does not depend on a poller. It stops after about 1,000
+-- of those, or when time runs out. A crash suspect is skipped, unless `may_take_suspect` is true and the suspect comes
+-- first. Then it is the only task returned.
 create or replace function mend._pick(q mend._queue, wanted integer, scopes text[], may_take_suspect boolean)
 returns bigint[]
 language plpgsql as $$
@@ -170,9 +216,11 @@ begin
                     or mend._is_overdue(s.state, s.stale_at, s.deadline_at, now)
                     or not mend._is_crash_suspect(s.task_id, s.failures, s.failing_since))
             order by s.run_at, s.task_id
-            limit wanted
+            -- Overdue tasks come in crowds, so each scan reads as many more as have been expired so far.
+            limit wanted + expired
             for update skip locked
         loop
+            exit when cardinality(picked) >= wanted;
             if t.is_overdue then
                 overdue := overdue || t.task_id;
             elsif t.is_suspect is not true then
@@ -188,9 +236,11 @@ begin
         end loop;
 
         exit when overdue is null;
-        perform mend._expire(q, overdue);
         expired := expired + cardinality(overdue);
-        exit when expired >= 1000;
+        if not mend._expire_in_time(q, overdue) or expired >= 1000 then
+            perform mend._ask_for_another_claim(q);
+            exit;
+        end if;
         overdue := null;
         now := mend.now();
     end loop;
@@ -209,24 +259,38 @@ end;
 $$;
 
 -- Makes up to `wanted` blocked tasks due again, from the wait lists whose gates have capacity. The tasks still have to
--- pass every gate. It checks at most `max_rows` lists, earliest check_at first, and returns how many it checked.
-create or replace function mend._release_wait_lists(q mend._queue, wanted integer, scopes text[], max_rows integer)
-returns integer
+-- pass every gate. It checks at most `max_rows` lists, earliest check_at first. Returns how many it `checked`, and
+-- those that are `stuck`, which it has neither locked nor written.
+--
+-- With no `max_rows` it goes on until `ends_at`. Nothing records how far it got, so all but the first lists come in
+-- random order. Otherwise those at the back might never be reached.
+create or replace function mend._release_wait_lists(
+    q mend._queue, wanted integer, scopes text[], ends_at timestamptz, max_rows integer,
+    out checked integer, out stuck bigint[]
+)
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
     wait_list mend._wait_list;
     capacity mend._capacity;
     released integer;
-    checked integer := 0;
 begin
+    checked := 0;
     for wait_list in
-        select * from mend._wait_list l
-        where l.queue_id = q.queue_id and l.check_at <= now
-        order by l.check_at
-        limit max_rows
+        select * from (
+            select * from mend._wait_list l
+            where l.queue_id = q.queue_id and l.check_at <= now
+            order by l.check_at
+            limit max_rows
+        ) s
+        order by least(row_number() over (order by s.check_at), coalesce(max_rows, 32)), random()
     loop
-        exit when wanted <= 0;
+        exit when wanted <= 0 or checked > 0 and clock_timestamp() >= ends_at;
+        if mend._is_stuck(wait_list.gate) then
+            checked := checked + 1;
+            stuck := stuck || wait_list.wait_list_id;
+            continue;
+        end if;
         perform from mend._wait_list l where l.wait_list_id = wait_list.wait_list_id for update skip locked;
         continue when not found;
         checked := checked + 1;
@@ -239,11 +303,11 @@ begin
         end if;
 
         released := mend._unblock(
-            wait_list.wait_list_id, least(capacity.slots, wanted), scopes,
+            q, wait_list.wait_list_id, least(capacity.slots, wanted), scopes, ends_at,
             case when capacity.is_probing then
                 mend._choose_probes((wait_list.gate).id, capacity.slots, array(
                     select p.task_id from mend._blocked_task p where p.wait_list_id = wait_list.wait_list_id
-                    order by p.due_since limit 10000))
+                    order by p.due_since limit mend._items_before(ends_at, '100 us')))
             end);
         wanted := wanted - released;
         delete from mend._wait_list l
@@ -253,7 +317,6 @@ begin
         -- Released tasks get their old run_at back. A scan that began at the scan start hint would miss them.
         perform set_config(mend._scan_hint_setting(q.queue_id), '', false) where released > 0;
     end loop;
-    return checked;
 end;
 $$;
 
@@ -286,6 +349,7 @@ create or replace function mend._pick_probes(q mend._queue, capacity mend._capac
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
+    at_each_end constant integer := (mend._items_before(mend._stop_at(), '100 us') + 1) / 2;
     chosen bigint[];
 begin
     with due as not materialized (
@@ -294,9 +358,9 @@ begin
             and not mend._is_overdue(t.state, t.stale_at, t.deadline_at, now) and mend._covers(scopes, t.org, t.site)
     )
     select mend._choose_probes((capacity.gate).id, capacity.slots, array(
-        (select d.task_id from due d order by d.run_at, d.task_id limit 5000)
+        (select d.task_id from due d order by d.run_at, d.task_id limit at_each_end)
         union all
-        (select d.task_id from due d order by d.run_at desc, d.task_id desc limit 5000)))
+        (select d.task_id from due d order by d.run_at desc, d.task_id desc limit at_each_end)))
     into chosen;
 
     return array(

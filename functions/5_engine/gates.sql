@@ -179,6 +179,41 @@ begin
 end;
 $$;
 
+-- Whether a gate lets no task start, and cannot say when it will, as when a limit's slots are all taken. Its wait list
+-- stays due and every idle claim asks again, so this writes nothing unless there is a lease to expire.
+create or replace function mend._is_stuck(gate mend._gate) returns boolean
+language plpgsql as $$
+declare
+    capacity constant mend._capacity := mend._capacity_at(gate, 1, '{}', is_taking => false);
+begin
+    if (capacity.slots = 0 and capacity.opens_at <= mend.now()) is not true then
+        return false;
+    elsif gate.kind = 'limit' then
+        return not mend._expire_slots(gate);
+    end if;
+    return gate.kind <> 'circuit' or not exists (select from mend._circuit_event e where e.circuit_id = gate.id);
+end;
+$$;
+
+-- Adds the rows of mend._limit_usage that these tasks need and that are missing. mend._lock_gate would add each in a
+-- subtransaction of its own, and more than 64 of those slow down every session's snapshots.
+create or replace function mend._add_limit_usage(q mend._queue, ids bigint[]) returns void
+language plpgsql set lock_timeout = '100ms' as $$
+begin
+    insert into mend._limit_usage (limit_id, part)
+    select distinct g.id, g.part
+    from (select distinct t.org, t.site, t.step from mend._task t where t.task_id = any (ids)) a
+    cross join unnest(mend._gates(q, a.org, a.site, array['', a.step], false)) g
+    where g.kind = 'limit'
+        and not exists (select from mend._limit_usage m where m.limit_id = g.id and m.part = g.part offset 0)
+    order by g.id, g.part
+    on conflict do nothing;
+exception when lock_not_available or deadlock_detected or foreign_key_violation then
+    -- mend._lock_gate will find out which row is the trouble.
+    null;
+end;
+$$;
+
 -- Locks the row of a circuit or of a limit's usage, which keeps its count exact. Returns false if another transaction
 -- keeps the row past lock_timeout, and then the caller starts nothing at that gate.
 create or replace function mend._lock_gate(gate mend._gate) returns boolean
@@ -218,6 +253,7 @@ declare
     slot_tasks constant bigint[] := (
         select m.task_ids from mend._limit_usage m where m.limit_id = gate.id and m.part = gate.part);
     lapsed record;
+    q mend._queue;
 begin
     for lapsed in
         select t.queue_id, array_agg(t.task_id) as ids
@@ -228,7 +264,8 @@ begin
         ) t
         group by t.queue_id
     loop
-        perform mend._expire(mend._queue_by_id(lapsed.queue_id), lapsed.ids);
+        q := mend._queue_by_id(lapsed.queue_id);
+        perform mend._ask_for_another_claim(q) where not mend._expire_in_time(q, lapsed.ids);
     end loop;
     return found;
 end;

@@ -7,8 +7,25 @@
 -- docs/CONTRIBUTING.md.
 
 -- Puts locked tasks in the incident for the cause of their last failure, and closes any incident that this leaves
--- empty.
+-- empty. Opening an incident may time out, which takes a subtransaction to catch, and more than 64 of those slow down
+-- every session's snapshots. So a large batch is first tried in one.
 create or replace function mend._join_incidents(q mend._queue, ids bigint[]) returns void
+language plpgsql as $$
+begin
+    if cardinality(ids) > 8 then
+        begin
+            perform mend._join_each_incident(q, ids, may_raise => true);
+            return;
+        exception when lock_not_available or deadlock_detected then
+            perform set_config('mend.gave_up_waiting', 'yes', true);
+        end;
+    end if;
+    perform mend._join_each_incident(q, ids, may_raise => false);
+end;
+$$;
+
+-- The work of mend._join_incidents. With `may_raise`, the caller catches a wait for an incident that times out.
+create or replace function mend._join_each_incident(q mend._queue, ids bigint[], may_raise boolean) returns void
 language plpgsql as $$
 declare
     alike record;
@@ -29,8 +46,8 @@ begin
         group by 1, 2, 3
         order by 1, 2, 3
     loop
-        left_behind := left_behind
-            || mend._set_incident(alike.task_ids, mend._open_incident(q, alike.fingerprint, alike.task_ids[1]));
+        left_behind := left_behind || mend._set_incident(
+            alike.task_ids, mend._open_incident(q, alike.fingerprint, alike.task_ids[1], may_raise));
     end loop;
 
     if left_behind <> '{}' then
@@ -50,7 +67,8 @@ $$;
 -- Waiting for another transaction that is opening the same incident could deadlock, since both have tasks locked. So
 -- the wait is short, and after it the result is 0, which means no incident yet; mend._assign_incidents finds such
 -- tasks.
-create or replace function mend._open_incident(q mend._queue, cause text, first_id bigint) returns bigint
+create or replace function mend._open_incident(q mend._queue, cause text, first_id bigint, may_raise boolean)
+returns bigint
 language plpgsql set lock_timeout = '300ms' as $$
 declare
     t mend._task;
@@ -71,32 +89,46 @@ begin
     if pg_trigger_depth() > 0 or current_setting('mend.gave_up_waiting', true) = 'yes' then
         set local lock_timeout = '1ms';
     end if;
+    if may_raise then
+        return mend._insert_incident(q, cause, t);
+    end if;
     begin
-        loop
-            insert into mend._incident (
-                queue_id, org, site, step, owner, task_id, failure_seq, fingerprint, opened_at, regression
-            )
-            values (q.queue_id, t.org, t.site, t.step, t.owner, t.task_id, t.failures, cause, mend.now(), exists (
-                select from mend._incident s
-                where s.queue_id = q.queue_id and s.fingerprint = cause and s.closed_at is not null
-                    and (s.org, s.step) is not distinct from (t.org, t.step)))
-            on conflict do nothing
-            returning * into i;
-            if found then
-                perform mend._escalate(i);
-                return i.incident_id;
-            end if;
-
-            select * into i from mend._incident s
-            where (s.queue_id, s.fingerprint, coalesce(s.org, ''), coalesce(s.step, ''))
-                = (q.queue_id, cause, coalesce(t.org, ''), coalesce(t.step, '')) and s.closed_at is null
-            for key share;
-            exit when found;
-        end loop;
+        return mend._insert_incident(q, cause, t);
     exception when lock_not_available or deadlock_detected then
         perform set_config('mend.gave_up_waiting', 'yes', true);
         return 0::bigint;
     end;
+end;
+$$;
+
+-- Opens the incident for task `t` and the fingerprint `cause`, or locks the one that another transaction has just
+-- opened. Returns its id.
+create or replace function mend._insert_incident(q mend._queue, cause text, t mend._task) returns bigint
+language plpgsql as $$
+declare
+    i mend._incident;
+begin
+    loop
+        insert into mend._incident (
+            queue_id, org, site, step, owner, task_id, failure_seq, fingerprint, opened_at, regression
+        )
+        values (q.queue_id, t.org, t.site, t.step, t.owner, t.task_id, t.failures, cause, mend.now(), exists (
+            select from mend._incident s
+            where s.queue_id = q.queue_id and s.fingerprint = cause and s.closed_at is not null
+                and (s.org, s.step) is not distinct from (t.org, t.step)))
+        on conflict do nothing
+        returning * into i;
+        if found then
+            perform mend._escalate(i);
+            return i.incident_id;
+        end if;
+
+        select * into i from mend._incident s
+        where (s.queue_id, s.fingerprint, coalesce(s.org, ''), coalesce(s.step, ''))
+            = (q.queue_id, cause, coalesce(t.org, ''), coalesce(t.step, '')) and s.closed_at is null
+        for key share;
+        exit when found;
+    end loop;
     perform mend._set_incident_alarm(array[i.incident_id]);
     return i.incident_id;
 end;

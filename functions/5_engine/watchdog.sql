@@ -1,7 +1,7 @@
 -- Expires the leases, deadlines and max_age of tasks, and warns of deadlines that are near. The poller runs
 -- mend._watchdog and mend._warn_of_deadlines, which find their tasks through the index _task_alarm. Claims call
--- mend._expire too, on the overdue tasks that they meet, so a crashed worker's task is retried even with no poller. An
--- expired lease or deadline goes to mend._fail (fail.sql) like any other failure.
+-- mend._expire_in_time on the overdue tasks that they meet, so a crashed worker's task is retried even with no poller.
+-- An expired lease or deadline goes to mend._fail (fail.sql) like any other failure.
 
 -- Expires up to `max_rows` overdue tasks, and returns how many it dealt with. The max_age of a job table's task is left
 -- to the poll of that table, which can first read the row to see whether it has succeeded.
@@ -54,6 +54,32 @@ begin
         end;
     end loop;
     return total;
+end;
+$$;
+
+-- Passes locked tasks to mend._expire, in batches that fit the time that the statement has. Returns false if that time
+-- has run out, in which case some of them may still be overdue.
+create or replace function mend._expire_in_time(q mend._queue, ids bigint[]) returns boolean
+language plpgsql as $$
+declare
+    began_at constant timestamptz := clock_timestamp();
+    ends_at constant timestamptz := mend._stop_at();
+    -- The first batch allows for the worst, which is that each task opens an incident.
+    batch integer := mend._items_before(ends_at, '20 ms');
+    done integer := 0;
+begin
+    while done < cardinality(ids) loop
+        -- The end of a task in an earlier batch may have ended one in this batch.
+        perform mend._expire(q, array(
+            select t.task_id from mend._task t
+            where t.task_id = any (ids[done + 1:done + batch]) and (done = 0 or t.state in ('waiting', 'running'))));
+        if clock_timestamp() >= ends_at then
+            return false;
+        end if;
+        done := done + batch;
+        batch := least(done * 4, mend._items_before(ends_at, (clock_timestamp() - began_at) / done));
+    end loop;
+    return true;
 end;
 $$;
 

@@ -181,7 +181,7 @@ begin
     where s.run_id = any (r.run_id || array(select t.run_id from mend._task t where t.task_id = any (ids)))
     order by s.run_id
     for no key update;
-    perform mend._expire(q, ids);
+    perform mend._expire_in_time(q, ids);
 end;
 $$;
 

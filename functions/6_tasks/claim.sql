@@ -23,7 +23,7 @@ comment on function mend.claim is
 'run out counts as a failed attempt, whether or not a poller runs. That task''s retry is then claimed alone, and '
 'never by a `worker` that is running another such retry. Role: worker.';
 
--- The answer comes from a setting that mend._pick makes for the rest of the transaction, so the fast path pays nothing
+-- The answer comes from a setting that mend._admit makes for the rest of the transaction, so the fast path pays nothing
 -- for it. A notification would not reach a worker that cannot LISTEN.
 create or replace function mend.should_claim_again() returns boolean
 language sql stable as $$
@@ -31,8 +31,9 @@ language sql stable as $$
 $$;
 
 comment on function mend.should_claim_again is
-'Whether a `claim` in this transaction may have left due tasks behind, to keep the retry of a crashed task apart. If '
-'so, claim again at once, and again when the claimed tasks end. Select it beside the columns of `claim`.';
+'Whether a `claim` in this transaction may have left due tasks behind, to keep the retry of a crashed task apart or '
+'because its time ran out. If so, claim again at once, and again when the claimed tasks end. Select it beside the '
+'columns of `claim`, with an outer join to have the answer when there is no row.';
 
 create or replace function mend.heartbeat(task_id bigint, token bigint, lease interval default null) returns timestamptz
 language plpgsql

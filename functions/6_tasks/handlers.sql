@@ -29,8 +29,11 @@ create or replace procedure mend.work(queue text default null, time_limit interv
 language plpgsql as $$
 declare
     ends_at constant timestamptz := mend.now() + mend._duration(coalesce(time_limit, '1 minute'), 'time_limit');
+    -- A handler that statement_timeout cancels costs its task an attempt, so none is begun late in the call.
+    last_start_at constant timestamptz := mend._stop_at(time_limit => null);
     served record;
     t mend.claimed;
+    was_cut_short boolean;
     action text;
     next text;
     ran record;
@@ -58,8 +61,15 @@ begin
         loop
             -- Committed first, so that a handler which takes the backend down still costs an attempt.
             select * into t from mend.claim(served.queue, 1, 'mend.work');
+            was_cut_short := mend.should_claim_again();
             commit;
-            if t.task_id is null then
+            if t.task_id is null and was_cut_short then
+                if mend.now() >= ends_at or clock_timestamp() >= last_start_at then
+                    return;
+                end if;
+                busy_queues := busy_queues || served.queue;
+                continue;
+            elsif t.task_id is null then
                 tasks_until_all := tasks_until_all + (queues_to_ask is null)::integer;
                 continue;
             end if;
@@ -85,7 +95,7 @@ begin
                 t.checkpoints := t.checkpoints || jsonb_build_object(served.steps[n], ran.result);
             end loop;
 
-            if next = 'quit' or mend.now() >= ends_at then
+            if next = 'quit' or mend.now() >= ends_at or clock_timestamp() >= last_start_at then
                 return;
             end if;
         end loop;
@@ -97,7 +107,8 @@ $$;
 
 comment on procedure mend.work is
 'Runs the SQL handlers of due tasks, in one queue or in all that this login serves, until none is due or '
-'`time_limit` has passed. It commits as it goes, so call it outside any transaction block. Role: worker.';
+'`time_limit` or 60% of the `statement_timeout` has passed. It commits as it goes, so call it outside any transaction '
+'block. Role: worker.';
 
 -- The SECURITY DEFINER half of mend.set_steps: checks and stores the steps, whose handlers the caller has resolved.
 create or replace function mend._save_steps(queue text, steps text[], handlers text[], run_as text, reason text)

@@ -127,9 +127,13 @@ comment on function mend.page_key is
 create or replace function mend._claim_fresh_alerts(max_alerts integer, worker text) returns mend.claimed[]
 language plpgsql as $$
 declare
+    ends_at constant timestamptz := mend._stop_at();
     claimed mend.claimed[];
     needless record;
 begin
+    -- Every alert that is claimed must also be worded before a statement_timeout strikes.
+    max_alerts := least(
+        mend._batch_size(max_alerts, 'max_tasks'), mend._items_before(mend._stop_at(time_limit => null), '1 ms'));
     loop
         claimed := array(select c from mend.claim('mend.alerts', max_alerts, worker) c);
         with paired as materialized (
@@ -142,7 +146,7 @@ begin
 
         perform mend.complete_many(needless.ids, needless.tokens, needless.results);
         claimed := array(select c from unnest(claimed) c where c.task_id not in (select unnest(needless.ids)));
-        exit when cardinality(claimed) > 0;
+        exit when cardinality(claimed) > 0 or clock_timestamp() >= ends_at;
     end loop;
     return claimed;
 end;

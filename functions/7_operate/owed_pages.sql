@@ -114,7 +114,7 @@ begin
         ) p
         where mend._covers(scopes, p.org, p.site)
             and (select t.closed_at is null from mend._task t where t.task_id = p.alert_id) is not true));
-    perform mend._review_pages(scopes, 10000, null);
+    perform mend._review_pages(scopes, mend._items_before(mend._stop_at(time_limit => null), '5 ms'), null);
 end;
 $$;
 

@@ -1,0 +1,161 @@
+"""A claim keeps its progress when time runs out, and costs the server few transaction ids and little WAL."""
+
+import pytest
+
+# A statement's timer is set when it begins. So this cancels nothing, but pg_mend sees that time is up.
+LATE = """
+    create function late(statement text) returns setof record
+    language plpgsql set statement_timeout = '1ms' as $$
+    begin
+        perform pg_sleep(0.002);
+        return query execute statement;
+    end $$
+"""
+CLAIM = "select c.org, mend.should_claim_again() from (select) one left join mend.claim('q') c on true"
+
+
+@pytest.fixture(autouse=True)
+def _queue(db, conn):
+    db.freeze_clock()
+    conn.execute("select mend.create_queue('q')")
+    conn.execute(LATE)
+
+
+def value(conn, query):
+    return conn.execute(query).fetchone()[0]
+
+
+def enqueue(conn, orgs, each=1):
+    conn.execute(
+        "select mend.enqueue('q', org => 'org' || n) from generate_series(1, %s) n, generate_series(1, %s)",
+        [orgs, each],
+    )
+
+
+def claim(conn, wanted):
+    return conn.execute("select task_id, token, org from mend.claim('q', %s)", [wanted]).fetchall()
+
+
+def late_claims(conn):
+    """Claims with no time left, while it is told to. Returns the org that it got and how many claims."""
+    for claims in range(1, 100):
+        org, again = conn.execute("select * from late(%s) as t (org text, again boolean)", [CLAIM]).fetchone()
+        if org or not again:
+            return org, claims
+    pytest.fail("the claims make no progress")
+
+
+def transaction_ids(conn, statement):
+    """How many ids a statement takes. Other databases may be in use, so this is an upper bound."""
+    before = value(conn, "select txid_current()")
+    conn.execute(statement)
+    return value(conn, "select txid_current()") - before - 1
+
+
+def wal_of_empty_claim(db, conn):
+    for _ in range(2):  # The first may write whole pages.
+        db.advance("1 second")
+        (explained,) = value(conn, "explain (analyze, wal, format json) select * from mend.claim('q', 100)")
+    assert explained["Plan"]["Actual Rows"] == 0
+    return explained["Plan"]["WAL Bytes"]
+
+
+def test_late_claims_get_past_a_paused_org(db, conn):
+    enqueue(conn, 1, each=20)
+    db.advance("1 second")
+    conn.execute("select mend.enqueue('q', org => 'small'), mend.pause('q', org => 'org1')")
+    org, claims = late_claims(conn)
+    assert org == "small" and claims > 1
+
+
+def test_late_claims_get_past_lapsed_leases(db, conn):
+    enqueue(conn, 1, each=20)
+    claim(conn, 20)
+    db.advance("1 hour")
+    conn.execute("select mend.enqueue('q', org => 'small')")
+    org, claims = late_claims(conn)
+    assert org == "small" and claims > 1
+
+
+def test_late_claims_get_past_a_cancelled_wait_list(db, conn):
+    enqueue(conn, 1, each=20)
+    conn.execute("select mend.pause('q', org => 'org1')")
+    assert claim(conn, 1) == []
+    conn.execute("select mend.cancel_many(array(select task_id from mend.tasks order by 1 limit 19))")
+    conn.execute("select mend.resume('q', 'org1')")
+    org, claims = late_claims(conn)
+    assert org == "org1" and claims > 1
+
+
+def test_a_claim_that_is_cut_short_wakes_listeners(conn):
+    enqueue(conn, 1, each=5)
+    conn.execute("select mend.pause('q', org => 'org1')")
+    conn.execute("listen " + value(conn, "select quote_ident(mend.channel('q'))"))
+    late_claims(conn)
+    assert list(conn.notifies(timeout=5, stop_after=1))
+
+
+def test_a_crash_suspect_behind_a_full_limit_asks_for_no_other_claim(db, conn):
+    enqueue(conn, 1)
+    claim(conn, 1)
+    db.advance("1 hour")
+    conn.execute("select mend.set_limit('q', concurrency => 1), mend.set_policy('q', delay => '1 minute')")
+    conn.execute("select mend.enqueue('q')")
+    assert len(conn.execute("select from mend.claim('q', lease => '1 day')").fetchall()) == 1
+    db.advance("1 hour")
+    assert conn.execute(CLAIM).fetchone() == (None, False)
+
+
+def test_work_begins_no_task_that_the_statement_timeout_would_cut_off(conn):
+    conn.execute("create function slow(payload jsonb) returns void language sql as 'select pg_sleep(0.05)'")
+    conn.execute("select mend.create_queue('slow', handler => 'slow')")
+    conn.execute("select mend.enqueue('slow') from generate_series(1, 60)")
+    conn.execute("set statement_timeout = '2s'")
+    conn.execute("call mend.work('slow')")
+    assert value(conn, "select array_agg(distinct state::text) from mend.tasks") == ["succeeded", "waiting"]
+    assert value(conn, "select count(*) from mend.failures") == 0
+
+
+@pytest.mark.parametrize("per", ["org", None])
+def test_a_claim_behind_full_limits_writes_next_to_nothing(db, conn, per):
+    conn.execute("select mend.set_limit('q', per => %s, concurrency => 1)", [per])
+    enqueue(conn, 100, each=2)
+    while claim(conn, 100):
+        pass
+    assert wal_of_empty_claim(db, conn) < 1000
+
+
+def test_a_freed_slot_is_found_among_many_full_ones(db, conn):
+    conn.execute("select mend.set_limit('q', per => 'org', concurrency => 1)")
+    enqueue(conn, 60, each=2)
+    running = claim(conn, 200)
+
+    task_id, token, org = running.pop()
+    conn.execute("select mend.complete(%s, %s)", [task_id, token])
+    assert [row[2] for row in claim(conn, 1)] == [org]
+
+    # Nor do the full ones hide it while other work keeps every claim busy.
+    task_id, token, org = running.pop()
+    conn.execute("select mend.complete(%s, %s)", [task_id, token])
+    served = []
+    for n in range(20):
+        db.advance("1 second")
+        conn.execute("select mend.enqueue('q', org => %s)", [f"new{n}"])
+        served += [row[2] for row in claim(conn, 1)]
+    assert org in served
+
+
+def test_starting_many_orgs_under_a_limit_takes_few_transaction_ids(conn):
+    conn.execute("select mend.set_limit('q', per => 'org', concurrency => 1)")
+    enqueue(conn, 100)
+    assert transaction_ids(conn, "select mend.claim('q', 100)") <= 64
+    assert value(conn, "select count(*) from mend.tasks where state = 'running'") == 100
+
+
+def test_opening_many_incidents_takes_few_transaction_ids(db, conn):
+    conn.execute("select mend.set_policy('q', max_attempts => 1)")
+    enqueue(conn, 100)
+    claim(conn, 100)
+    db.advance("1 hour")
+    assert transaction_ids(conn, "select mend.claim('q')") <= 64
+    assert value(conn, "select count(*) from mend.incidents") == 100
