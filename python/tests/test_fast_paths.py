@@ -31,7 +31,12 @@ FAULTS = {
         "t.checkpoints >= 0",
         "the paths agree, with a saved step",
     ),
-    "a success loses its result": ("_complete_plain", "result = u.result", "result = null", "the paths agree"),
+    "a success loses its result": (
+        "_complete_plain",
+        "result = u.result",
+        "result = null",
+        "the paths agree",
+    ),
     "a success is not counted for a retry budget": (
         "_complete_plain",
         " or q.has_retry_budgets",

@@ -195,6 +195,18 @@ def test_an_error_that_ends_the_attempt_after_a_cleanup_step_is_tried_again(fini
     assert (finish(handler)[0], call.done()) == ("succeeded", ["told", "a"])
 
 
+def test_a_fallback_that_is_in_doubt_is_retried_in_place_of_the_first_choice(finish):
+    pay = Service(card=[OSError("HTTP 500")], invoice=[OSError("HTTP 500")])
+
+    def handler(task):
+        try:
+            task.step("card", pay, "card")
+        except OSError:
+            task.step("invoice", pay, "invoice")
+
+    assert (finish(handler)[0], pay.done()) == ("succeeded", ["invoice"])
+
+
 def test_a_fallback_under_the_same_name_has_a_key_of_its_own(finish):
     keys = []
 

@@ -275,7 +275,7 @@ class Steps:
 
     def _uncaught(self, error: BaseException | None) -> list[Call]:
         """The calls whose errors led to `error`, and the later ones whose errors would have."""
-        causes = {id(cause) for cause in _causes(error)}
+        causes = {id(cause) for cause in _causes(error, {id(raised.error) for raised in self._raised})}
         uncaught: list[Call] = []
         kinds = set[tuple[str, type]]()
         for raised in self._raised:
@@ -343,13 +343,14 @@ def _with_connection(function: Function, conn: Any) -> Any:
     return result
 
 
-def _causes(error: BaseException | None, depth: int = 20) -> Iterator[BaseException]:
+def _causes(error: BaseException | None, of_steps: set[int], depth: int = 20) -> Iterator[BaseException]:
     """An exception, those that it was raised from, and the members of its groups."""
     if isinstance(error, BaseException) and depth:
         yield error
         members = getattr(error, "exceptions", ()) if type(error).__name__.endswith("Group") else ()
-        # An error that was being handled counts if this one classes it or repeats its words.
-        handled = error.__context__
+        # An error that was being handled counts if this one classes it or repeats its words. Not so if this
+        # one is `of_steps`, since a fallback may well fail as the first choice did.
+        handled = None if id(error) in of_steps else error.__context__
         is_about_it = isinstance(error, Failure) or (handled and _text(handled) in _text(error))
         for cause in error.__cause__, handled if is_about_it else None, *members:
-            yield from _causes(cause, depth - 1)
+            yield from _causes(cause, of_steps, depth - 1)
