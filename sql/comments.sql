@@ -684,6 +684,9 @@ _run: A run of a sweep, or one that log_run_stats recorded for some other job.
     resumes_at: When a run that a gate or a rate limit has stopped may get items again.
     held_since: Since when every call of next_items has been told to come back.
     held_by: The id of the gate that last stopped it.
+    has_seen_the_start: Null unless the last call of next_items ran out of time with no item. Then, whether its search
+        had been to the top of the source.
+    counted_to: If that call ran out of time while it counted skipped_budget, the bookmark of the last row counted.
     refusals: How often its provider has said to slow down since its last success.
     waits_until: Until when the runs of this sweep and org obey that.
     highest_cost: The most that one of its items is known to have cost.
@@ -969,6 +972,7 @@ _run_position: Where a run stands at the start of next_items.
     wanted: How many items it may have now.
     is_capped: Those would use up a budget.
     skipped: The run's skipped_budget.
+    has_seen_the_start, counted_to: As in _run.
 
 _ended_item_list: Items of _version_check whose attempts are over. The arrays run parallel.
     source: The sweep's row of _source.

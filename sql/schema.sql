@@ -1663,6 +1663,11 @@ create table mend._run (
     has_overspent boolean not null default false,
     -- If its items all failed and no incident says so, that in words. Null again once a later run has a success.
     trouble text,
+    -- Null unless the last call of next_items ran out of time with no item. Then, whether its search had been to the
+    -- top of the source.
+    has_seen_the_start boolean,
+    -- If that call ran out of time while it counted skipped_budget, the bookmark of the last row counted.
+    counted_to text[],
     primary key (run_id),
     constraint only_running_runs_are_unfinished check ((status = 'running') = (finished_at is null)),
     constraint status_is_known check (status = any (array['running', 'success', 'partial_success', 'failed',
@@ -2358,7 +2363,11 @@ create type mend._run_position as (
     -- Those would use up a budget.
     is_capped boolean,
     -- The run's skipped_budget.
-    skipped bigint
+    skipped bigint,
+    -- As in _run.
+    has_seen_the_start boolean,
+    -- As in _run.
+    counted_to text[]
 );
 
 -- Items of _version_check whose attempts are over. The arrays run parallel.

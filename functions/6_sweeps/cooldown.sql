@@ -8,24 +8,34 @@
 -- in the list, which is an array of when its cooldown began, in microseconds, and its number in the source.
 
 -- The next batch of a run's cooled-down rows, read with the caller's rights. The first call of a pass makes the list.
+-- Returns null if `ends_at` comes before the list is complete, and a later call goes on with it.
 create or replace function mend._read_cooled_rows(
-    run bigint, s mend._source, for_org text, bookmark text[], batch_size integer
+    run bigint, s mend._source, for_org text, bookmark text[], batch_size integer, ends_at timestamptz
 ) returns mend._item[]
 language plpgsql as $$
 declare
-    rows_before bigint := 0::bigint;
+    rows_before bigint := coalesce(bookmark[3]::bigint, 0);
+    pace interval := interval '200 us';
+    began_at timestamptz;
+    size integer;
     batch mend._item[];
     fresh jsonb;
 begin
-    -- With no sort value, there is no list yet. While it is made, the bookmark walks the source by key alone.
+    -- With no sort value, there is no list yet. While it is made, the bookmark walks the source by key alone, and
+    -- its third element counts the rows so far.
     if bookmark[1] is null then
-        bookmark := null;
+        bookmark := case when rows_before > 0 then bookmark end;
         loop
-            batch := mend._read_items(s, for_org, bookmark, 10000);
-            perform mend._list_cooled_rows(run, batch, rows_before);
-            exit when cardinality(batch) < 10000;
-            bookmark := array[null, (batch[10000]).key];
-            rows_before := rows_before + 10000;
+            began_at := clock_timestamp();
+            size := mend._items_before(ends_at, pace);
+            batch := mend._read_items(s, for_org, bookmark, size);
+            bookmark := mend._list_cooled_rows(run, batch, rows_before, is_last_batch => cardinality(batch) < size);
+            exit when bookmark[1] is not null;
+            if clock_timestamp() >= ends_at then
+                return null::mend._item[];
+            end if;
+            rows_before := rows_before + size;
+            pace := (clock_timestamp() - began_at) / size;
         end loop;
     end if;
 
@@ -49,8 +59,10 @@ end;
 $$;
 
 -- Adds the cooled-down rows of a batch of the source to a run's list. `rows_before` is the number of source rows in
--- earlier batches, and 0 starts a new list.
-create or replace function mend._list_cooled_rows(run bigint, items mend._item[], rows_before bigint) returns void
+-- earlier batches, and 0 starts a new list. Saves and returns the run's bookmark.
+create or replace function mend._list_cooled_rows(
+    run bigint, items mend._item[], rows_before bigint, is_last_batch boolean
+) returns text[]
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -58,19 +70,24 @@ as $$
 declare
     r constant mend._run := mend._run_for(run, must_be_running => true);
     cooldown constant interval := (mend._policy_for(mend._queue_by_id(r.queue_id), null, null, r.org, r.site)).delay;
+    -- At the end the sort value is the empty array, which is before every `place` and, being not null, shows that the
+    -- list exists. The key is then not used.
+    reached constant text[] := case
+        when is_last_batch then array['{}', '']
+        else array[null, (items[cardinality(items)]).key, (rows_before + cardinality(items))::text]
+    end;
 begin
     if rows_before = 0 then
         delete from mend._cooled_row x where x.run_id = run;
-        -- The sort value is the empty array, which is before every `place` and, being not null, shows that the list
-        -- exists. The key is not used.
-        update mend._run s set bookmark = array['{}', ''] where s.run_id = run;
     end if;
+    update mend._run s set bookmark = reached where s.run_id = run;
 
     insert into mend._cooled_row (run_id, place, key)
     select
         run, array[(extract(epoch from greatest(s.since, 'epoch')) * 1000000)::bigint, rows_before + s.ordinal], s.key
     from mend._eligibility(r, items, cooldown, mend.now()) s
     where s.eligibility = 'cooled';
+    return reached;
 end;
 $$;
 

@@ -10,6 +10,9 @@ create or replace function mend.next_items(run_id bigint, max_items integer defa
 language plpgsql set bytea_output = 'hex' set extra_float_digits = 1
 set datestyle = 'ISO' set intervalstyle = 'postgres' as $$
 declare
+    -- Only a statement_timeout interrupts the search, since a simple client takes an empty answer for the end.
+    ends_at constant timestamptz := mend._stop_at(time_limit => null);
+    batch_began_at timestamptz;
     progress mend._run_position := mend._begin_hand_out(run_id, max_items);
     s constant mend._source := progress.source;
     handed mend.claimed[] := array[]::mend.claimed[];
@@ -18,7 +21,7 @@ declare
     due mend._row_keys;
     gone bigint[];
     handout record;
-    has_seen_the_start boolean := false;
+    has_seen_the_start boolean := coalesce(progress.has_seen_the_start, false);
     is_held boolean := false;
 begin
     if progress.bookmark is null or mend._relation(s) is null then
@@ -33,6 +36,13 @@ begin
 
     batch_size := progress.wanted;
     while cardinality(handed) < progress.wanted loop
+        if batch_began_at is not null and clock_timestamp() >= ends_at then
+            perform mend._interrupt_search(run_id, has_seen_the_start, null) where handed = '{}';
+            is_held := true;
+            exit;
+        end if;
+        batch_began_at := clock_timestamp();
+
         if progress.pass = 'due' then
             select * into handout from mend._due_items(run_id, progress.wanted - cardinality(handed), handed <> '{}');
             due := row(handout.task_ids, handout.keys, handout.orgs)::mend._row_keys;
@@ -59,7 +69,8 @@ begin
         end if;
 
         if progress.pass = 'cooled' and s.order_column is null then
-            batch := mend._read_cooled_rows(run_id, s, progress.org, progress.bookmark, batch_size);
+            batch := mend._read_cooled_rows(run_id, s, progress.org, progress.bookmark, batch_size, ends_at);
+            continue when batch is null;
         else
             batch := mend._read_items(s, progress.org, progress.bookmark, batch_size);
         end if;
@@ -72,15 +83,18 @@ begin
 
         progress.pass := handout.pass;
         progress.bookmark := handout.bookmark;
-        -- The last batch had too few eligible rows, so read a larger one.
-        batch_size := least(batch_size * 8, 10000);
+        -- The last batch had too few eligible rows, so read a larger one if there is time.
+        batch_size := least(
+            batch_size * 8, mend._items_before(ends_at, (clock_timestamp() - batch_began_at) / batch_size));
     end loop;
 
     if handed <> '{}' then
         return query select * from mend._with_rows(run_id, s, handed);
     end if;
     if progress.is_capped and not is_held and (progress.skipped = 0 or handed = '{}') then
-        perform mend._note_skipped(run_id, mend._read_items(s, progress.org, null, null), 0);
+        progress.counted_to := mend._count_skipped(run_id, s, progress.org, progress.counted_to, ends_at);
+        perform mend._interrupt_search(run_id, has_seen_the_start, progress.counted_to)
+        where handed = '{}' and progress.counted_to is not null;
     elsif progress.skipped > 0 then
         perform mend._note_skipped(run_id, null, cardinality(handed));
     end if;
@@ -90,7 +104,7 @@ $$;
 comment on function mend.next_items is
 'Leases up to `max_items` rows of the sweep to the run, each with its row as the payload: new rows first, '
 'then retries. Under a cap it may return fewer though more follow. '
-'Empty when nothing is eligible, the budget or the time is spent, or the run is held; '
+'Empty when nothing is eligible, the budget or the time is spent, the run is held, or a `statement_timeout` is near; '
 '`run_wait` says whether to ask again. It reads the source '
 'with your rights. Commit before you start on them, since other runs wait for that. Role: worker.';
 
@@ -150,12 +164,30 @@ begin
     end if;
 
     update mend._run x
-    set active_at = now, stop_reason = r.stop_reason, resumes_at = r.resumes_at, held_since = r.held_since
+    set active_at = now, stop_reason = r.stop_reason, resumes_at = r.resumes_at, held_since = r.held_since,
+        has_seen_the_start = null, counted_to = null
     where x.run_id = run;
     return row(
         s, r.org, r.pass, r.bookmark, case when r.stop_reason is null then least(wanted, at_once) else 0 end,
-        coalesce(affordable <= least(wanted, at_once), false), r.skipped_budget
+        coalesce(affordable <= least(wanted, at_once), false), r.skipped_budget, r.has_seen_the_start, r.counted_to
     )::mend._run_position;
+end;
+$$;
+
+-- Records that `next_items` ran out of time before it found an item, so that `run_wait` has the client ask again. The
+-- next call must know whether this search has been to the top of the source, or the calls would go round for ever.
+create or replace function mend._interrupt_search(run bigint, has_seen_the_start boolean, counted_to text[])
+returns void
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    r constant mend._run := mend._run_for(run, must_be_running => true);
+begin
+    update mend._run s
+    set has_seen_the_start = _interrupt_search.has_seen_the_start, counted_to = _interrupt_search.counted_to
+    where s.run_id = r.run_id;
 end;
 $$;
 
@@ -431,10 +463,37 @@ begin
 end;
 $$;
 
+-- Counts the rows that a run cannot pay for, from the top of the source or from `bookmark`. Returns null when it is
+-- done, or the bookmark that it had reached at `ends_at`. With no end in time, it reads the source in one statement.
+create or replace function mend._count_skipped(
+    run bigint, s mend._source, for_org text, bookmark text[], ends_at timestamptz
+) returns text[]
+language plpgsql as $$
+declare
+    pace interval := interval '200 us';
+    began_at timestamptz;
+    size integer;
+    batch mend._item[];
+begin
+    loop
+        began_at := clock_timestamp();
+        size := case when isfinite(ends_at) then mend._items_before(ends_at, pace) end;
+        batch := mend._read_items(s, for_org, bookmark, size);
+        perform mend._note_skipped(run, batch, 0, is_continued => bookmark is not null);
+        bookmark := case when cardinality(batch) = size then array[(batch[size]).sort_value, (batch[size]).key] end;
+        exit when bookmark is null or clock_timestamp() >= ends_at;
+        pace := (clock_timestamp() - began_at) / size;
+    end loop;
+    return bookmark;
+end;
+$$;
+
 -- Updates a run's skipped_budget, the number of eligible rows that it could not pay for. Given the source's `items`, it
--- counts afresh. Reading those at every call would make a run quadratic, so with null `items` it subtracts the number
--- `handed` out since.
-create or replace function mend._note_skipped(run bigint, items mend._item[], handed integer) returns void
+-- counts afresh, or adds them to a count that `is_continued`. Reading those at every call would make a run quadratic,
+-- so with null `items` it subtracts the number `handed` out since.
+create or replace function mend._note_skipped(
+    run bigint, items mend._item[], handed integer, is_continued boolean default false
+) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -445,6 +504,7 @@ declare
     left_over constant bigint := case
         when items is null then greatest(r.skipped_budget - greatest(handed, 0), 0)
         else (select count(s.eligibility) from mend._eligibility(r, items, cooldown, mend.now()) s)
+            + case when is_continued then r.skipped_budget else 0 end
     end;
 begin
     update mend._run s

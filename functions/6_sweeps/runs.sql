@@ -153,9 +153,9 @@ declare
             where c.circuit_id = r.held_by and coalesce(c.next_hold, b.open_for) >= b.open_for)
     end;
 begin
-    -- Wait a little over a minute in all, since so many limits are by the minute.
-    if is_brief and r.status = 'running' and ask_at <= r.held_since + interval '70 s'
-        and ask_at < coalesce(r.ends_at, 'infinity')
+    -- Wait a little over a minute in all, since so many limits are by the minute. An interrupted search goes on.
+    if (is_brief and ask_at <= r.held_since + interval '70 s' or r.has_seen_the_start is not null)
+        and r.status = 'running' and ask_at < coalesce(r.ends_at, 'infinity')
     then
         return ask_at - now;
     end if;

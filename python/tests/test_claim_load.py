@@ -45,6 +45,20 @@ def late_claims(conn):
     pytest.fail("the claims make no progress")
 
 
+def late_run(conn, run):
+    """Takes a run's items with no time left. Returns their keys, and how often it was told to ask again."""
+    keys, waits = [], 0
+    for _ in range(200):
+        query = "select * from late(%s) as t (key text)"
+        items = conn.execute(query, [f"select key from mend.next_items({run})"]).fetchall()
+        keys += [key for (key,) in items]
+        if not items:
+            if value(conn, f"select mend.run_wait({run})") is None:
+                return keys, waits
+            waits += 1
+    pytest.fail("the run does not end")
+
+
 def transaction_ids(conn, statement):
     """How many ids a statement takes. Other databases may be in use, so this is an upper bound."""
     before = value(conn, "select txid_current()")
@@ -159,3 +173,25 @@ def test_opening_many_incidents_takes_few_transaction_ids(db, conn):
     db.advance("1 hour")
     assert transaction_ids(conn, "select mend.claim('q')") <= 64
     assert value(conn, "select count(*) from mend.incidents") == 100
+
+
+@pytest.mark.parametrize("order_column", [None, "id"])
+def test_late_calls_of_next_items_search_the_whole_source_and_then_end(conn, order_column):
+    conn.execute("create table bills (id int primary key, tried_at timestamptz)")
+    conn.execute("insert into bills select n, mend.now() from generate_series(1, 12) n")
+    conn.execute("update bills set tried_at = null where id = 11")
+    conn.execute("update bills set tried_at = tried_at - interval '2 days' where id in (2, 9)")
+    conn.execute(
+        "select mend.create_sweep('s', 'bills', attempted_at_column => 'tried_at', order_column => %s)",
+        [order_column],
+    )
+    keys, waits = late_run(conn, value(conn, "select mend.start_run('s')"))
+    assert keys == ["11", "2", "9"] and waits > 0
+
+
+def test_late_calls_of_next_items_count_all_the_rows_that_a_budget_leaves(conn):
+    conn.execute("create table bills (id int primary key); insert into bills select generate_series(1, 12)")
+    conn.execute("select mend.create_sweep('s', 'bills')")
+    keys, waits = late_run(conn, value(conn, "select mend.start_run('s', budget => 2, item_cost => 1)"))
+    assert keys == ["1", "2"] and waits > 0
+    assert conn.execute("select skipped_budget, stop_reason from mend.run_stats").fetchone() == (10, "budget")
