@@ -636,7 +636,8 @@ _known_row: The rows with a failure that has been dealt with, by being counted o
     spent_attempts: The attempts that its task had spent when the row left.
     failing_since: When that task began to fail.
     is_stuck: It was counted as stuck and has not been requeued, so a failure in it is the end of that same try.
-_known_row_seen: Lists a queue's failed rows, and those that left long ago.
+_known_row_seen: Lists a queue's failed rows, and those that left long ago. Its condition is always true, and keeps a
+        lookup by key from choosing it.
 
 _trial_row: The rows that were requeued in a queue of which no worker has yet been seen to take one.
     task_id: The row's task.

@@ -1536,8 +1536,9 @@ create table mend._known_row (
     primary key (queue_id, key, org)
 );
 
--- Lists a queue's failed rows, and those that left long ago.
-create index _known_row_seen on mend._known_row (queue_id, seen_as, left_at);
+-- Lists a queue's failed rows, and those that left long ago. Its condition is always true, and keeps a lookup by key
+-- from choosing it.
+create index _known_row_seen on mend._known_row (queue_id, seen_as, left_at) where seen_as is not null;
 
 -- The rows that were requeued in a queue of which no worker has yet been seen to take one.
 -- Written by 6_tables/attach.sql, 6_tables/trial.sql, 6_tables/watch.sql.

@@ -2,8 +2,8 @@
 -- failure, and failures come in bursts that differ only by an id. So mend._error_cache keeps a sample of them under a
 -- key that ignores ids, and an error that is found there skips all three.
 
--- The key of an error, or null for one that is too long to keep. The stand-in for an id is long because some secrets
--- are recognized by their length. A traceback repeats the message, ids and all, so that part is left out of its digest.
+-- The key of an error, or null for one that is too long to keep. A traceback repeats the message, ids and all, so that
+-- part is left out of its digest.
 create or replace function mend._cache_key(
     message text, error_type text, code text, http_status integer, traceback text
 ) returns text
@@ -13,6 +13,32 @@ language sql stable as $$
         sha256(convert_to(replace(traceback, message, chr(1)), getdatabaseencoding())),
         mend._with_ids_as(message, '00000000000000000000000000000000')
     ) end collate "C";
+$$;
+
+-- A message, and the extremes among those that have its key. Masking and fingerprints go by an id's length, by whether
+-- it has hyphens, and by whether it starts with a digit. So what holds for all of these holds for the key.
+create or replace function mend._alike(message text) returns setof text
+language sql immutable as $$
+    select message collate "C"
+    union
+    select replace(replace(mend._with_ids_as(message, s.number), '/0000', s.after_slash), mend._hex_stand_in(), s.hex)
+    from (values
+        ('0000', '/00', repeat('0', 24)),
+        ('0000', '/0000', '00000000-0000-0000-0000-000000000000'),
+        ('000000', '/0000', mend._hex_stand_in()),
+        (repeat('0', 64), '/0000', repeat('f', 63) || '0')
+    ) as s (number, after_slash, hex);
+$$;
+
+-- The fingerprint of all errors with the key of this one, or null if an id may be part of it, as in "exit code 1234".
+create or replace function mend._shared_fingerprint(message text, error_type text, code text, http_status integer)
+returns text
+language plpgsql immutable as $$
+begin
+    return (
+        select min(f) from mend._alike(message) a, mend.fingerprint(a, error_type, code, http_status) f
+        having count(distinct f) = 1);
+end;
 $$;
 
 -- The cache's row for an error, or nulls. Only one miss in 32 is cached, so that messages which never repeat cost
@@ -37,14 +63,11 @@ begin
     then
         insert into mend._error_cache (cache_key, class, rule, fingerprint, expires_at)
         select sought, coalesce(r.class, 'unknown'), r.rule,
-            (select min(f) from unnest(m.alike) a, mend.fingerprint(a, error_type, code, http_status) f
-                having count(distinct f) = 1),
-            mend.now() + interval '10 minutes'
-        from (select array[message, mend._with_ids_as(message, repeat('0', 32))]) m (alike),
-            mend._builtin_rule(message, error_type, code, http_status) r
-        where (
-            select bool_and(mend._mask(a) = a and mend._clean(t, 65536) is not distinct from t)
-            from unnest(m.alike) a, replace(traceback, message, a) t);
+            mend._shared_fingerprint(message, error_type, code, http_status), mend.now() + interval '10 minutes'
+        from mend._builtin_rule(message, error_type, code, http_status) r
+        where not exists (
+            select from mend._alike(message) a, replace(traceback, message, a) t
+            where mend._mask(a) <> a or mend._clean(t, 65536) <> t);
     end if;
     return null;
 end;

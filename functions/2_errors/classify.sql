@@ -183,13 +183,45 @@ begin
 end
 $$;
 
--- A message with each of its ids replaced by `stand_in`. An id is a number of six digits or more, or of two or more
--- after a slash, and no built-in rule is about such a number. Digits after % are left alone, since in a URL the first
--- two may encode the quote before a secret.
+-- A message with each of its ids replaced, a number by `stand_in`. An id is a number of six digits or more, or of two
+-- or more after a slash, or one of those in mend._with_other_ids_replaced. No built-in rule is about an id. Digits
+-- after % are left alone, since in a URL the first two may encode the quote before a secret.
 create or replace function mend._with_ids_as(message text, stand_in text) returns text
 language sql immutable parallel safe
 as $$
-    select regexp_replace(message collate "C", $re$(?:(?<=/)[0-9]|(?<![\w%])[0-9]{5})[0-9]+\M$re$, stand_in, 'g')
+    select regexp_replace(
+        case
+            when message collate "C" ~ $re$(?:^|[^\w%/])[0-9]{4}[0-9]?\M|[0-9a-f]{8}[0-9a-f-][0-9a-f]$re$
+                then mend._with_other_ids_replaced(message)
+            else message
+        end collate "C",
+        $re$(?:(?<=/)[0-9]|(?<![\w%])[0-9]{5})[0-9]+\M$re$, stand_in, 'g')
+$$;
+
+-- The ids that take longer to find. A UUID, or 24 or more hexadecimal digits, becomes mend._hex_stand_in. A number of
+-- four or five digits becomes one of six, unless the message has such a number that a built-in rule knows as a code.
+create or replace function mend._with_other_ids_replaced(message text) returns text
+language plpgsql immutable parallel safe
+as $$
+declare
+    rest text collate "C" := message;
+begin
+    -- The first test only saves time. The lookahead asks for a digit, since a fingerprint keeps a word that has none.
+    if rest ~ '[0-9a-f]{8}' then
+        rest := regexp_replace(rest, $re$(?x) (?<![\w%]) [0-9a-f]{8} (?=[a-f-]*[0-9])
+            (?: (?: -[0-9a-f]{4}){4} [0-9a-f]{8} | [0-9a-f]{16} [0-9a-f]* ) \M $re$, mend._hex_stand_in(), 'g');
+    end if;
+    if mend._rule_index() ?| regexp_split_to_array(rest, $re$(?:[^0-9]|\m[0-9]{1,3}\M)+$re$) then
+        return rest;
+    end if;
+    return regexp_replace(rest, $re$(?<![\w%])[0-9]{4}[0-9]?\M$re$, '000000', 'g');
+end
+$$;
+
+create or replace function mend._hex_stand_in() returns text
+language sql immutable parallel safe
+as $$
+    select 'fffffffffffffffffffffff0'
 $$;
 
 -- Whether `number` is written in `message` as a status or an error code, and not as an id, port, count or line number.

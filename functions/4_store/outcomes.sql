@@ -364,8 +364,8 @@ declare
     saved integer;
 begin
     with texts as materialized (
-        select mend.fingerprint(u.message, u.error_type, u.code, u.http_status) as fingerprint,
-            array_agg(u.place) as places
+        select u.message, u.error_type, u.code, u.http_status, array_agg(u.place) as places,
+            mend._cache_key(u.message, u.error_type, u.code, u.http_status, null) as key
         from (
             select s.ctid as place, s.message, s.error_type, s.code, s.http_status
             from mend._failure s
@@ -375,9 +375,21 @@ begin
             for no key update skip locked
         ) u
         group by u.message, u.error_type, u.code, u.http_status
+    ),
+    -- Finding the fingerprint of a whole key costs as much as five others, so it is done for the key's sixth text.
+    sampled as materialized (
+        select t.*, case when t.key is not null and row_number() over (partition by t.key) = 6
+            then mend._shared_fingerprint(t.message, t.error_type, t.code, t.http_status) end as shared
+        from texts t
+    ),
+    fingerprints as materialized (
+        select t.places, coalesce(
+            min(t.shared) over (partition by t.key), mend.fingerprint(t.message, t.error_type, t.code, t.http_status)
+        ) as fingerprint
+        from sampled t
     )
     update mend._failure f set fingerprint = x.fingerprint
-    from (select t.fingerprint, unnest(t.places) as place from texts t) x
+    from (select t.fingerprint, unnest(t.places) as place from fingerprints t) x
     where f.ctid = x.place;
     get diagnostics saved = row_count;
     return saved;

@@ -115,6 +115,8 @@ declare
     last_read constant timestamptz := coalesce(l.read_whole_at, l.looked_at);
     w constant mend._watch := (select x from mend._watch x where x.queue_id = q.queue_id);
     has_entries constant boolean := exists (select from mend._known_row k where k.queue_id = q.queue_id);
+    has_vanished constant boolean := exists (
+        select from mend._known_row k where k.queue_id = q.queue_id and k.seen_as in ('absent', 'missing', 'lost'));
     has_tasks constant boolean :=
         exists (select from mend._task t where t.queue_id = q.queue_id and t.closed_at is null);
     -- A column such as updated_at moves at any edit, so it does not say which failure a row shows.
@@ -126,7 +128,8 @@ declare
 begin
     with rows as materialized (
         select u.*, k.entry, (u.facts).signature,
-            case when k.entry is not distinct from null or (k.entry).was_inserted and (k.entry).seen_as = 'failed'
+            case when has_vanished
+                and (k.entry is not distinct from null or (k.entry).was_inserted and (k.entry).seen_as = 'failed')
                 then concat((u.facts).signature, case when not is_edit_time then u.row_time end) end as says
         from (
             select unnest(keys) as key, unnest(orgs) as org, unnest(sites) as site, unnest(row_times) as row_time,

@@ -42,6 +42,16 @@ select is_empty(
     where mend._with_ids_as(word, '') <> word or mend._with_ids_as(rules::text, '') <> rules::text $$,
     'no built-in rule looks for a number that is taken for an id'
 );
+select is_empty(
+    $$ select number from regexp_matches(mend._rule_index()::text, '\m[0-9]{4,}\M', 'g') as number
+    where mend._with_ids_as(number[1], '') = '' $$,
+    'even if the rule has other numbers'
+);
+
+select pg_temp.cache(format('HTTP 404 for order %s', id)) from unnest(array['7001', md5('a')]) as id;
+select is((mend._cached_error(message, null, null, null, null)).fingerprint, mend.fingerprint(message), message)
+from unnest(array['7002', '70002', md5('b'), md5('c')::uuid::text]) as id,
+    format('HTTP 404 for order %s', id) as message;
 
 select pg_temp.cache('password=1234567'), pg_temp.cache('sent sk_live_a/12');
 select is(pg_temp.stored('password=1234567'), 'unknown: password=***', 'a secret is masked however often it comes');
