@@ -164,6 +164,7 @@ def test_the_promises_hold_through_kills_crashes_an_upgrade_and_a_failover():
     assert done.returncode == 0
     assert f"Upgraded from {RELEASES[-1]} to" in done.stdout
     assert rows["No acknowledged task lost"][0] == "1,000"
+    assert rows["report made through exchange"] != ["0"]
     assert "0" not in [cells[0] for cells in rows.values() if len(cells) == 3]
     assert {
         "kill worker",

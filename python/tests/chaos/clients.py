@@ -5,7 +5,8 @@ import multiprocessing
 import os
 import random
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import psycopg
@@ -29,8 +30,19 @@ T = TypeVar("T")
 
 FAILURE_RATE = 0.1
 OVERSLEEP_RATE = 0.02
+# After the upgrade, this share of a worker's turns goes through mend.exchange. The rest make separate calls.
+EXCHANGE_RATE = 0.8
 OLD, UPGRADING, NEW = range(3)
 DEADLOCK, LOCK_TIMEOUT, LEASE_LOST = "40P01", "55P03", "MN001"
+EXCHANGE = """
+    select * from mend.exchange(
+        %s, %s, done_ids => %s, done_tokens => %s, results => %s::text[]::jsonb[],
+        failed_ids => %s, failed_tokens => %s, messages => %s, classes => %s)
+"""
+
+
+class Refused(Exception):
+    """mend.exchange said that the lease was lost, where a separate call would have raised."""
 
 
 class Shared:
@@ -210,8 +222,12 @@ class Worker(Client):
         super().__init__(shared)
         self.run_id: int | None = None
         self.overslept: list[tuple[float, Callable[[Any], None], Any]] = []
+        self.exchanges = False
+        # By queue, the leases that came back with a report and are not yet served.
+        self.in_hand: dict[str, list[Any]] = defaultdict(list)
 
     def turn(self) -> bool:
+        self.exchanges = self.shared.stage.value == NEW and random.random() < EXCHANGE_RATE
         while self.overslept and self.overslept[0][0] < time.monotonic():
             self.attempt(*self.overslept.pop(0)[1:])
         done = [
@@ -225,7 +241,44 @@ class Worker(Client):
         return any(done)
 
     def claim(self, queue: str, count: int = 10) -> list[Any]:
-        return self.sql("select * from mend.claim(%s, %s)", queue, count).fetchall()
+        # A task whose lease ran out in hand may be there twice, and one report may name it only once.
+        if in_hand := {task.task_id: task for task in self.in_hand.pop(queue, [])}:
+            return list(in_hand.values())
+        return self.sql(
+            f"select * from mend.{'exchange' if self.exchanges else 'claim'}(%s, %s)", queue, count
+        ).fetchall()
+
+    def exchange(
+        self,
+        queue: str,
+        done: Sequence[Any] = (),
+        failed: Sequence[Any] = (),
+        message: str = "",
+        error_class: str | None = None,
+    ) -> set[int]:
+        """Report on tasks and claim as many, and return the ids of those whose lease was lost.
+
+        `message` has a place for the token. Calls are claimed only by `claim_calls`, which times them.
+        """
+        lost: set[int] = set()
+        while done or failed:
+            arrays = (
+                [task.task_id for task in done],
+                [task.token for task in done],
+                [str(task.token) for task in done],
+                [task.task_id for task in failed],
+                [task.token for task in failed],
+                [message.format(task.token) for task in failed],
+                [error_class for _ in failed if error_class],
+            )
+            count = 0 if queue == "calls" else len(done) + len(failed)
+            rows = self.sql(EXCHANGE, queue, count, *(array or None for array in arrays)).fetchall()
+            self.ledger.write(Entry("exchanged"))
+            self.in_hand[queue] += [row for row in rows if row.token is not None]
+            lost |= {row.task_id for row in rows if row.outcome == "lease_lost"}
+            locked = {row.task_id for row in rows if row.outcome == "locked"}
+            done, failed = ([task for task in tasks if task.task_id in locked] for tasks in (done, failed))
+        return lost
 
     def serve(self, handler: Callable[[Any], None], tasks: list[Any]) -> bool:
         for task in tasks:
@@ -238,6 +291,8 @@ class Worker(Client):
     def attempt(self, handler: Callable[[Any], None], task: Any) -> None:
         try:
             handler(task)
+        except Refused:
+            self.ledger.write(Entry("refused"))
         except psycopg.Error as error:
             if error.sqlstate != LEASE_LOST:
                 raise
@@ -245,7 +300,13 @@ class Worker(Client):
 
     def fail(self, queue: str, key: str, task: Any, error_class: str = "transient") -> None:
         message = f"{error_class} failure under lease {task.token}"
-        self.sql("select mend.fail(%s, %s, %s, class => %s)", task.task_id, task.token, message, error_class)
+        # A sweep has no exchange.
+        if not self.exchanges or queue == "stories":
+            self.sql(
+                "select mend.fail(%s, %s, %s, class => %s)", task.task_id, task.token, message, error_class
+            )
+        elif self.exchange(queue, failed=[task], message=message, error_class=error_class):
+            raise Refused
         self.ledger.write(Entry("failed", queue, key, task.token, message))
 
     def finish(self, queue: str, key: str, task: Any, own_write: str | None = None) -> None:
@@ -259,8 +320,10 @@ class Worker(Client):
 
         if own_write:
             self.transaction(complete)
-        else:
+        elif not self.exchanges:
             complete()
+        elif self.exchange(queue, done=[task]):
+            raise Refused
         self.ledger.write(Entry("completed", queue, key, task.token))
 
     def order(self, task: Any) -> None:
@@ -287,18 +350,23 @@ class Worker(Client):
         """The batch calls refuse an old token by that task's state, and go on with the rest."""
         failing = {task.task_id: task for task in tasks if random.random() < FAILURE_RATE}
         others = {task.task_id: task for task in tasks if task.task_id not in failing}
+        message = "HTTP 503 for /leases/{}"
+        if self.exchanges:
+            lost = self.exchange("events", list(others.values()), list(failing.values()), message)
         for event, call, chosen, detail in (
-            ("failed", "fail_many(%s, %s, %s)", failing, "HTTP 503 for /leases/{}"),
+            ("failed", "fail_many(%s, %s, %s)", failing, message),
             ("completed", "complete_many(%s, %s, %s::text[]::jsonb[])", others, "{}"),
         ):
             tokens = [task.token for task in chosen.values()]
             details = [detail.format(token) for token in tokens]
-            answers = self.sql(f"select state from mend.{call}", list(chosen), tokens, details)
+            if not self.exchanges:
+                answers = self.sql(f"select task_id, state from mend.{call}", list(chosen), tokens, details)
+                lost = {answer.task_id for answer in answers if answer.state == "lease_lost"}
             entries = [
                 Entry("refused")
-                if state == "lease_lost"
+                if task.task_id in lost
                 else Entry(event, "events", task.key, task.token, said)
-                for task, said, (state,) in zip(chosen.values(), details, answers, strict=True)
+                for task, said in zip(chosen.values(), details, strict=True)
             ]
             self.ledger.write(*entries)
 

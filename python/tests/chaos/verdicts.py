@@ -83,6 +83,7 @@ class Judge:
         messages = (message for of_task in self.messages.values() for message in of_task)
         return {
             "lease expired": sum(message.startswith("lease expired") for message in messages),
+            "report made through exchange": len(self.entries["exchanged"]),
             "old token refused": len(self.entries["refused"]),
             "task begun before the upgrade and closed after it": self.open_at_upgrade,
             "upgrade gave way, and was run again": len(self.entries["upgrade gave way"]),
