@@ -19,6 +19,7 @@ from bench.measures import (
     growth,
     history,
     holds,
+    interfaces,
     large_tables,
     soak,
     sweep,
@@ -28,10 +29,15 @@ from bench.measures import (
 )
 
 MEASURES: dict[str, Callable[[Lab], Iterator[report.Row]]] = {
-    "failure": cycles.failure,
-    "failure_batch": cycles.failure_batch,
-    "success": cycles.success,
+    "worker": worker.measure,
+    "steps": worker.steps,
+    "memory": worker.memory,
+    "exchange": cycles.exchange,
+    "separate": cycles.separate,
+    "cycles": cycles.beside_peers,
     "breaker": cycles.breaker,
+    "guards": cycles.guards,
+    "interfaces": interfaces.measure,
     "holds": holds.measure,
     "snapshot": cycles.snapshot,
     "errors": errors.measure,
@@ -43,17 +49,16 @@ MEASURES: dict[str, Callable[[Lab], Iterator[report.Row]]] = {
     "watch_writes": watch.writes,
     "watch_idle": watch.idle,
     "watch_storm": watch.storm,
+    "watch_requeue": watch.requeue,
     "sweep": sweep.measure,
     "dashboard": dashboard.measure,
     "history": history.measure,
-    "worker": worker.measure,
-    "waiting": worker.waiting,
     "upgrade": upgrade.measure,
 }
 GROUPS = {
-    "cycles": ["failure", "failure_batch", "success", "breaker"],
+    "targets": ["worker", "exchange", "separate", "breaker", "watch_storm"],
     "growth": [f"growth_{name}" for name in growth.DIMENSIONS],
-    "watch": ["watch_writes", "watch_idle", "watch_storm"],
+    "watch": ["watch_writes", "watch_idle", "watch_storm", "watch_requeue"],
 }
 
 
@@ -64,6 +69,7 @@ def main() -> int:
     parser.add_argument("--seconds", type=int, default=2, help="length of a timed trial (%(default)s)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the sizes (%(default)s)")
     parser.add_argument("--quick", action="store_true", help="one round, one second, scale 0.02")
+    parser.add_argument("--synchronous-commit", action="store_true", help="commits wait for the disk")
     options = parser.parse_intermixed_args()
     if options.quick:
         options.rounds, options.seconds, options.scale = 1, 1, 0.02
@@ -74,9 +80,10 @@ def main() -> int:
         parser.error(f"no measure {', '.join(unknown)}; choose from {', '.join([*MEASURES, *GROUPS])}")
 
     status = 0
-    with open_lab(options.rounds, options.seconds, options.scale) as lab:
-        settings = ", ".join(f"`{name} = {setting}`" for name, setting in SETTINGS.items())
-        print(f"{report.hardware()}. {lab.cluster.run('postgres', '--version').strip()}: {settings}.")
+    settings = SETTINGS | ({"synchronous_commit": "on"} if options.synchronous_commit else {})
+    with open_lab(options.rounds, options.seconds, options.scale, settings) as lab:
+        said = ", ".join(f"`{name} = {setting}`" for name, setting in settings.items())
+        print(f"{report.hardware()}. {lab.cluster.run('postgres', '--version').strip()}: {said}.")
         print(f"Peers: {', '.join(peers.versions())}.")
         print(f"Interleaved rounds: {lab.rounds}. Timed trials: {lab.seconds} s. Scale: {lab.scale:g}.")
         print(

@@ -93,8 +93,8 @@ class Lab:
             )
             if system == RELEASED:
                 db.execute(released_installer())
-            elif system not in ("pg_mend", "floor"):
-                db.execute(peers.schema(system.split()[0]))
+            elif (peer := system.split()[0]) in peers.PRINT_SCHEMA:
+                db.execute(peers.schema(peer))
             if (setup := SCRIPTS / scripts_of(system) / "setup.sql").exists():
                 db.execute(setup.read_text())
             self._templates[system] = db
@@ -114,8 +114,10 @@ class Lab:
 
 
 @contextmanager
-def open_lab(rounds: int, seconds: int, scale: float) -> Iterator[Lab]:
-    with harness.server(SETTINGS) as cluster:
+def open_lab(
+    rounds: int, seconds: int, scale: float, settings: Mapping[str, str] = SETTINGS
+) -> Iterator[Lab]:
+    with harness.server(settings) as cluster:
         postgres = Database(cluster, "postgres")
         postgres.make_role(WORKER)
         # Lets the owner name the worker as a table's run_as. The worker gains nothing by it.

@@ -8,10 +8,10 @@ from harness import ROOT
 
 REQUIREMENTS = Path(__file__).with_name("peers.txt")
 ENVIRONMENT = ROOT / "build" / "peers"
-_PRINT_SCHEMA = {
+# The others make their own tables when their worker starts.
+PRINT_SCHEMA = {
     "absurd": "import absurdctl; print(absurdctl.BUNDLED_SCHEMA_SQL)",
     "pgmq": "from pgmq.install import get_embedded_install_sql as f; print(f())",
-    "procrastinate": "from procrastinate.schema import SchemaManager as S; print(S.get_schema())",
 }
 
 
@@ -28,7 +28,7 @@ def python() -> Path:
 
 
 def schema(peer: str) -> str:
-    return subprocess.check_output([python(), "-c", _PRINT_SCHEMA[peer]], text=True)
+    return subprocess.check_output([python(), "-c", PRINT_SCHEMA[peer]], text=True)
 
 
 def versions() -> list[str]:

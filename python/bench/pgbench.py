@@ -11,6 +11,9 @@ from pathlib import Path
 from bench.lab import SCRIPTS, require
 from harness import Database
 
+# A script that reports and claims in one statement starts with nothing to report.
+NOTHING_HELD = ["attempt=0", "new_ids={}", "new_tokens={}", "retried_ids={}", "retried_tokens={}"]
+
 
 @dataclass(frozen=True)
 class Run:
@@ -41,6 +44,7 @@ def run_for(
 ) -> Run:
     """As fast as it can, or at `rate` passes a second."""
     options = [f"--client={clients}", f"--jobs={min(clients, os.cpu_count() or 1)}", f"--time={seconds}"]
+    options += [f"--define={variable}" for variable in NOTHING_HELD]
     output = _pgbench(db, user, [script], *options, "--progress=1", *([f"--rate={rate}"] if rate else []))
     # Each client finishes its pass, so a run lasts a little longer than it was asked to.
     passes = int(re.findall(r"actually processed: (\d+)", output)[0])

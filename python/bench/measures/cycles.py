@@ -2,21 +2,29 @@
 
 A pass of a failure script enqueues once and claims twice. A claimed task is failed if this is its first
 attempt and completed if not, so each fails exactly once, whichever client gets it. Throughput is the
-tasks that the database shows as completed afterwards.
+tasks that the database shows as completed afterwards, over the time of the run and of the polls that
+do what it left for later.
 """
 
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from statistics import fmean
+from statistics import fmean, median
 
-from bench import pgbench
+from bench import pgbench, poller
 from bench.lab import RELEASED, SAME_JOB, SCRIPTS, WORKER, Lab, require, scripts_of, value
 from bench.report import Row
 from harness import OWNER, Database
 
 # What to compare with, and the least ratio that is aimed at.
 Targets = Mapping[str, float | None]
+SEPARATE_CALLS = {
+    "failure": "Failure cycle",
+    "failure_batch": "Failure cycle in batches of 100",
+    "success": "Success cycle",
+    "success_batch": "Success cycle in batches of 100",
+}
 
 
 @dataclass(frozen=True)
@@ -24,20 +32,24 @@ class Trial:
     rate: float
     wal_per_task: float
     progress: list[float]
+    # The poller's part of the time.
+    deferred: float
 
 
 def _trial(db: Database, system: str, script: str, clients: int, seconds: int) -> Trial:
-    with db.connect() as conn:
+    with db.connect() as conn, poller.ready(db, system) as catch_up:
         start = value(conn, "select pg_current_wal_insert_lsn()")
         run = pgbench.run_for(
             db, WORKER if system == "pg_mend" else OWNER, f"{system}/{script}", clients, seconds
         )
+        deferred = catch_up().seconds
         wal = value(conn, "select pg_current_wal_insert_lsn() - %s::pg_lsn", start)
         completed, failures = conn.execute((SCRIPTS / system / "count.sql").read_text()).fetchall()[0]
     require(completed, f"{system}/{script} completed no task")
     expected = completed if script.startswith("failure") else 0
     require(failures in (None, expected), f"{system}/{script}: {completed} tasks had {failures} failures")
-    return Trial(completed / run.seconds, float(wal) / completed, run.progress)
+    taken = run.seconds + deferred
+    return Trial(completed / taken, float(wal) / completed, run.progress, deferred / taken)
 
 
 def _fresh_trial(lab: Lab, system: str, script: str, clients: int) -> Trial:
@@ -55,6 +67,9 @@ def _compare(
     rates = {system: [trial.rate for trial in each] for system, each in trials.items()}
     for system, target in targets.items():
         yield Row(title, "tasks/s", rates["pg_mend"], system, rates[system], at_least=target)
+    if script.startswith("failure"):
+        share = median(trial.deferred for trial in trials["pg_mend"])
+        print(f"{title}: the poller took {share:.0%} of pg_mend's time", file=sys.stderr)
     if wal:
         written = {system: [trial.wal_per_task for trial in each] for system, each in trials.items()}
         for system in targets:
@@ -64,21 +79,45 @@ def _compare(
             )
 
 
-def failure(lab: Lab) -> Iterator[Row]:
-    targets = {RELEASED: 1, "floor": None, "pgmq": 1.1, SAME_JOB: 1.3, "absurd": None}
-    yield from _compare(lab, "Failure cycle", "failure", 4, targets, wal=True)
+def exchange(lab: Lab) -> Iterator[Row]:
+    title = "Failure cycle, reporting and claiming in one statement"
+    yield from _compare(lab, title, "failure_joined", 4, {"pgmq": 1.3}, wal=True)
+    yield from _compare(lab, f"{title}, in batches of 100", "failure_joined_batch", 4, {"pgmq": 0.68})
 
 
-def failure_batch(lab: Lab) -> Iterator[Row]:
-    targets = {RELEASED: 1, "floor": None, "pgmq": 0.65, SAME_JOB: 1, "absurd": None}
-    yield from _compare(lab, "Failure cycle in batches of 100", "failure_batch", 4, targets)
+def separate(lab: Lab) -> Iterator[Row]:
+    for script, title in SEPARATE_CALLS.items():
+        yield from _compare(lab, title, script, 4, {RELEASED: 1})
 
 
-def success(lab: Lab) -> Iterator[Row]:
-    yield from _compare(lab, "Success cycle", "success", 4, {"floor": None, "pgmq": None})
-    yield from _compare(
-        lab, "Success cycle in batches of 100", "success_batch", 4, {"floor": None, "pgmq": None}
-    )
+def beside_peers(lab: Lab) -> Iterator[Row]:
+    for script, title in SEPARATE_CALLS.items():
+        others = ["floor", "pgmq", *([SAME_JOB, "absurd"] if script.startswith("failure") else [])]
+        yield from _compare(lab, title, script, 4, dict.fromkeys(others), wal=script == "failure")
+
+
+def _behind_breaker(lab: Lab, script: str) -> Trial:
+    with lab.copy(lab.template("pg_mend")) as db, db.connect() as conn:
+        conn.execute("select mend.set_breaker('bench')")
+        trial = _trial(db, "pg_mend", script, 4, lab.seconds)
+        # A breaker that cost nothing because it saw nothing would let all of these fail.
+        conn.execute("select mend.enqueue('bench') from generate_series(1, 50)")
+        fail_one = "select mend.fail(task_id, token, '503 Service Unavailable') from mend.claim('bench')"
+        require(0 < sum(conn.execute(fail_one).rowcount for _ in range(50)) < 50, "the breaker did not open")
+        return trial
+
+
+def breaker(lab: Lab) -> Iterator[Row]:
+    for script in "success", "success_batch":
+        trials = lab.interleave(
+            {
+                "on": partial(_behind_breaker, lab, script),
+                "off": partial(_fresh_trial, lab, "pg_mend", script, 4),
+            }
+        )
+        on, off = ([trial.rate for trial in trials[side]] for side in ("on", "off"))
+        title = f"{SEPARATE_CALLS[script]} behind a closed breaker, 4 clients"
+        yield Row(title, "tasks/s", on, "with none", off, at_least=0.95)
 
 
 def _guarded_trial(lab: Lab, clients: int) -> Trial:
@@ -92,7 +131,7 @@ def _guarded_trial(lab: Lab, clients: int) -> Trial:
         return trial
 
 
-def breaker(lab: Lab) -> Iterator[Row]:
+def guards(lab: Lab) -> Iterator[Row]:
     trials = lab.interleave(
         {"on": partial(_guarded_trial, lab, 4), "off": partial(_fresh_trial, lab, "pg_mend", "failure", 4)}
     )

@@ -1,12 +1,12 @@
 """What a watched table costs: the application's writes, an idle look, and a storm of failures."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from statistics import median
 
-from bench import fixtures, pgbench
+from bench import fixtures, pgbench, poller
 from bench.lab import SCRIPTS, WORKER, Lab, require, value
 from bench.report import Row
 from harness import Database
@@ -52,15 +52,10 @@ def _milliseconds(db: Database, statement: str, times: int = 1) -> float:
 
 def _polls(db: Database, action: str, size: int) -> float:
     """Time `poll` until nothing is left, which includes saving the fingerprints of new failures."""
-    done, did = 0, {"unfinished": 1}
-    with db.connect(WORKER) as conn:
-        started = time.perf_counter()
-        while "unfinished" in did:
-            did = dict(conn.execute("select * from mend.poll()").fetchall())
-            require(did.keys() <= {action, "unfinished"}, f"a poll did {did}")
-            done += did.get(action, 0)
-        require(done == size, f"the polls counted {done} of {size} as {action}")
-        return (time.perf_counter() - started) * 1000
+    with poller.ready(db, warm_up=False) as catch_up:
+        polls = catch_up()
+    require(polls.did == {action: size}, f"the polls did {polls.did}, and not {size} of {action}")
+    return polls.seconds * 1000
 
 
 def writes(lab: Lab) -> Iterator[Row]:
@@ -99,29 +94,53 @@ def idle(lab: Lab) -> Iterator[Row]:
             yield Row(title, "ms", looks, f"{name} by hand", taken, at_most=3)
 
 
-def _storm(lab: Lab, template: Database, size: int) -> dict[str, float]:
+def _storm(lab: Lab, template: Database, size: int) -> tuple[float, float]:
+    """Return the milliseconds of taking the failures in, and of the UPDATE that made them."""
     with lab.copy(template) as db:
-        times = {"failing": _milliseconds(db, "update jobs set status = 'failed'")}
+        failing = _milliseconds(db, "update jobs set status = 'failed'")
         fixtures.settle(db)
-        times["taking in"] = _polls(db, "failures_seen", size)
+        taking_in = _polls(db, "failures_seen", size)
+        with db.connect() as conn:
+            stored = value(conn, "select count(*) from mend.failures where message like '503 %'")
+        require(stored == size, f"{stored} of {size} failures were stored")
+    return taking_in, failing
+
+
+def _requeue(lab: Lab, template: Database, size: int) -> tuple[float, float]:
+    """Return the milliseconds of putting the failed rows back, and of one UPDATE that does so."""
+    with lab.copy(template) as db:
+        db.execute("update jobs set status = 'failed'")
+        _polls(db, "failures_seen", size)
         db.execute("update mend._task set run_at = now() where closed_at is null and queue_id <> 0")
         fixtures.settle(db)
         with lab.copy(db) as twin:
-            times["resetting"] = _milliseconds(twin, "update jobs set status = 'pending'")
-        times["putting back"] = _polls(db, "requeued", size)
-    return times
+            resetting = _milliseconds(twin, "update jobs set status = 'pending'")
+        putting_back = _polls(db, "requeued", size)
+        with db.connect() as conn:
+            pending = value(conn, "select count(*) from jobs where status = 'pending'")
+        require(pending == size, f"{pending} of {size} rows were put back")
+    return putting_back, resetting
+
+
+def _at_two_sizes(
+    lab: Lab, title: str, trial: Callable[[Lab, Database, int], tuple[float, float]], at_most: float
+) -> Iterator[Row]:
+    """The larger size has one trial, halfway through the rounds of the smaller."""
+    size = lab.scaled(100_000)
+    with _watched(lab, size, "'running'") as usual, _watched(lab, 10 * size, "'running'") as tenfold:
+        for template in usual, tenfold:
+            template.execute("select mend.set_policy('jobs', delay => '1 hour')")
+        trials = [trial(lab, usual, size) for _ in range((lab.rounds + 1) // 2)]
+        large, _ = trial(lab, tenfold, 10 * size)
+        trials += [trial(lab, usual, size) for _ in range(lab.rounds // 2)]
+    polled, bare = zip(*trials, strict=True)
+    yield Row(title.format(size), "ms", polled, "one UPDATE", bare, at_most=at_most)
+    yield Row(title.format(10 * size), "ms", [large], f"{size:,} of them", polled, at_most=12)
 
 
 def storm(lab: Lab) -> Iterator[Row]:
-    def run(size: int, rounds: int) -> dict[str, list[float]]:
-        with _watched(lab, size, "'running'") as template:
-            template.execute("select mend.set_policy('jobs', delay => '1 hour')")
-            trials = [_storm(lab, template, size) for _ in range(rounds)]
-        return {part: [trial[part] for trial in trials] for part in trials[0]}
+    return _at_two_sizes(lab, "Taking in {:,} failed rows, with their fingerprints", _storm, 17)
 
-    size = lab.scaled(100_000)
-    usual, large = run(size, lab.rounds), run(10 * size, 1)
-    for part, bare, most in ("taking in", "failing", 20), ("putting back", "resetting", 6):
-        title = f"{part.capitalize()} {{:,}} failures"
-        yield Row(title.format(size), "ms", usual[part], "one UPDATE", usual[bare], at_most=most)
-        yield Row(title.format(10 * size), "ms", large[part], f"{size:,} of them", usual[part], at_most=12)
+
+def requeue(lab: Lab) -> Iterator[Row]:
+    return _at_two_sizes(lab, "Putting back {:,} failed rows", _requeue, 6)

@@ -1,4 +1,4 @@
-"""Drains tasks whose handlers all wait at once, between two steps. Arguments and output as run_pg_mend.py."""
+"""Drains tasks whose handlers all wait at once, between two steps. Arguments: DSN, tasks. Prints JSON."""
 
 import asyncio
 import json
@@ -12,8 +12,8 @@ from pg_mend import Task, Worker
 _CONNECTIONS = "select from pg_stat_activity where (application_name, datname) = ('pg_mend', current_catalog)"
 
 
-def main(dsn: str, tasks: int, concurrency: int) -> None:
-    worker = Worker(dsn, concurrency=concurrency)
+def main(dsn: str, tasks: int) -> None:
+    worker = Worker(dsn, concurrency=tasks)
     waiting, all_wait, connections = [], asyncio.Event(), []
 
     @worker.handler("bench")
@@ -33,4 +33,4 @@ def main(dsn: str, tasks: int, concurrency: int) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
+    main(sys.argv[1], int(sys.argv[2]))

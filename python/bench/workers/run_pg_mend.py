@@ -1,13 +1,11 @@
-"""Enqueues no-op tasks and drains them. Arguments: DSN, tasks, concurrency. Prints JSON. Needs Linux."""
+"""Enqueues a Job's tasks and drains them with pg_mend's worker. Needs Linux."""
 
-import itertools
-import json
 import re
-import sys
-import time
 from pathlib import Path
 
 import psycopg
+from psycopg.types.json import Jsonb
+from work import STEPS, Job
 
 from pg_mend import Task, Worker
 
@@ -17,22 +15,28 @@ def peak_megabytes() -> float:
     return int(re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
 
 
-def main(dsn: str, tasks: int, concurrency: int) -> None:
-    with psycopg.connect(dsn) as conn:
-        conn.execute("select count(mend.enqueue('bench', '{}')) from generate_series(1, %s)", [tasks])
-    worker = Worker(dsn, concurrency=concurrency)
-    calls = itertools.count()
+def main(job: Job) -> None:
+    with psycopg.connect(job.dsn) as conn:
+        enqueue = "select count(mend.enqueue('bench', %s)) from generate_series(1, %s)"
+        conn.execute(enqueue, [Jsonb(job.payload()), job.tasks])
+    worker = Worker(job.dsn, concurrency=job.concurrency)
     figures = {}
 
-    @worker.handler("bench")
-    def nothing(_: Task) -> None:
-        if next(calls) == tasks // 10:
+    def plain(task: Task) -> None:
+        job.handle(task.task_id)
+        if job.calls >= job.tasks // 10 and not figures:
             figures["early_megabytes"] = peak_megabytes()
+        if job.work == "steps":
+            for step in STEPS:
+                task.step(step, str.upper, step)
 
-    started = time.perf_counter()
+    async def awaited(task: Task) -> None:
+        job.handle(task.task_id)
+
+    worker.handler("bench")(awaited if job.is_async else plain)
     worker.run(drain=True)
-    print(json.dumps({"seconds": time.perf_counter() - started, "megabytes": peak_megabytes(), **figures}))
+    job.report(megabytes=peak_megabytes(), **figures)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
+    main(Job.given())
