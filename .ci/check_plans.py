@@ -88,7 +88,7 @@ MEANT = {
         "_failed_runs",
         "_note_run_end",
         "_prune_orphans",
-        "_rows_to_review",
+        "_mark_for_review",
         "_save_steps",
         "_select_tasks",
         "_sort_failures",

@@ -598,6 +598,7 @@ _read_state: How far the reads of a watched or attached table have got. A poll l
     read_from: Every failure before this time has been seen. Null if each read must be of all failed rows.
     next_read_from: What read_from becomes once next_after has ended, since a row can commit long after its time.
     next_after: A transaction that must have ended by then, with all before it.
+    to_review: The tasks whose rows the last read says to check, and that no poll has checked since.
     reviewed_up_to: The last task whose row was checked, when one poll could not check all.
     failed_rows: How many failed rows the table had.
     keyless_rows: How many of them cannot be followed, since their key is empty or has a null in it.
@@ -654,6 +655,7 @@ _pending_failure: Failures that have been seen in a table and not yet counted ag
     since: The row failed no earlier than this.
     details: What the row says. Only the trigger brings this; for the others the row has yet to be read.
     signature: What the row said when it was seen.
+    successes: For a success that the trigger put off, how many rows it stands for. Null for a failure.
     is_insert: For a capture, the row was inserted already failed.
     spent_attempts: The attempts that the same job spent under an earlier task, if it left and came back.
     is_superseded: As in _call.
@@ -794,7 +796,10 @@ _poller: When each login last called `poll` or `work`.
     scopes: Where it had the worker role then.
     seen_at: When it last called.
     stalls_sought_at: When its polls last searched all queues for stalls.
+    stalls_sought_from: The queue at which that search goes on, if it is unfinished.
     alerts_read_at: Its polls have seen the alerts that closed before this time.
+    phases: The `_poll_phase` fields that its next poll starts from, by name and queue, for the phases that are slow,
+        failed or were passed over.
     skipped: What its last poll had to skip, in words. Null for nothing.
     skipping_since: Since when every one of its polls has skipped something.
 
@@ -983,10 +988,22 @@ _ended_item_list: Items of _version_check whose attempts are over. The arrays ru
 # Types for polls and advice
 
 _poll_phase: One phase of a poll.
-    name: The name of a maintenance job, or check or requeue for a table.
+    name: The name of a maintenance job, or read, ingest or requeue for a table.
     queue: The table's queue. Null for a maintenance job.
     batch: How many rows its next batch may take.
     done: How many rows its batches have been allowed so far.
+    waits: For how many polls it has had no turn.
+    is_slow: It took long, and a smaller batch would not help.
+    problem: The action that reported the error of its last batch, if that failed.
+    cut_offs: How many of its batches in a row statement_timeout has cut off.
+    cut_off_at: When the last of those was.
+
+_poll_progress: What a poll has done so far.
+    counts: The rows of its report.
+    ran: Each phase as it stood after each of its batches.
+    unfinished: The phases that were stopped with work left, or not begun.
+    requeued: How many tasks the requeues of all tables have dealt with.
+    was_cut_off: statement_timeout has struck.
 
 _action_count: A row of a poll's report.
     action: What was done.

@@ -1504,6 +1504,8 @@ create table mend._read_state (
     trial_since timestamptz,
     -- Since when requeues have been held because no worker took those on trial.
     held_since timestamptz,
+    -- The tasks whose rows the last read says to check, and that no poll has checked since.
+    to_review bigint[],
     primary key (queue_id),
     foreign key (queue_id) references mend._queue(queue_id) on delete cascade
 );
@@ -1586,6 +1588,8 @@ create table mend._pending_failure (
     spent_attempts integer,
     -- As in _call.
     is_superseded boolean not null default false,
+    -- For a success that the trigger put off, how many rows it stands for. Null for a failure.
+    successes integer,
     primary key (pending_id)
 );
 
@@ -1933,6 +1937,11 @@ create table mend._poller (
     skipping_since timestamptz,
     -- Its polls have seen the alerts that closed before this time.
     alerts_read_at timestamptz,
+    -- The `_poll_phase` fields that its next poll starts from, by name and queue, for the phases that are slow, failed
+    -- or were passed over.
+    phases jsonb,
+    -- The queue at which that search goes on, if it is unfinished.
+    stalls_sought_from bigint,
     primary key (login, job)
 );
 
@@ -2388,14 +2397,38 @@ create type mend._ended_item_list as (
 
 -- One phase of a poll.
 create type mend._poll_phase as (
-    -- The name of a maintenance job, or check or requeue for a table.
+    -- The name of a maintenance job, or read, ingest or requeue for a table.
     name text,
     -- The table's queue. Null for a maintenance job.
     queue text,
     -- How many rows its next batch may take.
     batch integer,
     -- How many rows its batches have been allowed so far.
-    done bigint
+    done bigint,
+    -- For how many polls it has had no turn.
+    waits integer,
+    -- It took long, and a smaller batch would not help.
+    is_slow boolean,
+    -- The action that reported the error of its last batch, if that failed.
+    problem text,
+    -- How many of its batches in a row statement_timeout has cut off.
+    cut_offs integer,
+    -- When the last of those was.
+    cut_off_at timestamptz
+);
+
+-- What a poll has done so far.
+create type mend._poll_progress as (
+    -- The rows of its report.
+    counts mend._action_count[],
+    -- Each phase as it stood after each of its batches.
+    ran mend._poll_phase[],
+    -- The phases that were stopped with work left, or not begun.
+    unfinished mend._poll_phase[],
+    -- How many tasks the requeues of all tables have dealt with.
+    requeued bigint,
+    -- statement_timeout has struck.
+    was_cut_off boolean
 );
 
 -- A row of a poll's report.

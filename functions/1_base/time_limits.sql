@@ -2,13 +2,19 @@
 -- nothing, so a call whose work grows with a backlog must stop before that, and leave the rest for the next call. These
 -- read the server's clock and not mend.now(), since the timeout does too.
 
+-- The session's statement_timeout, or null for none.
+create or replace function mend._statement_timeout() returns interval
+language sql stable as $$
+    select nullif(pg_catalog.current_setting('statement_timeout')::interval, '0');
+$$;
+
 -- When work that begins now should stop: after `time_limit`, or when 60% of the statement_timeout has passed. The rest
 -- of the timeout is left for the last batch, which can run over. With neither, the result is infinite.
 create or replace function mend._stop_at(time_limit interval default '5 seconds') returns timestamptz
 language sql as $$
     select least(
         pg_catalog.clock_timestamp() + time_limit,
-        pg_catalog.statement_timestamp() + nullif(pg_catalog.current_setting('statement_timeout')::interval, '0') * 0.6,
+        pg_catalog.statement_timestamp() + mend._statement_timeout() * 0.6,
         'infinity'
     );
 $$;

@@ -16,8 +16,8 @@ end;
 $$;
 
 -- Closes the open task of a key as succeeded, and returns whether there was one. Usually there is none, since work that
--- is reported by key gets a task only when it fails. `is_capture` says that the caller is a job table's trigger.
-create or replace function mend._succeed_by_key(q mend._queue, scope mend._scope, for_key text, is_capture boolean)
+-- is reported by key gets a task only when it fails.
+create or replace function mend._succeed_by_key(q mend._queue, scope mend._scope, for_key text)
 returns boolean
 language plpgsql as $$
 declare
@@ -28,7 +28,7 @@ begin
         return false;
     end if;
 
-    if not is_capture and t.site is distinct from scope.site then
+    if t.site is distinct from scope.site then
         perform mend._scope_for('worker', t.org, t.site);
     end if;
     if t.state = 'compensating' then

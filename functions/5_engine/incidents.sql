@@ -12,9 +12,9 @@
 create or replace function mend._join_incidents(q mend._queue, ids bigint[]) returns void
 language plpgsql as $$
 begin
-    if cardinality(ids) > 8 then
+    if cardinality(ids) > 8 and mend._subtransactions() < 44 then
         begin
-            perform mend._join_each_incident(q, ids, may_raise => true);
+            perform mend._subtransactions(1), mend._join_each_incident(q, ids, may_raise => true);
             return;
         exception when lock_not_available or deadlock_detected then
             perform set_config('mend.gave_up_waiting', 'yes', true);
@@ -66,7 +66,7 @@ $$;
 --
 -- Waiting for another transaction that is opening the same incident could deadlock, since both have tasks locked. So
 -- the wait is short, and after it the result is 0, which means no incident yet; mend._assign_incidents finds such
--- tasks.
+-- tasks. So it is too when the transaction has no subtransaction id to spare for catching the timeout.
 create or replace function mend._open_incident(q mend._queue, cause text, first_id bigint, may_raise boolean)
 returns bigint
 language plpgsql set lock_timeout = '300ms' as $$
@@ -91,8 +91,11 @@ begin
     end if;
     if may_raise then
         return mend._insert_incident(q, cause, t);
+    elsif mend._subtransactions() >= 44 then
+        return 0::bigint;
     end if;
     begin
+        perform mend._subtransactions(1);
         return mend._insert_incident(q, cause, t);
     exception when lock_not_available or deadlock_detected then
         perform set_config('mend.gave_up_waiting', 'yes', true);

@@ -4,9 +4,9 @@
 
 -- Records that this login is calling `job`, which is 'poll' or 'work'. Returns the queues that the login serves,
 -- longest due first, which are those with a table for `poll` and those with a handler for `work`. `among` restricts the
--- list to the queues that it names. `was_skipped` says that the login's last call had to skip the queue.
+-- list to the queues that it names.
 create or replace function mend._check_in(job text, among text[] default null)
-returns table (queue text, steps text[], handlers text[], was_skipped boolean)
+returns table (queue text, steps text[], handlers text[])
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -35,10 +35,7 @@ begin
     select
         q.name::text,
         array(select s.step from mend._step s where s.queue_id = q.queue_id order by s.position),
-        array(select s.handler from mend._step s where s.queue_id = q.queue_id order by s.position) || q.handler,
-        exists (
-            select from mend._poller p
-            where p.login = session_user and p.job = own_job and strpos(p.skipped, 'skipped: ' || q.name || ':') > 0)
+        array(select s.handler from mend._step s where s.queue_id = q.queue_id order by s.position) || q.handler
     from (
         select * from mend._queue s where among is null and s.run_as = session_user::text collate "default"
         union all

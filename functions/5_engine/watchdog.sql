@@ -11,6 +11,8 @@ declare
     now constant timestamptz := mend.now();
     q mend._queue;
     ids bigint[];
+    id bigint;
+    expired integer;
     total integer := 0;
 begin
     for q in
@@ -45,13 +47,20 @@ begin
         end if;
         continue when ids = '{}';
 
-        begin
-            perform mend._expire(q, ids);
-            total := total + cardinality(ids);
-        exception when lock_not_available or deadlock_detected then
-            -- A parent task or a run is locked. Leave this queue for the next poll, and go on with the others.
-            continue;
-        end;
+        perform mend._expire(q, ids);
+        total := total + cardinality(ids);
+    end loop;
+    return total;
+exception when lock_not_available or deadlock_detected then
+    -- A parent task or a run is locked. Leave its queue for the next poll, and do each of the others alone.
+    total := 0;
+    for id in
+        select s.queue_id from mend._queue s where only_queue is null and s.queue_id <> q.queue_id order by s.queue_id
+    loop
+        exit when mend._subtransactions() >= 24;
+        expired := mend._watchdog(scopes, max_rows - total, id);
+        perform mend._subtransactions(1) where expired > 0;
+        total := total + expired;
     end loop;
     return total;
 end;

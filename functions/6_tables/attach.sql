@@ -192,10 +192,10 @@ begin
     perform mend._require_kind(q, 'table');
 
     -- Failures that the trigger left pending become tasks first, or they would be lost with the rows deleted below.
-    perform mend._ingest(
+    perform from mend._ingest_in_order(
         q,
         array(select x.pending_id from mend._pending_failure x where x.queue_id = q.queue_id and x.origin = 'capture'),
-        null, is_in_trigger => false);
+        is_in_trigger => false);
 
     update mend._queue x set kind = 'tasks', run_as = null where x.queue_id = q.queue_id;
     delete from mend._source x where x.queue_id = q.queue_id returning * into s;

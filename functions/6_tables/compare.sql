@@ -236,7 +236,8 @@ begin
         ) e
         where a.age <> 'old' and (select is_ready from readiness)
             and ((a.key, coalesce(a.org, '')) in (
-                select s.key, coalesce(s.org, '') from mend._pending_failure s where s.queue_id = q.queue_id)) is false
+                select s.key, coalesce(s.org, '') from mend._pending_failure s
+                where s.queue_id = q.queue_id and s.successes is null)) is false
     )
     select
         (select is_ready from readiness), (select are_back from comeback) as are_back,

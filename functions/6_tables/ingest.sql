@@ -3,10 +3,10 @@
 -- trigger (origin `capture`) carries its error, and enters by mend._ingest_captured. One from a read of the table
 -- (origin `read` or `backfill`) has only a key, so the poller fetches its row and enters by mend._ingest_read_rows.
 -- Both lead to mend._ingest, which drops duplicates and passes the rest to mend._fail. docs/CONTRIBUTING.md explains
--- the planner idioms.
+-- the planner idioms. The trigger's successes wait in the same table, so that they keep their place among the failures.
 
--- Ingests up to `max_rows` of the failures that the trigger left pending. Returns how many it recorded against tasks.
-create or replace function mend._ingest_captured(queue text, max_rows integer) returns integer
+-- Ingests up to `max_rows` of what the trigger left pending. Returns counts for the poll's report.
+create or replace function mend._ingest_captured(queue text, max_rows integer) returns table (action text, tasks bigint)
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -22,7 +22,91 @@ begin
         order by s.pending_id
         limit max_rows
         for update skip locked);
-    return case when ids = '{}' then 0 else mend._ingest(q, ids, null, is_in_trigger => false) end;
+    if ids <> '{}' then
+        return query select * from mend._ingest_in_order(q, ids, is_in_trigger => false);
+        -- Those whose tasks are locked stay, and a batch of nothing else would only come up again.
+        return query select 'more', 0::bigint
+        where cardinality(ids) = max_rows
+            and (select count(*) from mend._pending_failure s where s.pending_id = any (ids)) < max_rows;
+    end if;
+end;
+$$;
+
+-- Ingests failures and successes that the trigger left pending, and returns counts. A breaker must see them in the
+-- order in which they happened, so each unbroken run of one kind is a batch.
+create or replace function mend._ingest_in_order(q mend._queue, ids bigint[], is_in_trigger boolean)
+returns table (action text, tasks bigint)
+language plpgsql as $$
+declare
+    batch record;
+begin
+    for batch in
+        select
+            array_agg(r.pending_id) as ids,
+            array_agg(r.entry order by r.pending_id) filter (where r.is_success) as successes
+        from (
+            select s as entry, s.pending_id, s.successes is not null as is_success, row_number() over (
+                order by s.pending_id) - row_number() over (partition by s.successes is null order by s.pending_id)
+            from mend._pending_failure s where s.pending_id = any (ids)
+        ) r (entry, pending_id, is_success, run)
+        group by r.is_success, r.run
+        order by min(r.pending_id)
+    loop
+        if batch.successes is null then
+            return query select 'failures_seen', mend._ingest(q, batch.ids, null, is_in_trigger)::bigint;
+        else
+            return query select 'closed_as_done', mend._ingest_successes(q, batch.successes)::bigint;
+            delete from mend._pending_failure s where s.pending_id = any (batch.ids);
+        end if;
+    end loop;
+end;
+$$;
+
+-- Closes the tasks of rows that the trigger saw succeed, and returns how many. A row with no task is counted for
+-- breakers and retry budgets. A task that is locked is left for a read, which finds its row done.
+create or replace function mend._ingest_successes(q mend._queue, entries mend._pending_failure[]) returns integer
+language plpgsql as $$
+declare
+    entry mend._pending_failure;
+    id bigint;
+    ids bigint[];
+begin
+    foreach entry in array entries loop
+        id := mend._open_task_of_row(q.queue_id, entry.org, entry.key);
+        if id is null then
+            perform mend._count_row_successes(q, entry.org, entry.site, null, entry.successes);
+            continue;
+        end if;
+        ids := ids || array(
+            select t.task_id from mend._task t
+            where t.task_id = id and mend._is_open(t.state) and t.state <> 'compensating'
+                -- While the success was pending, another transaction may have run the row again and failed it.
+                and not exists (
+                    select from mend._failure f
+                    where f.task_id = id and f.seq = t.failures and f.failed_at > entry.since offset 0)
+                -- The dead letter of a deleted row is not closed by another row that has its key.
+                and not exists (select from mend._known(q.queue_id, entry.org, entry.key) k where k.seen_as = 'missing')
+            for update skip locked);
+    end loop;
+
+    if ids <> '{}' then
+        ids := array(select distinct unnest(ids));
+        perform mend._note_rows(ids, 'done'), mend._succeed(q, ids);
+    end if;
+    return coalesce(cardinality(ids), 0);
+end;
+$$;
+
+-- The open task of a row, or null. It takes no lock.
+create or replace function mend._open_task_of_row(queue bigint, for_org text, for_key text) returns bigint
+language plpgsql stable as $$
+declare
+    id constant bigint := mend._task_of_key(queue, for_org, for_key);
+begin
+    if id is null then
+        return null;
+    end if;
+    return (select t.task_id from mend._task t where t.task_id = id and mend._is_open(t.state));
 end;
 $$;
 

@@ -1,11 +1,11 @@
--- The entry through which a poll handles one watched or attached table. A table has two poll phases. `check` finds its
--- new failures (read.sql) and records them against tasks (ingest.sql), and `requeue` gives due rows another try
+-- The entry through which a poll handles one watched or attached table. A table has three poll phases. `read` finds its
+-- new failures and `ingest` records them against tasks (read.sql), and `requeue` gives due rows another try
 -- (requeue.sql). The functions that touch the user's table run with the caller's rights, and reach pg_mend's tables
 -- through SECURITY DEFINER functions that check access (table_access.sql). No statement joins the user's table to one
 -- of pg_mend's. Keys pass between them as arrays, which is what lets a view, a foreign table or a distributed table be
 -- watched.
 
--- Runs one `phase` for a table, unless another transaction has its read state locked. Besides a poll's two phases there
+-- Runs one `phase` for a table, unless another transaction has its read state locked. Besides a poll's own phases there
 -- is `register`, the first read, which mend.watch and mend.attach run.
 --
 -- The SET clauses give a key the same text in every session. The search path is the one saved by mend.watch, so that
@@ -26,10 +26,16 @@ begin
     case phase
         when 'register' then
             perform mend._remember_outsiders(t);
-            perform from mend._read_table(mend._table_of(t), null, null, is_registering => true);
+            perform mend._read_table(mend._table_of(t), null, null, is_registering => true);
+            perform from mend._ingest_table(mend._lock_read_state(queue), null, null);
             perform mend._inspect_table(mend._table_of(t));
-        when 'check' then
+        when 'read' then
             return query select * from mend._check_table(t, max_rows, ends_at);
+        when 'ingest' then
+            return query select * from mend._ingest_captured(queue, max_rows);
+            if (t.read_state).is_usable then
+                return query select * from mend._ingest_table(t, max_rows, ends_at);
+            end if;
         when 'requeue' then
             return query select * from mend._requeue_table(t, max_rows, ends_at);
     end case;
@@ -37,8 +43,8 @@ begin
 end;
 $$;
 
--- The `check` phase: ingests what the trigger left pending, checks that the table and its expressions still work, and
--- reads the table. A broken table gives a warning and a `drifted` row in the report, so that the poll goes on.
+-- The `read` phase: checks that the table and its expressions still work, and reads the table. A broken table gives a
+-- warning and a `drifted` row in the report, so that the poll goes on.
 create or replace function mend._check_table(t mend._table, max_rows integer, ends_at timestamptz)
 returns table (action text, tasks bigint)
 language plpgsql as $$
@@ -48,47 +54,56 @@ declare
     is_usable boolean := drift is null
         or mend._drift(jsonb_populate_record(t.source, '{"capture": false}'), session_user) is null;
     problem text;
-    advice text := 'Call mend.watch or mend.attach again, or mend.detach.';
+    advice text;
 begin
-    return query
-    select a.action, n::bigint from mend._ingest_captured(t.queue, max_rows) n
-    cross join unnest(case when n < max_rows then '{failures_seen}' else '{failures_seen,more}' end::text[]) a (action);
-
-    begin
-        if is_usable and (t.watch).key_from is not null then
-            select format('%s: %s', f.argument, f.problem) into problem
-            from mend._fault_in(mend._relation(t.source), t.watch) f;
-            is_usable := problem is null;
+    if is_usable and (t.watch).key_from is not null then
+        select format('%s: %s', f.argument, f.problem) into problem
+        from mend._fault_in(mend._relation(t.source), t.watch) f;
+        is_usable := problem is null;
+    end if;
+    if is_usable then
+        t := mend._table_of(t);
+        perform mend._read_table(t, max_rows, ends_at, is_registering => false);
+        -- While something is amiss, each poll checks whether it has been put right.
+        if mend._is_inspection_due(t.read_state) or (t.read_state).caution is not null
+            or row_security_active(t.relation) and (t.read_state).row_security = ''
+        then
+            problem := mend._inspect_table(t);
+            advice := case when problem is not null then 'It goes on meanwhile.' end;
         end if;
-        if is_usable then
-            t := mend._table_of(t);
-            return query select * from mend._read_table(t, max_rows, ends_at, is_registering => false);
-            -- While something is amiss, each poll checks whether it has been put right.
-            if mend._is_inspection_due(t.read_state) or (t.read_state).caution is not null
-                or row_security_active(t.relation) and (t.read_state).row_security = ''
-            then
-                problem := mend._inspect_table(t);
-                advice := case when problem is not null then 'It goes on meanwhile.' else advice end;
-            end if;
-        end if;
-    exception
-        when lock_not_available or transaction_rollback or read_only_sql_transaction then
-            raise;
-        when others or assert_failure then
-            problem := 'its rows could not be read: ' || sqlerrm;
-            if starts_with(sqlstate, '08') then
-                advice := 'It goes on by itself once that server answers.';
-            end if;
-    end;
+    end if;
 
     if (problem, is_usable) is distinct from ((t.read_state).problem, (t.read_state).is_usable) then
         perform mend._note_problem(t.queue, problem, is_usable);
     end if;
-    problem := coalesce(drift, mend._clean(problem, 1000));
+    problem := coalesce(drift, problem);
     if problem is not null then
-        raise warning 'queue %: %', quote_literal(t.queue), problem using hint = advice;
-        return query select format('drifted: %s: %s', t.queue, problem), 0::bigint;
+        return query select mend._report_drift(t.queue, problem, advice), 0::bigint;
     end if;
+end;
+$$;
+
+-- Stores the error that a table's `read` phase raised, and returns the action that reports it.
+create or replace function mend._report_unreadable(queue text, code text, message text) returns text
+language plpgsql as $$
+declare
+    problem constant text := 'its rows could not be read: ' || message;
+begin
+    perform mend._note_problem(queue, problem, can_go_on => true);
+    return mend._report_drift(queue, problem, case
+        when starts_with(code, '08') then 'It goes on by itself once that server answers.'
+    end);
+end;
+$$;
+
+-- Warns of what is wrong with a table, and returns the action that reports it.
+create or replace function mend._report_drift(queue text, problem text, advice text) returns text
+language plpgsql immutable as $$
+begin
+    problem := mend._clean(problem, 1000);
+    raise warning 'queue %: %', quote_literal(queue), problem
+        using hint = coalesce(advice, 'Call mend.watch or mend.attach again, or mend.detach.');
+    return format('drifted: %s: %s', queue, problem);
 end;
 $$;
 

@@ -1,14 +1,15 @@
--- One read of a job table. mend._read_table is the entry. It has the failed rows listed (listing.sql) and compared with
--- those that are known (compare.sql), which leaves each new failure in mend._pending_failure. It then checks what
--- became of the rows that are no longer listed, fetches the errors of the pending failures, and hands those to
--- ingest.sql. A read is whole if it lists every failed row; with many failed rows and a `failed_since`, most reads list
--- only the recent ones. docs/CONTRIBUTING.md explains the planner idioms.
+-- One read of a job table, in two parts. mend._read_table has the failed rows listed (listing.sql) and compared with
+-- those that are known (compare.sql), which leaves each new failure in mend._pending_failure. That may take long, so it
+-- locks no task. mend._ingest_table then checks what became of the rows that are no longer listed, fetches the errors
+-- of the pending failures, and hands those to ingest.sql. A read is whole if it lists every failed row; with many
+-- failed rows and a `failed_since`, most reads list only the recent ones. docs/CONTRIBUTING.md explains the planner
+-- idioms.
 
--- One read of a table. Returns counts for the poll's report, with the action `more` if work is left for another batch.
+-- Finds a table's new failures, and the tasks whose rows may have changed.
 create or replace function mend._read_table(
     t mend._table, max_rows integer, ends_at timestamptz, is_registering boolean
 )
-returns table (action text, tasks bigint)
+returns void
 language plpgsql as $$
 declare
     l constant mend._read_state := t.read_state;
@@ -21,16 +22,13 @@ declare
     since timestamptz;
     listing mend._listing;
     needs text;
-    review record;
-    counts mend._action_count[];
-    due mend._row_keys;
-    last bigint := 0::bigint;
+    unread integer;
 begin
     if (t.source).capture is false and not l.wants_backfill then
         return;
     end if;
 
-    -- While a table with very many failed rows has a backlog, listing them again for each batch would be quadratic. So
+    -- While a table with very many failed rows has a backlog, listing them again in each poll would be quadratic. So
     -- they are listed only every five minutes until the backlog is gone.
     if (may_read_less and l.failed_rows > 10000 and l.looked_at > now - interval '5 minutes') is not true
         or not mend._is_behind(t.queue, max_rows)
@@ -50,26 +48,44 @@ begin
             perform mend._find_absent_rows(t, ends_at);
             perform mend._compare(t.queue, listing, is_final => true) where needs is not null;
         end if;
-
-        -- A requeued row that is queued or running (`moved_on`) is as expected, so its task is left as it is.
-        for review in select * from mend._rows_to_review(t.queue, listing, max_rows) where not is_registering loop
-            counts := counts || array(
-                select s::mend._action_count from mend._visit_rows(t, review.due, 'check', null) v
-                cross join mend._apply_finding(t.queue, v.finding, v.ids, null, null, v.details) s
-                where v.finding <> 'refused' and not (review.were_requeued and v.finding in ('moved_on', 'hidden')));
-        end loop;
-        return query
-        select * from unnest(counts)
-        union all
-        select 'more', 0 from unnest(counts) s having sum(s.tasks) * 2 >= max_rows;
+        perform mend._mark_for_review(t.queue, listing) where not is_registering;
     end if;
+
+    -- The successes count first, since they decide whether these failures are an outage.
+    if not is_attached then
+        unread := cardinality((mend._unread_rows(t.queue, 0, 2500)).task_ids);
+        perform mend._count_table_successes(t, greatest(2000, 10 * unread))
+        where unread > 0 or mend._is_inspection_due(l);
+    end if;
+end;
+$$;
+
+-- Brings the tasks up to date with what mend._read_table found. Returns counts for the poll's report, with the action
+-- `more` if work is left for another batch.
+create or replace function mend._ingest_table(t mend._table, max_rows integer, ends_at timestamptz)
+returns table (action text, tasks bigint)
+language plpgsql as $$
+declare
+    review record;
+    due mend._row_keys;
+    last bigint := 0::bigint;
+begin
+    if (t.read_state).to_review is null and (mend._unread_rows(t.queue, 0, 1)).task_ids is null then
+        return;
+    end if;
+    t := mend._table_of(t);
+
+    -- A requeued row that is queued or running (`moved_on`) is as expected, so its task is left as it is.
+    for review in select * from mend._rows_to_review(t.queue, max_rows) loop
+        return query
+        select s.* from mend._visit_rows(t, review.due, 'check', null) v
+        cross join mend._apply_finding(t.queue, v.finding, v.ids, null, null, v.details) s
+        where v.finding <> 'refused' and not (review.were_requeued and v.finding in ('moved_on', 'hidden'));
+    end loop;
+    return query select 'more', 0::bigint where cardinality((t.read_state).to_review) > max_rows;
 
     loop
         due := mend._unread_rows(t.queue, last, least(max_rows, 2500));
-        -- The successes count first, since they decide whether these failures are an outage.
-        if last = 0 and not is_attached and (due.task_ids is not null or mend._is_inspection_due(l)) then
-            perform mend._count_table_successes(t, greatest(2000, 10 * cardinality(due.task_ids)));
-        end if;
         exit when due.task_ids is null;
         last := due.task_ids[cardinality(due.task_ids)];
         max_rows := max_rows - cardinality(due.task_ids);
@@ -120,14 +136,10 @@ begin
 end;
 $$;
 
--- The open tasks whose rows may have changed. After a whole read these are the tasks whose rows were not listed as
--- failed, and otherwise those whose rows were requeued. It takes up to `max_rows`, going on from `reviewed_up_to` so
--- that every task is reached.
---
--- Returns one set for the requeued tasks and one for the others. The others are locked before their rows are read,
--- since finding such a row queued or running again will change the task.
-create or replace function mend._rows_to_review(queue text, listing mend._listing, max_rows integer)
-returns table (due mend._row_keys, were_requeued boolean)
+-- Saves in `to_review` the open tasks whose rows may have changed. After a whole read these are the tasks whose rows
+-- were not listed as failed, and otherwise those whose rows were requeued. Their order goes on from `reviewed_up_to`,
+-- so that every task is reached even if no poll gets through them all.
+create or replace function mend._mark_for_review(queue text, listing mend._listing) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -158,34 +170,48 @@ begin
             select t.task_id from mend._task t
             where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= 'infinity' and t.state = 'running');
     end if;
-    if ids = '{}' then
-        return;
-    end if;
 
-    ids := array(
+    ids := nullif(array(
         select t.task_id
         from (select * from unnest(ids) u (id) order by u.id <= last_reviewed, u.id offset 0) rotation
         cross join lateral (select * from mend._task s where s.task_id = rotation.id offset 0) t
         where mend._covers(scopes, t.org, t.site)
-            and (t.note is distinct from mend._row_is_gone() or rechecks_gone)
-        limit max_rows);
-    if cardinality(ids) = max_rows then
-        update mend._read_state l set reviewed_up_to = coalesce(ids[max_rows], last_reviewed)
-        where l.queue_id = q.queue_id;
-    end if;
+            and (t.note is distinct from mend._row_is_gone() or rechecks_gone)), '{}');
+    update mend._read_state l set to_review = ids where l.queue_id = q.queue_id and l.to_review is distinct from ids;
+end;
+$$;
+
+-- Takes up to `max_rows` tasks off `to_review`. Returns one set for the requeued tasks and one for the others. The
+-- others are locked before their rows are read, since finding such a row queued or running again will change the task.
+create or replace function mend._rows_to_review(queue text, max_rows integer)
+returns table (due mend._row_keys, were_requeued boolean)
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    scopes constant text[] := mend._scopes('worker');
+    q constant mend._queue := mend._table_queue(queue, scopes);
+    ids constant bigint[] := (
+        select coalesce(l.to_review[1:max_rows], l.to_review) from mend._read_state l where l.queue_id = q.queue_id);
+begin
+    update mend._read_state l
+    set to_review = nullif(l.to_review[max_rows + 1:], '{}'), reviewed_up_to = ids[cardinality(ids)]
+    where l.queue_id = q.queue_id and ids <> '{}';
 
     return query
     select row(array_agg(r.task_id), array_agg(r.key), array_agg(r.org))::mend._row_keys, r.is_running
     from (
-        select t.task_id, t.key, t.org, true as is_running from mend._task t
+        select t.task_id, t.key, t.org, t.site, true as is_running from mend._task t
         where t.task_id = any (ids) and t.state = 'running'
         union all
         select * from (
-            select t.task_id, t.key, t.org, false from mend._task t
+            select t.task_id, t.key, t.org, t.site, false from mend._task t
             where t.task_id = any (ids) and t.state <> 'running'
             for update skip locked
         ) others
     ) r
+    where mend._covers(scopes, r.org, r.site)
     group by r.is_running;
 end;
 $$;

@@ -61,7 +61,7 @@ begin
     return query select * from mend._requeue_in_batches(t, due, wanted, ends_at);
     perform set_config('mend.is_requeuing', '', true);
     if (t.source).capture then
-        return query select 'failures_seen', mend._ingest_captured(t.queue, wanted)::bigint;
+        return query select * from mend._ingest_captured(t.queue, wanted) c where c.action <> 'more';
     end if;
 end;
 $$;
@@ -207,7 +207,7 @@ begin
                 t, (due.task_ids[first:last], due.keys[first:last], due.orgs[first:last]), 'requeue',
                 began_at + interval '1 second') v
             cross join mend._apply_finding(t.queue, v.finding, v.ids, v.code, v.message, v.details) s);
-        exit when last >= size or mend._has_refused_enough() or clock_timestamp() >= ends_at;
+        exit when last >= size or mend._has_tried_enough() or clock_timestamp() >= ends_at;
         first := last + 1;
         last := last + least(16 * last, ceil(last
             * extract(epoch from ends_at - clock_timestamp()) / extract(epoch from clock_timestamp() - began_at))
@@ -218,9 +218,9 @@ begin
     return query
     select * from unnest(counts)
     union all
-    select case when mend._has_refused_enough() then 'later' else 'more' end, 0
+    select case when mend._has_tried_enough() then 'later' else 'more' end, 0
     -- A full batch of nothing but locked rows does not ask for more, since the same rows would come up again.
-    where mend._has_refused_enough() or last < size
+    where mend._has_tried_enough() or last < size
         or size = wanted and exists (select from unnest(counts) d where d.action <> 'still_failed');
 end;
 $$;

@@ -18,7 +18,7 @@ declare
     requeued bigint[] := array[]::bigint[];
     findings mend._finding[];
 begin
-    if purpose = 'requeue' and mend._has_refused_enough() then
+    if purpose = 'requeue' and mend._has_tried_enough() then
         return;
     end if;
 
@@ -28,6 +28,7 @@ begin
     if size <= (case when cardinality(t.key_parts) = 1 and (t.watch).org_from is null then 10000 else 500 end) then
         begin
             if purpose = 'requeue' then
+                perform mend._subtransactions(1);
                 requeued := mend._requeue_and_verify(t, due);
             end if;
             if cardinality(requeued) = size and (t.watch).stuck_after is null then
@@ -77,10 +78,12 @@ begin
 end;
 $$;
 
--- Whether as many requeues of this table have raised an error as one poll allows. Each costs a transaction id.
-create or replace function mend._has_refused_enough() returns boolean
+-- Whether as many requeues of this table have raised an error as one poll allows, each of which costs a transaction
+-- id, or the poll has no subtransaction id to spare.
+create or replace function mend._has_tried_enough() returns boolean
 language sql volatile as $$
-    select coalesce(nullif(current_setting('mend.refusals', true), ''), '0')::integer >= 250;
+    select coalesce(nullif(current_setting('mend.refusals', true), ''), '0')::integer >= 250
+        or mend._subtransactions() >= 56;
 $$;
 
 -- Requeues rows, and returns the tasks whose rows it changed. It raises MN003 if a row is then not runnable, so that

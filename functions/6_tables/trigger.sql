@@ -6,7 +6,7 @@
 -- The rows of one statement share three transaction-local settings, each named with the queue's id at its end:
 --
 --   mend.last_row_       The ctid of the statement's last row to fire the trigger.
---   mend.first_pending_  The id of the statement's first pending failure that the trigger has yet to try to ingest.
+--   mend.first_pending_  The id of the first failure or success that the statement has left pending.
 --   mend.quiet_rows_     How many consecutive rows have succeeded with no task to close.
 
 -- Makes the capture triggers of a queue match its source: on that table, or nowhere.
@@ -92,8 +92,8 @@ begin
 end;
 $$;
 
--- Handles one row for the trigger. A failed row becomes a pending failure, by an insert that cannot conflict or wait,
--- and the statement's pending failures are ingested together at its last row. A row that is done closes its task.
+-- Handles one row for the trigger. Its failure or success becomes pending, by an insert that cannot conflict or wait,
+-- and all that the statement left pending is ingested together at its last row. A lone success skips the insert.
 -- Whatever has become of the queue or the columns, the application's write goes through.
 -- Not for gateways: it reads the columns that its arguments lead to.
 create or replace function mend._capture_row(
@@ -114,7 +114,11 @@ declare
     r mend._row;
     has_failed boolean;
     row_details mend._row_details;
-    id bigint;
+    entry mend._pending_failure;
+    -- Under SERIALIZABLE, even reading what other transactions write could make the application's fail later. Ingesting
+    -- takes a subtransaction id, and some must be left for the application's own savepoints.
+    may_ingest constant boolean := current_setting('transaction_isolation') <> 'serializable'
+        and current_setting('mend.is_requeuing', true) is distinct from 'yes' and mend._subtransactions() < 40;
 begin
     select * into s from mend._source x where x.queue_id = queue and x.capture;
     if not found or not (
@@ -137,43 +141,72 @@ begin
     scope := mend._scope_in(q, left(replace(r.org, chr(31), ' '), 200), left(replace(r.site, chr(31), ' '), 200));
     has_failed := mend._fold(r.status) = any (lower(s.failed_statuses::text)::text[]);
 
-    -- A breaker must count successes and failures in the order of their rows, so those that were put off go first.
-    if quiet > 32 or (first_pending is not null and not has_failed) then
-        perform mend._ingest_in_trigger(q, scope, s, skipped => quiet - 32, first_pending => first_pending);
-        first_pending := null;
+    entry.queue_id := queue;
+    entry.org := scope.org;
+    entry.site := scope.site;
+    entry.since := mend.now();
+
+    -- The successes that mend._capture only counted came before this row. They have no key, and could be any org's.
+    if quiet > 32 then
+        if s.org_column is null then
+            entry.key := '';
+            entry.successes := quiet - 32;
+            first_pending := least(first_pending, mend._leave_pending(entry));
+        end if;
         quiet := 0;
     end if;
 
+    entry.key := r.key;
     if has_failed then
         quiet := 0;
         if (mend._fold((captured[2]).status) = any (lower(s.failed_statuses::text)::text[])) is not true then
             row_details.message := mend._clean_message(r.message);
             row_details.title := left(r.title, 1000);
             row_details.owner := left(r.owner, 200);
-            insert into mend._pending_failure (queue_id, org, site, key, origin, xact, since, details, is_insert)
-            values (
-                queue, scope.org, scope.site, r.key, 'capture', pg_current_xact_id(), mend.now(), row_details,
-                is_insert)
-            returning pending_id into id;
-            first_pending := coalesce(first_pending, id);
+            entry.details := row_details;
+            entry.is_insert := is_insert;
+            entry.successes := null;
+            first_pending := least(first_pending, mend._leave_pending(entry));
         end if;
     elsif mend._fold(r.status) is distinct from mend._fold((captured[2]).status)
         and mend._fold(r.status) = any (lower(s.done_statuses::text)::text[])
     then
-        quiet := case
-            when mend._ingest_in_trigger(q, scope, s, done_key => r.key) then 0
-            -- The rows that mend._capture passes over could be any org's, so a breaker or a budget needs them all.
-            when num_nonnulls(s.org_column, s.site_column) > 0 and (q.has_breakers or q.has_retry_budgets) then 0
-            else quiet + 1
-        end;
+        entry.successes := 1;
+        if is_last and first_pending is null and may_ingest then
+            perform mend._ingest_in_trigger(q, s, success => entry);
+        else
+            first_pending := least(first_pending, mend._leave_pending(entry));
+            quiet := case
+                -- The rows that mend._capture passes over could be any org's, so a breaker or a budget needs them all.
+                when num_nonnulls(s.org_column, s.site_column) > 0 and (q.has_breakers or q.has_retry_budgets) then 0
+                when not may_ingest then quiet + 1
+                when mend._open_task_of_row(queue, scope.org, r.key) is null then quiet + 1
+                else 0
+            end;
+        end if;
     end if;
 
-    if is_last and first_pending is not null then
-        perform mend._ingest_in_trigger(q, scope, s, first_pending => first_pending);
+    if is_last and first_pending is not null and may_ingest then
+        perform mend._ingest_in_trigger(q, s, first_pending => first_pending);
     end if;
     perform
         set_config('mend.quiet_rows_' || queue, case when is_last then '' else quiet::text end, true),
         set_config('mend.first_pending_' || queue, case when is_last then '' else concat(first_pending) end, true);
+end;
+$$;
+
+-- Inserts a failure or success that the trigger saw, and returns its id.
+create or replace function mend._leave_pending(entry mend._pending_failure) returns bigint
+language plpgsql as $$
+declare
+    id bigint;
+begin
+    insert into mend._pending_failure (queue_id, org, site, key, origin, xact, since, details, is_insert, successes)
+    values (
+        entry.queue_id, entry.org, entry.site, entry.key, 'capture', pg_current_xact_id(), entry.since, entry.details,
+        coalesce(entry.is_insert, false), entry.successes)
+    returning pending_id into id;
+    return id;
 end;
 $$;
 
@@ -202,51 +235,29 @@ begin
 end;
 $$;
 
--- Does inside the application's transaction what the next poll would do. It counts `skipped` successes for breakers and
--- retry budgets, ingests this transaction's pending failures from `first_pending` on, and closes the task of
--- `done_key`. Returns whether it closed a task.
---
--- If that would wait or fail, the work is rolled back and left to the poller. Under SERIALIZABLE it is never tried,
--- since even reading what other transactions write could make the application's transaction fail later.
+-- Does inside the application's transaction what the next poll would do: it ingests what this transaction has left
+-- pending from `first_pending` on, or else one `success`. If that would wait or fail, it is left to the poller.
 create or replace function mend._ingest_in_trigger(
-    q mend._queue, scope mend._scope, s mend._source, first_pending bigint default null, done_key text default null,
-    skipped integer default 0
+    q mend._queue, s mend._source, first_pending bigint default null, success mend._pending_failure default null
 )
-returns boolean
+returns void
 language plpgsql set lock_timeout = '5ms' as $$
 begin
-    if current_setting('transaction_isolation') = 'serializable'
-        or current_setting('mend.is_requeuing', true) = 'yes'
-    then
-        return false;
+    perform mend._subtransactions(1);
+    if first_pending is null then
+        perform mend._ingest_successes(q, array[success]);
+    else
+        perform from mend._ingest_in_order(q, array(
+            select x.pending_id from mend._pending_failure x
+            where x.queue_id = q.queue_id and (x.origin = 'capture') = true and x.pending_id >= first_pending
+                and x.xact = pg_current_xact_id()
+        ), is_in_trigger => true);
     end if;
-
-    begin
-        if skipped > 0 and s.org_column is null then
-            perform mend._count_row_successes(q, scope.org, scope.site, null, skipped);
-        end if;
-        if first_pending is not null then
-            perform mend._ingest(q, array(
-                select x.pending_id from mend._pending_failure x
-                where x.queue_id = q.queue_id and (x.origin = 'capture') = true and x.pending_id >= first_pending
-                    and x.xact = pg_current_xact_id()
-            ), null, is_in_trigger => true);
-        end if;
-        if done_key is not null then
-            -- The dead letter of a deleted row is not closed by another row that has its key.
-            perform from mend._known(q.queue_id, scope.org, done_key) k where k.seen_as = 'missing';
-            if not found and mend._succeed_by_key(q, scope, done_key, is_capture => true) then
-                perform mend._note_rows(array[mend._task_of_key(q.queue_id, scope.org, done_key)], 'done');
-                return true;
-            end if;
-        end if;
-    exception
-        when lock_not_available or transaction_rollback or sqlstate 'MN003' then
-            null;
-        when others then
-            raise warning 'pg_mend leaves a row of %.% to the next poll: %', s.schema_name, s.table_name,
-                mend._clean(sqlerrm, 1000);
-    end;
-    return false;
+exception
+    when lock_not_available or transaction_rollback or sqlstate 'MN003' then
+        null;
+    when others then
+        raise warning 'pg_mend leaves a row of %.% to the next poll: %', s.schema_name, s.table_name,
+            mend._clean(sqlerrm, 1000);
 end;
 $$;

@@ -290,7 +290,7 @@ begin
     if key is null then
         perform mend._require(false, 'key', key, 'text that names the work, such as its id');
     end if;
-    return mend._succeed_by_key(q, scope, mend._key(key), is_capture => false);
+    return mend._succeed_by_key(q, scope, mend._key(key));
 end;
 $$;
 

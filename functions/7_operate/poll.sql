@@ -1,8 +1,8 @@
 -- The poller, which does all the work that comes due with time and that no caller is waiting for. A poll is a list of
--- phases: the maintenance jobs, which touch only pg_mend's own tables, then a read of each watched or attached table,
--- then the requeuing of each table's due rows. `poll` sets the time limit and adds up the report, `_poll` lists the
--- phases, and `_run_phases` runs them in batches so that no phase starves another. Time here is the server's clock and
--- not `mend.now()`, since what it bounds is how long locks are held.
+-- phases: the maintenance jobs, which touch only pg_mend's own tables, and three for each watched or attached table.
+-- `poll` adds up the report, `_poll` puts the phases in order, and `_run_phases` runs them in batches so that no phase
+-- starves another. Time here is the server's clock and not `mend.now()`, since what it bounds is how long locks are
+-- held.
 
 -- Runs with the caller's rights and search path, since it writes to their tables. The lock timeout is below the default
 -- deadlock_timeout, so in a deadlock the poller gives way and the application does not.
@@ -12,10 +12,7 @@ create or replace function mend.poll(
 returns table (action text, tasks bigint)
 language plpgsql set lock_timeout = '250ms' set jit = off as $$
 declare
-    -- The last batch can run over, so 40% of a statement_timeout is left for it.
-    ends_at constant timestamptz := least(
-        clock_timestamp() + mend._duration(coalesce(time_limit, '5 seconds'), 'time_limit'),
-        statement_timestamp() + nullif(current_setting('statement_timeout')::interval, '0') * 0.6);
+    span constant interval := mend._duration(coalesce(time_limit, '5 seconds'), 'time_limit');
     actions text[];
     counts bigint[];
 begin
@@ -25,12 +22,10 @@ begin
     begin
         select array_agg(p.action order by p.action), array_agg(p.tasks order by p.action) into actions, counts
         from (
-            select s.action, sum(s.tasks)::bigint as tasks from mend._poll(max_tasks, ends_at) s group by s.action
+            select s.action, sum(s.tasks)::bigint as tasks from mend._poll(max_tasks, span) s group by s.action
         ) p
         -- An action with a colon in it reports a problem, such as `skipped` or `no_poller`, and may count no task.
         where p.tasks > 0 or p.action like '%:%';
-        perform mend._note_skips(string_agg(a, '; '))
-        from unnest(actions) a where a like '%:%' and a not like 'no_poller:%';
         if dry_run then
             raise sqlstate 'MN000';
         end if;
@@ -49,147 +44,290 @@ comment on function mend.poll is
 'drifted or role that has due work and no poller. Safe to run twice at once. `dry_run` does the same and '
 'rolls it back. Role: worker.';
 
--- Lists the phases of one poll and runs them until `ends_at`. The maintenance jobs and the reads of tables come first,
--- and get half of the time if there are tables to requeue.
-create or replace function mend._poll(max_rows integer, ends_at timestamptz) returns table (action text, tasks bigint)
+-- Runs the phases of one poll in four stages. A lock lasts until the poll ends, so those that may take long come before
+-- those that lock what the application may need:
+--
+--   1. The reads of tables, which lock no task and no row of the user's.
+--   2. The phases that were slow the last time, until one of them has done something, and so holds locks.
+--   3. The maintenance jobs, and the ingesting of what the reads found.
+--   4. The requeuing of due rows.
+--
+-- Within a stage, those that have waited for the most polls go first, and those that failed go last.
+create or replace function mend._poll(max_rows integer, time_limit interval) returns table (action text, tasks bigint)
 language plpgsql as $$
 declare
-    began_at constant timestamptz := clock_timestamp();
-    -- The first batch of a table's phase: as many rows as surely fit in the time. A maintenance job starts with a tenth
-    -- of that.
-    batch constant integer := least(10000, greatest(100, ceil(2000 * extract(epoch from ends_at - began_at))))::integer;
-    reads mend._poll_phase[];
-    requeues mend._poll_phase[];
-    maintenance record;
-    requeuing record;
+    ends_at timestamptz := mend._stop_at(time_limit);
+    span constant interval := ends_at - clock_timestamp();
+    -- As many rows as can surely be requeued in the time. The costlier phases start with a tenth of that.
+    batch constant integer := least(10000, greatest(100, ceil(2000 * extract(epoch from span))))::integer;
+    remembered constant jsonb := mend._remembered_phases();
+    phases mend._poll_phase[];
+    poll mend._poll_progress := row('{}', '{}', '{}', 0, false)::mend._poll_progress;
+    is_overdue boolean;
 begin
+    perform set_config('mend.subtransactions', '0', true);
+
     -- Tables are left alone under SET ROLE or inside a definer function, where current_user is not the login: their
     -- triggers must not run with those rights. Every table's read state is locked before any table is read, because a
     -- foreign server is read at one snapshot for the whole transaction.
-    select
-        array_agg(
-            row('check', c.queue, batch, 0)::mend._poll_phase
-            order by c.was_skipped, (t.read_state).looked_at nulls first),
-        array_agg(row('requeue', c.queue, batch, 0)::mend._poll_phase order by c.was_skipped, c.ordinality)
-    into reads, requeues
-    from mend._check_in('poll') with ordinality c
-    cross join lateral mend._lock_read_state(case when current_user = session_user then c.queue end) t
-    where t.queue is not null;
+    phases := array(
+        select p from (
+            select j.name, null, batch / 10, null, j.place
+            from unnest(mend._maintenance_jobs()) with ordinality j (name, place)
+            union all
+            select n.name, c.queue, n.batch, case when n.name = 'read' then (t.read_state).looked_at end, c.ordinality
+            from mend._check_in('poll') with ordinality c
+            cross join lateral mend._lock_read_state(case when current_user = session_user then c.queue end) t
+            cross join (values ('read', batch), ('ingest', greatest(100, batch / 10)), ('requeue', batch))
+                n (name, batch)
+            where t.queue is not null
+        ) s (name, queue, batch, read_at, place)
+        cross join lateral jsonb_populate_record(
+            row(s.name, s.queue, s.batch, 0, 0, false, null, 0, null)::mend._poll_phase,
+            coalesce(remembered -> concat_ws(' ', s.name, s.queue), '{}')) p
+        order by p.waits desc, p.problem is not null and not p.is_slow, p.cut_offs desc, s.queue is not null,
+            s.read_at nulls first, s.place);
 
-    -- Rows are requeued last, so that the application waits for their locks no longer than it must.
-    maintenance := mend._run_phases(
-        array(select row(c, null, batch / 10, 0)::mend._poll_phase from unnest(mend._maintenance_jobs()) c) || reads,
-        max_rows, case when requeues is null then ends_at else began_at + (ends_at - began_at) / 2 end);
-    return query select * from unnest(maintenance.counts);
+    poll := mend._run_phases(
+        poll, array(select p from unnest(phases) p where p.name = 'read' and not p.is_slow),
+        max_rows, ends_at - span / 2, max_ids => 12);
 
-    if requeues is not null and not maintenance.was_cut_off then
-        requeuing := mend._run_phases(requeues, max_rows, ends_at);
-        return query select * from unnest(requeuing.counts);
-        return query select 'unfinished', cardinality(requeuing.unfinished)::bigint;
+    -- A view or a shard that has become slow to list may be as slow to look rows up in, with their tasks locked.
+    phases := array(
+        select case
+            when p.name <> 'read' and p.queue in (
+                select r.queue from unnest(poll.ran) r
+                cross join mend._lock_read_state(case when r.is_slow then r.queue end) t
+                where t.queue is not null and not mend._is_local(mend._relation(t.source))
+            ) then jsonb_populate_record(p, '{"is_slow": true}')
+            else p
+        end
+        from unnest(phases) p);
 
-        -- Time that is left goes back to the unfinished phases, unless requeued rows would stay locked meanwhile.
-        if maintenance.unfinished <> '{}' and clock_timestamp() < ends_at
-            and not exists (select from unnest(requeuing.counts) d where d.action = 'requeued' and d.tasks > 0)
-        then
-            maintenance := mend._run_phases(maintenance.unfinished, max_rows, ends_at);
-            return query select * from unnest(maintenance.counts);
-        end if;
+    -- Slow phases sit out a poll after one in which they left no time for the others. One that statement_timeout cuts
+    -- off again and again is tried only every five minutes.
+    select bool_or(p.is_slow and p.waits = 0) and bool_or(not p.is_slow and p.waits > 0)
+    into is_overdue from unnest(phases) p;
+    poll := mend._run_phases(
+        poll,
+        array(
+            select p from unnest(phases) p
+            where p.is_slow and not is_overdue and (p.cut_offs < 2 or p.cut_off_at <= mend.now() - interval '5 minutes')
+        ),
+        max_rows, ends_at - span / 2, max_ids => 16);
+
+    -- However long the reads took, the rest gets half of the time, if statement_timeout allows.
+    ends_at := greatest(ends_at, mend._stop_at(span / 2));
+    poll := mend._run_phases(
+        poll, array(select p from unnest(phases) p where p.name not in ('read', 'requeue') and not p.is_slow), max_rows,
+        case when exists (select from unnest(phases) p where p.name = 'requeue')
+            then ends_at - (ends_at - clock_timestamp()) / 2 else ends_at end,
+        max_ids => 30);
+    poll := mend._run_phases(
+        poll, array(select p from unnest(phases) p where p.name = 'requeue' and not p.is_slow),
+        max_rows, ends_at, max_ids => 50);
+
+    -- Time that is left goes back to the third stage, unless requeued rows would stay locked meanwhile.
+    if clock_timestamp() < ends_at
+        and not exists (select from unnest(poll.counts) d where d.action = 'requeued' and d.tasks > 0)
+    then
+        poll := mend._run_phases(
+            poll,
+            array(
+                select p from unnest(poll.unfinished) p
+                where p.name not in ('read', 'requeue') and not p.is_slow and p.problem is null),
+            max_rows, ends_at, max_ids => 50);
     end if;
 
+    return query select * from mend._end_poll(poll, phases);
     return query
-    select 'unfinished', cardinality(maintenance.unfinished)::bigint
-    union all
     select format('no_poller: %s', u.login), sum(u.tasks)::bigint from mend._unserved() u group by u.login;
 end;
 $$;
 
--- Runs one batch of each phase, round after round, until all are done or it is `ends_at`. However late it is, every
--- maintenance job and the first table get one batch. Each batch is a subtransaction, so one that fails stops no other.
+-- Runs one batch of each phase, round after round, until all are done, it is `ends_at`, or the transaction has taken
+-- `max_ids` subtransaction ids. However late it is, every maintenance job and the first table get one batch.
 --
--- Besides its counts, a batch reports the action `more` if its phase needs another batch, or `later` if the rest of its
--- work is for another poll. `was_cut_off` means that statement_timeout struck.
+-- A subtransaction keeps a batch that fails from stopping the others. To save ids, batches share one for a tenth of the
+-- time, and if one of them fails, those before it run again. A phase that is slow or has failed shares with none.
 create or replace function mend._run_phases(
-    phases mend._poll_phase[], max_rows integer, ends_at timestamptz,
-    out counts mend._action_count[], out unfinished mend._poll_phase[], out was_cut_off boolean
+    poll mend._poll_progress, phases mend._poll_phase[], max_rows integer, ends_at timestamptz, max_ids integer
 )
+returns mend._poll_progress
 language plpgsql as $$
 declare
-    phase mend._poll_phase;
-    -- Saving fingerprints is costly and only speeds up reading, so after one batch it waits here until the other phases
-    -- are done.
-    postponed mend._poll_phase[] := array[]::mend._poll_phase[];
-    requeued bigint := 0::bigint;
+    slice constant interval := greatest((ends_at - clock_timestamp()) / 10, '50 milliseconds');
     has_had_a_table boolean := false;
-    allowed bigint;
+    kept record;
+    shared_until timestamptz;
+    phase mend._poll_phase;
+    ran mend._poll_phase;
+    allowed integer;
     began_at timestamptz;
+    took interval;
     share interval;
     did mend._action_count[];
+    affected bigint;
+    wants text;
 begin
-    unfinished := array[]::mend._poll_phase[];
-    was_cut_off := false;
-    while phases || postponed <> '{}' loop
-        if phases = '{}' then
-            phases := postponed;
-            postponed := array[]::mend._poll_phase[];
-        end if;
-        phase := phases[1];
-        began_at := clock_timestamp();
-        share := greatest(ends_at - began_at, '0') / cardinality(phases);
-        phases := phases[2:];
-        if was_cut_off or began_at >= ends_at and (phase.done > 0 or phase.queue is not null and has_had_a_table) then
-            unfinished := unfinished || phase;
-            continue;
-        end if;
-        has_had_a_table := has_had_a_table or phase.queue is not null;
-
-        -- `max_rows` caps each phase, but the requeues of all tables count as one.
-        allowed := least(phase.batch, max_rows - case when phase.name = 'requeue' then requeued else phase.done end);
+    poll.unfinished := array(select p from unnest(poll.unfinished) p where p <> all (phases));
+    while phases <> '{}' and not poll.was_cut_off loop
+        select poll as progress, phases as list, has_had_a_table as had_a_table into kept;
+        shared_until := clock_timestamp() + slice;
+        ran := null;
         begin
-            did := case
-                when phase.queue is null then array(
-                    select d::mend._action_count from mend._run_maintenance_job(phase.name, allowed::integer) d)
-                else array(
-                    select d::mend._action_count
-                    from mend._poll_table(phase.queue, phase.name, allowed::integer, began_at + share) d)
-            end;
-        exception when others or query_canceled then
-            was_cut_off := sqlstate = '57014';
+            for turn in 1..64 loop
+                phase := phases[1];
+                exit when phases = '{}' or ran.name is not null
+                    and (clock_timestamp() >= shared_until or phase.is_slow or phase.problem is not null);
+                began_at := clock_timestamp();
+                share := greatest(ends_at - began_at, '0') / cardinality(phases);
+                phases := phases[2:];
+                if (began_at >= ends_at or mend._subtransactions() >= max_ids)
+                        and (phase.done > 0 or phase.queue is not null and has_had_a_table)
+                    or phase.is_slow and exists (select from unnest(poll.counts) d where d.tasks > 0)
+                then
+                    poll.unfinished := poll.unfinished || phase;
+                    continue;
+                end if;
+                has_had_a_table := has_had_a_table or phase.queue is not null;
+                perform mend._subtransactions(1) where ran.name is null;
+
+                -- `max_rows` caps each phase, but the requeues of all tables count as one.
+                allowed := least(
+                    phase.batch, max_rows - case when phase.name = 'requeue' then poll.requeued else phase.done end
+                )::integer;
+                did := case
+                    when phase.queue is null then array(
+                        select d::mend._action_count from mend._run_maintenance_job(phase.name, allowed) d)
+                    else array(
+                        select d::mend._action_count
+                        from mend._poll_table(phase.queue, phase.name, allowed, began_at + share) d)
+                end;
+                took := clock_timestamp() - began_at;
+
+                -- Besides its counts, a batch reports `more` if its phase needs another batch, or `later` if the rest
+                -- of its work is for another poll.
+                select
+                    min(d.action) filter (where d.action in ('later', 'more')),
+                    coalesce(sum(d.tasks) filter (where d.action not in ('later', 'more')), 0)::bigint,
+                    poll.counts || array_agg(d) filter (where d.action not in ('later', 'more')),
+                    poll.requeued + coalesce(sum(d.tasks) filter (
+                        where phase.name = 'requeue' and d.action not in ('still_failed', 'failures_seen')), 0)::bigint
+                into wants, affected, poll.counts, poll.requeued
+                from unnest(did) d;
+                perform mend._subtransactions(1) where phase.queue is null and (affected > 0 or wants is not null);
+
+                ran := row(phase.name, phase.queue, phase.batch, phase.done + allowed, 0, case
+                    -- A long batch of many rows needs only to be smaller.
+                    when took > least('1 second', mend._statement_timeout() / 5)
+                        then phase.name = 'read' or phase.queue is not null and affected <= 100 and wants is null
+                    -- One that had nothing to do shows nothing of how long its rows take.
+                    else phase.is_slow and phase.name in ('ingest', 'requeue') and affected = 0
+                end, null, 0, null)::mend._poll_phase;
+                poll.ran := poll.ran || ran;
+                if (case when phase.name = 'requeue' then poll.requeued else ran.done end) >= max_rows then
+                    null;
+                elsif wants = 'later' then
+                    poll.unfinished := poll.unfinished || ran;
+                elsif wants = 'more' then
+                    -- The next batch is as large as would fill the phase's share of the time, at the pace of this one.
+                    ran.batch := least(10000, 4 * allowed, greatest(
+                        100, allowed * extract(epoch from share) / greatest(extract(epoch from took), 0.001))
+                    )::integer;
+                    -- Saving fingerprints is costly and only speeds up reading, so it now waits for the other phases.
+                    phases := array(
+                        select u.p from (select unnest(phases || ran) as p) u
+                        order by (u.p).name = 'fingerprinted' and (u.p).done > 0, row_number() over ());
+                end if;
+                exit when phase.is_slow or phase.problem is not null;
+            end loop;
+        exception when others or query_canceled or assert_failure then
             -- What was done before a statement_timeout is kept. Any other cancel is meant for the whole poll.
-            if was_cut_off and (clock_timestamp()
-                >= statement_timestamp() + nullif(current_setting('statement_timeout')::interval, '0')) is not true
+            if sqlstate = '57014'
+                and (clock_timestamp() >= statement_timestamp() + mend._statement_timeout()) is not true
             then
                 raise;
             end if;
-            if was_cut_off then
-                unfinished := unfinished || phase;
-            end if;
-            -- Rows of other tables may be locked by now, so further lock waits must not add up to deadlock_timeout.
-            perform set_config('lock_timeout', '1ms', true) where phase.name = 'requeue' and sqlstate = '55P03';
-            did := array[
-                row(mend._report_skip(coalesce(phase.queue, phase.name), sqlstate, sqlerrm), 0)::mend._action_count];
+            phases := array(
+                select p from unnest(kept.list) p where (p.name, p.queue) is distinct from (phase.name, phase.queue));
+            has_had_a_table := kept.had_a_table;
+            poll := mend._fail_phase(kept.progress, phase, allowed, sqlstate, sqlerrm);
         end;
-
-        counts := counts || array(select d from unnest(did) d where d.action not in ('more', 'later'));
-        requeued := requeued + (
-            select coalesce(sum(d.tasks), 0)::bigint from unnest(did) d
-            where d.action not in ('still_failed', 'failures_seen', 'more', 'later'));
-        phase.done := phase.done + allowed;
-        continue when case when phase.name = 'requeue' then requeued else phase.done end >= max_rows;
-
-        if exists (select from unnest(did) d where d.action = 'later') then
-            unfinished := unfinished || phase;
-        elsif exists (select from unnest(did) d where d.action = 'more') then
-            -- The next batch is as large as would fill the phase's share of the time, at the pace of this one.
-            phase.batch := least(10000, 4 * allowed, greatest(100, allowed
-                * extract(epoch from share) / greatest(extract(epoch from clock_timestamp() - began_at), 0.001))
-            )::integer;
-            if phase.name = 'fingerprinted' then
-                postponed := postponed || phase;
-            else
-                phases := phases || phase;
-            end if;
-        end if;
     end loop;
+    poll.unfinished := poll.unfinished || phases;
+    return poll;
+end;
+$$;
+
+-- Adds to a poll's progress that a batch of `size` rows raised an error. After a statement_timeout, the phase's next
+-- batch is a sixteenth as large, and one that cannot be smaller is slow.
+create or replace function mend._fail_phase(
+    poll mend._poll_progress, phase mend._poll_phase, size integer, code text, message text
+)
+returns mend._poll_progress
+language plpgsql as $$
+begin
+    phase.waits := 0;
+    poll.was_cut_off := code = '57014';
+    if poll.was_cut_off then
+        phase.is_slow := phase.is_slow or phase.name = 'read' or size <= 1;
+        phase.batch := case when phase.name = 'read' then phase.batch else greatest(1, size / 16) end;
+        phase.cut_offs := phase.cut_offs + 1;
+        phase.cut_off_at := mend.now();
+        poll.unfinished := poll.unfinished || phase;
+    else
+        phase.cut_offs := 0;
+    end if;
+    -- Rows of other tables may be locked by now, so further lock waits must not add up to deadlock_timeout.
+    perform set_config('lock_timeout', '1ms', true) where phase.name = 'requeue' and code = '55P03';
+
+    -- A lock, a conflict, a standby or the timeout is no fault of the table's.
+    phase.problem := case
+        when phase.name = 'read' and code not in ('55P03', '25006', '57014') and not starts_with(code, '40')
+            then mend._report_unreadable(phase.queue, code, message)
+        else mend._report_skip(coalesce(phase.queue, phase.name), code, message)
+    end;
+    poll.counts := poll.counts || row(phase.problem, 0)::mend._action_count;
+    poll.ran := poll.ran || phase;
+    return poll;
+end;
+$$;
+
+-- Returns a poll's counts, and saves what the next poll must know of its `phases`. A phase that was cut off is reported
+-- by every poll until it has run, so that a table which can never be read in time becomes a stall.
+create or replace function mend._end_poll(poll mend._poll_progress, phases mend._poll_phase[])
+returns table (action text, tasks bigint)
+language plpgsql as $$
+declare
+    remembered jsonb;
+    unfinished bigint;
+begin
+    with latest as (
+        select distinct on (p.name, p.queue) p.*, p.ordinality <= cardinality(phases) as was_passed_over
+        from unnest(phases || poll.ran) with ordinality p
+        order by p.name, p.queue, p.ordinality desc
+    )
+    select
+        jsonb_object_agg(concat_ws(' ', l.name, l.queue), jsonb_strip_nulls(jsonb_build_object(
+            'waits', least(l.waits + l.was_passed_over::integer, 1000), 'is_slow', l.is_slow, 'problem', l.problem,
+            'cut_offs', l.cut_offs, 'cut_off_at', l.cut_off_at, 'batch', case when l.cut_offs > 0 then l.batch end
+        ))),
+        poll.counts || array_agg(row(l.problem, 0)::mend._action_count)
+            filter (where l.was_passed_over and l.cut_offs > 0),
+        -- Slow phases take turns at being passed over, so a caller that polled until none was left would never stop.
+        count(*) filter (where l.was_passed_over and not l.is_slow)
+            + (select count(*) from unnest(poll.unfinished) u where u.done > 0)
+    into remembered, poll.counts, unfinished
+    from latest l
+    where l.was_passed_over or l.is_slow or l.problem is not null;
+
+    perform mend._note_poll(remembered, string_agg(distinct d.action, '; '))
+    from unnest(poll.counts) d where d.action like '%:%';
+    return query
+    select * from unnest(poll.counts)
+    union all
+    select 'unfinished', greatest(unfinished, poll.was_cut_off::integer);
 end;
 $$;
 
@@ -210,6 +348,10 @@ begin
     begin
         if action = 'incidents_tended' then
             counts := array(select d::mend._action_count from mend._process_incidents(scopes, max_rows, only_queue) d);
+        elsif action = 'stalls_noticed' then
+            counts := array(select d::mend._action_count from mend._seek_stalls(scopes, max_rows, only_queue) d);
+        end if;
+        if counts is not null then
             return query select * from unnest(counts);
             return;
         end if;
@@ -226,7 +368,6 @@ begin
             when 'runs_abandoned' then mend._abandon_runs(scopes, only_queue)
             when 'pages_reviewed' then mend._review_due_pages(scopes, max_rows, only_queue)
             when 'pruned' then mend._prune(scopes, max_rows, only_queue)
-            when 'stalls_noticed' then mend._seek_stalls(scopes, only_queue)
         end::bigint;
         -- These two only keep pg_mend's own records.
         if action not in ('fingerprinted', 'pages_reviewed') then
@@ -271,19 +412,32 @@ begin
 end;
 $$;
 
--- Records what this login's poll had to skip, or null for nothing. mend._stalled_poller reports skips that persist.
-create or replace function mend._note_skips(skips text) returns void
+-- What this login's last poll saved of its phases.
+create or replace function mend._remembered_phases() returns jsonb
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+as $$
+begin
+    perform mend._require_scopes('worker');
+    return (select p.phases from mend._poller p where p.login = session_user and p.job = 'poll');
+end;
+$$;
+
+-- Saves the phases that this login's next poll must know of, and what this one had to skip. Either is null for nothing.
+-- mend._stalled_poller reports skips that persist.
+create or replace function mend._note_poll(remembered jsonb, skips text) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 as $$
 begin
     perform mend._require_scopes('worker');
     update mend._poller p
-    set skipped = mend._clean(skips, 1000),
+    set phases = remembered, skipped = mend._clean(skips, 1000),
         skipping_since = case when skips is not null then coalesce(p.skipping_since, mend.now()) end
     where (p.login, p.job) = (
         select s.login, s.job from mend._poller s
-        where s.login = session_user and s.job = 'poll' and coalesce(s.skipped, skips) is not null
+        where s.login = session_user and s.job = 'poll'
+            and (s.phases, s.skipped) is distinct from (remembered, skips)
         for update skip locked);
 end;
 $$;

@@ -11,7 +11,7 @@ declare
     scopes constant text[] := mend._require_scopes('worker');
 begin
     if '' = any (scopes) then
-        perform mend._notice_stalls(mend._alerts_queue());
+        perform mend._notice_stalls(mend._alerts_queue(), null);
     end if;
     return (mend._last_poll(scopes)).is_running;
 end;
@@ -21,34 +21,56 @@ comment on function mend.check_poller is
 'Whether `poll` has run in the last five minutes. A dead poller cannot report itself, so call this from whatever '
 'delivers the alerts: for a worker of all orgs it raises one `stalled` alert for each absence. Role: worker.';
 
--- The poller's maintenance job: checks the queues that lie wholly within its scopes for stalls, and returns how many
--- began or ended. A queue is checked about once a minute, and at every poll while it has a stall.
-create or replace function mend._seek_stalls(scopes text[], only_queue bigint) returns integer
+-- The poller's maintenance job: checks the queues that lie wholly within its scopes for stalls, and reports how many
+-- began or ended. A queue is checked about once a minute, and at every poll while it has a stall. A batch is
+-- `max_rows` queues or stalls, and the next goes on from `stalls_sought_from`.
+create or replace function mend._seek_stalls(scopes text[], max_rows integer, only_queue bigint)
+returns table (action text, tasks bigint)
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
+    poller mend._poller;
     is_due boolean := true;
+    q mend._queue;
+    checked integer := 0;
+    total integer := 0;
+    next_queue bigint;
 begin
     if only_queue is null then
-        update mend._poller p set stalls_sought_at = now
-        where (p.login, p.job) = (
-            select s.login, s.job from mend._poller s
-            where s.login = session_user and s.job = 'poll'
-                and coalesce(s.stalls_sought_at not between now - interval '50 seconds' and now, true)
-            for update skip locked);
-        is_due := found;
+        select * into poller from mend._poller p where p.login = session_user and p.job = 'poll' for update skip locked;
+        is_due := found and (poller.stalls_sought_from is not null
+            or coalesce(poller.stalls_sought_at not between now - interval '50 seconds' and now, true));
+        perform mend._prune_no_progress(scopes) where is_due and poller.stalls_sought_from is null;
     end if;
 
-    perform mend._prune_no_progress(scopes) where is_due and only_queue is null;
-    return (
-        select coalesce(sum(mend._notice_stalls(q)), 0)::integer from mend._queue q
-        where coalesce(q.queue_id = only_queue, true) and mend._covers(scopes, q.org, q.site)
-            and (is_due or q.queue_id in (select s.queue_id from mend._stall s)));
+    for q in
+        select * from mend._queue s
+        where coalesce(s.queue_id = only_queue, true) and mend._covers(scopes, s.org, s.site)
+            and s.queue_id >= coalesce(poller.stalls_sought_from, 0)
+            and (is_due or s.queue_id in (select k.queue_id from mend._stall k))
+        order by s.queue_id
+    loop
+        if checked < max_rows then
+            total := total + mend._notice_stalls(q, max_rows - total);
+        end if;
+        checked := checked + 1;
+        next_queue := case when checked > max_rows or total >= max_rows then q.queue_id end;
+        exit when next_queue is not null;
+    end loop;
+
+    update mend._poller p
+    set stalls_sought_from = next_queue, stalls_sought_at = case when is_due then now else p.stalls_sought_at end
+    where (p.login, p.job) = (poller.login, poller.job) and (is_due or next_queue is not null);
+    return query
+    select 'stalls_noticed', total::bigint
+    union all
+    select 'more', 0 where next_queue is not null and poller.login is not null;
 end;
 $$;
 
--- Raises an alert for each of a queue's stalls that is new, and another for each that is over. Returns how many.
-create or replace function mend._notice_stalls(q mend._queue) returns integer
+-- Raises an alert for each of a queue's stalls that is new, and another for each that is over, up to `max_rows` in all.
+-- Returns how many.
+create or replace function mend._notice_stalls(q mend._queue, max_rows integer) returns integer
 language plpgsql as $$
 declare
     stalls constant mend._stall_report[] := array(select s from mend._stalls(q, array['']) s);
@@ -61,6 +83,7 @@ begin
         select * from unnest(stalls) u
         where (coalesce(u.org, ''), u.cause) not in (
             select coalesce(k.org, ''), k.cause from mend._stall k where k.queue_id = q.queue_id)
+        limit max_rows
     loop
         insert into mend._stall (queue_id, org, cause, noticed_at) values (q.queue_id, s.org, s.cause, mend.now())
         on conflict do nothing
@@ -80,16 +103,19 @@ begin
             and p.payload ->> 'fingerprint' = mend.fingerprint(u.detail));
 
     for known in
-        delete from mend._stall k
-        where k.queue_id = q.queue_id
-            and (coalesce(k.org, ''), k.cause) not in (select coalesce(u.org, ''), u.cause from unnest(stalls) u)
-            -- As with a circuit, the all-clear waits for eight quiet minutes, so a dependency that comes and goes is
-            -- one page.
-            and not (k.cause = 'failed_run' and exists (
-                select from mend._run r
-                where r.queue_id = q.queue_id and r.finished_at > mend.now() - interval '8 minutes'
-                    and r.status = 'failed' and r.org is not distinct from k.org
-                offset 0))
+        delete from mend._stall d
+        where d.ctid = any (array(
+            select k.ctid from mend._stall k
+            where k.queue_id = q.queue_id
+                and (coalesce(k.org, ''), k.cause) not in (select coalesce(u.org, ''), u.cause from unnest(stalls) u)
+                -- As with a circuit, the all-clear waits for eight quiet minutes, so a dependency that comes and goes
+                -- is one page.
+                and not (k.cause = 'failed_run' and exists (
+                    select from mend._run r
+                    where r.queue_id = q.queue_id and r.finished_at > mend.now() - interval '8 minutes'
+                        and r.status = 'failed' and r.org is not distinct from k.org
+                    offset 0))
+            limit max_rows - total))
         returning *
     loop
         -- Whoever ends a pause knows of it.

@@ -9,7 +9,11 @@ select test.advance('1 hour');
 
 select pg_stat_get_xact_tuples_updated('mend._failure'::regclass) as before \gset
 select mend._run_phases(
-    array[('fingerprinted', null, 1, 0), ('pruned', null, 1, 0)]::mend._poll_phase[], null, clock_timestamp() + '1 hour'
+    ('{}', '{}', '{}', 0, false),
+    array[
+        ('fingerprinted', null, 1, 0, 0, false, null, 0, null), ('pruned', null, 1, 0, 0, false, null, 0, null)
+    ]::mend._poll_phase[],
+    null, clock_timestamp() + '1 hour', 50
 );
 select is((select count(*) from mend._failure where fingerprint is not null), 5::bigint, 'those that stay get one');
 select cmp_ok(
