@@ -151,25 +151,20 @@ comment on function mend.decline is
 'Role: worker.';
 
 create or replace function mend.complete_many(
-    task_ids bigint[],
-    tokens bigint[],
-    results jsonb[] default null,
-    costs numeric[] default null,
-    skip_locked boolean default false
+    task_ids bigint[], tokens bigint[], results jsonb[] default null, costs numeric[] default null
 ) returns table (task_id bigint, state text)
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
 declare
-    busy constant bigint[] := case when skip_locked then mend._try_lock(task_ids, for_report => true) end;
     batch record;
     done boolean[] := array_fill(false, array[least(coalesce(cardinality(task_ids), 0), 10000)]);
     place integer;
 begin
     for batch in
         select * from mend._lock_leases(
-            task_ids, tokens, array[mend._array_length(results, 'results'), mend._array_length(costs, 'costs')], busy)
+            task_ids, tokens, array[mend._array_length(results, 'results'), mend._array_length(costs, 'costs')])
     loop
         perform mend._check_documents(results, 'a result');
         perform mend._succeed(
@@ -187,15 +182,14 @@ begin
     end if;
 
     return query
-    select u.id, case when u.is_done then 'succeeded' when u.id = any (busy) then 'locked' else 'lease_lost' end
+    select u.id, case when u.is_done then 'succeeded' else 'lease_lost' end
     from unnest(task_ids, done) u (id, is_done);
 end;
 $$;
 
 comment on function mend.complete_many is
 '`complete` for up to 10,000 tasks. Returns a row for each, in order: `succeeded`, or `lease_lost` for '
-'one whose token is old, which does not stop the others. With `skip_locked`, one that another transaction has locked '
-'is left as it is and reads `locked`, so report it again later. Role: worker.';
+'one whose token is old, which does not stop the others. Role: worker.';
 
 create or replace function mend.fail_many(
     task_ids bigint[],

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from datetime import timedelta
 from itertools import islice
 from string import ascii_letters, digits
-from traceback import format_exception
 from typing import Any, TypeVar
 
+from ._tracebacks import format_traceback
 from .rows import Row
 
 T = TypeVar("T")
@@ -58,7 +58,7 @@ def describe(error: BaseException | str) -> Row:
         "code": _first(coded, _CODE, lambda code: code if isinstance(code, str) else None),
         "http_status": _first(chain, _STATUS, lambda s: s if isinstance(s, int) and 99 < s < 600 else None),
         "retry_after": _first(chain, _HEADERS, _retry_after),
-        "traceback": _or_none(lambda: "".join(format_exception(error))),
+        "traceback": _or_none(format_traceback, error),
     }
     for failure in reversed([cause for cause in chain if isinstance(cause, Failure)]):
         report |= {name: value for name in ("class_", "retry_after") if (value := _lookup(failure, name))}
@@ -68,7 +68,8 @@ def describe(error: BaseException | str) -> Row:
 def _chain(error: BaseException) -> Iterator[BaseException]:
     # __context__ is not followed: a bug in the code that handles a 404 would be classed as that 404.
     yield error
-    for inner in _or_none(lambda: _lookup(error, "exceptions")[0]), _lookup(error, "__cause__"):
+    members = _lookup(error, "exceptions")
+    for inner in None if members is None else _or_none(lambda: members[0]), _lookup(error, "__cause__"):
         if isinstance(inner, BaseException):
             yield from _chain(inner)
 
@@ -89,14 +90,22 @@ def _retry_after(headers: Any) -> str | None:
 
 def _first(chain: list[BaseException], paths: tuple[str, ...], read: Callable[[Any], T | None]) -> T | None:
     """The first true result of `read` for a value at these paths. A value that it raises on is skipped."""
-    facts = (_or_none(read, _lookup(error, path)) for error in chain for path in paths)
-    return next(filter(None, facts), None)
+    for error in chain:
+        for path in paths:
+            if (value := _lookup(error, path)) is not None and (fact := _or_none(read, value)):
+                return fact
+    return None
 
 
 def _lookup(value: Any, path: str) -> Any:
     try:
         for name in path.split("."):
-            value = getattr(value, name) if hasattr(value, name) else value[name]
+            if hasattr(value, name):
+                value = getattr(value, name)
+            elif hasattr(value, "__getitem__"):
+                value = value[name]
+            else:
+                return None
     except Exception:
         return None
     return value

@@ -11,7 +11,7 @@ import pg_mend
 PACKAGE = Path(pg_mend.__file__).parent
 # From the bottom. A module may import from its own layer and from those before it.
 LAYERS = [
-    {"errors", "report", "rows", "_cluster", "_schema"},
+    {"errors", "report", "rows", "_cluster", "_schema", "_tracebacks"},
     {"client"},
     {"worker"},
     {"__init__", "testing"},

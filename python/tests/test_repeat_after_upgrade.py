@@ -166,10 +166,10 @@ def test_a_worker_records_each_outcome_and_repeats_no_step(mend, db, thread, err
         source, function = pool if on_pool else db.dsn, async_handler if is_async else handler
         running = thread.submit(worker_for(source, function, concurrency=3).run, drain=True)
         assert all(started.acquire(timeout=20) for _ in range(3))
-        with upgrade(db, waiting=3):
+        with upgrade(db, waiting=2):  # the step's report, and an exchange with one or both of the others
             go_on.set()
         running.result()
-    assert sorted(ran) == ["fail", "return", "step"] and errors() == 3
+    assert sorted(ran) == ["fail", "return", "step"] and errors() == 2
     assert tasks(mend, "state", "failures", "result") == [
         ("succeeded", 0, "step"),
         ("waiting", 1, None),

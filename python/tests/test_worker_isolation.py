@@ -130,10 +130,11 @@ def test_an_undo_whose_parent_is_locked_is_skipped(mend, dsn):
     mend.checkpoint(mend.claim("jobs")[0], "charge")
     mend.call("cancel", task_id=task_id)
     [undo] = mend.claim("refunds")
-    batch = {"task_ids": [undo.task_id], "tokens": [undo.token], "skip_locked": True}
+    report = {"queue": "refunds", "max_tasks": 0, "done_ids": [undo.task_id], "done_tokens": [undo.token]}
     with signalled_but_not_committed(dsn, ["order"]):
-        assert mend.call("complete_many", **batch)[0]["state"] == "locked"
-    assert mend.call("complete_many", **batch)[0]["state"] == "succeeded"
+        assert [row["outcome"] for row in mend.call("exchange", **report)] == ["locked"]
+    assert mend.call("exchange", **report) == []
+    assert mend.summary("refunds").succeeded == 1
 
 
 @pytest.fixture

@@ -168,6 +168,7 @@ def worker(
     target: Annotated[str, Argument(metavar="MODULE:APP", help="Where to find the pg_mend.Worker.")],
     concurrency: Annotated[int | None, Option(min=1, help="How many tasks to run at once.")] = None,
     drain: Annotated[bool, Option("--drain", help="Exit once nothing is due.")] = False,
+    queue: Annotated[list[str] | None, Option(help="Serve only this queue. Repeat it for several.")] = None,
     dsn: Dsn = "",
 ) -> None:
     """Run a Python worker until SIGTERM or Ctrl-C."""
@@ -180,7 +181,7 @@ def worker(
         raise ValueError(f"{target} is not a pg_mend.Worker")
     found.client = committing_client(dsn) if dsn else found.client
     found.concurrency = concurrency or found.concurrency
-    found.run(drain=drain)
+    found.run(drain=drain, queues=queue or None)
 
 
 @app.command()

@@ -180,7 +180,7 @@ def executor_of(client: Client | AsyncClient) -> Executor:
     return client._executor  # noqa: SLF001
 
 
-def call_text(function: str, values: Row, **expressions: str) -> str:
+def call_text(function: str, values: Iterable[str], **expressions: str) -> str:
     """A call with a placeholder for each of `values`, and SQL for the arguments in `expressions`."""
     arguments = {name: f"%({name})s" for name in values} | expressions
     listed = ", ".join(f"{_quote(name)} => {text}" for name, text in arguments.items())

@@ -1,6 +1,8 @@
 """Runs a client's statements: borrows a connection, checks the schema's version and translates errors."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
+from functools import partial
 from importlib.metadata import version
 from typing import Any, cast
 
@@ -11,9 +13,10 @@ from psycopg.rows import dict_row
 from ..errors import INSTALL, SchemaError, translate
 from ..rows import Row
 from ._connections import AsyncDsnPool, DsnPool, driver_connection, joins_transaction, time_limit
+from ._statements import fetch, fetch_frequent, new_cursor
 from ._sync import enter_context, maybe_await
 from ._upgrades import INSTALL_ID, Installation, is_outside_transaction
-from ._values import JsonLoader, escape_unencodable
+from ._values import escape_unencodable
 from ._warnings import log_warnings
 
 
@@ -43,7 +46,10 @@ class Executor:
         lent = self.source if self.joins_transaction else await enter_context(stack, self.source.connection())
         return await driver_connection(lent, psycopg.AsyncConnection if self.is_async else psycopg.Connection)
 
-    async def query(self, query: str, values: Row) -> list[Row]:
+    async def query(
+        self, query: str, values: Row, *, is_frequent: bool = False, row_factory: Any = dict_row
+    ) -> list[Any]:
+        """A statement that `is_frequent` keeps its cursor, and is prepared where that is safe."""
         async with AsyncExitStack() as stack:
             conn = await self.borrow(stack)
             log_warnings(conn)
@@ -54,7 +60,12 @@ class Executor:
             if self.timeout:
                 stack.enter_context(time_limit(conn, self.timeout))
             try:
-                return await self._execute(conn, query, escape_unencodable(values, conn.info))
+                values = escape_unencodable(values, conn)
+                if is_frequent and isinstance(self.source, DsnPool):
+                    return await self._execute(
+                        conn, partial(fetch_frequent, conn, query, values, row_factory)
+                    )
+                return await self._execute(conn, partial(fetch, new_cursor(conn, row_factory), query, values))
             except psycopg.Error as error:
                 # After a failover, a connection to the former primary stays read-only, so it is not reused.
                 if error.sqlstate == "25006" and not self.joins_transaction:
@@ -65,29 +76,19 @@ class Executor:
                     raise translated from error
                 raise
 
-    async def _execute(self, conn: Any, query: str, values: Row) -> list[Row]:
+    async def _execute(self, conn: Any, execute: Callable[[], Awaitable[list[Any]]]) -> list[Any]:
         owns_transaction = (conn.autocommit or not self.joins_transaction) and is_outside_transaction(conn)
-        # A cursor of our own, in binary and unprepared: the connection's factories, DateStyle and
-        # IntervalStyle make no difference, and no prepared statement is left for a pooler to lose.
-        cursor: Any = (psycopg.AsyncCursor if self.is_async else psycopg.Cursor)(conn, row_factory=dict_row)
-        cursor.adapters.register_loader("jsonb", JsonLoader)
         if not self.installation:
-            self.installation = await _check_schema(cursor)
-
-        async def execute() -> list[Row]:
-            await maybe_await(cursor.execute(query, values, prepare=False, binary=True))
-            return list(await maybe_await(cursor.fetchall())) if cursor.rownumber is not None else []
-
+            self.installation = await _check_schema(conn)
         if owns_transaction:
-            return cast("list[Row]", await self.installation.repeat_after_upgrade(conn, execute))
+            return cast("list[Any]", await self.installation.repeat_after_upgrade(conn, execute))
         return await execute()
 
 
-async def _check_schema(cursor: Any) -> Installation:
+async def _check_schema(conn: Any) -> Installation:
     """Refuse a schema that is too old for this package."""
     query = f"select mend.version(), {INSTALL_ID} as install_id"
-    await maybe_await(cursor.execute(query, prepare=False, binary=True))
-    row, needed = await maybe_await(cursor.fetchone()), Version(version("pg_mend"))
+    [row], needed = await fetch(new_cursor(conn, dict_row), query, None), Version(version("pg_mend"))
     # A patch release needs nothing new of the schema, but a pre-release may lack what came after it.
     if Version(row["version"]) < min(needed, Version(f"{needed.major}.{needed.minor}")):
         raise SchemaError(f"schema mend is version {row['version']}, too old for pg_mend {needed}", INSTALL)

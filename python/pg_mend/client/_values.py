@@ -7,7 +7,6 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from psycopg import ConnectionInfo
 from psycopg.adapt import Loader
 from psycopg.pq import Format
 
@@ -18,6 +17,7 @@ Interval = timedelta | str | float
 
 # Arguments that are only descriptions, and so may be stored with escapes rather than be refused.
 _FREE_TEXT = {"message", "error_type", "code", "traceback", "error", "unstorable", "reason"}
+_FREE_TEXT |= {"messages", "error_types", "codes", "tracebacks"}
 
 
 def to_arguments(arguments: Mapping[str, Any]) -> Row:
@@ -27,6 +27,8 @@ def to_arguments(arguments: Mapping[str, Any]) -> Row:
 
 def _adapt(value: Any) -> Any:
     """Numbers go as untyped text, which PostgreSQL reads as the argument needs: a key, a cost or seconds."""
+    if type(value) is str:
+        return value
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
         return format(Decimal(str(value) if isinstance(value, float) else value), "f")
     if isinstance(value, list):
@@ -36,14 +38,16 @@ def _adapt(value: Any) -> Any:
     return str(value) if isinstance(value, UUID) else value
 
 
-def escape_unencodable(values: Row, info: ConnectionInfo) -> Row:
+def escape_unencodable(values: Row, conn: Any) -> Row:
     """Escapes in free text the characters that the database's encoding, or the connection's, lacks."""
 
     def escape(text: Any) -> Any:
-        if not isinstance(text, str):
+        if isinstance(text, list):
+            return [escape(element) for element in text]
+        if not isinstance(text, str) or text.isascii():
             return text
-        server = str(info.parameter_status("server_encoding"))  # SQL_ASCII stores any bytes
-        for encoding in server.replace("WIN", "cp").replace("SQL_ASCII", "utf8"), info.encoding:
+        server = str(conn.info.parameter_status("server_encoding"))  # SQL_ASCII stores any bytes
+        for encoding in server.replace("WIN", "cp").replace("SQL_ASCII", "utf8"), conn.info.encoding:
             try:
                 text = text.encode(encoding, "backslashreplace").decode(encoding)
             except LookupError:

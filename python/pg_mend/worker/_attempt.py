@@ -3,11 +3,12 @@
 import asyncio
 import json
 import os
+import threading
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, nullcontext, suppress
 from contextvars import ContextVar
 from enum import Enum, auto
-from functools import partial
+from functools import lru_cache, partial
 from math import inf
 from time import monotonic, sleep
 from typing import Any, NoReturn, cast
@@ -20,7 +21,7 @@ from ..client._sync import maybe_await
 from ..client._values import Amount, Interval, to_arguments, to_json
 from ..errors import LeaseLost, is_transient
 from ..report import Cancel, Failure, describe
-from ..rows import Claimed, Row, Unreadable
+from ..rows import Claimed, Row
 from ._process import log
 
 
@@ -64,9 +65,14 @@ class Attempt:
     None of them waits in the database for a lock on the task, where it would keep a connection from others.
     """
 
-    def __init__(self, client: Client | AsyncClient, claimed: Claimed) -> None:
+    def __init__(
+        self, client: Client | AsyncClient, claimed: Claimed, must_stop: Callable[[], bool] = bool
+    ) -> None:
         self.client, self.claimed, self.is_async = client, claimed, isinstance(client, AsyncClient)
+        self.must_stop = must_stop  # the worker is stopping, so the task is requeued before its next step
         self.lease: Row = {"task_id": claimed.task_id, "token": claimed.token}
+        self.steps: Any = None  # its `Steps`, once the handler has used one
+        self.trunk: Any = None  # the branch on which the handler started
         self.state = State.CLAIMED
         self.cost: Amount | None = None
         self.calls = set[Any]()  # of steps and waits, from before each is started until it has been reported
@@ -75,6 +81,13 @@ class Attempt:
         self.postponed: Callable[[], Coroutine[Any, Any, None]] | None = None
         # Parallel steps take turns, or they would find the task locked by each other.
         self._turn, self._pid = asyncio.Lock(), os.getpid()
+
+    def start(self) -> None:
+        self.trunk = self.current_branch()
+        self.move_to(State.RUNNING)
+
+    def current_branch(self) -> Any:
+        return asyncio.current_task() if self.is_async else threading.current_thread()
 
     def move_to(self, state: State) -> None:
         """A lease ends only once. A later call finds it gone, which does not mean that it was lost."""
@@ -101,16 +114,15 @@ class Attempt:
     def unless_locked(self, function: str, /, **arguments: Any) -> tuple[str, Row]:
         """The statement and values for such a call. It gives no row if the task is locked."""
         values = to_arguments(self.lease | arguments)
-        call = call_text(function, values, task_id="id")
-        lock = "mend.try_lock(array[%(task_id)s::bigint])"
-        return f"select r.* from {lock} id left join {call} r on true", values
+        return _unless_locked(function, *values), values
 
     async def _query(self, query: str, values: Row, retry_for: float = 0, patience: float = inf) -> list[Row]:
         """Repeat a statement of `unless_locked` until it gives a row, or for `patience` seconds."""
         if slot := db_step_slot.get():
             # The lock may be the db_step's own, or wait for it: a deadlock that PostgreSQL cannot see.
             patience = max(self.claimed.lease.total_seconds(), retry_for)
-        call, pause, began_at = partial(executor_of(self.client).query, query, values), 0.002, monotonic()
+        call = partial(executor_of(self.client).query, query, values, is_frequent=True)
+        pause, began_at = 0.002, monotonic()
         while True:
             async with self._turn if self.is_async else nullcontext():
                 if rows := await self.retry(call, retry_for):
@@ -162,11 +174,6 @@ class Attempt:
         except Exception as error:
             await self.fail(error)
 
-    async def fail_if_unreadable(self) -> bool:
-        if is_unreadable := isinstance(self.claimed.payload, Unreadable):
-            await self.fail(Failure("Python cannot parse the JSON of the payload", "permanent"))
-        return is_unreadable
-
     async def fail(self, error: BaseException, *, is_exit: bool = False) -> None:
         """Never raises: what cannot be recorded is logged. `is_exit` says that the error stops the worker."""
         task_id, kind = self.claimed.task_id, type(error).__name__
@@ -192,15 +199,14 @@ class Attempt:
             self.postponed = partial(self.fail, error, is_exit=is_exit)
         except LeaseLost:
             self.move_to(State.LOST)
-            log.warning("task %s: the lease was lost, so this attempt's outcome is dropped", task_id)
+            log_lost_lease(task_id)
             with suppress(Exception):  # if this fails, the task's slots are freed when its lease runs out
                 await maybe_await(self.client.release([self.claimed]))
         except Exception as cause:
             # A traceback would print the handler's error, with any secrets in it.
             log.error("task %s: could not record %s: %s", task_id, kind, cause)
         else:
-            # The message is left out, since only the database masks the secrets in it.
-            log.warning("task %s failed with %s (%s): %s", task_id, kind, outcome["class"], outcome["state"])
+            log_failure(task_id, error, outcome["state"])
 
     async def report_postponed(self, client: Client) -> None:
         """The attempt goes on with `client`, since its own may belong to the handler's event loop."""
@@ -225,6 +231,25 @@ class Attempt:
                 raise
             await self._report("decline", reason=reason)
             log.error("task %s: could not record a cost: %s", self.claimed.task_id, refusal)
+
+
+@lru_cache(maxsize=256)
+def _unless_locked(function: str, *arguments: str) -> str:
+    call = call_text(function, arguments, task_id="id")
+    return f"select r.* from mend.try_lock(array[%(task_id)s::bigint]) id left join {call} r on true"
+
+
+def unreadable_payload() -> Failure:
+    return Failure("Python cannot parse the JSON of the payload", "permanent")
+
+
+def log_failure(task_id: int, error: BaseException, state: str) -> None:
+    # The message is left out, since only the database masks the secrets in it.
+    log.warning("task %s failed with %s: %s", task_id, type(error).__name__, state)
+
+
+def log_lost_lease(task_id: int) -> None:
+    log.warning("task %s: the lease was lost, so this attempt's outcome is dropped", task_id)
 
 
 def first_leaf(error: BaseException) -> BaseException:

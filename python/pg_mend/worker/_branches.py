@@ -47,13 +47,9 @@ class Branches:
         self._locks = defaultdict[str | None, Any](asyncio.Lock if attempt.is_async else threading.Lock)
         self._replays: list[tuple[int, int, asyncio.Future[None]]] = []
         self._pacer: asyncio.Future[None] | None = None
-        self._trunk: Any = threading.current_thread()
-
-    def enter_handler(self) -> None:
-        self._trunk = self._current()
 
     def is_in_branch(self) -> bool:
-        return self._current() is not self._trunk
+        return self._attempt.current_branch() is not self._attempt.trunk
 
     def end(self, call: Call) -> None:
         self.calls.discard(call)
@@ -120,6 +116,3 @@ class Branches:
                 idle.add(call)
                 call = call.parent
         return bool(self.calls - idle)
-
-    def _current(self) -> Any:
-        return asyncio.current_task() if self._attempt.is_async else threading.current_thread()

@@ -3,10 +3,9 @@
 import asyncio
 import inspect
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
 from contextlib import suppress
 from queue import SimpleQueue
-from threading import Semaphore, Thread
+from threading import Thread
 from typing import Any
 
 from ..client import AsyncClient, Client
@@ -15,8 +14,10 @@ from ..client._connections import DsnPool
 from ..client._executor import Executor
 from ..client._sync import run_sync
 from ..rows import Row
+from ._attempt import Attempt
 
-Work = Coroutine[Any, Any, Any]
+# Runs an attempt's handler, and leaves its outcome for the worker's loop.
+Handle = Callable[[Attempt], Coroutine[Any, Any, None]]
 
 
 def is_async(handler: Any) -> bool:
@@ -26,34 +27,46 @@ def is_async(handler: Any) -> bool:
 
 
 class ThreadRunner:
-    """Runs plain handlers, on as many threads as are busy at once. `report` gets each one's outcome."""
+    """Runs plain handlers, on as many threads as are busy at once. It calls `wake` when one has ended."""
 
-    def __init__(self, client: Client, report: Callable[[Any], None]) -> None:
-        self.client, self._report = client, report
-        self._todo: SimpleQueue[Work | None] = SimpleQueue()
-        self._idle = Semaphore(0)
+    def __init__(self, client: Client, wake: Callable[[], None]) -> None:
+        self.client, self._wake = client, wake
+        self._todo: SimpleQueue[tuple[Handle, Attempt] | None] = SimpleQueue()
+        self._idle: list[None] = []  # an element for each idle thread, which is quicker than a semaphore
 
-    def start(self, work: Work) -> None:
-        self._todo.put(work)
-        if not self._idle.acquire(blocking=False):
-            Thread(target=self._serve, name="pg_mend handler", daemon=True).start()
+    def start(self, handle: Handle, attempts: list[Attempt]) -> None:
+        for attempt in attempts:
+            self._todo.put((handle, attempt))
+            if self._idle:
+                self._idle.pop()
+            else:
+                Thread(target=self._serve, name="pg_mend handler", daemon=True).start()
+
+    def cancel(self, _: Attempt) -> bool:
+        """A thread cannot be ended."""
+        return False
 
     def close(self) -> None:
         self._todo.put(None)
 
     def _serve(self) -> None:
         while work := self._todo.get():
-            outcome = run_sync(work)
-            self._idle.release()
-            self._report(outcome)
+            run_sync(work[0](work[1]))
+            self._idle.append(None)
+            self._wake()
         self.close()  # passes the None on, so that every thread ends
 
 
 class AsyncRunner:
-    """Runs `async def` handlers, which share one thread and can be cancelled."""
+    """Runs `async def` handlers, which share one thread and can be cancelled.
 
-    def __init__(self, client: Client, report: Callable[[Any], None]) -> None:
-        blocking, self._report = executor_of(client), report
+    Waking a thread costs more than a short handler does. So a claim's handlers are started together, and
+    `wake` is called once for all that end in one round of the event loop.
+    """
+
+    def __init__(self, client: Client, wake: Callable[[], None]) -> None:
+        blocking, self._wake, self._will_wake = executor_of(client), wake, False
+        self._tasks: dict[Attempt, asyncio.Task[None]] = {}
         if isinstance(blocking.source, DsnPool):
             self.client = AsyncClient(blocking.source.dsn, timeout=blocking.timeout)
         else:
@@ -63,15 +76,33 @@ class AsyncRunner:
         self._thread = Thread(target=self._serve, name="pg_mend asyncio", daemon=True)
         self._thread.start()
 
-    def start(self, work: Work) -> Future[None]:
-        async def run() -> None:
-            self._report(await work)
+    def start(self, handle: Handle, attempts: list[Attempt]) -> None:
+        self._loop.call_soon_threadsafe(self._create_tasks, handle, attempts)
 
-        return asyncio.run_coroutine_threadsafe(run(), self._loop)
+    def cancel(self, attempt: Attempt) -> bool:
+        self._loop.call_soon_threadsafe(lambda: (task := self._tasks.get(attempt)) and task.cancel())
+        return True
 
     def close(self) -> None:
         self._loop.call_soon_threadsafe(self._ended.set_result, None)
         self._thread.join(timeout=1)
+
+    def _create_tasks(self, handle: Handle, attempts: list[Attempt]) -> None:
+        for attempt in attempts:
+            self._tasks[attempt] = self._loop.create_task(self._run(handle, attempt))
+
+    async def _run(self, handle: Handle, attempt: Attempt) -> None:
+        try:
+            await handle(attempt)
+        finally:
+            del self._tasks[attempt]
+            if not self._will_wake:
+                self._will_wake = True
+                self._loop.call_soon(self._wake_now)
+
+    def _wake_now(self) -> None:
+        self._will_wake = False
+        self._wake()
 
     def _serve(self) -> None:
         while not self._ended.done():
@@ -93,8 +124,8 @@ class _ThreadedExecutor(Executor):
         super().__init__(blocking.source, is_async=True, timeout=blocking.timeout)
         self._blocking = blocking
 
-    async def query(self, query: str, values: Row) -> list[Row]:
-        return await asyncio.to_thread(run_sync, self._blocking.query(query, values))
+    async def query(self, query: str, values: Row, **options: Any) -> list[Any]:
+        return await asyncio.to_thread(run_sync, self._blocking.query(query, values, **options))
 
     async def borrow(self, stack: Any) -> Any:
         raise TypeError("db_step in an async handler needs a worker that was given a DSN, not a pool")

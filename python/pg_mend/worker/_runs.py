@@ -12,11 +12,11 @@ from ..client._connections import Pool
 from ..client._sync import run_sync
 from ..client._values import Amount, Interval
 from ..errors import LeaseLost
-from ..rows import Claimed, RunStats, load
-from ._attempt import EXITS, FAILURES, Attempt, LeaveHandler, State
+from ..rows import Claimed, RunStats, Unreadable, load
+from ._attempt import EXITS, FAILURES, Attempt, LeaveHandler, State, unreadable_payload
 from ._postponed import RETRY_EVERY, Postponed
 from ._process import Heartbeat, committing_client, in_background, log, on_signals
-from ._steps import Steps
+from ._steps import settle
 from ._task import Task
 
 
@@ -40,17 +40,17 @@ class Item(Task):
 
     result: Any = None
 
-    def __init__(self, steps: Steps, on_exit: Callable[[Attempt], None]) -> None:
-        super().__init__(steps)
+    def __init__(self, attempt: Attempt, on_exit: Callable[[Attempt], None]) -> None:
+        super().__init__(attempt)
         self._on_exit = on_exit
 
     def __enter__(self) -> "Item":
-        self._attempt.move_to(State.RUNNING)
+        self._attempt.start()
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
         try:
-            run_sync(self._steps.settle(error))
+            run_sync(settle(self._attempt, error))
         except (LeaveHandler, Exception) as raised:
             error = error if error and not isinstance(error, Exception) else raised
         if error is None:
@@ -122,10 +122,11 @@ class Run:
                 self._heartbeat.add(claimed)
             for done, claimed in enumerate(batch, 1):
                 attempt = Attempt(self.client, claimed)
-                if run_sync(attempt.fail_if_unreadable()):
+                if isinstance(claimed.payload, Unreadable):
+                    run_sync(attempt.fail(unreadable_payload()))
                     self._postponed.add(attempt)
                     continue
-                yield Item(Steps(attempt), self._postponed.add)
+                yield Item(attempt, self._postponed.add)
                 if attempt.state is State.CLAIMED:
                     raise RuntimeError("work on each item inside `with item:`, which records its outcome")
                 self._postponed.retry()

@@ -3,13 +3,13 @@
 import asyncio
 import sys
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
 from threading import Lock
 from time import monotonic
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, cast
 
 from ..client._values import Interval, step_json
 from ..errors import LeaseLost, is_transient
@@ -29,6 +29,7 @@ _RETRY_REPORT_FOR = 3600
 _CANCELLED = "TimeoutError: the step was cancelled before it ended"
 # Set while a step's function runs.
 current_call: ContextVar[Call] = ContextVar("pg_mend step")
+_building = Lock()
 
 
 class _Raised(NamedTuple):
@@ -36,11 +37,24 @@ class _Raised(NamedTuple):
     error: BaseException
 
 
-class Steps:
-    """`must_stop` says that the worker is stopping, so that the task is requeued before its next step."""
+def steps_of(attempt: Attempt) -> "Steps":
+    """They are built at the first call, since that costs more than the rest of a task that has none."""
+    if not attempt.steps:
+        with _building:
+            attempt.steps = attempt.steps or Steps(attempt)
+    return cast(Steps, attempt.steps)
 
-    def __init__(self, attempt: Attempt, must_stop: Callable[[], bool] | None = None) -> None:
-        self.attempt, self._must_stop = attempt, must_stop
+
+async def settle(attempt: Attempt, error: BaseException | None) -> None:
+    """Call it when the handler has returned, or raised `error`."""
+    attempt.move_to(State.RETURNED)
+    if attempt.steps:
+        await attempt.steps.settle(error)
+
+
+class Steps:
+    def __init__(self, attempt: Attempt) -> None:
+        self.attempt = attempt
         self._branches, self._arguments, self._lock = Branches(attempt), Arguments(), Lock()
         self._places = Counter[str]()
         self._parents: dict[str, str | None] = {}  # for each name, the step that it is used inside
@@ -53,22 +67,9 @@ class Steps:
         self._has_diverged = False
         self._delay: Interval | None = None  # what the handler gave to `defer`
 
-    async def run_handler(self, handler: Callable[[], Any]) -> Any:
-        self.attempt.move_to(State.RUNNING)
-        self._branches.enter_handler()
-        error = None
-        try:
-            return await self.attempt.invoke(handler)
-        except BaseException as raised:
-            error = raised
-            raise
-        finally:
-            await self.settle(error)
-
     async def settle(self, error: BaseException | None) -> None:
         """Waits for the steps that outlive the handler, as they do after an error in `gather`."""
         attempt = self.attempt
-        attempt.move_to(State.RETURNED)
         while self._branches.calls:
             await attempt.sleep(TICK)
         if attempt.state is not State.RETURNED:  # the handler may have caught the first LeaveHandler
@@ -97,7 +98,7 @@ class Steps:
         while function and self.attempt.is_past_grace and self._branches.calls and not current_call.get(None):
             await self.attempt.sleep(TICK)
         self.attempt.leave_if_over()
-        if function and self._must_stop and self._must_stop() and not self._branches.calls:
+        if function and self.attempt.must_stop() and not self._branches.calls:
             await self.attempt.defer(0)
         call = Call(kind, name, current_call.get(None), function, duration)
         # A resumed attempt skips a done step with every step inside it, so the other uses of such a name

@@ -5,15 +5,16 @@ from typing import Any
 
 from ..client._sync import run_sync
 from ..client._values import Amount, Interval
+from ._attempt import Attempt
 from ._step_arguments import Function, Opaque
-from ._steps import Steps, current_call
+from ._steps import Steps, current_call, steps_of
 
 
 class Task(Opaque):
     """The argument of a handler. In an `async def` handler, await each method."""
 
-    def __init__(self, steps: Steps) -> None:
-        self._steps, self._attempt, claimed = steps, steps.attempt, steps.attempt.claimed
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt, claimed = attempt, attempt.claimed
         self.task_id, self.key, self.payload = claimed.task_id, claimed.key, claimed.payload
         self.attempt, self.org, self.site = claimed.attempt, claimed.org, claimed.site
 
@@ -52,6 +53,10 @@ class Task(Opaque):
     def defer(self, delay: Interval) -> Any:
         """Leave the handler and come back after `delay`, with no attempt spent."""
         return self._run(self._steps.defer(delay))
+
+    @property
+    def _steps(self) -> Steps:
+        return steps_of(self._attempt)
 
     def _run(self, work: Coroutine[Any, Any, Any]) -> Any:
         """An async handler gets the coroutine to await, and a plain one gets its result."""
