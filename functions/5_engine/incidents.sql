@@ -185,6 +185,7 @@ declare
     now timestamptz;
     id bigint;
     i mend._incident;
+    alarms integer := 0;
     processed integer := mend._assign_incidents(0, scopes, max_rows, only_queue);
 begin
     return query select 'incidents_tended', processed::bigint;
@@ -200,6 +201,7 @@ begin
             order by a.check_at
             limit max_rows - processed
         loop
+            alarms := alarms + 1;
             continue when not exists (
                 select from mend._incident_alarm a where a.incident_id = id and a.check_at <= now);
             select * into i from mend._incident s where s.incident_id = id for no key update skip locked;
@@ -226,7 +228,8 @@ begin
             end if;
         end loop;
     end loop;
-    return query select 'more', 0::bigint where processed >= max_rows;
+    -- An incident can have several alarms, so a full batch of them may be few incidents.
+    return query select 'more', 0::bigint where processed > 0 and processed + alarms >= max_rows;
 end;
 $$;
 

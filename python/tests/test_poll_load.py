@@ -200,3 +200,16 @@ def test_a_statement_that_opens_many_incidents_leaves_the_rest_to_the_poll(conn)
     assert subtransactions(conn, insert) <= 64
     assert subtransactions(conn, "select mend.poll(time_limit => '1 min')") <= 64
     assert value(conn, "select count(*) from mend.incidents") == 150
+
+
+def test_every_due_incident_is_escalated_however_many_alarms_it_has(db, conn):
+    conn.execute("""
+        select mend.create_queue('q'), mend.set_escalation('q', targets => '{a,b}', after => '10 min');
+        select mend.report_failure('q', n::text, 'boom', class => 'permanent', org => 'org ' || n / 10)
+        from generate_series(0, 399) n""")
+    db.advance("11 min")
+    escalated, did = 0, {"unfinished": 1}
+    while "unfinished" in did:
+        did = dict(conn.execute("select * from mend.poll(time_limit => '0.2 s')").fetchall())
+        escalated += did.get("escalated", 0)
+    assert escalated == 40
