@@ -68,10 +68,10 @@ $$;
 -- Running to succeeded: the fast path of a success, for tasks with no incident, parent, run, recovery, probe or
 -- unsettled step. It checks the tokens itself, and the caller's access unless the tasks must be in `allowed_queue`. It
 -- waits for no lock. Returns the tasks that it `closed`, and those that the caller has `to_count` for a breaker or a
--- retry budget.
+-- retry budget. If those have one `org`, and are counted only by one `breaker` that is not divided, it returns both.
 create or replace function mend._complete_plain(
     ids bigint[], tokens bigint[], results jsonb[], now timestamptz, allowed_queue bigint,
-    out closed bigint[], out to_count bigint[]
+    out closed bigint[], out to_count bigint[], out breaker bigint, out org text
 )
 language plpgsql as $$
 declare
@@ -90,17 +90,23 @@ begin
                 and num_nonnulls(s.incident_id, s.parent_id, s.run_id, s.probing, s.begun_step, s.on_recovery) = 0
                 and coalesce(s.queue_id = allowed_queue, mend._surely_may_work(s.org, s.site))
             for update skip locked)
-        returning t.task_id, t.key is not null as has_key,
-            (select q.has_breakers or q.has_retry_budgets from mend._queue q where q.queue_id = t.queue_id)
-                as is_counted
+        returning t.task_id, t.key is not null as has_key, t.org, (
+            -- No breaker has the id 0, so those tasks are counted by the general path.
+            select case when q.has_retry_budgets or q.has_narrow_bindings then 0 else q.breaker_id end
+            from mend._queue q where q.queue_id = t.queue_id) as breaker
     loop
         closed := closed || done.task_id;
         if done.has_key then
             keyed := keyed || done.task_id;
         end if;
-        if done.is_counted then
-            to_count := to_count || done.task_id;
+        continue when done.breaker is null;
+        if to_count is null then
+            breaker := done.breaker;
+            org := done.org;
+        elsif done.breaker <> breaker or done.org is distinct from org then
+            breaker := null;
         end if;
+        to_count := to_count || done.task_id;
     end loop;
 
     if keyed is not null then
@@ -111,7 +117,7 @@ $$;
 
 -- Running to waiting: the fast path of mend.exchange for failures in `queue` whose errors are in mend._error_cache, and
 -- which spend an attempt and are retried after one of the queue's `waits`. It must write what mend._decide and
--- mend._record would. It waits for no lock, and returns the tasks that it took.
+-- mend._record would. It waits for no lock, and returns the tasks that it took, which no breaker has yet counted.
 create or replace function mend._retry_plain(
     queue bigint, now timestamptz, ids bigint[], tokens bigint[], messages text[], error_types text[],
     tracebacks text[], codes text[], http_statuses integer[], out retried bigint[]
@@ -122,7 +128,7 @@ declare
     id bigint;
 begin
     select s.waits, (s.policy).jitter::float8, (s.policy).max_age, (s.policy).max_attempts into p
-    from mend._queue s where s.queue_id = queue and not (s.has_rules or s.has_breakers);
+    from mend._queue s where s.queue_id = queue and not s.has_rules;
     for id in
         with decided as (
             update mend._task t

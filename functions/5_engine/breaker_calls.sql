@@ -1,8 +1,9 @@
 -- Counts successes and failures toward breakers and retry budgets, and opens a circuit when a breaker trips. A
 -- breaker's calls are divided into partitions: one that all orgs share and one for each org, further divided by site or
 -- step if `per` says so. A partition with no circuit counts its calls in mend._call_count, and one with a circuit
--- records them as circuit events (circuits.sql). Every outcome enters through mend._count_call, or mend._count_calls
--- for a batch. For `offset 0`, see "Planner idioms" in docs/CONTRIBUTING.md.
+-- records them as circuit events (circuits.sql). An outcome enters through mend._count_call, its fast path
+-- mend._count_if_closed, or mend._count_calls for a batch. For `offset 0`, see "Planner idioms" in
+-- docs/CONTRIBUTING.md.
 
 -- Groups the identical calls of a batch, and counts each group with mend._count_call, in order of first appearance.
 create or replace function mend._count_calls(q mend._queue, calls mend._call[]) returns void
@@ -36,6 +37,26 @@ begin
     if q.has_breakers or q.has_retry_budgets then
         perform mend._count_call(q, for_org, for_site, for_step, n => n);
     end if;
+end;
+$$;
+
+-- The fast path of mend._count_call, for `n` successes of enqueued tasks that only one breaker counts, which has no
+-- `per`. Returns false, having counted nothing, if that breaker has a circuit or does not exist.
+create or replace function mend._count_if_closed(breaker bigint, for_org text, n integer) returns boolean
+language plpgsql as $$
+declare
+    span interval;
+    shared_partition text;
+begin
+    select b.sample_window, coalesce(b.org, '') into span, shared_partition from mend._breaker b
+    where b.breaker_id = breaker and not exists (select from mend._circuit c where c.breaker_id = breaker);
+    if not found then
+        return false;
+    elsif for_org <> shared_partition then
+        perform mend._count_successes(breaker, for_org, span, n);
+    end if;
+    perform mend._count_successes(breaker, shared_partition, span, n);
+    return true;
 end;
 $$;
 

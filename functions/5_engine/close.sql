@@ -50,11 +50,18 @@ create or replace function mend._succeed(
     costs numeric[] default null
 ) returns void
 language plpgsql as $$
+declare
+    is_counted boolean;
 begin
     if costs is not null or (mend._kind(q)).has_runs then
         perform mend._charge(ids, costs, is_success => true);
     end if;
-    if q.has_breakers or q.has_retry_budgets then
+    if q.has_breakers and not (q.has_retry_budgets or q.has_narrow_bindings) and q.kind = 'tasks' then
+        select mend._count_if_closed(q.breaker_id, min(t.org), count(*)::integer) into is_counted
+        from mend._task t where t.task_id = any (ids)
+        having count(*) > 0 and (count(t.org) = 0 or count(t.org) = count(*) and min(t.org) = max(t.org));
+    end if;
+    if (q.has_breakers or q.has_retry_budgets) and is_counted is not true then
         perform mend._count_calls(q, array(
             select row(
                 t.org, t.site,
@@ -71,9 +78,12 @@ end;
 $$;
 
 -- Counts the tasks that mend._complete_plain has closed toward their breakers and retry budgets.
-create or replace function mend._count_plain_successes(ids bigint[]) returns void
+create or replace function mend._count_plain_successes(ids bigint[], breaker bigint, for_org text) returns void
 language plpgsql as $$
 begin
+    if mend._count_if_closed(breaker, for_org, cardinality(ids)) then
+        return;
+    end if;
     perform mend._count_call(mend._queue_by_id(t.queue_id), t.org, t.site, n => count(*)::integer)
     from mend._task t where t.task_id = any (ids)
     group by t.queue_id, t.org, t.site;

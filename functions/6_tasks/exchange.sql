@@ -47,6 +47,7 @@ begin
     from mend._queue s
     where s.name = queue and s.kind = 'tasks' and mend._surely_may_work(s.org, s.site)
         and not exists (select from mend._crash_suspect x where x.queue_id = s.queue_id);
+    q := fast.gated;
 
     if num_nonnulls(done_ids, done_tokens, results, done_costs) > 0 then
         if done_costs is null and mend._is_batch(done_ids, array[array_dims(done_tokens), array_dims(results)]) then
@@ -56,7 +57,7 @@ begin
             reported := mend._complete_plain(done_ids, done_tokens, results, now, fast.queue_id);
             settled := reported.closed;
             if reported.to_count is not null then
-                perform mend._count_plain_successes(reported.to_count);
+                perform mend._count_plain_successes(reported.to_count, reported.breaker, reported.org);
             end if;
         end if;
         if (cardinality(settled) = cardinality(done_ids)) is not true then
@@ -69,9 +70,15 @@ begin
             when num_nonnulls(retry_afters, classes, steps, failed_costs) = 0 and mend._is_batch(failed_ids, array[
                 array_dims(failed_tokens), array_dims(messages), array_dims(error_types), array_dims(tracebacks),
                 array_dims(codes), array_dims(http_statuses)])
+                and case when q.has_breakers then mend._is_clear(q) else true end
             then mend._retry_plain(
                 fast.queue_id, now, failed_ids, failed_tokens, messages, error_types, tracebacks, codes, http_statuses)
         end;
+        if q.has_breakers and settled is not null then
+            perform mend._count_calls(q, array(
+                select row(t.org, t.site, null, t.class, null, null, null, null, null)::mend._call
+                from unnest(settled) id join mend._task t on t.task_id = any (array[id])));
+        end if;
         if (cardinality(settled) = cardinality(failed_ids)) is not true then
             return query select * from mend._fail_rest(
                 settled, failed_ids, failed_tokens, messages, error_types, tracebacks, codes, http_statuses,
@@ -79,7 +86,6 @@ begin
         end if;
     end if;
 
-    q := fast.gated;
     if fast.queue_id is null then
         null;
     elsif (case when q.has_gates then not mend._is_clear(q) end) then

@@ -21,7 +21,7 @@ begin
         done := mend._complete_plain(
             array[task_id], array[token], array[mend._document(result, 'result')], mend.now(), null);
         if done.to_count is not null then
-            perform mend._count_plain_successes(done.to_count);
+            perform mend._count_plain_successes(done.to_count, done.breaker, done.org);
         end if;
         if done.closed is not null then
             return;

@@ -39,7 +39,7 @@ FAULTS = {
     ),
     "a success is not counted for a retry budget": (
         "_complete_plain",
-        " or q.has_retry_budgets",
+        "q.has_retry_budgets or ",
         "",
         "the paths agree, with a retry budget",
     ),
