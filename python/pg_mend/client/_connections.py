@@ -48,8 +48,10 @@ class DsnPool:
             conn.pgconn.finish()
 
     def _take(self) -> Any:
-        with suppress(LookupError):
+        try:
             return self._idle[os.getpid()].pop()
+        except LookupError:
+            return None
 
     @contextmanager
     def _lend(self, conn: Any) -> Iterator[Any]:

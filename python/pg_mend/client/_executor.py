@@ -1,7 +1,7 @@
 """Runs a client's statements: borrows a connection, checks the schema's version and translates errors."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 from functools import partial
 from importlib.metadata import version
 from typing import Any, cast
@@ -13,7 +13,7 @@ from psycopg.rows import dict_row
 from ..errors import INSTALL, SchemaError, translate
 from ..rows import Row
 from ._connections import AsyncDsnPool, DsnPool, driver_connection, joins_transaction, time_limit
-from ._statements import fetch, fetch_frequent, new_cursor
+from ._statements import fetch, fetch_frequent
 from ._sync import enter_context, maybe_await
 from ._upgrades import INSTALL_ID, Installation, is_outside_transaction
 from ._values import escape_unencodable
@@ -50,45 +50,48 @@ class Executor:
         self, query: str, values: Row, *, is_frequent: bool = False, row_factory: Any = dict_row
     ) -> list[Any]:
         """A statement that `is_frequent` keeps its cursor, and is prepared where that is safe."""
+        if is_frequent and isinstance(pool := self.source, DsnPool):  # an exit stack would cost more
+            if isinstance(pool, AsyncDsnPool):
+                async with pool.connection() as conn:
+                    return await self._execute(conn, fetch_frequent, query, values, row_factory)
+            with pool.connection() as conn:
+                return await self._execute(conn, fetch_frequent, query, values, row_factory)
         async with AsyncExitStack() as stack:
             conn = await self.borrow(stack)
-            log_warnings(conn)
             # A procedure commits, which it cannot do inside the transaction that a pool's connection opens.
             if query.startswith("call") and not (self.joins_transaction or conn.autocommit):
                 await maybe_await(conn.set_autocommit(True))
                 stack.push_async_callback(lambda: maybe_await(conn.closed or conn.set_autocommit(False)))
-            if self.timeout:
-                stack.enter_context(time_limit(conn, self.timeout))
-            try:
-                values = escape_unencodable(values, conn)
-                if is_frequent and isinstance(self.source, DsnPool):
-                    return await self._execute(
-                        conn, partial(fetch_frequent, conn, query, values, row_factory)
-                    )
-                return await self._execute(conn, partial(fetch, new_cursor(conn, row_factory), query, values))
-            except psycopg.Error as error:
-                # After a failover, a connection to the former primary stays read-only, so it is not reused.
-                if error.sqlstate == "25006" and not self.joins_transaction:
-                    await maybe_await(conn.close())
-                if hasattr(self.source, "errors_occurred"):  # for Django to replace a broken connection
-                    self.source.errors_occurred = True
-                if translated := translate(error):
-                    raise translated from error
-                raise
+            return await self._execute(conn, fetch, query, values, row_factory)
 
-    async def _execute(self, conn: Any, execute: Callable[[], Awaitable[list[Any]]]) -> list[Any]:
+    async def _execute(
+        self, conn: Any, how: Callable[..., Awaitable[list[Any]]], query: str, values: Row, row_factory: Any
+    ) -> list[Any]:
+        log_warnings(conn)
+        execute = partial(how, conn, query, escape_unencodable(values, conn), row_factory)
         owns_transaction = (conn.autocommit or not self.joins_transaction) and is_outside_transaction(conn)
-        if not self.installation:
-            self.installation = await _check_schema(conn)
-        if owns_transaction:
-            return cast("list[Any]", await self.installation.repeat_after_upgrade(conn, execute))
-        return await execute()
+        try:
+            with time_limit(conn, self.timeout) if self.timeout else nullcontext():
+                if not self.installation:
+                    self.installation = await _check_schema(conn)
+                if owns_transaction:
+                    return cast("list[Any]", await self.installation.repeat_after_upgrade(conn, execute))
+                return await execute()
+        except psycopg.Error as error:
+            # After a failover, a connection to the former primary stays read-only, so it is not reused.
+            if error.sqlstate == "25006" and not self.joins_transaction:
+                await maybe_await(conn.close())
+            if hasattr(self.source, "errors_occurred"):  # for Django to replace a broken connection
+                self.source.errors_occurred = True
+            if translated := translate(error):
+                raise translated from error
+            raise
 
 
 async def _check_schema(conn: Any) -> Installation:
     """Refuse a schema that is too old for this package."""
     query = f"select mend.version(), {INSTALL_ID} as install_id"
-    [row], needed = await fetch(new_cursor(conn, dict_row), query, None), Version(version("pg_mend"))
+    [row], needed = await fetch(conn, query, None, dict_row), Version(version("pg_mend"))
     # A patch release needs nothing new of the schema, but a pre-release may lack what came after it.
     if Version(row["version"]) < min(needed, Version(f"{needed.major}.{needed.minor}")):
         raise SchemaError(f"schema mend is version {row['version']}, too old for pg_mend {needed}", INSTALL)

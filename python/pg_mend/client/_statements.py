@@ -16,7 +16,34 @@ from ._values import JsonLoader
 _STALE = "26000", "42P05", "0A000"
 
 
-def new_cursor(conn: Any, row_factory: Any) -> Any:
+async def fetch(conn: Any, query: str, values: Any, row_factory: Any) -> list[Any]:
+    return await _run(_new_cursor(conn, row_factory), query, values)
+
+
+async def fetch_frequent(conn: Any, query: str, values: Any, row_factory: Any) -> list[Any]:
+    """For a connection of the package's own, outside a transaction."""
+    if not hasattr(conn, "mend_cursors"):
+        # A pooler makes up the process id that it gives a client, since it has to route cancellations.
+        [[pid]] = await fetch(conn, "select pg_catalog.pg_backend_pid()", None, tuple_row)
+        conn.mend_cursors, conn.mend_may_prepare = {}, pid == conn.info.backend_pid
+    # A cursor keeps its adapters for as long as it is given the very same string.
+    if query not in conn.mend_cursors:
+        conn.mend_cursors[query] = _new_cursor(conn, row_factory), query
+    cursor, query = conn.mend_cursors[query]
+    if conn.mend_may_prepare:
+        conn.prepare_threshold = 0
+        try:
+            return await _run(cursor, query, values, prepare=True)
+        except psycopg.Error as error:
+            if error.sqlstate not in _STALE:
+                raise
+            conn.mend_may_prepare = False
+        finally:
+            conn.prepare_threshold = None  # or what a db_step runs on the connection would be prepared too
+    return await _run(cursor, query, values)
+
+
+def _new_cursor(conn: Any, row_factory: Any) -> Any:
     """A cursor of our own, so that the connection's factories make no difference."""
     kind: Any = psycopg.Cursor if isinstance(conn, psycopg.Connection) else psycopg.AsyncCursor
     cursor = kind(conn, row_factory=row_factory)
@@ -24,30 +51,7 @@ def new_cursor(conn: Any, row_factory: Any) -> Any:
     return cursor
 
 
-async def fetch(cursor: Any, query: str, values: Any, *, prepare: bool = False) -> list[Any]:
+async def _run(cursor: Any, query: str, values: Any, *, prepare: bool = False) -> list[Any]:
     """Results come in binary, so that DateStyle and IntervalStyle make no difference."""
     await maybe_await(cursor.execute(query, values, prepare=prepare, binary=True))
     return await maybe_await(cursor.fetchall()) if cursor.rownumber is not None else []
-
-
-async def fetch_frequent(conn: Any, query: str, values: Any, row_factory: Any) -> list[Any]:
-    """For a connection of the package's own, outside a transaction."""
-    if not hasattr(conn, "mend_cursors"):
-        # A pooler makes up the process id that it gives a client, since it has to route cancellations.
-        [[pid]] = await fetch(new_cursor(conn, tuple_row), "select pg_backend_pid()", None)
-        conn.mend_cursors, conn.mend_may_prepare = {}, pid == conn.info.backend_pid
-    # A cursor keeps its adapters for as long as it is given the very same string.
-    if query not in conn.mend_cursors:
-        conn.mend_cursors[query] = new_cursor(conn, row_factory), query
-    cursor, query = conn.mend_cursors[query]
-    if conn.mend_may_prepare:
-        conn.prepare_threshold = 0
-        try:
-            return await fetch(cursor, query, values, prepare=True)
-        except psycopg.Error as error:
-            if error.sqlstate not in _STALE:
-                raise
-            conn.mend_may_prepare = False
-        finally:
-            conn.prepare_threshold = None  # or what a db_step runs on the connection would be prepared too
-    return await fetch(cursor, query, values)

@@ -18,6 +18,7 @@ Interval = timedelta | str | float
 # Arguments that are only descriptions, and so may be stored with escapes rather than be refused.
 _FREE_TEXT = {"message", "error_type", "code", "traceback", "error", "unstorable", "reason"}
 _FREE_TEXT |= {"messages", "error_types", "codes", "tracebacks"}
+_DECODER = json.JSONDecoder()
 
 
 def to_arguments(arguments: Mapping[str, Any]) -> Row:
@@ -29,6 +30,8 @@ def _adapt(value: Any) -> Any:
     """Numbers go as untyped text, which PostgreSQL reads as the argument needs: a key, a cost or seconds."""
     if type(value) is str:
         return value
+    if type(value) is int and value.bit_length() < 64:
+        return str(value)
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
         return format(Decimal(str(value) if isinstance(value, float) else value), "f")
     if isinstance(value, list):
@@ -54,6 +57,8 @@ def escape_unencodable(values: Row, conn: Any) -> Row:
                 text = text.encode("ascii", "backslashreplace").decode()
         return text
 
+    if _FREE_TEXT.isdisjoint(values):
+        return values
     return values | {name: escape(values[name]) for name in _FREE_TEXT & values.keys()}
 
 
@@ -84,9 +89,13 @@ class JsonLoader(Loader):
     def __init__(self, oid: int, context: Any = None) -> None:
         super().__init__(oid, context)
         self._default_loader = context.connection.adapters.get_loader(oid, Format.BINARY)(oid, context)
+        has_own_loads = getattr(self._default_loader, "loads", None) is not json.loads
+        self._is_plain = not has_own_loads and context.connection.info.encoding == "utf-8"
 
     def load(self, data: Any) -> Any:
         try:
+            if self._is_plain:  # json.loads would spend most of its time on the encoding and on white space
+                return _DECODER.raw_decode(str(data[1:], "utf-8"))[0]
             return self._default_loader.load(data)
         except (ValueError, RecursionError):
             return Unreadable(bytes(data[1:]).decode(errors="replace"))

@@ -5,7 +5,7 @@ import json
 import os
 import threading
 from collections.abc import Callable, Coroutine
-from contextlib import AsyncExitStack, nullcontext, suppress
+from contextlib import AsyncExitStack, suppress
 from contextvars import ContextVar
 from enum import Enum, auto
 from functools import lru_cache, partial
@@ -70,7 +70,6 @@ class Attempt:
     ) -> None:
         self.client, self.claimed, self.is_async = client, claimed, isinstance(client, AsyncClient)
         self.must_stop = must_stop  # the worker is stopping, so the task is requeued before its next step
-        self.lease: Row = {"task_id": claimed.task_id, "token": claimed.token}
         self.steps: Any = None  # its `Steps`, once the handler has used one
         self.trunk: Any = None  # the branch on which the handler started
         self.state = State.CLAIMED
@@ -79,8 +78,12 @@ class Attempt:
         self.is_past_grace = False  # the worker has stopped, and keeps the task only for those calls
         # The report of the outcome, if it found the task locked and is still to be made.
         self.postponed: Callable[[], Coroutine[Any, Any, None]] | None = None
-        # Parallel steps take turns, or they would find the task locked by each other.
-        self._turn, self._pid = asyncio.Lock(), os.getpid()
+        self._turn: asyncio.Lock | None = None
+        self._pid = os.getpid()
+
+    @property
+    def lease(self) -> Row:
+        return {"task_id": self.claimed.task_id, "token": self.claimed.token}
 
     def start(self) -> None:
         self.trunk = self.current_branch()
@@ -124,15 +127,20 @@ class Attempt:
         call = partial(executor_of(self.client).query, query, values, is_frequent=True)
         pause, began_at = 0.002, monotonic()
         while True:
-            async with self._turn if self.is_async else nullcontext():
-                if rows := await self.retry(call, retry_for):
-                    return cast("list[Row]", rows)
+            if rows := await (self._in_turn if self.is_async else self.retry)(call, retry_for):
+                return cast("list[Row]", rows)
             if monotonic() - began_at > patience:
                 raise TaskLocked(f"could not obtain lock on task {self.claimed.task_id}")
             if slot:
                 await slot.aclose()
             await self.sleep(pause)
             pause = min(pause * 2, 1)
+
+    async def _in_turn(self, call: Callable[[], Any], retry_for: float) -> Any:
+        """Parallel steps take turns, or they would find the task locked by each other."""
+        self._turn = self._turn or asyncio.Lock()
+        async with self._turn:
+            return await self.retry(call, retry_for)
 
     async def retry(self, call: Callable[[], Any], retry_for: float = 0) -> Any:
         """Repeat `call` while the database is unavailable, for one lease or `retry_for` seconds if longer.

@@ -7,14 +7,12 @@ again. So a branch that has to wait stays here until every other has come to a w
 import asyncio
 import heapq
 import threading
-from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any
 
-from ..client._sync import enter_context
 from ..client._values import Interval
 from ._attempt import Attempt
 from ._step_arguments import Function
@@ -38,13 +36,27 @@ class Call:
     started_at: float = field(default_factory=monotonic)
 
 
+class _ThreadLock:
+    """For `async with` in a synchronous handler, where it blocks the thread; see client/_sync.py."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+
+    async def __aenter__(self) -> None:
+        self._lock.acquire()
+
+    async def __aexit__(self, *_: object) -> None:
+        self._lock.release()
+
+
 class Branches:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
         self.calls: set[Call] = attempt.calls  # those that are under way
         self._waiting = set[Call]()
         self._ended = 0  # how many calls have ended
-        self._locks = defaultdict[str | None, Any](asyncio.Lock if attempt.is_async else threading.Lock)
+        self._locks: dict[str | None, AbstractAsyncContextManager[Any]] = {}
+        self._new_lock = asyncio.Lock if attempt.is_async else _ThreadLock
         self._replays: list[tuple[int, int, asyncio.Future[None]]] = []
         self._pacer: asyncio.Future[None] | None = None
 
@@ -55,12 +67,9 @@ class Branches:
         self.calls.discard(call)
         self._ended += 1
 
-    @asynccontextmanager
-    async def turn(self, line: str | None = None) -> AsyncIterator[None]:
+    def turn(self, line: str | None = None) -> AbstractAsyncContextManager[Any]:
         """Admits one branch at a time. The line with no name is for statements whose order matters."""
-        async with AsyncExitStack() as stack:
-            await enter_context(stack, self._locks[line])
-            yield
+        return self._locks.get(line) or self._locks.setdefault(line, self._new_lock())
 
     async def wait(self, call: Call, give_back: Callable[[], Awaitable[None]]) -> None:
         """Gives the task back once nothing is running, or returns when it is worth asking about `call` again.

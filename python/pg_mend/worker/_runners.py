@@ -65,7 +65,8 @@ class AsyncRunner:
     """
 
     def __init__(self, client: Client, wake: Callable[[], None]) -> None:
-        blocking, self._wake, self._will_wake = executor_of(client), wake, False
+        blocking, self._wake = executor_of(client), wake
+        self._has_news = self._will_wake = False
         self._tasks: dict[Attempt, asyncio.Task[None]] = {}
         if isinstance(blocking.source, DsnPool):
             self.client = AsyncClient(blocking.source.dsn, timeout=blocking.timeout)
@@ -90,19 +91,26 @@ class AsyncRunner:
     def _create_tasks(self, handle: Handle, attempts: list[Attempt]) -> None:
         for attempt in attempts:
             self._tasks[attempt] = self._loop.create_task(self._run(handle, attempt))
+        # This runs after their first steps, so short handlers need no further round of the event loop.
+        self._wake_soon()
 
     async def _run(self, handle: Handle, attempt: Attempt) -> None:
         try:
             await handle(attempt)
         finally:
             del self._tasks[attempt]
-            if not self._will_wake:
-                self._will_wake = True
-                self._loop.call_soon(self._wake_now)
+            self._has_news = True
+            self._wake_soon()
+
+    def _wake_soon(self) -> None:
+        if not self._will_wake:
+            self._will_wake = True
+            self._loop.call_soon(self._wake_now)
 
     def _wake_now(self) -> None:
-        self._will_wake = False
-        self._wake()
+        has_news, self._has_news, self._will_wake = self._has_news, False, False
+        if has_news:
+            self._wake()
 
     def _serve(self) -> None:
         while not self._ended.done():

@@ -86,6 +86,10 @@ def _digest(data: Any) -> str:
 
 def _data(value: Any, depth: int = 8, objects: int = 2, *, is_exact: bool = False) -> Any:
     """The plain data in a value, in a form that is the same in every process. None if it has none."""
+    if value is None:
+        return None
+    if type(value) is str:
+        return repr(value)
     if isinstance(value, bytes):
         return sha256(value).hexdigest()
     if type(value) is int:
