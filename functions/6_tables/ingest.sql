@@ -125,7 +125,8 @@ begin
     select array_agg(s.pending_id), array_agg(s.key), array_agg(s.org) into due
     from (
         select * from mend._pending_failure x
-        where x.queue_id = q.queue_id and (x.origin = 'capture') = false and x.pending_id > last
+        -- The planner would turn `= false` into `<>`, which the index does not match, and sort all that are pending.
+        where x.queue_id = q.queue_id and (x.origin = 'capture') is false and x.pending_id > last
             and ('' = any (scopes) or mend._covers(scopes, x.org, x.site))
         order by x.pending_id
         limit max_rows

@@ -129,7 +129,8 @@ declare
     q constant mend._queue := mend._table_queue(queue, mend._scopes('worker'));
     now constant timestamptz := mend.now();
 begin
-    return exists (select from mend._pending_failure s where s.queue_id = q.queue_id and (s.origin = 'capture') = false)
+    return exists (
+            select from mend._pending_failure s where s.queue_id = q.queue_id and (s.origin = 'capture') is false)
         or exists (
             select from mend._task t where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= now
             offset greatest(max_rows - 1, 0));

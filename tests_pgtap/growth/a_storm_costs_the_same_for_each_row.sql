@@ -21,5 +21,14 @@ select is(
     'and ids of four digits leave no fingerprint for later'
 );
 
+insert into outbox (id, gave_up_at) select n, mend.now() from generate_series(7001, 17000) as n;
+select mend.poll(max_tasks => 1);
+discard plans;
+select cmp_ok(
+    test.rows_read($$select mend._unread_rows('outbox', 0, 10)$$), '<', 1000::bigint,
+    'a batch does not read all the failures that are pending'
+);
+select is(cardinality((mend._unread_rows('outbox', 0, 20000)).keys), 9999, 'though there are many');
+
 select * from finish();
 rollback;
