@@ -179,6 +179,16 @@ def test_the_share_of_a_less_urgent_queue_is_the_same_in_batches(mend, dsn):
     assert 25 <= order[:300].count("b") <= 30
 
 
+@pytest.mark.parametrize(("priority", "start"), [(0, "ba" * 5), (1, "a" * 9 + "b")])
+def test_queues_under_one_limit_share_its_slot_by_their_priorities(mend, make_role, priority, start):
+    dsn = make_role("runner")
+    mend.call("grant_access", principal="runner", role="worker")
+    for queue in "ab":
+        mend.call("create_queue", queue=queue)
+        mend.call("set_limit", queue=queue, name="provider", concurrency=1)
+    assert order_of_work(mend, dsn, {"b": 0, "a": priority}, 12, concurrency=4).startswith(start)
+
+
 def test_urgent_work_that_arrives_gets_the_next_free_slot(mend, dsn):
     order = []
 

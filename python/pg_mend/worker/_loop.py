@@ -37,6 +37,7 @@ _MAX_BATCH = 1000
 # Seconds, as the process exits: for a step that has just ended to be reported, and then until the task of one
 # that has not may run again, by when its thread has gone.
 _TIME_TO_REPORT, _TIME_TO_EXIT = 0.5, 5
+_SHARED_LIMITS = "select guards from mend.limits where concurrency is not null and cardinality(guards) > 1"
 # Errors after which a smaller call may work, although they are transient.
 _TOO_MUCH_AT_ONCE = QueryCanceled, DeadlockDetected, LockNotAvailable
 
@@ -136,6 +137,7 @@ class WorkerLoop:
                 if polls_all_queues:
                     self._ready.add_all()
                     self._abandon_hung()
+                    self._read_limits()
                     poll_at = monotonic() + settings.poll_interval
                 self._turn()
                 if drain and was_idle and not self.is_busy():
@@ -159,13 +161,17 @@ class WorkerLoop:
         while self._inbox.ended:
             attempt, report = self._inbox.ended.popleft()
             self._hung.discard(attempt)
-            # The task may have kept others back, by a slot of a limit or as the retry of a crash.
             if queue := self._running.pop(attempt, None):
-                self._ready.add(queue)
+                self._ready.add_after_task(queue)
             if report:
                 self._reports.append(report)
             else:
                 self._postponed.add(attempt)
+
+    def _read_limits(self) -> None:
+        if len(self._handlers) > 1:
+            rows = run_sync(executor_of(self._client).query(_SHARED_LIMITS, {}, is_frequent=True))
+            self._ready.note_limits([row["guards"] for row in rows])
 
     def _turn(self) -> None:
         """Sends the reports and fills the free slots, in one call unless a queue comes up short."""
