@@ -225,6 +225,28 @@ def test_the_command_serves_only_the_queues_that_it_is_given(mend, db, tmp_path)
     assert [mend.summary(queue).succeeded for queue in "abc"] == [1, 0, 1]
 
 
+FORKS = """
+import os, time, pg_mend
+app, parent = pg_mend.Worker(), os.getpid()
+
+@app.handler("jobs")
+def handle(task):
+    time.sleep(0.1)  # until the worker's loop waits
+    if task.payload == 0 and (child := os.fork()):
+        time.sleep(0.5)
+        os.kill(child, 9)
+    return os.getpid() == parent
+"""
+
+
+def test_a_forked_child_that_returns_from_the_handler_neither_reports_nor_claims(mend, db, tmp_path):
+    (tmp_path / "shop.py").write_text(FORKS)
+    mend.enqueue_many("jobs", range(3))
+    with running(db, PG_MEND, "worker", "shop:app", "--drain", cwd=tmp_path) as process:
+        assert process.wait(20) == 0
+    assert tasks(mend, "result") == [(True,)] * 3
+
+
 def test_a_queue_without_a_handler_and_a_priority_that_is_no_integer_are_refused(dsn):
     with pytest.raises(ValueError, match=r"no handler for queue 'jbos'\. Its queues: jobs"):
         worker_for(dsn, print).run(queues=["jbos"])

@@ -1,17 +1,18 @@
 """The loop behind one call of `Worker.run`. In each turn, one call reports outcomes and fills the free slots.
 
 The loop has a thread of its own. Handlers run on other threads, and one more renews leases and listens for
-new tasks. They all reach the loop through its `Inbox`.
+new tasks. They all reach the loop through its `Inbox`, but for the short cut of `_after_handlers`.
 """
 
 import math
+import os
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from queue import Empty, SimpleQueue
-from threading import Event
+from threading import Event, Lock
 from time import monotonic, sleep
 from typing import Any
 
@@ -73,9 +74,12 @@ class Inbox:
             messages = [self._messages.get(timeout=max(timeout, 0))]
         except Empty:
             return []
-        while not self._messages.empty():
+        while self.has_messages():
             messages.append(self._messages.get())
         return messages
+
+    def has_messages(self) -> bool:
+        return not self._messages.empty()
 
     def stop(self, grace: float) -> None:
         self.stop_by = min(self.stop_by, monotonic() + grace)
@@ -107,6 +111,8 @@ class WorkerLoop:
         self.is_lingering = False  # the worker has stopped, but for steps that are still running
         self._exit_at = math.inf
         self._runners: dict[str, ThreadRunner | AsyncRunner] = {}
+        # The loop's thread holds this lock except while it waits for a message.
+        self._lock, self._is_waiting, self._pid = Lock(), False, os.getpid()
 
     def is_busy(self) -> bool:
         return bool(self._running or self._reports or self._postponed)
@@ -117,8 +123,8 @@ class WorkerLoop:
     def run(self, channels: dict[str, str], drain: bool) -> None:
         """`channels` maps each LISTEN channel to its queue."""
         try:
-            with self._client as client, ExitStack() as stack:
-                runner = cache(lambda kind: stack.enter_context(closing(kind(client, self._inbox.put))))
+            with self._lock, self._client as client, ExitStack() as stack:
+                runner = cache(lambda kind: stack.enter_context(closing(kind(client, self._after_handlers))))
                 for queue, handler in self._handlers.items():
                     self._runners[queue] = runner(AsyncRunner if is_async(handler.function) else ThreadRunner)
                 stack.enter_context(in_background(partial(self._renew_and_listen, {} if drain else channels)))
@@ -155,9 +161,46 @@ class WorkerLoop:
                 self._read_inbox(min(timeout, RETRY_EVERY) if self._postponed else timeout)
 
     def _read_inbox(self, timeout: float) -> None:
-        for queue in self._inbox.take_all(timeout):
-            if queue:
-                self._ready.add(queue)
+        self._is_waiting = True
+        self._lock.release()
+        messages = self._inbox.take_all(timeout)
+        self._is_waiting = False
+        self._lock.acquire()
+        for queue in filter(None, messages):
+            self._ready.add(queue)
+        self._collect_ended()
+
+    def _after_handlers(self, is_idle: bool) -> None:
+        """A runner calls this when handlers have ended, and says if its thread has nothing else to do.
+
+        If no handler is left running, that thread makes the next exchange itself, since to wake the loop and
+        be woken by it costs a fifth of a turn. A child that a handler has forked must not.
+        """
+        if is_idle and os.getpid() == self._pid and self._lock.acquire(blocking=False):
+            try:
+                if self._is_waiting and self._took_short_cut():
+                    return
+            finally:
+                self._lock.release()
+        self._inbox.put()
+
+    def _took_short_cut(self) -> bool:
+        """False if something is left for the loop, such as an error, which it will then meet itself."""
+        inbox, slots = self._inbox, self._settings.concurrency
+        if inbox.is_stopping() or inbox.has_messages() or len(inbox.ended) < len(self._running):
+            return False
+        self._collect_ended()
+        if self._running or not self._ready or len(self._reports) > _MAX_BATCH:
+            return False
+        try:
+            self._exchange(len(self._reports), *self._ready.next(min(slots, _MAX_BATCH)))
+        except Exception as error:
+            if is_transient(error):
+                log_outage(error)
+            return False
+        return len(self._running) == slots and not self._postponed
+
+    def _collect_ended(self) -> None:
         while self._inbox.ended:
             attempt, report = self._inbox.ended.popleft()
             self._hung.discard(attempt)

@@ -18,6 +18,8 @@ from ._attempt import Attempt
 
 # Runs an attempt's handler, and leaves its outcome for the worker's loop.
 Handle = Callable[[Attempt], Coroutine[Any, Any, None]]
+# Tells the worker's loop that handlers have ended, and whether it may use the calling thread for a while.
+Wake = Callable[[bool], None]
 
 
 def is_async(handler: Any) -> bool:
@@ -29,7 +31,7 @@ def is_async(handler: Any) -> bool:
 class ThreadRunner:
     """Runs plain handlers, on as many threads as are busy at once. It calls `wake` when one has ended."""
 
-    def __init__(self, client: Client, wake: Callable[[], None]) -> None:
+    def __init__(self, client: Client, wake: Wake) -> None:
         self.client, self._wake = client, wake
         self._todo: SimpleQueue[tuple[Handle, Attempt] | None] = SimpleQueue()
         self._idle: list[None] = []  # an element for each idle thread, which is quicker than a semaphore
@@ -53,7 +55,7 @@ class ThreadRunner:
         while work := self._todo.get():
             run_sync(work[0](work[1]))
             self._idle.append(None)
-            self._wake()
+            self._wake(True)
         self.close()  # passes the None on, so that every thread ends
 
 
@@ -64,7 +66,7 @@ class AsyncRunner:
     `wake` is called once for all that end in one round of the event loop.
     """
 
-    def __init__(self, client: Client, wake: Callable[[], None]) -> None:
+    def __init__(self, client: Client, wake: Wake) -> None:
         blocking, self._wake = executor_of(client), wake
         self._has_news = self._will_wake = False
         self._tasks: dict[Attempt, asyncio.Task[None]] = {}
@@ -110,7 +112,8 @@ class AsyncRunner:
     def _wake_now(self) -> None:
         has_news, self._has_news, self._will_wake = self._has_news, False, False
         if has_news:
-            self._wake()
+            # A task that a handler has left behind must not be blocked either.
+            self._wake(not (self._tasks or asyncio.all_tasks(self._loop)))
 
     def _serve(self) -> None:
         while not self._ended.done():
