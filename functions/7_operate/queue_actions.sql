@@ -86,8 +86,9 @@ begin
         or exists (select from mend._recovery s where s.recovery_queue_id = q.queue_id)
         or exists (select from mend._checkpoint c where c.undo_queue_id = q.queue_id and c.undo = 'pending')
         or exists (
-            select from mend._task t where t.queue_id = q.queue_id and t.parent_id is not null and t.closed_at is null
-        )
+            select from mend._task t
+            where t.queue_id = q.queue_id and t.parent_id is not null and t.closed_at is null
+                and t.stop_reason is distinct from 'in_doubt')
     then
         perform mend._wrong_state(
             format('queue %L runs undo or recovery tasks for another queue', queue),

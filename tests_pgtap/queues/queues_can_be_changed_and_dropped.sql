@@ -48,5 +48,10 @@ select is_empty(
 );
 select is(mend.drop_queue('q'), false, 'and dropping it again is harmless');
 
+select test.queue('doubtful'), mend.enqueue('doubtful', key => 'd'), test.claim('doubtful');
+select test.begin_step('d', 'charge'), test.fail('d', 'HTTP 500'), mend.cancel(test.id('d')), test.poll('1 hour');
+select throws_like($$ select mend.drop_queue('doubtful') $$, '%has open tasks', 'a step in doubt is open work');
+select is(mend.drop_queue('doubtful', force => true), true, 'which can be forced too');
+
 select * from finish();
 rollback;
