@@ -83,7 +83,7 @@ $$;
 create or replace function mend._has_tried_enough() returns boolean
 language sql volatile as $$
     select coalesce(nullif(current_setting('mend.refusals', true), ''), '0')::integer >= 250
-        or mend._subtransactions() >= 56;
+        or mend._subtransactions() >= 52;
 $$;
 
 -- Requeues rows, and returns the tasks whose rows it changed. It raises MN003 if a row is then not runnable, so that

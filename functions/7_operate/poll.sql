@@ -125,7 +125,7 @@ begin
         max_ids => 30);
     poll := mend._run_phases(
         poll, array(select p from unnest(phases) p where p.name = 'requeue' and not p.is_slow),
-        max_rows, ends_at, max_ids => 50);
+        max_rows, ends_at, max_ids => 46);
 
     -- Time that is left goes back to the third stage, unless requeued rows would stay locked meanwhile.
     if clock_timestamp() < ends_at
@@ -136,7 +136,7 @@ begin
             array(
                 select p from unnest(poll.unfinished) p
                 where p.name not in ('read', 'requeue') and not p.is_slow and p.problem is null),
-            max_rows, ends_at, max_ids => 50);
+            max_rows, ends_at, max_ids => 46);
     end if;
 
     return query select * from mend._end_poll(poll, phases);

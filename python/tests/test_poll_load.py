@@ -5,6 +5,8 @@ from time import monotonic, sleep
 
 import pytest
 
+from harness import SUPERUSER, Database
+
 TABLE = "create table {} (id integer primary key, status text, error text)"
 WATCH = """select mend.watch('{0}', '{0}', key_from => 'id', failed_when => $$status = 'failed'$$,
     done_when => $$status = 'completed'$$, error_from => 'error', retry_set => $$status = 'pending'$$)"""
@@ -20,6 +22,15 @@ def conn(db):
 
 def value(conn, query):
     return conn.execute(query).fetchone()[0]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _no_autovacuum(cluster):
+    """Its ANALYZE takes transaction ids too, and would be counted."""
+    with Database(cluster, "postgres").connect(SUPERUSER) as conn:
+        conn.execute("alter system set autovacuum = off").execute("select pg_reload_conf()")
+        yield
+        conn.execute("alter system reset autovacuum").execute("select pg_reload_conf()")
 
 
 def subtransactions(conn, statements):
