@@ -29,7 +29,7 @@ $$;
 create or replace function mend._lease_due(
     queue bigint, wanted integer, since timestamptz, now timestamptz, worker_name text, length interval
 )
-returns setof mend.exchanged
+returns setof mend.claimed
 language plpgsql as $$
 begin
     return query
@@ -47,7 +47,7 @@ begin
     where t.ctid = due.ctid and not due.is_overdue
     returning
         t.task_id, t.token, t.key, t.payload, t.attempt + 1,
-        case when t.checkpoints = 0 then '{}' else mend._checkpoints(t.task_id) end, t.org, t.site, t.lease, null;
+        case when t.checkpoints = 0 then '{}' else mend._checkpoints(t.task_id) end, t.org, t.site, t.lease;
 end;
 $$;
 

@@ -65,12 +65,48 @@ begin
 end;
 $$;
 
--- Running to succeeded: the fast path of a success, for tasks with no incident, parent, run, recovery, probe or
--- unsettled step. It checks the tokens itself, and the caller's access unless the tasks must be in `allowed_queue`. It
--- waits for no lock. Returns the tasks that it `closed`, and those that the caller has `to_count` for a breaker or a
--- retry budget. If those have one `org`, and are counted only by one `breaker` that is not divided, it returns both.
+-- Whether a task's success concerns nothing else: it has no incident, parent, run, recovery, probe or unsettled step.
+create or replace function mend._closes_plainly(t mend._task) returns boolean
+language sql stable as $$
+    select num_nonnulls(t.incident_id, t.parent_id, t.run_id, t.probing, t.begun_step, t.on_recovery) = 0
+        and (t.checkpoints = 0 or mend._are_steps_settled(t.task_id));
+$$;
+
+-- The one undivided breaker that counts a queue's successes, or null if nothing counts them. It is 0, which is no
+-- breaker's id, if they must be counted by the general path.
+create or replace function mend._counter_of_successes(q mend._queue) returns bigint
+language sql immutable as $$
+    select case when q.has_retry_budgets or q.has_narrow_bindings then 0 else q.breaker_id end;
+$$;
+
+-- Running to succeeded: the fast path of mend.complete. It checks the token and the caller's access itself. The caller
+-- has to count the success if there is a `breaker`.
+create or replace function mend._complete_one(
+    id bigint, given_token bigint, given jsonb, out is_closed boolean, out breaker bigint, out org text
+)
+language plpgsql as $$
+declare
+    its_key text;
+begin
+    update mend._task t
+    set state = 'succeeded', closed_at = mend.now(), result = given,
+        token = null, stale_at = null, deadline_at = null, warn_at = null
+    where t.task_id = id and mend._is_current_token(t.token, given_token) and mend._closes_plainly(t)
+        and mend._surely_may_work(t.org, t.site)
+    returning
+        true, t.key, t.org, (select mend._counter_of_successes(q) from mend._queue q where q.queue_id = t.queue_id)
+    into is_closed, its_key, org, breaker;
+
+    if its_key is not null then
+        perform mend._free_keys(array[id]);
+    end if;
+end;
+$$;
+
+-- The same for mend.exchange, which has checked the access to `queue`. It waits for no lock. Returns the tasks that it
+-- `closed`, and those that the caller has `to_count`, with their `breaker` and `org` if all have the same.
 create or replace function mend._complete_plain(
-    ids bigint[], tokens bigint[], results jsonb[], now timestamptz, allowed_queue bigint,
+    ids bigint[], tokens bigint[], results jsonb[], now timestamptz, queue bigint,
     out closed bigint[], out to_count bigint[], out breaker bigint, out org text
 )
 language plpgsql as $$
@@ -86,14 +122,10 @@ begin
         where t.ctid = (
             select s.ctid from mend._task s
             where s.task_id = u.id and mend._is_current_token(s.token, u.token)
-                and (s.checkpoints = 0 or mend._are_steps_settled(s.task_id))
-                and num_nonnulls(s.incident_id, s.parent_id, s.run_id, s.probing, s.begun_step, s.on_recovery) = 0
-                and coalesce(s.queue_id = allowed_queue, mend._surely_may_work(s.org, s.site))
+                and (s.queue_id = queue) is true and mend._closes_plainly(s)
             for update skip locked)
-        returning t.task_id, t.key is not null as has_key, t.org, (
-            -- No breaker has the id 0, so those tasks are counted by the general path.
-            select case when q.has_retry_budgets or q.has_narrow_bindings then 0 else q.breaker_id end
-            from mend._queue q where q.queue_id = t.queue_id) as breaker
+        returning t.task_id, t.key is not null as has_key, t.org,
+            (select mend._counter_of_successes(q) from mend._queue q where q.queue_id = queue) as breaker
     loop
         closed := closed || done.task_id;
         if done.has_key then

@@ -27,7 +27,7 @@ begin
                 ('{waiting,running,recovering,dead}', '{compensating}', '_await_child'),
                 ('{recovering}', '{waiting}', '_resume'),
                 ('{recovering,dead}', '{waiting}', '_start_afresh, _unrecord'),
-                ('{running}', '{succeeded}', '_complete_plain'),
+                ('{running}', '{succeeded}', '_complete_one, _complete_plain'),
                 ('{waiting,running,recovering,dead}', '{succeeded,resolved,cancelled}', '_set_closed'),
                 ('{waiting,running,dead}', '{wontfix}', '_set_closed'),
                 ('{compensating}', '{cancelled}', '_set_closed')

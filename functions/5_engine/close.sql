@@ -77,7 +77,7 @@ begin
 end;
 $$;
 
--- Counts the tasks that mend._complete_plain has closed toward their breakers and retry budgets.
+-- Counts the tasks that a fast path has closed toward their breakers and retry budgets.
 create or replace function mend._count_plain_successes(ids bigint[], breaker bigint, for_org text) returns void
 language plpgsql as $$
 begin

@@ -82,3 +82,20 @@ create or replace function mend._scan_hint_setting(queue bigint) returns text
 language sql stable as $$
     select 'mend.scan_hint_' || queue::text;
 $$;
+
+-- Where the first scan of a claim starts.
+create or replace function mend._scan_start(queue bigint) returns timestamptz
+language sql as $$
+    select case
+        when mend._scan_hint(queue) is null then '-infinity'
+        else mend._advance_scan_hint(queue, is_last_scan => false)
+    end;
+$$;
+
+-- A slow claim may have stepped over many dead index entries, so this measures a hint unless there is one.
+create or replace function mend._hint_after_slow_claim(queue bigint) returns void
+language plpgsql as $$
+begin
+    perform mend._measure_scan_hint(queue) where mend._scan_hint(queue) is null;
+end;
+$$;

@@ -1,6 +1,6 @@
 -- Leases due tasks to workers, and renews or releases those leases. mend.claim first tries a fast path of one
 -- statement, mend._lease_due. If a gate or a crash suspect is in the way, or the fast path comes up short,
--- mend._lease_isolated takes the general path through mend._admit (5_engine/admit.sql), which also expires overdue
+-- mend._claim_rest takes the general path through mend._admit (5_engine/admit.sql), which also expires overdue
 -- tasks. The worker then reports the outcome through report.sql.
 
 create or replace function mend.claim(
@@ -10,11 +10,34 @@ create or replace function mend.claim(
     lease interval default null
 ) returns setof mend.claimed
 language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
 as $$
+declare
+    now constant timestamptz := mend.now();
+    fast record;
+    leased integer;
+    q mend._queue;
 begin
-    return query
-    select e.task_id, e.token, e.key, e.payload, e.attempt, e.checkpoints, e.org, e.site, e.lease
-    from mend.exchange(queue, max_tasks, worker, lease) e;
+    if lease is not null or (max_tasks between 0 and 10000) is not true then
+        lease := mend._duration(lease, 'lease', '1 ms');
+        perform mend._batch_size(max_tasks, 'max_tasks');
+    end if;
+
+    select s.queue_id, coalesce(claim.lease, s.lease) as lease, s.gated into fast
+    from mend._fast_queue(queue) s;
+    q := fast.gated;
+    if (case when q.has_gates then mend._is_clear(q) else found end) then
+        return query
+        select * from mend._lease_due(
+            fast.queue_id, max_tasks, mend._scan_start(fast.queue_id), now, left(worker, 200), fast.lease);
+        get diagnostics leased = row_count;
+    end if;
+    if leased is distinct from max_tasks then
+        return query select * from mend._claim_rest(queue, fast.queue_id, q, max_tasks, leased, worker, lease);
+    elsif mend.now() >= now + interval '1 ms' then
+        perform mend._hint_after_slow_claim(fast.queue_id);
+    end if;
 end;
 $$;
 
@@ -22,6 +45,47 @@ comment on function mend.claim is
 'Leases up to `max_tasks` due tasks, longest due first. Commit before you start on them. A lease that has '
 'run out counts as a failed attempt, whether or not a poller runs. That task''s retry is then claimed alone, and '
 'never by a `worker` that is running another such retry. Role: worker.';
+
+-- The queue of this name, if the caller may surely work on all of it and it has no crash suspect. Its whole row is read
+-- only if it has gates, as `gated`.
+create or replace function mend._fast_queue(queue text)
+returns table (queue_id bigint, lease interval, gated mend._queue)
+language sql stable as $$
+    select s.queue_id, s.lease, case when s.has_gates then s end from mend._queue as s
+    where s.name = queue and s.kind = 'tasks' and mend._surely_may_work(s.org, s.site)
+        and not exists (select from mend._crash_suspect as x where x.queue_id = s.queue_id);
+$$;
+
+-- The general path of a claim. `fast_id` and `q` are what mend._fast_queue gave, and `leased` is what the fast path
+-- took, or null if it was not tried.
+create or replace function mend._claim_rest(
+    queue text, fast_id bigint, q mend._queue, wanted integer, leased integer, worker text, lease interval
+)
+returns setof mend.claimed
+language plpgsql as $$
+declare
+    now constant timestamptz := mend.now();
+    scopes text[] := array[''];
+begin
+    -- A fast path that came up short is whole unless it has passed a due task, which may need the watchdog.
+    if leased is null or mend._scan_hint(fast_id) is not null
+        or mend._first_due(fast_id, '-infinity', now) is not null
+    then
+        if q.has_gates is not true then
+            scopes := mend._scopes('worker');
+            q := mend._queue_within(queue, 'worker', scopes);
+            perform mend._require_kind(q, 'tasks');
+        end if;
+        return query
+        select * from mend._lease_isolated(
+            q, wanted - coalesce(leased, 0), scopes, left(worker, 200), coalesce(lease, q.lease),
+            may_take_suspect => coalesce(leased, 0) = 0);
+    end if;
+    if mend.now() >= now + interval '1 ms' then
+        perform mend._hint_after_slow_claim(coalesce(q.queue_id, fast_id));
+    end if;
+end;
+$$;
 
 -- The answer comes from a setting that mend._admit makes for the rest of the transaction, so the fast path pays nothing
 -- for it. A notification would not reach a worker that cannot LISTEN.

@@ -1,6 +1,6 @@
 -- A worker's whole turn in one call: the outcomes of the tasks that it has finished, and the leases of its next ones.
 -- The everyday cases each take one statement, which 4_store has. Whatever those leave goes to the general path of
--- 5_engine/admit.sql and report.sql. See "Fast paths" in docs/CONTRIBUTING.md.
+-- claim.sql and report.sql. See "Fast paths" in docs/CONTRIBUTING.md.
 
 create or replace function mend.exchange(
     queue text,
@@ -32,9 +32,7 @@ declare
     fast record;
     reported record;
     settled bigint[];
-    scan_start timestamptz := timestamptz '-infinity';
     leased integer;
-    scopes text[];
     q mend._queue;
 begin
     if lease is not null or (max_tasks between 0 and 10000) is not true then
@@ -42,11 +40,8 @@ begin
         perform mend._batch_size(max_tasks, 'max_tasks');
     end if;
 
-    -- The whole row of the queue is read only if it has gates.
-    select s.queue_id, coalesce(exchange.lease, s.lease) as lease, case when s.has_gates then s end as gated into fast
-    from mend._queue s
-    where s.name = queue and s.kind = 'tasks' and mend._surely_may_work(s.org, s.site)
-        and not exists (select from mend._crash_suspect x where x.queue_id = s.queue_id);
+    select s.queue_id, coalesce(exchange.lease, s.lease) as lease, s.gated into fast
+    from mend._fast_queue(queue) s;
     q := fast.gated;
 
     if num_nonnulls(done_ids, done_tokens, results, done_costs) > 0 then
@@ -86,39 +81,17 @@ begin
         end if;
     end if;
 
-    if fast.queue_id is null then
-        null;
-    elsif (case when q.has_gates then not mend._is_clear(q) end) then
-        scopes := array[''];
-    else
-        if mend._scan_hint(fast.queue_id) is not null then
-            scan_start := mend._advance_scan_hint(fast.queue_id, is_last_scan => false);
-        end if;
+    -- From here on this is mend.claim, which would cost a tenth more to call.
+    if (case when q.has_gates then mend._is_clear(q) else fast.queue_id is not null end) then
         return query
-        select * from mend._lease_due(fast.queue_id, max_tasks, scan_start, mend.now(), left(worker, 200), fast.lease);
+        select *, null from mend._lease_due(
+            fast.queue_id, max_tasks, mend._scan_start(fast.queue_id), mend.now(), left(worker, 200), fast.lease);
         get diagnostics leased = row_count;
-        -- A claim that comes up short is whole unless it has passed a due task, which may need the watchdog.
-        if leased < max_tasks and scan_start = '-infinity' then
-            leased := case when mend._first_due(fast.queue_id, scan_start, now) is null then max_tasks else leased end;
-        end if;
     end if;
-
     if leased is distinct from max_tasks then
-        if scopes is null then
-            scopes := mend._scopes('worker');
-            q := mend._queue_within(queue, 'worker', scopes);
-            perform mend._require_kind(q, 'tasks');
-        end if;
-        return query
-        select *, null from mend._lease_isolated(
-            q, max_tasks - coalesce(leased, 0), scopes, left(worker, 200), coalesce(lease, q.lease),
-            may_take_suspect => coalesce(leased, 0) = 0);
-    end if;
-
-    -- A slow call may have stepped over many dead index entries, so measure a scan start hint (scan_hint.sql).
-    if mend.now() >= now + interval '1 ms' then
-        perform mend._measure_scan_hint(id) from coalesce(q.queue_id, fast.queue_id) id
-        where mend._scan_hint(id) is null;
+        return query select *, null from mend._claim_rest(queue, fast.queue_id, q, max_tasks, leased, worker, lease);
+    elsif mend.now() >= now + interval '1 ms' then
+        perform mend._hint_after_slow_claim(fast.queue_id);
     end if;
 end;
 $$;

@@ -18,12 +18,11 @@ declare
 begin
     -- See "Fast paths" in docs/CONTRIBUTING.md.
     if cost is null then
-        done := mend._complete_plain(
-            array[task_id], array[token], array[mend._document(result, 'result')], mend.now(), null);
-        if done.to_count is not null then
-            perform mend._count_plain_successes(done.to_count, done.breaker, done.org);
+        done := mend._complete_one(task_id, token, mend._document(result, 'result'));
+        if done.breaker is not null then
+            perform mend._count_plain_successes(array[task_id], done.breaker, done.org);
         end if;
-        if done.closed is not null then
+        if done.is_closed then
             return;
         end if;
     end if;

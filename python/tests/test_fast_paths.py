@@ -31,14 +31,9 @@ FAULTS = {
         "t.checkpoints >= 0",
         "the paths agree, with a saved step",
     ),
-    "a success loses its result": (
-        "_complete_plain",
-        "result = u.result",
-        "result = null",
-        "the paths agree",
-    ),
+    "a success loses its result": ("_complete_one", "result = given", "result = null", "the paths agree"),
     "a success is not counted for a retry budget": (
-        "_complete_plain",
+        "_counter_of_successes",
         "q.has_retry_budgets or ",
         "",
         "the paths agree, with a retry budget",
@@ -53,9 +48,9 @@ FAULTS = {
     # These give the right result, but leave the work to the general path.
     "claims are never fast": ("_lease_due", "limit wanted", "limit 0", "the path of claim"),
     "successes are never fast": (
-        "_complete_plain",
-        "s.on_recovery) = 0",
-        "s.on_recovery) < 0",
+        "_closes_plainly",
+        "t.on_recovery) = 0",
+        "t.on_recovery) < 0",
         "the path of complete",
     ),
 }

@@ -11,7 +11,7 @@ insert into paths (call, fast, general) values
 ('enqueue', 'mend._insert_one', 'mend._insert_tasks'),
 ('claim', 'mend._lease_due', 'mend._lease'),
 ('fail', 'mend._record_one', 'mend._record'),
-('complete', 'mend._complete_plain', 'mend._succeed');
+('complete', 'mend._complete_one', 'mend._succeed');
 
 -- `sql` sets up the queue, and the worker runs `on_claim` first. Only the calls in `fast` can take their fast path.
 create temporary table setups (name text, fast text[], sql text, on_claim text, key text);
