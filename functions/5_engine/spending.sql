@@ -254,6 +254,16 @@ begin
 end;
 $$;
 
+-- What an attempt that was cut off is taken to have cost: the run's estimate, or null if the run has no cap.
+create or replace function mend._assumed_cost(r mend._run) returns numeric
+language plpgsql as $$
+declare
+    now constant timestamptz := mend.now();
+begin
+    return case when exists (select from mend._caps(r, now)) then mend._estimate(r) end;
+end;
+$$;
+
 -- Adds the cost of attempts that are ending to their tasks and to the runs that leased them, and counts their outcomes
 -- in those runs. `costs` is parallel to `ids`. A null stands for the run's item_cost or, if a capped run has none and
 -- the attempt was cut off, for its estimate. `is_success` is null for attempts that neither succeeded nor failed.
@@ -278,10 +288,7 @@ begin
         from (
             -- A task keeps its run_id after its lease ends, but the run pays only while it has the lease.
             select t.task_id, case when t.token is not null then t.run_id end as run_id, u.cost, coalesce(u.cost, (
-                select case
-                    when is_success or s.item_cost > 0 then s.item_cost
-                    when exists (select from mend._caps(s, now)) then mend._estimate(s)
-                end
+                select case when is_success or s.item_cost > 0 then s.item_cost else mend._assumed_cost(s) end
                 from mend._run s where s.run_id = t.run_id and t.token is not null
             ), 0) as amount
             from unnest(ids, costs) u (task_id, cost)

@@ -302,6 +302,7 @@ declare
     to_lease constant bigint[] := mend._without(ours, gone);
     to_close constant bigint[] := mend._without(ours, to_lease);
     kept bigint[] := array[]::bigint[];
+    now constant timestamptz := mend.now();
     item record;
 begin
     for item in
@@ -310,7 +311,7 @@ begin
             select unnest(to_close), 'row_left', null
             union all
             select e.unfinished_task_id, 'row_changed', e.version
-            from mend._eligibility(r, items, null, mend.now()) e
+            from mend._eligibility(r, items, null, now) e
             where e.eligibility = 'new' and e.unfinished_task_id = any (to_lease)
         ) x (task_id, why, version)
         join mend._task t on t.task_id = any (array[x.task_id])
@@ -365,6 +366,9 @@ as $$
 declare
     r constant mend._run := mend._run_for(run, must_be_running => true);
     q constant mend._queue := mend._queue_by_id(r.queue_id);
+    -- With variables as its arguments, mend._eligibility is inlined, and so is not planned anew in each call.
+    cooldown constant interval := (mend._policy_for(q, null, null, r.org, r.site)).delay;
+    now constant timestamptz := mend.now();
     gates mend._gate[];
     capacity mend._capacity;
     eligible record;
@@ -380,9 +384,7 @@ begin
         array_agg(s.ordinal::integer) as ordinals, array_agg(s.unfinished_task_id) as unfinished_task_ids
     into eligible
     from (
-        select * from mend._eligibility(r, items, (mend._policy_for(q, null, null, r.org, r.site)).delay, mend.now()) x
-        where x.eligibility = r.pass
-        limit wanted
+        select * from mend._eligibility(r, items, cooldown, now) x where x.eligibility = r.pass limit wanted
     ) s;
 
     -- The gates are asked only if some row is eligible, so a run with nothing left to do is not reported as held.

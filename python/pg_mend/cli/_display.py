@@ -5,13 +5,13 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from itertools import zip_longest
 from math import ceil
 from typing import Any
 
 from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.segment import Segment
-from rich.table import Table
 from rich.text import Text
 
 from ..client import Client
@@ -76,15 +76,27 @@ def table(rows: Sequence[Row], columns: str) -> Group:
     is_number = [any(type(row[name]) is int for row in rows) for name in heads]
     parts: list[RenderableType] = []
     for cells in lines:
-        grid = Table.grid(padding=(0, 0))
-        for width, right in zip(widths, is_number, strict=False):
-            grid.add_column(width=width, justify="right" if right else "left", overflow="fold")
-            grid.add_column(width=2)
-        grid.columns.pop()
-        grid.add_row(*[part for cell in cells[: len(widths)] for part in (cell, "")][:-1])
+        line = _side_by_side(cells, widths, is_number)
         below = [_indent(cell) for cell in cells[len(widths) :] if cell]
-        parts += [grid, *below] if parts else [grid, Text("─" * (sum(widths) + 2 * len(widths) - 2))]
+        parts += [line, *below] if parts else [line, Text("─" * (sum(widths) + 2 * len(widths) - 2))]
     return Group(*parts)
+
+
+def _side_by_side(cells: list[Text], widths: list[int], is_number: list[bool]) -> Text:
+    """One row of a table. A Rich table for each row would take four times as long."""
+    folded = [
+        [cell]
+        if cell.cell_len <= width and cell.plain.isprintable()
+        else cell.wrap(console, width, overflow="fold")
+        for cell, width in zip(cells, widths, strict=False)
+    ]
+    pieces: list[Text | str] = []
+    for line in zip_longest(*folded, fillvalue=Text()):
+        for cell, width, right in zip(line, widths, is_number, strict=False):
+            gap = " " * (width - cell.cell_len)
+            pieces += [gap, cell, "  "] if right else [cell, gap, "  "]
+        pieces[-1] = "\n"
+    return Text.assemble(*pieces[:-1], no_wrap=True)
 
 
 def _indent(part: RenderableType) -> Padding:

@@ -8,16 +8,20 @@ from typing import Any, NoReturn
 
 from psycopg import OperationalError
 
+from ..client._client import executor_of
 from ..client._connections import Pool
 from ..client._sync import run_sync
 from ..client._values import Amount, Interval
 from ..errors import LeaseLost
-from ..rows import Claimed, RunStats, Unreadable, load
+from ..rows import Claimed, Row, RunStats, Unreadable, load
 from ._attempt import EXITS, FAILURES, Attempt, LeaveHandler, State, unreadable_payload
 from ._postponed import RETRY_EVERY, Postponed
 from ._process import Heartbeat, committing_client, in_background, log, on_signals
 from ._steps import settle
 from ._task import Task
+
+_NEXT_ITEMS = "select * from mend.next_items(%(run_id)s::bigint, %(batch)s::integer)"
+_SHOULD_STOP = "select mend.should_stop_batch(%(run_id)s::bigint) as should_stop"
 
 
 class _Terminated(SystemExit):
@@ -140,8 +144,12 @@ class Run:
         except OperationalError as error:  # no reason to fail an item that has been paid for
             log.warning("could not count %s: %s", counter, error)
 
+    def _ask(self, query: str) -> list[Row]:
+        values = {"run_id": self.run_id, "batch": self._batch}
+        return run_sync(executor_of(self.client).query(query, values, is_frequent=True))
+
     def _next_batch(self) -> list[Claimed]:
-        while not (rows := self.client.call("next_items", run_id=self.run_id, max_items=self._batch)):
+        while not (rows := self._ask(_NEXT_ITEMS)):
             if self._postponed:  # those items may be keeping a slot or some of the budget from the rest
                 self._report_all_postponed()
                 continue
@@ -178,5 +186,5 @@ class Run:
 
     def _should_stop(self) -> bool:
         with suppress(Exception):
-            return bool(self.client.value("should_stop_batch", run_id=self.run_id))
+            return bool(self._ask(_SHOULD_STOP)[0]["should_stop"])
         return False
