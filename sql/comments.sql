@@ -768,6 +768,10 @@ _grant: Who has which role where. The GRANTs on the schema are derived from this
 _grant_everywhere: The quick check for a role that has a lasting grant on everything.
 _grant_of_scope: Finds the roles that may work on a task's org and site.
 
+_dashboard: Where the web page is. It has one row at most.
+    is_only_row: Always true, which allows one row.
+    url: Its address, with no slash at the end.
+
 _gateway: Logins that are trusted to name their end user in request.jwt.claims.
     login: The gateway's login.
     roles: The database roles that it switches to, which get GRANTs but no access of their own.

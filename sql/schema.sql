@@ -139,7 +139,7 @@ create sequence mend._token;
 -- any uncommitted update of the row that it conflicts with. With such an index on _task, an enqueue of a key would wait
 -- behind every claim or report of that key's task. Claims do not write here, so an enqueue waits only for a transaction
 -- that makes or closes the task.
--- Written by 4_store/delete.sql, 4_store/keys.sql.
+-- Written by 4_store/delete.sql, 4_store/keys.sql, 4_store/outcomes.sql.
 create table mend._task_key (
     queue_id bigint not null,
     task_id bigint not null,
@@ -1867,6 +1867,17 @@ create index _grant_everywhere on mend._grant (principal, rank) where is_role an
 
 -- Finds the roles that may work on a task's org and site.
 create index _grant_of_scope on mend._grant (scope) where is_role;
+
+-- Where the web page is. It has one row at most.
+-- Written by 7_operate/alerts.sql.
+create table mend._dashboard (
+    -- Always true, which allows one row.
+    is_only_row boolean not null default true,
+    -- Its address, with no slash at the end.
+    url text not null,
+    primary key (is_only_row),
+    check (is_only_row)
+);
 
 -- Logins that are trusted to name their end user in request.jwt.claims.
 -- Written by 3_settings/grants.sql.

@@ -235,6 +235,23 @@ begin
 end;
 $$;
 
+-- Resolved or wontfix to dead: opens locked tasks again, and takes their keys back. One that was still being retried
+-- when it was resolved gets the stop reason 'operator'.
+create or replace function mend._unclose(ids bigint[]) returns void
+language plpgsql as $$
+begin
+    update mend._task_key k set place = default
+    where k.ctid = any (array(
+        select mend._key_entry(t.queue_id, t.org, t.key, t.task_id) from mend._task t where t.task_id = any (ids)));
+    update mend._task t
+    set state = 'dead', closed_at = null, run_at = null, incident_id = null, child_id = null,
+        stop_reason = coalesce(nullif(t.stop_reason, 'needs_help'), 'operator')
+    where t.task_id = any (ids);
+    -- Its doubts are shown by its own incident again, and so need no placeholder.
+    update mend._doubt d set escalate_at = null where d.task_id = any (ids);
+end;
+$$;
+
 -- Makes locked tasks dead, with `why` as their stop reason if it is given. Returns those that have a parent.
 create or replace function mend._set_dead(ids bigint[], why text default null) returns bigint[]
 language plpgsql as $$

@@ -30,7 +30,8 @@ begin
                 ('{running}', '{succeeded}', '_complete_one, _complete_plain'),
                 ('{waiting,running,recovering,dead}', '{succeeded,resolved,cancelled}', '_set_closed'),
                 ('{waiting,running,dead}', '{wontfix}', '_set_closed'),
-                ('{compensating}', '{cancelled}', '_set_closed')
+                ('{compensating}', '{cancelled}', '_set_closed'),
+                ('{resolved,wontfix}', '{dead}', '_unclose')
             ) legal (from_states, to_states, made_by)
             where coalesce(former_state, 'new') = any (from_states::text[]) and t.state = any (to_states::text[])
         );

@@ -82,7 +82,8 @@ select
     coalesce(t.owner, q.owner) as owner,
     t.payload,
     f.failed_at,
-    t.note
+    t.note,
+    mend._headline(f.message, f.error_type) as headline
 from mend._incident_task as m
 inner join mend._task as t on m.task_id = t.task_id
 inner join mend._queue as q on t.queue_id = q.queue_id
@@ -117,6 +118,7 @@ comment on column mend.dead_letters.owner is 'Its owner, or else its queue''s.';
 comment on column mend.dead_letters.payload is 'What it was given.';
 comment on column mend.dead_letters.failed_at is 'When it last failed.';
 comment on column mend.dead_letters.note is 'What else to know, such as that its row is gone.';
+comment on column mend.dead_letters.headline is 'Its last error in one line, with its type and root cause.';
 
 create or replace view mend.dashboard with (security_invoker = true) as
 select

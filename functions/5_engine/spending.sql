@@ -55,6 +55,30 @@ $$;
 
 comment on function mend.unset_budget is 'Removes the budget for one period, or all of them. Role: admin.';
 
+create or replace function mend.budgets(only_queue text default null)
+returns table (queue text, org text, site text, amount numeric, per interval, time_zone text, spent numeric)
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    scopes constant text[] := mend._require_scopes('viewer');
+begin
+    return query
+    select q.name, b.org, b.site, b.amount, b.per, b.time_zone,
+        case when mend._covers(scopes, b.org, b.site)
+            then mend._spent(q.queue_id, b.scope, mend._period_start(b, mend.now())) end
+    from mend._queues_to_read(only_queue, scopes) q
+    join mend._budget b on b.queue_id = any (array[q.queue_id])
+    where mend._overlaps(scopes, b.org, b.site)
+    order by q.name, b.scope, b.per;
+end;
+$$;
+
+comment on function mend.budgets is
+'The budgets of one sweep or all, with what has been `spent` in the present period. That is null for a budget which '
+'other orgs share. Role: viewer.';
+
 -- The columns of mend._budget that make it follow the calendar of a time zone, or none if no zone is given.
 create or replace function mend._calendar(per interval, time_zone text) returns jsonb
 language plpgsql stable as $$
@@ -141,21 +165,26 @@ language sql stable as $$
     from mend._run as s
     where s.run_id = r.run_id and r.budget is not null
     union all
-    select
-        b.scope, b.amount,
-        (
-            select coalesce(sum(s.amount), 0) from mend._spend as s
-            where s.queue_id = r.queue_id and s.minute > b.since - interval '1 minute' and s.last_at >= b.since
-                and mend._covers(array[b.scope], s.org, s.site)
-        ) + (
-            select coalesce(sum(p.amount), 0) from mend._pending_charge as p
-            where p.queue_id = r.queue_id and p.charged_at >= b.since and mend._covers(array[b.scope], p.org, p.site)
-        ) as spent
+    select b.scope, b.amount, mend._spent(r.queue_id, b.scope, b.since) as spent
     from unnest(mend._enclosing(r.org, r.site)) as o (scope)
     cross join lateral (
         select x.scope, x.amount, mend._period_start(x, now) as since from mend._budget as x
         where x.queue_id = r.queue_id and x.scope = o.scope offset 0
     ) as b;
+$$;
+
+-- What a sweep has spent within a scope since a time.
+create or replace function mend._spent(queue bigint, scope text, since timestamptz) returns numeric
+language plpgsql stable as $$
+begin
+    return (
+        select coalesce(sum(s.amount), 0) from mend._spend s
+        where s.queue_id = queue and s.minute > since - interval '1 minute' and s.last_at >= since
+            and mend._covers(array[scope], s.org, s.site)
+    ) + (
+        select coalesce(sum(p.amount), 0) from mend._pending_charge p
+        where p.queue_id = queue and p.charged_at >= since and mend._covers(array[scope], p.org, p.site));
+end;
 $$;
 
 -- What its caps allow a run. `affordable` is how many more items it can pay for, and `at_once` how many of those it may

@@ -71,10 +71,11 @@ begin
             when not m.is_flood and m.incident_id is null and m.orgs > 1 then format('It affects %s orgs.', m.orgs)
         end, case
             when mend.alert_severity(m.kind) = 'success' then null
-            when m.is_flood then 'pg-mend status'
+            when m.is_flood then mend._link_or('', 'pg-mend status')
             when m.incident_id is not null then mend._page_body(m.incident_id, m.all_orgs)
-            when m.task_id similar to '[0-9]+' then 'pg-mend explain ' || m.task_id
-            when m.kind in ('stalled', 'pause_reminder', 'breaker_opened') then 'pg-mend status'
+            when m.task_id similar to '[0-9]+'
+                then mend._link_or('tasks/' || m.task_id, 'pg-mend explain ' || m.task_id)
+            when m.kind in ('stalled', 'pause_reminder', 'breaker_opened') then mend._link_or('', 'pg-mend status')
         end)
     from messages m
     order by m.first_id;
@@ -98,6 +99,40 @@ $$;
 comment on function mend.alert_severity is
 'How to present an alert or message of this `kind`: `success` for an all-clear, `info` for a reminder, and `failure` '
 'for any other. Only a `failure` should wake someone.';
+
+create or replace function mend.set_dashboard_url(url text, reason text default null) returns void
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+as $$
+declare
+    scope constant mend._scope := mend._scope_for('admin', null, null);
+    address constant text := rtrim(nullif(btrim(url, e' \t\r\n'), ''), '/');
+begin
+    -- Every reader of a page gets the link, so it may hold neither a password nor the token of `pg-mend web`.
+    perform mend._require(
+        address ~* '^https?://[^/[:space:]?#@]+(/[^[:space:]?#]*)?$' and address !~ '[[:cntrl:]]'
+            and octet_length(address) <= 500,
+        'url', 'as given'::text, 'like https://mend.example.com, with no password and nothing after a ?');
+    delete from mend._dashboard d where d.is_only_row;
+    insert into mend._dashboard (url) select address where address is not null;
+    perform mend._log('set_dashboard_url', null, scope, reason, jsonb_build_object('url', address));
+end;
+$$;
+
+comment on function mend.set_dashboard_url is
+'Says where the web page is. Pages then end with a link to their incident or task there, in place of a command. With '
+'null they name the command again. Role: admin, everywhere.';
+
+-- The last line of a page: a link to this path of the web page if that has an address, and otherwise a command.
+create or replace function mend._link_or(path text, command text) returns text
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+as $$
+begin
+    perform mend._require_scopes('viewer');
+    return coalesce((select d.url || '/' || path from mend._dashboard d where d.is_only_row), command);
+end;
+$$;
 
 create or replace function mend.page_key(task_id bigint) returns text
 language plpgsql
@@ -340,6 +375,11 @@ begin
             mend._pluralize(whole.tasks, 'task', 'tasks'),
             case when whole.orgs > 1 then format(' in %s orgs', whole.orgs) else ' in org ' || whole.org end,
             ', failing since ', to_char(whole.since at time zone 'UTC', 'YYYY-MM-DD HH24:MI'), ' UTC.'),
+        case when num_nonnulls(t.title, t.owner) > 0 then concat(
+            case when whole.tasks > 1 then 'For example: ' else 'Task: ' end,
+            mend._repeatable(coalesce(t.title, t.key, t.task_id::text), 200),
+            ' (owner: ' || mend._repeatable(t.owner, 200) || ')')
+        end,
         mend._doubts_in_words(doubts.task_id) || case when doubts.tasks > 1
             then format(' So are steps of %s.', mend._pluralize(doubts.tasks - 1, 'more task', 'more tasks'))
             else '' end,
@@ -364,6 +404,6 @@ begin
                 || mend._target_in_words(escalation.targets[mend._next_target_position(i, escalation.targets)])
                 || ' in '
                 || mend._in_words(greatest(i.escalated_at + escalation.after - now, '0')) || '.'),
-        'pg-mend incident ' || id);
+        mend._link_or('incidents/' || id, 'pg-mend incident ' || id));
 end;
 $$;

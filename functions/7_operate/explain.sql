@@ -21,7 +21,8 @@ begin
     select h.at, h.event, h.detail from (
         select t.created_at as at, 0::bigint as n, 'created' as event,
             concat(
-                format('Task %s in queue %s', t.task_id, q.name), ', key ' || t.key, ', for task ' || t.parent_id, '.'
+                format('Task %s in queue %s', t.task_id, q.name), ', key ' || t.key, ', for task ' || t.parent_id,
+                ', titled ' || t.title, ', owner ' || t.owner, '.'
             ) as detail
         union all
         select f.failed_at, f.seq, 'failed', concat(

@@ -57,7 +57,8 @@ begin
         'tasks', spread.tasks, 'orgs', spread.orgs, 'sampled', spread.sampled,
         'first_at', date_trunc('second', spread.first_at), 'last_at', date_trunc('second', spread.last_at),
         'example', case when f.task_id is not null then jsonb_build_object(
-            'task_id', t.task_id, 'key', t.key, 'org', t.org, 'payload', t.payload, 'step', f.step,
+            'task_id', t.task_id, 'key', t.key, 'title', t.title, 'owner', coalesce(t.owner, q.owner), 'org', t.org,
+            'payload', t.payload, 'step', f.step,
             'message', f.message, 'error_type', f.error_type, 'code', f.code, 'http_status', f.http_status,
             'traceback', f.traceback, 'failed_at', date_trunc('second', f.failed_at)) end,
         'in_doubt', (
@@ -66,6 +67,8 @@ begin
                 from mend._doubts_in(i.incident_id) x where mend._covers(scopes, x.org, x.site)
                 order by x.task_id, x.step limit 20) d),
         'still_done', still_done,
+        'auto_redrive', case when state in ('open', 'acknowledged') then mend._next_auto_redrive(i) end,
+        'redrives', mend._latest_redrives_of(i, scopes),
         'over_time', spread.over_time, 'by_org', spread.by_org, 'by_step', spread.by_step,
         'began_with', mend._began_with(i, coalesce(spread.first_at, i.opened_at), scopes),
         'history', mend._history_of(i, scopes),
@@ -77,6 +80,7 @@ comment on function mend.incident is
 'All that is known of an incident, as far as the caller can see: its `cause`, an `example` with traceback and payload, '
 'the first steps `in_doubt`, the first that are `still_done` and that `cancel` would undo, the spread `over_time`, '
 '`by_org` and `by_step`, what else `began_with` it, the `history` of its cause, and the `next` commands. '
+'`redrives` has the id of its latest redrive, and `auto_redrive` says what will be tried with nobody acting. '
 'An open incident is counted together with those of its cause in other orgs. Role: viewer.';
 
 -- How many tasks and orgs an incident's cause has hit within `scopes`, and its failures by time and by step. Tasks are
@@ -198,7 +202,7 @@ begin
                 null::bigint as id
             from known k group by 1, 2 having not bool_or(k.is_old)
             union all
-            select s.queue_id, s.fingerprint, s.opened_at, null, s.incident_id
+            select s.queue_id, s.fingerprint, mend._first_failed_at(s), null, s.incident_id
             from mend._incident s
             where s.queue_id = any (queues) and mend._sees_incident(scopes, s) and (
                 s.opened_at between onset - margin and onset + margin
@@ -230,6 +234,19 @@ begin
             limit 1
         ) f on true
     );
+end;
+$$;
+
+-- When the task that opened an incident first failed of its cause. The incident opens only once the retries are spent.
+create or replace function mend._first_failed_at(i mend._incident) returns timestamptz
+language plpgsql stable as $$
+begin
+    return least(i.opened_at, (
+        select min(f.failed_at)
+        from (select * from mend._failure s where s.task_id = i.task_id and s.seq <= i.failure_seq
+            order by s.seq desc limit 20) f
+        where i.fingerprint
+            = coalesce(f.fingerprint, mend.fingerprint(f.message, f.error_type, f.code, f.http_status))));
 end;
 $$;
 
@@ -275,6 +292,22 @@ language sql stable as $$
     select t.task_id from mend._task as t
     where i.closed_at is not null and t.queue_id = i.queue_id and t.closed_at between i.opened_at and i.closed_at
         and t.incident_id = i.incident_id and ('' = any(scopes) or mend._covers(scopes, t.org, t.site));
+$$;
+
+-- The latest redrive that has tasks of an incident's cause, as a list of ids that is empty if there is none.
+create or replace function mend._latest_redrives_of(i mend._incident, scopes text[]) returns bigint[]
+language plpgsql stable as $$
+begin
+    return array(
+        select r.redrive_id from mend._redrive r
+        where r.queue_id = i.queue_id and r.started_at between i.opened_at and coalesce(i.closed_at, 'infinity')
+            and mend._covers(scopes, r.org, r.site) and exists (
+                select from (select d.task_id from mend._redriven d where d.redrive_id = r.redrive_id limit 1000) d
+                cross join lateral (select t.incident_id from mend._task t where t.task_id = d.task_id offset 0) t
+                cross join lateral (select * from mend._incident x where x.incident_id = t.incident_id offset 0) x
+                where x.fingerprint = i.fingerprint and x.step is not distinct from i.step)
+        order by r.redrive_id desc limit 1);
+end;
 $$;
 
 -- How many earlier incidents within `scopes` had this cause, and what ended the latest. For an incident that has

@@ -86,8 +86,7 @@ begin
         left join lateral (
             select * from mend._failure s where s.task_id = t.task_id and s.seq = t.failures limit 1
         ) f on true
-        where t.task_id = any (ids) and mend._needs_a_person(t.state, t.stop_reason) and t.stop_reason <> 'in_doubt'
-            and not exists (select from mend._redriven r where r.task_id = t.task_id and r.released_at is null)
+        where t.task_id = any (ids) and mend._can_be_redriven(t)
             and (redrive_tasks.class is null or f.class = mend._fold(redrive_tasks.class))
             and (failed_after is null or f.failed_at >= failed_after)
             and (failed_before is null or f.failed_at < failed_before)
@@ -200,5 +199,14 @@ begin
             format('the work of queue %L is in the rows of a table, so a payload would change nothing', q.name),
             'Correct the row itself, and then redrive without a payload.');
     end if;
+end;
+$$;
+
+-- Whether a task needs a person, is no placeholder, and is not already waiting for a redrive to release it.
+create or replace function mend._can_be_redriven(t mend._task) returns boolean
+language plpgsql stable as $$
+begin
+    return mend._needs_a_person(t.state, t.stop_reason) and t.stop_reason <> 'in_doubt'
+        and not exists (select from mend._redriven r where r.task_id = t.task_id and r.released_at is null);
 end;
 $$;

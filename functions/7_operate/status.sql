@@ -10,6 +10,9 @@ declare
     breakers constant jsonb := (
         select coalesce(jsonb_agg(b order by b.name desc), '[]') from mend.breakers b
         where b.state in ('open', 'half_open'));
+    incidents constant jsonb := (
+        select coalesce(jsonb_agg(i order by i.incident_id desc), '[]') from mend.incidents i
+        where i.closed_at is null and (status.queue is null or i.queue = status.queue));
 begin
     return jsonb_build_object(
         'summary', mend._add_up(summaries),
@@ -17,9 +20,8 @@ begin
         'breakers', breakers,
         'holds', holds,
         'failing', mend._failing_now(queue, period),
-        'incidents', (
-            select coalesce(jsonb_agg(i order by i.incident_id desc), '[]') from mend.incidents i
-            where i.closed_at is null and (status.queue is null or i.queue = status.queue)),
+        'incidents', incidents,
+        'causes', mend._open_causes(incidents),
         'watches', (
             select coalesce(jsonb_agg(w order by w.queue), '[]') from mend.watches w
             where status.queue is null or w.queue = status.queue),
@@ -29,7 +31,8 @@ $$;
 
 comment on function mend.status is
 'What `pg-mend status` shows, for one queue or all but `mend.alerts`: the `summary`, and lists of `queues`, `holds`, '
-'causes that are `failing` with no incident yet, `incidents` that have not closed, and `watches`. '
+'causes that are `failing` with no incident yet, `incidents` that have not closed, '
+'those taken together by their `causes`, and `watches`. '
 '`health`, and the `breakers` that are not closed, are always for '
 'every queue. Each queue has its settings, with durations in seconds, its counts, its `failures` in 12 equal buckets '
 'of the last `period`, and `held_by`, the kind of hold on it if there is one. Role: viewer.';
@@ -64,6 +67,33 @@ language sql as $$
     from jsonb_array_elements(summaries) as s (summary)
     inner join mend.queues as q on q.queue = s.summary ->> 'queue'
     left join first_holds as h on q.queue = h.queue;
+$$;
+
+-- The list `causes` of mend.status: the open `incidents` of all orgs, taken together by cause. Those that nobody has
+-- taken up come first, and then the largest. Each has a few of its tasks, for a person to recognize.
+create or replace function mend._open_causes(incidents jsonb) returns jsonb
+language sql as $$
+    with causes as (
+        select
+            (array_agg(i order by i.state <> 'open', i.state <> 'acknowledged', i.incident_id))[1] as chief,
+            sum(i.tasks) as tasks, count(i.org) as orgs, min(i.opened_at) as opened_at
+        from jsonb_populate_recordset(null::mend.incidents, incidents) as i
+        group by i.queue, i.fingerprint, i.step
+    )
+
+    select coalesce(jsonb_agg(
+        to_jsonb(c.chief) - '{message,fingerprint}'::text[] || jsonb_build_object(
+            'tasks', c.tasks, 'orgs', c.orgs, 'opened_at', c.opened_at, 'examples', array(
+                select jsonb_build_object('task_id', t.task_id, 'key', t.key, 'title', t.title, 'owner', t.owner)
+                from mend._incident_task as m
+                cross join lateral (select * from mend.tasks as s where s.task_id = m.task_id offset 0) as t
+                where m.incident_id = (c.chief).incident_id
+                order by m.task_id limit 3
+            )
+        )
+        order by (c.chief).state <> 'open', (c.chief).state <> 'acknowledged', c.tasks desc, c.opened_at
+    ), '[]')
+    from causes as c;
 $$;
 
 -- The list `failing` of mend.status: the last errors of the open tasks that failed within `period` and are in no

@@ -120,7 +120,9 @@ create or replace function mend.find_tasks(
     state text default null,
     org text default null,
     containing text default null,
-    max_tasks integer default 50
+    max_tasks integer default 50,
+    before bigint default null,
+    in_incident bigint default null
 ) returns table (
     task_id bigint, queue text, org text, site text, key text, state text, failures integer, run_at timestamptz,
     incident_id bigint, title text, payload jsonb, class text, message text, created_at timestamptz
@@ -133,7 +135,7 @@ as $$
         case when t.state = 'waiting' then mend._due_at(t) end, nullif(t.incident_id, 0), t.title, t.payload, f.class,
         mend._headline(f.message, f.error_type), t.created_at
     from mend._find_tasks(
-        find_tasks.queue, find_tasks.key, find_tasks.state, find_tasks.org, containing, max_tasks
+        find_tasks.queue, find_tasks.key, find_tasks.state, find_tasks.org, containing, max_tasks, before, in_incident
     ) as t
     left join lateral (
         select * from mend._failure as s where s.task_id = t.task_id and s.seq = t.failures limit 1
@@ -143,7 +145,9 @@ $$;
 
 comment on function mend.find_tasks is
 'The newest `max_tasks` tasks, open or closed, that match every filter, each with one line of its last error. '
-'`containing` looks in the key, title, payload and last error, in any case. It may read every task. Role: viewer.';
+'`containing` looks in the key, title, owner, payload and last error, in any case. '
+'For the next page, pass the last id as `before`. `in_incident` takes in the incident''s cause in all orgs. '
+'It may read every task. Role: viewer.';
 
 create or replace function mend.require_queue(queue text default null) returns void
 language plpgsql as $$
@@ -178,7 +182,8 @@ $$;
 
 -- The search behind find_tasks. It is planned for each call, so that the filters left null drop out of the plan.
 create or replace function mend._find_tasks(
-    queue text, of_key text, in_state text, of_org text, containing text, max_rows integer
+    queue text, of_key text, in_state text, of_org text, containing text, max_rows integer, below bigint,
+    incident bigint
 ) returns setof mend._task
 language plpgsql set plan_cache_mode = force_custom_plan as $$
 declare
@@ -195,12 +200,20 @@ begin
     where t.queue_id = any (queues) and ('' = any (scopes) or mend._covers(scopes, t.org, t.site))
         and (of_key is null or t.key = of_key and t.task_id = any (keyed)) and (of_org is null or t.org = of_org)
         and (wanted is null or t.state = wanted and (not mend._is_open(wanted) or t.closed_at is null))
-        and (sought is null or strpos(lower(concat_ws(e'\n', t.key, t.title, t.payload)), sought) > 0
+        and (sought is null or strpos(lower(concat_ws(e'\n', t.key, t.title, t.owner, t.payload)), sought) > 0
             or t.failures > 0 and exists (
                 select from mend._failure f
                 where f.task_id = t.task_id and f.seq = t.failures
                     and strpos(lower(concat_ws(': ', f.error_type, f.message)), sought) > 0
                 offset 0))
+        and (below is null or t.task_id < below)
+        and (incident is null or t.task_id = any (array(
+            select m.task_id from mend._same_cause(incident) i
+            cross join lateral mend._members_of(i, scopes) m (task_id)
+            where (below is null or m.task_id < below) and (i.incident_id = incident
+                or (select x.closed_at is null from mend._incident x where x.incident_id = incident))
+            order by 1 desc
+            limit case when num_nonnulls(queue, of_key, of_org, wanted, sought) = 0 then max_rows end)))
     order by t.task_id desc
     limit max_rows;
 end;

@@ -18,3 +18,5 @@ select 'leaflet ' || key, task_id, token from mend.next_items(mend.start_run('le
 select mend.cancel(task_id) from leases where name = 'leaflet 1';
 select mend.fail(task_id, token, 'HTTP 429', retry_after => '1 hour') from leases where name = 'leaflet 2';
 select mend.resume('leaflets');
+
+select mend.set_dashboard_url('https://mend.example.com');

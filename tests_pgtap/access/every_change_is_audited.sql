@@ -7,9 +7,9 @@ select no_plan();
 
 select test.login('root', 'admin'), test.login('acme_viewer', 'viewer', 'acme'), test.advance('1 second');
 
-select is_empty(
+select set_eq(
     $$select name from test.calls where role in ('operator', 'admin', 'root') and not is_audited$$,
-    'every call of an operator or admin is among those tried'
+    '{count_waiting,preview}'::text[], 'every call of an operator or admin is among those tried, unless it only reads'
 );
 select is_empty(
     $$select name, t.code, t.probed

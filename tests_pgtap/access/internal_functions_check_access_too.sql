@@ -120,6 +120,7 @@ insert into calls values
 ('_needless_alerts', $$':acmes'$$),
 ('_share_pages', $$':acmes'$$),
 ('_review_undelivered_pages', ''),
+('_link_or', $$'', 'pg-mend status'$$),
 ('_lock_read_state', $$'jobs'$$),
 ('_unread_rows', $$'jobs', 0, 9$$),
 ('_unread_rows', $$'shared jobs', 0, 9$$),
@@ -171,7 +172,7 @@ select set_eq(
 );
 select set_eq(
     $$select name from tried where login = 'acme_viewer' and code = 'ok'$$,
-    '{_overdue_work,_scopes,_try_rules,_unserved,_visible_queues}'::text[],
+    '{_link_or,_overdue_work,_scopes,_try_rules,_unserved,_visible_queues}'::text[],
     'a viewer gets only those that read'
 );
 select is(

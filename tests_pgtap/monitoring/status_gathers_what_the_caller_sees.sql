@@ -5,7 +5,7 @@ select no_plan();
 
 select is(
     mend.status() - '{summary,health}'::text[],
-    '{"queues": [], "breakers": [], "failing": [], "holds": [], "incidents": [], "watches": []}',
+    '{"queues": [], "breakers": [], "failing": [], "holds": [], "incidents": [], "causes": [], "watches": []}',
     'with no queue, each list is empty'
 );
 select is(mend.status() #> '{summary,dead}', '0', 'and each count is zero');
@@ -29,8 +29,8 @@ select is(mend.status('free', '12 min') #> '{queues,0,failures}', '[0,0,0,0,1,0,
 select is(mend.status('free') #> '{queues,0,lease}', '300', 'a duration is in seconds');
 select is(jsonb_path_query_array(mend.status(), '$.watches[*].queue'), '["outbox"]', 'watched tables are listed');
 select is(
-    jsonb_path_query_array(mend.status('free'), '$.*[*].queue'), '["free", "free"]',
-    'one queue''s status has only that queue and its incident'
+    jsonb_path_query_array(mend.status('free'), '$.*[*].queue'), '["free", "free", "free"]',
+    'one queue''s status has only that queue, its incident and its cause'
 );
 
 select is(
