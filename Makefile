@@ -57,7 +57,7 @@ test-package: deps
 # The Python tests, with the oldest versions that pyproject.toml allows put first on the path. It needs PyPI.
 test-lowest: deps
 	rm -rf build/lowest
-	uv pip install --quiet --target build/lowest --resolution lowest-direct -r pyproject.toml --extra notify
+	uv pip install --quiet --target build/lowest --resolution lowest-direct -r pyproject.toml --extra notify --extra web
 	PYTHONPATH=$(CURDIR)/build/lowest $(MAKE) test-python
 
 # Every job library that can be run, with its own worker. `make test` runs two of them.

@@ -25,6 +25,7 @@ from bench.measures import (
     sweep,
     upgrade,
     watch,
+    web,
     worker,
 )
 
@@ -52,6 +53,7 @@ MEASURES: dict[str, Callable[[Lab], Iterator[report.Row]]] = {
     "watch_requeue": watch.requeue,
     "sweep": sweep.measure,
     "dashboard": dashboard.measure,
+    "web": web.measure,
     "history": history.measure,
     "upgrade": upgrade.measure,
 }

@@ -1,6 +1,10 @@
 """An exception for each SQLSTATE that pg_mend raises."""
 
+import re
+
 import psycopg
+
+from ._schema import script
 
 
 class MendError(Exception):
@@ -57,12 +61,24 @@ def translate(error: psycopg.Error) -> MendError | None:
     if not error.diag.context:
         if error.sqlstate == "3F000":
             return SchemaError("pg_mend is not installed in this database", 'Run "pg-mend install".')
+        if error.sqlstate == "42883" and (unknown := _unknown_arguments(message)):
+            return BadArgument(unknown, "The reference lists its arguments.")
         if error.sqlstate in ("42883", "42P01"):
             return SchemaError(f"{message}: the call is wrong, or schema mend is too old", INSTALL)
         if error.sqlstate == "42501":
             hint = "Ask an admin for mend.grant_access."
     kind = _BY_SQLSTATE.get(error.sqlstate or "")
     return kind(message, hint) if kind else None
+
+
+def _unknown_arguments(message: str) -> str | None:
+    """Goes by this package's own SQL, since the transaction that failed can answer no question."""
+    if not (call := re.search(r"(mend\.\w+)\((.*)\)", message.replace('"', ""))):
+        return None
+    defined = re.search(rf"(?s)replace (?:function|procedure) {re.escape(call[1])}\((.*?)\)", script())
+    known = re.findall(r"(?:^|,)\s*(?:inout )?(\w+)", defined[1]) if defined else []
+    unknown = [name for name in re.findall(r"(\w+) =>", call[2]) if name not in known]
+    return f"{call[1]} has no argument {' or '.join(unknown)}" if defined and unknown else None
 
 
 def is_transient(error: BaseException) -> bool:

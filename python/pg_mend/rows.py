@@ -1,5 +1,6 @@
 """The rows that the SQL functions return. The SQL reference describes each column."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -70,3 +71,8 @@ class Summary:
     wontfix: int
     cancelled: int
     by_target: dict[str, int]
+
+
+def time_from_json(text: str) -> datetime:
+    """PostgreSQL drops a fraction's trailing zeros, without which Python 3.10 cannot parse it."""
+    return datetime.fromisoformat(re.sub(r"\.\d+", lambda fraction: fraction[0].ljust(7, "0"), text))

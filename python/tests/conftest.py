@@ -1,11 +1,13 @@
 """Fixtures. Each pytest process has a server of its own, so runs never meet."""
 
+import shutil
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from types import SimpleNamespace
 
 import psycopg
 import pytest
+from playwright.sync_api import sync_playwright
 from psycopg import sql
 from pytest_postgresql import factories
 
@@ -157,3 +159,25 @@ def cron_db() -> Iterator[Database]:
         harness.preload_cron(database)
         database.execute(f"create extension pg_cron; grant usage on schema cron to {OWNER}", SUPERUSER)
         yield database
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with sync_playwright() as playwright:
+        # The sandbox cannot start under root, as in most containers. Only the tests' own pages are opened.
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), chromium_sandbox=False)
+
+
+@pytest.fixture
+def new_page(chromium):
+    """`new_page()` is a tab in a browser that has no cookie yet."""
+    contexts = []
+
+    def new(**options):
+        contexts.append(chromium.new_context(**options))
+        contexts[-1].set_default_timeout(20_000)
+        return contexts[-1].new_page()
+
+    yield new
+    for context in contexts:
+        context.close()

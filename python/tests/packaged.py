@@ -1,8 +1,10 @@
 """The package as users get it, installed outside the checkout. Needs PyPI, so `make test-package` runs it."""
 
 import os
+import subprocess
 import sys
 from pathlib import Path
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import pytest
 
@@ -21,16 +23,29 @@ def home(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactor
     pip = home / "bin" / "pip"
     if request.param == "wheel":
         run(pip, "wheel", "--no-deps", "--wheel-dir", home, ROOT)
-        [source] = home.glob("pg_mend-*.whl")
+        [source] = map(Path.as_uri, home.glob("pg_mend-*.whl"))
     else:
         source = f"git+{ROOT.as_uri()}"
-    run(pip, "install", source, cwd=home)
+    run(pip, "install", f"pg_mend[web] @ {source}", cwd=home)
     return home
 
 
+ENVIRONMENT = {name: text for name, text in os.environ.items() if name != "PYTHONPATH"}
+
+
 def outside(home: Path, program: str, *args: str) -> str:
-    env = {name: text for name, text in os.environ.items() if name != "PYTHONPATH"}
-    return run(home / "bin" / program, *args, cwd=home, env=env)
+    return run(home / "bin" / program, *args, cwd=home, env=ENVIRONMENT)
+
+
+def first_screen(home: Path, *args: str) -> str:
+    command, browser = [home / "bin" / "pg-mend", *args], build_opener(HTTPCookieProcessor, ProxyHandler({}))
+    with subprocess.Popen(command, cwd=home, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            page = browser.open(process.stdout.readline().strip())
+            assert browser.open(f"{page.url}static/style.css").status == 200
+            return page.read().decode()
+        finally:
+            process.terminate()
 
 
 def test_it_carries_its_own_sql(home: Path) -> None:
@@ -54,3 +69,8 @@ def test_scan_needs_nothing_in_the_database(home: Path, empty_db: Database) -> N
         "insert into jobs values (1, 'failed', 'HTTP 503'), (2, 'completed', null)"
     )
     assert "select mend.watch('jobs'" in outside(home, "pg-mend", "scan", "--dsn", empty_db.dsn)
+
+
+def test_the_web_page_and_its_demo_are_served(home: Path, db: Database) -> None:
+    assert "Nothing is set up yet" in first_screen(home, "web", "--port", "0", "--dsn", db.dsn)
+    assert "postcode" in first_screen(home, "demo", "--web")

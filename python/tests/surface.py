@@ -134,6 +134,7 @@ def _json_output(db: Database) -> Entries:
         "incident": [[incident]],
         "pause": [["hooks"]],
         "redrive": [["-q", "exports", "--dry-run"], ["-q", "exports", "--yes"]],
+        "reopen": [[task]],
         "resolve": [[task]],
         "resume": [["hooks"]],
         "run-now": [[task]],

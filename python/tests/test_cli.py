@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from harness import wait_until
-from pg_mend import Client
+from pg_mend import BadArgument, Client
 from pg_mend.cli import app
 from programs import PG_MEND, pg_mend, running
 
@@ -189,3 +189,30 @@ def test_a_mistake_gives_one_clear_line(mend, db, make_role, tmp_path):
 def test_a_duration_that_makes_no_sense_is_refused(db):
     done = pg_mend(db, "poll", "--every", "-5s")
     assert (done.returncode, "not a duration" in done.stderr) == (2, True)
+
+
+def test_a_task_is_named_by_its_key_and_the_command_says_which_it_took(mend, db):
+    mend.call("create_queue", queue="post")
+    mend.report_failure("post", "a", "no such street", class_="permanent", title="Ann's parcel")
+    assert "is in mail, post: add --queue" in pg_mend(db, "resolve", "--key", "a").stderr
+    assert "no task has the key" in pg_mend(db, "resolve", "--key", "z").stderr
+    assert "post a Ann's parcel wontfix" in " ".join(
+        pg_mend(db, "resolve", "--key", "a", "--queue", "post", "--wontfix").stdout.split()
+    )
+    assert answer(db, "reopen", "--key", "a", "--queue", "post") == {"reopened": 1}
+    assert "mail a resolved" in " ".join(pg_mend(db, "resolve", 1).stdout.split())
+
+
+def test_lists_show_titles_owners_and_a_tracebacks_error(mend, db):
+    traceback = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\nKeyError: zip'
+    dead = mend.report_failure("mail", "d", traceback, class_="permanent", title="Welcome", owner="Growth")
+    incident = mend.view("tasks", task_id=dead.task_id)[0]["incident_id"]
+    for command in (["dead"], ["incident", incident], ["explain", dead.task_id]):
+        shown = pg_mend(db, *command).stdout
+        assert all(text in shown for text in ("Welcome", "Growth", "KeyError: zip")), command
+    assert "a.py" not in pg_mend(db, "dead").stdout
+
+
+def test_an_argument_that_does_not_exist_is_named(mend):
+    with pytest.raises(BadArgument, match="enqueue has no argument priority"):
+        mend.enqueue("mail", {}, priority=1)

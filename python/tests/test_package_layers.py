@@ -13,7 +13,7 @@ PACKAGE = Path(pg_mend.__file__).parent
 LAYERS = [
     {"errors", "report", "rows", "_cluster", "_schema", "_tracebacks"},
     {"client"},
-    {"worker"},
+    {"worker", "web"},
     {"__init__", "testing"},
     {"cli"},
 ]

@@ -9,12 +9,12 @@ from typer import Option
 
 from ..client import Client
 from ..client._client import executor_of
+from ..client._masking import masked
 from ..client._sync import run_sync
 from ..rows import Unreadable
 from . import _display
 from ._display import INCIDENT_COLUMNS, console, printable, show, show_list, show_rows
 from ._options import Dsn, Incident, Json, Limit, Org, Queue, duration_option, run_every
-from ._secrets import masked
 
 app = typer.Typer()
 
@@ -86,7 +86,8 @@ def dead(
     rows = client.view("dead_letters", queue=queue, incident_id=incident, limit=limit + 1)
     if not rows and incident is not None:
         client.call("incident", incident_id=incident)  # raises if there is none
-    columns = "task_id:task queue org? key? incident_id:incident class failed_at:failed message"
+    columns = "task_id:task queue org? key? title? owner? incident_id:incident class failed_at:failed"
+    columns += " headline:message"
     show_list(client, rows, limit, json, columns, "No dead letters.")
 
 
@@ -103,7 +104,7 @@ def tasks(
     key: Annotated[str | None, Option(help="Only those with this key.")] = None,
     state: Annotated[str | None, Option(help="Only those in this state, such as waiting or dead.")] = None,
     org: Org = None,
-    containing: Annotated[str | None, Option(help="Text in the key, title, payload or last error.")] = None,
+    containing: Annotated[str | None, Option(help="Text in the key, title, owner, payload or error.")] = None,
     limit: Limit = 50,
     dsn: Dsn = "",
     json: Json = False,
@@ -112,7 +113,7 @@ def tasks(
     filters = {"queue": queue, "key": key, "state": state, "org": org, "containing": containing}
     client = Client(dsn)
     rows = client.call("find_tasks", **filters, max_tasks=limit + 1)
-    columns = "task_id:task queue org? key? state failures run_at:due? incident_id:incident? message?"
+    columns = "task_id:task queue org? key? title? state failures run_at:due? incident_id:incident? message?"
     show_list(client, rows, limit, json, columns, "No task matches.")
 
 

@@ -15,8 +15,8 @@ from rich.segment import Segment
 from rich.text import Text
 
 from ..client import Client
-from ..rows import Row
-from ._secrets import masked
+from ..client._masking import masked
+from ..rows import Row, time_from_json
 
 console = Console(highlight=False)
 INCIDENT_COLUMNS = (
@@ -103,18 +103,13 @@ def _indent(part: RenderableType) -> Padding:
     return Padding(part, (0, 0, 0, 2), expand=False)
 
 
-def _time_from_json(text: str) -> datetime:
-    """PostgreSQL drops a fraction's trailing zeros, without which Python 3.10 cannot parse it."""
-    return datetime.fromisoformat(re.sub(r"\.\d+", lambda fraction: fraction[0].ljust(7, "0"), text))
-
-
 def _cell(column: str, value: Any) -> Text:
     if column == "ok":
         value = "ok" if value else "failing"
     if column in ("ok", "state", "status", "event"):
         return plain(value, _COLOURS.get(value, ""))
     if column.endswith("_at") and isinstance(value, str):
-        value = _time_from_json(value)
+        value = time_from_json(value)
     if type(value) is int:
         return plain(value, "dim" if value == 0 else _COLOURS.get(column, ""))
     text = plain(value, "yellow" if column in ("trend", "held_by") else "")
@@ -179,8 +174,12 @@ def render_incident(found: Row) -> Group:
     message, trace = example.get("message") or "", example.get("traceback") or ""
     error = trace if message in trace else f"{message}\n{trace}"
     payload, doubts, done = example.get("payload"), found["in_doubt"], found["still_done"]
+    owner = example.get("owner") and f"owner {example['owner']}"
+    known_as = ", ".join(filter(None, [example.get("title"), owner]))
     sections: dict[str, Sequence[RenderableType]] = {
-        f"Error of task {example.get('task_id')}": [_excerpt(error)] if error else [],
+        f"Error of task {example.get('task_id')}{known_as and f' ({known_as})'}": [_excerpt(error)]
+        if error
+        else [],
         "Its payload": [] if payload is None else [_excerpt(payload)],
         "Steps in doubt": _first_ten(
             doubts, "task_id:task step idempotency_key:key", "in mend.doubts", doubts and doubts[0]["of"]
@@ -212,7 +211,7 @@ def read_status(client: Client, queue: str | None = None, period: Any = None) ->
     for row in (row for rows in status.values() if isinstance(rows, list) for row in rows):
         for name, value in row.items():
             if value is not None and (name.endswith("_at") or name == "read_from"):
-                row[name] = _time_from_json(value)
+                row[name] = time_from_json(value)
             elif value is not None and name in ("lease", "deadline"):
                 row[name] = timedelta(seconds=value)
     return status

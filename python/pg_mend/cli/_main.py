@@ -27,7 +27,7 @@ from ..worker import Worker
 from ..worker._process import committing_client, log
 from . import _diagnose, _operate
 from ._display import plain, printable, show, table
-from ._options import Dsn, Every, Json, run_every
+from ._options import Dsn, Every, Json, run_every, web_server
 from ._scan import print_scan, read_scan
 from ._secrets import refusal
 
@@ -185,11 +185,28 @@ def worker(
 
 
 @app.command()
-def demo() -> None:
+def web(
+    host: Annotated[
+        str, Option(help="The address to listen on. Any but loopback needs --sign-in.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="The port; 0 takes a free one.")] = 8432,
+    sign_in: Annotated[bool, Option("--sign-in", help="People give their own role and password.")] = False,
+    url: Annotated[
+        str | None, Option(help="The URL under which people reach it, as through a proxy.")
+    ] = None,
+    dsn: Dsn = "",
+) -> None:
+    """Serve a web page that shows what is failing, and lets people deal with it."""
+    web_server().serve(dsn, host, port, sign_in=sign_in, url=url)
+
+
+@app.command()
+def demo(web: Annotated[bool, Option("--web", help="Serve the web page, until Ctrl-C.")] = False) -> None:
     """Scan a job table, and see its jobs back off, recover and escalate, on a throwaway PostgreSQL."""
     from ._demo import play
+    from ._demo_web import play_on_the_web
 
-    play()
+    play_on_the_web() if web else play()
 
 
 class _PlainFormatter(logging.Formatter):

@@ -12,10 +12,10 @@ from apprise import Apprise, AppriseConfig, LogCapture, NotifyBase, NotifyType, 
 
 from ..client import Client
 from ..client._client import executor_of
+from ..client._masking import masked, target_in_words
 from ..client._sync import run_sync
 from ..rows import Row
 from ._pagers import is_pager, send_page, takes_identity
-from ._secrets import masked, target_in_words
 from ._send import send
 
 _PREFIX = "PG_MEND_NOTIFY_"

@@ -13,12 +13,14 @@ from rich.progress import MofNCompleteColumn, Progress
 from typer import Option
 
 from ..client import Client
+from ..client._masking import masked
 from ..client._upgrades import run_transaction
 from ..client._warnings import log as client_log
 from ._display import console, plain, show, show_rows, table
-from ._options import AllOrgs, Dsn, Incident, Json, Note, Org, Queue, Site, Tasks, duration_option
+from ._options import AllOrgs, Dsn, Incident, Json, Keys, Note, Org, Queue, Site, Tasks, duration_option
 
 app = typer.Typer()
+_WHICH = "task_id:task queue key? title? state"
 
 
 @app.command()
@@ -36,14 +38,19 @@ def resolve(
     tasks: Tasks = None,
     incident: Incident = None,
     all_orgs: AllOrgs = False,
+    key: Keys = None,
+    queue: Queue = None,
+    org: Org = None,
     wontfix: Annotated[bool, Option("--wontfix", help="Close them as wontfix.")] = False,
     note: Note = None,
     dsn: Dsn = "",
     json: Json = False,
 ) -> None:
     """Close tasks without running them. Their steps stay done; cancel undoes them."""
+    client = Client(dsn)
+    tasks = _with_keys(client, tasks, key, queue, org)
     if not tasks and incident is None:
-        raise ValueError("say what to resolve: task ids or --incident")
+        raise ValueError("say what to resolve: task ids, --key or --incident")
     state = "wontfix" if wontfix else "resolved"
     named: dict[str, Any] = {"task_ids": tasks or None, "incident_id": incident, "all_orgs": all_orgs}
     close = partial(_call_with_notices, dsn, "resolve", status=state, note=note, **named)
@@ -52,13 +59,33 @@ def resolve(
         console.print(*map(plain, notices), sep="\n")
         typer.confirm(f"Close as {state} all the same?", abort=True, err=True)
     count, notices = close()
-    said = Group(*map(plain, [f"Closed {_tasks(count)} as {state}.", *notices]))
+    said = Group(*map(plain, [f"Closed {_tasks(count)} as {state}.", *notices]), *_which(client, tasks))
     show({state: count} | ({"notices": notices} if notices else {}), json, said)
+
+
+@app.command()
+def reopen(
+    tasks: Tasks = None,
+    key: Keys = None,
+    queue: Queue = None,
+    org: Org = None,
+    note: Note = None,
+    dsn: Dsn = "",
+    json: Json = False,
+) -> None:
+    """Make tasks that were resolved by mistake dead letters again."""
+    client = Client(dsn)
+    if not (tasks := _with_keys(client, tasks, key, queue, org)):
+        raise ValueError("say what to reopen: task ids or --key")
+    count = client.value("reopen", task_ids=tasks, reason=note)
+    show({"reopened": count}, json, Group(plain(f"Reopened {_tasks(count)}."), *_which(client, tasks)))
 
 
 @app.command()
 def redrive(
     tasks: Tasks = None,
+    key: Keys = None,
+    org: Annotated[str | None, Option(help="The organization of the --key.")] = None,
     incident: Incident = None,
     all_orgs: AllOrgs = False,
     queue: Queue = None,
@@ -76,9 +103,10 @@ def redrive(
     json: Json = False,
 ) -> None:
     """Run dead letters again."""
-    if not tasks and incident is None and queue is None:
-        raise ValueError("say what to redrive: task ids, --incident or --queue")
     client = Client(dsn)
+    tasks = _with_keys(client, tasks, key, queue if key else None, org)
+    if not tasks and incident is None and queue is None:
+        raise ValueError("say what to redrive: task ids, --key, --incident or --queue")
     chosen = {"task_ids": tasks or None, "incident_id": incident, "queue": queue, "class_": class_}
     chosen |= {"containing": containing, "canary": canary, "per_minute": per_minute, "payload": payload}
     chosen |= {"all_orgs": all_orgs, "failed_after": client.value("now") - since if since else None}
@@ -122,17 +150,21 @@ def cancel(
     tasks: Tasks = None,
     incident: Incident = None,
     all_orgs: AllOrgs = False,
+    key: Keys = None,
+    queue: Queue = None,
+    org: Org = None,
     note: Note = None,
     dsn: Dsn = "",
     json: Json = False,
 ) -> None:
     """Stop open tasks and undo their steps. If one cannot be stopped, none is."""
-    if not tasks and incident is None:
-        raise ValueError("say what to cancel: task ids or --incident")
     client = Client(dsn)
+    tasks = _with_keys(client, tasks, key, queue, org)
+    if not tasks and incident is None:
+        raise ValueError("say what to cancel: task ids, --key or --incident")
     client.call("cancel_many", task_ids=tasks or None, reason=note, incident_id=incident, all_orgs=all_orgs)
     if tasks:
-        show_rows(client, client.view("tasks", task_id=tasks), json, "task_id:task queue key? state")
+        show_rows(client, client.view("tasks", task_id=tasks), json, _WHICH)
     else:
         said = f"Cancelled the tasks of incident {incident} that needed a person; see mend.compensations."
         show({"cancelled_incident": incident}, json, said)
@@ -170,6 +202,30 @@ def resume(
         + " Another pause of it still holds." * paused
     )
     show({"resumed": queue, "still_paused": paused}, json, said)
+
+
+def _with_keys(
+    client: Client, tasks: list[int] | None, keys: list[str] | None, queue: str | None, org: str | None
+) -> list[int]:
+    """The ids given, and that of each key's latest task."""
+    if not keys and (queue or org):
+        raise ValueError("--queue and --org only say where a --key is")
+    ids = list(tasks or ())
+    for key in keys or ():
+        rows = client.call("find_tasks", key=key.strip(), queue=queue, org=org, max_tasks=1000)
+        if not rows:
+            raise ValueError(f"no task has the key {key!r}")
+        if len(places := {"/".join(filter(None, [row["queue"], row["org"]])) for row in rows}) > 1:
+            raise ValueError(f"the key {key!r} is in {', '.join(sorted(places)[:5])}: add --queue or --org")
+        ids.append(rows[0]["task_id"])
+    return ids
+
+
+def _which(client: Client, tasks: list[int]) -> list[Group]:
+    """A task's id is easily mixed up with its row's, so a person is shown which tasks were meant."""
+    rows = client.view("tasks", task_id=tasks[:50]) if tasks else []
+    shown = masked(client, [row | {"payload": None, "result": None} for row in rows])
+    return [table(shown, _WHICH)] if rows else []
 
 
 def _tasks(count: int) -> str:

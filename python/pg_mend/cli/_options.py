@@ -37,6 +37,9 @@ Every = Annotated[
 Queue = Annotated[str | None, Option("--queue", "-q", help="Only this queue.")]
 Incident = Annotated[int | None, Option("--incident", "-i", help="Only the tasks of this incident.")]
 Tasks = Annotated[list[int] | None, Argument(help="Task ids.")]
+Keys = Annotated[
+    list[str] | None, Option("--key", help="A task's key, such as a row's id, in place of its id.")
+]
 AllOrgs = Annotated[bool, Option("--all-orgs", help="Also the incident's cause in your other orgs.")]
 Note = Annotated[str | None, Option("--note", "--reason", "-m", help="Why, for the audit log.")]
 Org = Annotated[str | None, Option(help="Only this organization.")]
@@ -58,3 +61,11 @@ def run_every(action: Callable[[], None], every: timedelta | None) -> None:
                 if not is_transient(error):
                     raise
                 log_outage(error)
+
+
+def web_server() -> Any:
+    try:
+        from ..web import _server
+    except ImportError:
+        raise ValueError("the web page needs Flask: pip install '.[web]' in a checkout of pg_mend") from None
+    return _server
