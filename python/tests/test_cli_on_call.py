@@ -145,7 +145,7 @@ def test_a_wrong_argument_names_the_near_ones(mend, run):
         *(([verb, "-q", "male"], "'mail'") for verb in ("status", "tasks", "causes", "advise", "redrive")),
         (["status", "--period", "1:30"], "1h30m"),
         *(([verb], "Missing argument") for verb in ("incident", "run-now", "pause", "explain")),
-        (["cancel"], "task ids or --incident"),
+        (["cancel"], "task ids, --key or --incident"),
     ]:
         code, shown, error = run(*args)
         assert (code, shown, expected in error) == (2, "", True), (args, error)

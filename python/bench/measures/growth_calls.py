@@ -409,5 +409,7 @@ EXCUSED = {
     "schedule_cron": "It writes three rows of pg_cron's, and reads no task, queue or incident.",
     "unschedule_cron": "It deletes those rows.",
     "pg-mend sql": "It prints a file, and connects to nothing.",
+    "pg-mend web": "The measure `web` times its screens.",
+    "pg-mend reopen": "It calls `reopen`, and reads the tasks that it was given.",
     "pg-mend demo": "It plays a fixed story on a server of its own.",
 }
