@@ -19,7 +19,7 @@ IN_PARALLEL = --numprocesses 4 --dist loadfile --no-loadscope-reorder
 # The folders are listed too, so that removing a file rebuilds.
 build/pg_mend.sql: $(shell find sql functions)
 	mkdir -p build
-	sh sql/build.sh plain > $@
+	sh sql/build.sh packed > $@
 
 install:
 	share=$$($(PG_CONFIG) --sharedir) && mkdir -p "$(DESTDIR)$$share/extension" && \

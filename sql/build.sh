@@ -1,7 +1,9 @@
 #!/bin/sh
-# Joins the migrations and the functions into one script. Needs only a POSIX shell and its tools.
+# Joins the migrations and the functions into one script. Needs only a POSIX shell and its tools, and
+# sha256sum or shasum.
 #
 #   build.sh plain           print the installer
+#   build.sh packed          print it at half the size, for hosted SQL editors
 #   build.sh extension DIR   write the control file and the extension's scripts into DIR
 #   build.sh sources         print the same statements outside any DO block, for linters
 set -eu
@@ -66,6 +68,18 @@ include() {
     after_definitions)
         show $after_definitions
         ;;
+    contents)
+        include "$form"
+        ;;
+    installer)
+        printf '%s\n' "$statement"
+        ;;
+    phrases)
+        printf '%s\n' "$packed" | sed '/^$/,$d'
+        ;;
+    numbers)
+        printf '%s\n' "$packed" | sed '1,/^$/d'
+        ;;
     *)
         printf '\n-- %s\n' "sql/installer/$1.plpgsql"
         while IFS= read -r line; do
@@ -78,26 +92,37 @@ include() {
     esac
 }
 
+sha256() { if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi | cut -c 1-64; }
+
 # One DO statement is atomic under psql, a migration tool and a hosted editor alike, and unlike
-# BEGIN ... COMMIT it leaves the transaction of a tool that has opened one alone.
+# BEGIN ... COMMIT it leaves the transaction of a tool that has opened one alone. The arguments are the form, packed or
+# unpacked, and whether this is the script of an extension.
 installer() {
+    form=$1
     body=$(include main)
     body=$(printf '%s\n' "$body" | fill_in)
     digest=$(printf '%s\n' "$body" | cksum | awk '{ print $1 "-" $2 }')
+    statement=$(printf 'do $steps$\n%s\n$steps$;\n' "$body" | sed "s/'@as_extension@'/$2/; s/@digest@/$digest/")
+    checksum=$(printf '\n%s\n' "$statement" | sha256)
+    [ "$form" = unpacked ] || packed=$(printf '\n%s\n' "$statement" | awk -f sql/pack.awk)
+
     echo "-- pg_mend $version: installs or upgrades schema mend. Safe to run again."
     echo 'do $pg_mend$'
-    printf '%s\n' "$body" | sed "s/'@as_extension@'/$1/; s/@digest@/$digest/"
+    include envelope | sed "s/@version@/$version/; s/@sha256@/$checksum/"
     echo '$pg_mend$;'
 }
 
 case "${1:-}" in
 plain)
-    installer false
+    installer unpacked false
+    ;;
+packed)
+    installer packed false
     ;;
 extension)
     folder=$(cd "$caller" && mkdir -p "$2" && cd "$2" && pwd)
     cp sql/pg_mend.control "$folder/"
-    installer true >"$folder/pg_mend--$version.sql"
+    installer unpacked true >"$folder/pg_mend--$version.sql"
     released=$(awk '/^[0-9]/ { print $1 }' sql/releases)
     for old in $released; do
         [ "$old" = "$version" ] || cp "$folder/pg_mend--$version.sql" "$folder/pg_mend--$old--$version.sql"
@@ -108,7 +133,7 @@ sources)
     show sql/migrations/*.sql $files $after_definitions | fill_in
     ;;
 *)
-    echo "usage: $0 plain | extension DIR | sources" >&2
+    echo "usage: $0 plain | packed | extension DIR | sources" >&2
     exit 2
     ;;
 esac

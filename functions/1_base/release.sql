@@ -28,3 +28,33 @@ create or replace function mend._digest() returns text
 language sql stable as $$
     select '@digest@';
 $$;
+
+-- What mend._checksums gave at the end of the installation, by name. The installer replaces this body.
+create or replace function mend._released_checksums() returns jsonb
+language sql stable as $$
+    select '{}'::jsonb;
+$$;
+
+-- A checksum of each function's body and attributes, from those parts of the catalog that a dump and a later PostgreSQL
+-- keep as they are. Users may replace the clock.
+create or replace function mend._checksums() returns table (name text, checksum text)
+language sql stable as $$
+    select
+        p.proname::text,
+        encode(substr(sha256(convert_to(
+            concat_ws(' ', p.prosecdef, p.provolatile, p.proisstrict, p.proconfig, p.proargnames, p.prosrc), 'UTF8'
+        )), 1, 6), 'hex')
+    from pg_catalog.pg_proc as p
+    where p.pronamespace = 'mend'::regnamespace and p.proname not in ('now', '_released_checksums');
+$$;
+
+-- The functions that are missing or are not as they were installed, or null if there are none.
+create or replace function mend._changed_functions() returns text[]
+language sql stable as $$
+    select array_agg(c.key order by c.key)
+    from (
+        select r.key, r.value from jsonb_each_text(mend._released_checksums()) as r
+        except
+        select s.name, s.checksum from mend._checksums() as s
+    ) as c;
+$$;

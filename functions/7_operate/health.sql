@@ -27,13 +27,15 @@ begin
         union all select 'snapshot', * from mend._health_snapshot() where sees_all
         union all select 'bloat', * from mend._health_bloat() where sees_all
         union all select 'privileges', * from mend._health_privileges() where sees_all
+        union all select 'functions', * from mend._health_functions() where sees_all
     ) c (name, problem, advice, all_is_well);
 end;
 $$;
 
 comment on function mend.health is
-'Checks `poller`, `overdue`, `stalled`, `retention`, `sources`, `looks`, `alerts`, `snapshot`, `bloat` and '
-'`privileges`, the last three only for those who see every org. A check that fails says what to do. Role: viewer.';
+'Checks `poller`, `overdue`, `stalled`, `retention`, `sources`, `looks`, `alerts`, `snapshot`, `bloat`, '
+'`privileges` and `functions`, the last four only for those who see every org. A check that fails says what to do. '
+'Role: viewer.';
 
 -- Fails if no poller that serves the caller has run for five minutes, or if a queue has due work and its `run_as` login
 -- is not polling or working.
@@ -294,5 +296,18 @@ begin
             join mend._limit_usage m on m.limit_id = l.limit_id and m.part = g.part
             join mend._limit_start s on s.limit_id = m.limit_id and s.part = m.part
             where l.limit_id = g.id and s.place <= m.started - l.rate and s.started_at + l.period > since)));
+end;
+$$;
+
+-- Fails if a function of pg_mend's has been edited or dropped since it was installed.
+create or replace function mend._health_functions(out problem text, out advice text, out all_is_well text)
+language plpgsql stable as $$
+declare
+    changed constant text[] := mend._changed_functions();
+begin
+    problem := 'not as released: mend.' || array_to_string(changed[1:5], ', mend.')
+        || case when cardinality(changed) > 5 then format(' and %s more', cardinality(changed) - 5) else '' end;
+    advice := 'Run the installer of this release again, as with "pg-mend install".';
+    all_is_well := format('Every function is that of pg_mend %s.', mend.version());
 end;
 $$;

@@ -51,7 +51,7 @@ def first_screen(home: Path, *args: str) -> str:
 def test_it_carries_its_own_sql(home: Path) -> None:
     package = Path(outside(home, "python", "-c", "import pg_mend; print(pg_mend.__path__[0])").strip())
     assert package.is_relative_to(home)
-    assert outside(home, "pg-mend", "sql") == (package / "pg_mend.sql").read_text(encoding="utf-8")
+    assert outside(home, "pg-mend", "sql") == (package / "packed.sql").read_text(encoding="utf-8")
 
 
 def test_install_works(home: Path, empty_db: Database) -> None:

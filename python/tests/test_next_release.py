@@ -362,7 +362,8 @@ def test_the_installer_gives_way_to_a_write_that_it_could_not_keep_out_of_a_trig
     db = releases.database()
     db.execute("alter table work owner to analyst", SUPERUSER)
     # Each attempt waits inside its last migration, until another backend has written or is waiting for it.
-    stalling = releases.upgrade().replace(
+    unchecked = releases.upgrade().split("$installer$")[1]
+    stalling = unchecked.replace(
         "create table mend._unread",
         """while not exists (select from pg_locks where not granted union all select from mend._failure)
         loop perform pg_sleep(0.01); end loop;

@@ -8,7 +8,7 @@ $$;
 
 select is(
     array(select name from mend.health()),
-    '{poller,overdue,stalled,retention,sources,looks,alerts,snapshot,bloat,privileges}',
+    '{poller,overdue,stalled,retention,sources,looks,alerts,snapshot,bloat,privileges,functions}',
     'there are ten checks'
 );
 select is(pg_temp.failing(), '{poller}', 'a poller that never ran fails its check');

@@ -97,9 +97,13 @@ def install(dsn: Dsn = "", json: Json = False) -> None:
 
 
 @app.command()
-def sql() -> None:
+def sql(
+    unpacked: Annotated[
+        bool, Option("--unpacked", help="Print it as it can be read, at twice the size.")
+    ] = False,
+) -> None:
     """Print the SQL that installs or upgrades schema mend."""
-    sys.stdout.buffer.write(script().encode())
+    sys.stdout.buffer.write(script(packed=not unpacked).encode())
 
 
 @app.command()

@@ -13,7 +13,7 @@ from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
-from .._schema import script
+from .._schema import unchecked_script
 from ..client._upgrades import run_transaction
 from ..rows import Row
 from ._display import Verbatim, console, plain
@@ -94,7 +94,7 @@ def _install_a_copy(cursor: Cursor[Any]) -> str:
             "or else mend.grant_access where this release is installed"
         )
     schema = f"mend_scan_{token_hex(6)}" if may_create else _temporary_schema(cursor)
-    copy = re.sub(r'(?<![\w"-])(pg_)?mend\b', rf"\g<1>{schema}", script())
+    copy = re.sub(r'(?<![\w"-])(pg_)?mend\b', rf"\g<1>{schema}", unchecked_script())
     cursor.execute(copy.replace("create unlogged table", "create table"))  # a temporary schema allows none
     return schema
 
