@@ -1,4 +1,4 @@
-"""The installer fits in a hosted editor and refuses its own text if altered. A changed function is repaired."""
+"""The installer fits a hosted editor and refuses its text if altered. A changed function is repaired."""
 
 import re
 import textwrap
