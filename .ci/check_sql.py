@@ -135,6 +135,7 @@ def lint(db: Database, _paths: list[str]) -> bool:
     harness.preload_cron(db)
     with db.connect(SUPERUSER) as conn:
         conn.execute("create extension pg_cron")
+        conn.execute((TESTS / "incidents" / "pg_net.psql").read_text(encoding="utf-8"))
         conn.execute("create extension plpgsql_check; create table stand_in (id bigint)")
         checked = conn.execute(PLPGSQL_FUNCTIONS).rowcount
         findings = conn.execute(FINDINGS).fetchall()

@@ -772,6 +772,18 @@ _dashboard: Where the web page is. It has one row at most.
     is_only_row: Always true, which allows one row.
     url: Its address, with no slash at the end.
 
+_route: Where deliver_alerts posts pages. Only pg_mend's owner may read it.
+    target: The name of a target or an owner, in lower case and with `_` for punctuation, or `default`.
+    url: The webhook's address, which is a secret.
+    format: `slack`, `discord`, `telegram`, `pagerduty` or `json`.
+
+_request: The leased alerts that pg_net is to send. A crash empties it, as it does pg_net's own tables.
+    task_id: The alert.
+    token: Its lease.
+    request_id: The id that net.http_post gave. The alerts of one message share it.
+    route: The name of the route that it took.
+    sent_at: When it was handed to pg_net.
+
 _gateway: Logins that are trusted to name their end user in request.jwt.claims.
     login: The gateway's login.
     roles: The database roles that it switches to, which get GRANTs but no access of their own.

@@ -1879,6 +1879,34 @@ create table mend._dashboard (
     check (is_only_row)
 );
 
+-- Where deliver_alerts posts pages. Only pg_mend's owner may read it.
+-- Written by 7_operate/routes.sql.
+create table mend._route (
+    -- The name of a target or an owner, in lower case and with `_` for punctuation, or `default`.
+    target text not null,
+    -- The webhook's address, which is a secret.
+    url text not null,
+    -- `slack`, `discord`, `telegram`, `pagerduty` or `json`.
+    format text not null,
+    primary key (target)
+);
+
+-- The leased alerts that pg_net is to send. A crash empties it, as it does pg_net's own tables.
+-- Written by 7_operate/deliver.sql.
+create unlogged table mend._request (
+    -- The alert.
+    task_id bigint not null,
+    -- Its lease.
+    token bigint not null,
+    -- The id that net.http_post gave. The alerts of one message share it.
+    request_id bigint not null,
+    -- The name of the route that it took.
+    route text not null,
+    -- When it was handed to pg_net.
+    sent_at timestamptz not null,
+    primary key (task_id)
+);
+
 -- Logins that are trusted to name their end user in request.jwt.claims.
 -- Written by 3_settings/grants.sql.
 create table mend._gateway (

@@ -65,7 +65,8 @@ $$;
 
 -- The privileges that are stray or missing, given mend._grant and mend._gateway, each with the command that fixes it.
 -- It covers these roles, or with null every role and PUBLIC. A SELECT or EXECUTE that a user granted by hand is not
--- stray, unless it is to PUBLIC, or is on a function of mend._not_for_gateways and to a role with no grant.
+-- stray, unless it is to PUBLIC, would show mend._route to a role with BYPASSRLS, or is on a function of
+-- mend._not_for_gateways and to a role with no grant.
 create or replace function mend._privilege_faults(roles text[])
 returns table (is_stray boolean, grantee text, privilege text, command text)
 language sql as $$
@@ -110,6 +111,10 @@ language sql as $$
             h.target, case when h.grantor <> h.owner then h.grantor::regrole::text else h.name end)
     from existing as h
     where h.grantee = 0 or not (h.is_for_gateways or h.has_grant)
+        or h.target = 'table mend._route' and exists (
+            select from pg_catalog.pg_roles as b
+            where b.rolbypassrls and pg_has_role(b.oid, h.grantee, 'usage') and not pg_has_role(b.oid, h.owner, 'usage')
+        )
         or (h.privilege_type not in ('SELECT', 'EXECUTE') and h.privilege_type is distinct from h.needed)
     union all
     select
@@ -143,10 +148,11 @@ language sql stable as $$
     where p.pronamespace = 'mend'::regnamespace
     union all
     -- Tenants share rows of mend._queue and mend._circuit, but must not read `channel` or `probe_ids` in them. So these
-    -- two tables are granted column by column, in the last branch.
+    -- two tables are granted column by column, in the last branch. mend._route holds secrets, which its row policy
+    -- would not keep from a role with BYPASSRLS.
     select
         case c.relkind when 'S' then 'sequence ' else 'table ' end || c.oid::regclass, '', c.relacl, c.relowner,
-        case when c.relkind <> 'S' and c.relname not in ('_queue', '_circuit') then 'SELECT' end, true
+        case when c.relkind <> 'S' and c.relname not in ('_queue', '_circuit', '_route') then 'SELECT' end, true
     from pg_catalog.pg_class as c
     where c.relnamespace = 'mend'::regnamespace and c.relkind in ('r', 'v', 'S')
     union all

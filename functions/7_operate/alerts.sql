@@ -51,7 +51,7 @@ begin
             jsonb_path_query_array(jsonb_agg(a.leases order by a.n), '$[*][*]') as leases, a.reader, a.org, a.is_flood,
             case when count(distinct a.payload ->> 'owner') = 1 then min(a.payload ->> 'owner') end as owner,
             case when a.is_flood then a.digest_kind else min(a.payload ->> 'kind') end as kind,
-            count(*) as pages, min(a.first_id) as first_id, min(a.payload ->> 'queue') as queue,
+            count(*) as pages, min(a.first_id) as first_id, min(mend._subject_of(a.payload)) as subject,
             max(a.orgs) as orgs,
             min(a.incident_id) as incident_id, bool_or(a.all_orgs) as all_orgs, min(a.payload ->> 'task_id') as task_id,
             string_agg(coalesce(mend.mask(a.payload ->> 'summary'), ''), e'\n' order by a.n)
@@ -63,16 +63,15 @@ begin
         array(select (l ->> 0)::bigint from jsonb_array_elements(m.leases) l),
         array(select (l ->> 1)::bigint from jsonb_array_elements(m.leases) l),
         m.reader[1], m.owner, m.org, m.kind,
-        'pg_mend: ' || case
-            when m.is_flood then m.pages || ' alerts'
-            else concat_ws(' in ', replace(m.kind, '_', ' '), nullif(m.queue, 'mend.alerts'))
-        end,
+        'pg_mend: ' || case when m.is_flood then m.pages || ' alerts' else m.subject end,
         concat_ws(e'\n', m.summary, case when m.pages > 20 then format('... and %s more.', m.pages - 20) end, case
             when not m.is_flood and m.incident_id is null and m.orgs > 1 then format('It affects %s orgs.', m.orgs)
         end, case
             when mend.alert_severity(m.kind) = 'success' then null
             when m.is_flood then mend._link_or('', 'pg-mend status')
-            when m.incident_id is not null then mend._page_body(m.incident_id, m.all_orgs)
+            when m.incident_id is not null then (
+                select string_agg(mend.mask(l.line), e'\n' order by l.n)
+                from string_to_table(mend._page_body(m.incident_id, m.all_orgs), e'\n') with ordinality l (line, n))
             when m.task_id similar to '[0-9]+'
                 then mend._link_or('tasks/' || m.task_id, 'pg-mend explain ' || m.task_id)
             when m.kind in ('stalled', 'pause_reminder', 'breaker_opened') then mend._link_or('', 'pg-mend status')
@@ -86,6 +85,37 @@ comment on function mend.claim_alerts is
 'Claims due alerts and returns them as plain-text messages. One cause is one message, however many orgs it touches, '
 'and more than `digest_above` for one reader are folded into a digest. Report each delivery with `complete_many` or '
 '`fail_many`. Role: worker.';
+
+create or replace function mend.pages_in(task_ids bigint[], title text, body text)
+returns table (page_key text, task_ids bigint[], title text, body text)
+language sql as $$
+    with pages as materialized (
+        select mend.page_key(u.id) as page_key, array_agg(u.id order by u.id) as ids, count(*) over () = 1 as is_whole
+        from unnest(task_ids) as u (id)
+        group by 1
+    )
+
+    select
+        p.page_key, p.ids, case when p.is_whole then title else 'pg_mend: ' || s.subject end,
+        case when p.is_whole then body
+            else concat_ws(
+                e'\n', coalesce(mend.mask(t.payload ->> 'summary'), s.subject),
+                mend._link_or(coalesce('incidents/' || s.id, ''), 'pg-mend ' || coalesce('incident ' || s.id, 'status')))
+        end
+    from pages as p
+    left join mend._task as t on t.task_id = any (p.ids[1:1])
+    cross join lateral (select mend._subject_of(t.payload), mend._incident_of_alert(t.payload)) as s (subject, id)
+    order by p.ids[1];
+$$;
+
+comment on function mend.pages_in is
+'The pages in a message of `claim_alerts`, for a paging service that takes each by its `page_key`. A digest holds '
+'several, each as its first line. Any other message is one page, with its own title and body. Role: worker.';
+
+create or replace function mend._subject_of(alert jsonb) returns text
+language sql immutable as $$
+    select concat_ws(' in ', replace(alert ->> 'kind', '_', ' '), nullif(alert ->> 'queue', 'mend.alerts'));
+$$;
 
 create or replace function mend.alert_severity(kind text) returns text
 language sql immutable as $$

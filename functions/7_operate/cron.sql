@@ -1,6 +1,6 @@
--- Schedules `poll` and `work` with pg_cron, for a database that has no poller outside it. pg_cron runs a job as the
--- role that scheduled it, so `schedule_cron` and `unschedule_cron` run with the caller's rights. The jobs are
--- recognized by their names, which start with `pg_mend `.
+-- Schedules `poll`, `work` and `deliver_alerts` with pg_cron, for a database that has no poller outside it. pg_cron
+-- runs a job as the role that scheduled it, so `schedule_cron` and `unschedule_cron` run with the caller's rights. The
+-- jobs are recognized by their names, which start with `pg_mend `.
 
 create or replace function mend.schedule_cron(schedule text default '* * * * *') returns void
 language plpgsql as $$
@@ -13,7 +13,8 @@ declare
         where coalesce(end_time, start_time) < now() - interval '7 days' and (
             jobid in (select jobid from cron.job where starts_with(jobname, 'pg_mend ') and username = current_user)
             or username = current_user and command like any (array[
-                'select * from mend.poll()', 'call mend.work()', 'delete from cron.job_run_details%pg%_mend %']))$sql$;
+                'select * from mend.poll()', 'call mend.work()', 'select * from mend.deliver_alerts()',
+                'delete from cron.job_run_details%pg%_mend %']))$sql$;
     job record;
 begin
     perform mend._note_cron('schedule_cron', schedule);
@@ -40,8 +41,11 @@ begin
         select * from (values
             ('pg_mend poll', schedule, 'select * from mend.poll()'),
             ('pg_mend work', schedule, 'call mend.work()'),
+            -- A job of its own, so that it can report a poll that keeps failing.
+            ('pg_mend alerts', schedule, 'select * from mend.deliver_alerts()'),
             ('pg_mend log', '17 * * * *', prune_log)
         ) j (name, schedule, command)
+        where j.name <> 'pg_mend alerts' or mend.has_org_access(null, role => 'worker')
     loop
         perform cron.schedule(job.name, job.schedule, job.command);
     end loop;
@@ -49,7 +53,8 @@ end;
 $$;
 
 comment on function mend.schedule_cron is
-'Has pg_cron run `poll` and `work` under your login, and keep a week of their run log. Role: worker.';
+'Has pg_cron run `poll`, `work` and, for a worker of all orgs, `deliver_alerts` under your login, and keep a week of '
+'their run log. Role: worker.';
 
 create or replace function mend.unschedule_cron() returns integer
 language plpgsql as $$

@@ -163,7 +163,8 @@ begin
             and mend._is_worth_sending(t, scopes)
     ) undelivered
     having count(*) > 0;
-    advice := 'Run "pg-mend notify", and see mend.failures for queue mend.alerts.';
+    advice := 'Run "pg-mend notify", or call mend.set_route and mend.schedule_cron. '
+        'See mend.failures for queue mend.alerts.';
     all_is_well := 'No alert is stuck.';
 end;
 $$;

@@ -20,3 +20,7 @@ select mend.fail(task_id, token, 'HTTP 429', retry_after => '1 hour') from lease
 select mend.resume('leaflets');
 
 select mend.set_dashboard_url('https://mend.example.com');
+
+-- A route, and a page that pg_net has yet to answer. The public calls would need pg_net.
+insert into mend._route values ('lead', 'https://example.com/hook', 'json');
+insert into mend._request select max(task_id), 1, 1, 'lead', mend.now() from mend._task;

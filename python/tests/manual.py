@@ -27,7 +27,7 @@ AREAS = {
     "Breakers and retry budgets": ["breakers", "retry_budgets"],
     "Limits": ["limits"],
     "Incidents": ["incident_views", "escalation"],
-    "Alerts and stalls": ["alerts", "stall_alerts"],
+    "Alerts and stalls": ["alerts", "routes", "deliver", "stall_alerts"],
     "Causes and advice": ["causes", "advise"],
     "An operator's calls": [
         "previews",
@@ -62,7 +62,7 @@ TYPES = """
 
 # The marker, and the code block after it if there is one yet.
 QUOTED_FILE = re.compile(r"<!-- file: (\S+) -->\n(?:\n```\w+\n.*?^```\n)?", re.DOTALL | re.MULTILINE)
-LANGUAGES = {".sql": "sql", ".py": "python", ".js": "js"}
+LANGUAGES = {".sql": "sql", ".py": "python", ".js": "js", ".mjs": "js"}
 
 
 def pages() -> list[Path]:

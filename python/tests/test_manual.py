@@ -15,7 +15,12 @@ from harness import ROOT
 
 PART = re.compile(r"^```(sql|output)\n(.*?)^```$|<!-- (clock): (.*?) -->", re.DOTALL | re.MULTILINE)
 BREAK = "--- next block ---"
-PAGES_WITH_SQL = [page for page in manual.pages() if "```sql" in page.read_text(encoding="utf-8")]
+# test_hosted.py runs the page that needs pg_cron and pg_net.
+PAGES_WITH_SQL = [
+    page
+    for page in manual.pages()
+    if "```sql" in page.read_text(encoding="utf-8") and page.name != "hosted.md"
+]
 
 # What a page takes for granted, made by a superuser.
 GIVEN = {"README.md": "create table jobs (id bigint primary key, status text, error text)"}

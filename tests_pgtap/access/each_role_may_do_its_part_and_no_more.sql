@@ -39,7 +39,7 @@ select is_empty(
     $$select name, c.role, r.comment from test.calls c join test.routines r using (name)
     where c.role <> case
         when r.comment ~ 'For the owner alone\.$' then 'owner'
-        when r.comment ~ 'Role: admin, everywhere' then 'root'
+        when r.comment ~ 'Role: [a-z]+, everywhere' then 'root'
         else coalesce(substring(r.comment from 'Role: (\w+)'), 'anyone')
     end$$,
     'the comment of each routine names the role that it takes'

@@ -26,7 +26,7 @@ insert into questions values
 ($$select mend.report_success('shared', 'secret', 'globex')$$),
 ($$select mend.has_queue_access('orders')$$),
 ($$select mend.drop_queue('spare')$$);
-insert into questions select format('select count(*) from mend.%I', name) from test.relations;
+insert into questions select format('select count(*) from mend.%I', name) from test.relations where name <> '_route';
 
 select test.advance('20 minutes');
 create table before as select statement, test.answer('globex_admin', statement) as answer from questions;

@@ -208,6 +208,10 @@ CALLS = [
     _f("claim_alerts(10000)", ALL, "after escalations", f"{_later('5 hours')}; select mend.{_POLL}"),
     _f("check_poller()"),
     _f("page_key(<dead>)"),
+    _f("pages_in(array[<dead>], 'title', 'body')"),
+    _f("deliver_alerts()"),
+    _f("routes()"),
+    _f("unset_route('default')"),
     _f("alert_severity('incident')"),
     _f("advise()", ALL),
     _f("advise('empty')", case="one queue"),
@@ -406,8 +410,9 @@ KNOWN = [
 ]
 
 EXCUSED = {
-    "schedule_cron": "It writes three rows of pg_cron's, and reads no task, queue or incident.",
-    "unschedule_cron": "It deletes those rows.",
+    "schedule_cron": "It writes four rows of pg_cron's, and reads no task, queue or incident.",
+    "set_route": "It needs pg_net, and writes one row.",
+    "unschedule_cron": "It deletes the rows of schedule_cron.",
     "pg-mend sql": "It prints a file, and connects to nothing.",
     "pg-mend web": "The measure `web` times its screens.",
     "pg-mend reopen": "It calls `reopen`, and reads the tasks that it was given.",

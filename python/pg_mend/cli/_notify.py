@@ -12,7 +12,7 @@ from apprise import Apprise, AppriseConfig, LogCapture, NotifyBase, NotifyType, 
 
 from ..client import Client
 from ..client._client import executor_of
-from ..client._masking import masked, target_in_words
+from ..client._masking import target_in_words
 from ..client._sync import run_sync
 from ..rows import Row
 from ._pagers import is_pager, send_page, takes_identity
@@ -23,10 +23,6 @@ _READERS = """
 select owner as name from mend.queues where owner is not null
 union select owner from mend.dead_letters where owner is not null
 union select jsonb_array_elements_text(fields -> 'targets') from mend.settings where kind = 'escalation'"""
-_ALERTS = """
-select task_id, mend.page_key(task_id) as key, payload ->> 'kind' as kind, payload ->> 'queue' as queue,
-    payload ->> 'summary' as summary, payload ->> 'incident_id' as incident_id
-from mend.tasks where task_id = any (%(ids)s) order by task_id"""
 
 
 def load_routes(config: Path | None) -> dict[str, Apprise]:
@@ -100,8 +96,6 @@ def deliver(client: Client, routes: dict[str, Apprise], digest_above: int | None
         route = next((_route(name) for name in recipients if name and _route(name) in routes), None)
         services = list(routes[route]) if route else []
         pages = _pages_in(client, message) if any(map(takes_identity, services)) else {}
-        for page in [message, *pages.values()]:  # a summary may quote a task's key
-            page["body"] = "\n".join(masked(client, page["body"].split("\n")))
         reached = [_deliver_to(service, str(route), message, pages) for service in services]
         # These errors are stored, so they name the route and never its URL.
         target = target_in_words(message["target"])
@@ -114,23 +108,9 @@ def deliver(client: Client, routes: dict[str, Apprise], digest_above: int | None
 
 
 def _pages_in(client: Client, message: Row) -> dict[str, Row]:
-    """The pages of a message, by their identity. A digest holds several, each as its first line."""
-    by_key = defaultdict(list)
-    for alert in run_sync(executor_of(client).query(_ALERTS, {"ids": message["task_ids"]})):
-        by_key[alert["key"]].append(alert)
-    if len(by_key) == 1:
-        return dict.fromkeys(by_key, message)
-    pages = {}
-    for key, alerts in by_key.items():
-        first = alerts[0]
-        subject = " in ".join(filter(None, [(first["kind"] or "").replace("_", " "), first["queue"]]))
-        command = f"incident {first['incident_id']}" if first["incident_id"] else "status"
-        pages[key] = message | {
-            "task_ids": [alert["task_id"] for alert in alerts],
-            "title": f"pg_mend: {subject}",
-            "body": f"{first['summary'] or subject}\npg-mend {command}",
-        }
-    return pages
+    """The pages of a message, by their identity."""
+    pages = client.call("pages_in", **{part: message[part] for part in ("task_ids", "title", "body")})
+    return {page["page_key"]: message | page for page in pages}
 
 
 def _deliver_to(service: NotifyBase, route: str, message: Row, pages: dict[str, Row]) -> set[int]:

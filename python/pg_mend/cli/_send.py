@@ -9,11 +9,11 @@ from ..rows import Row
 
 
 def send(service: NotifyBase, alert: Row) -> bool:
-    """Cuts the body from its end until it fits, but keeps a last line that is a pg-mend command."""
+    """Cuts the body from its end until it fits, but keeps a last line that is a command or a link."""
     # Apprise passes @everyone on as a mention. A zero-width space makes it text; addresses are spared.
     title, body = (re.sub(r"\B@|@(?=everyone|here)", "@\u200b", alert[part]) for part in ("title", "body"))
     title = title[: min(service.title_maxlen or 250, service.body_maxlen // 3)]
-    kept, command = re.findall(r"(?s)(.*?)(\npg-mend [^\n]*)?\Z", body)[0]
+    kept, command = re.findall(r"(?s)(.*?)(\npg-mend [^\n]*|\nhttps?://\S{1,540})?\Z", body)[0]
     while kept and not _fits(service, f"{title}\n{body}"):
         kept = kept.rpartition("\n")[0] or kept[: len(kept) * 19 // 20]
         body = f"{kept} ...{command}"

@@ -11,7 +11,8 @@ create extension pg_cron;
 select mend.schedule_cron(), mend.schedule_cron('*/5 * * * *');
 select is(
     array(select jobname || ' ' || schedule from cron.job order by jobname),
-    '{pg_mend log 17 * * * *,pg_mend poll */5 * * * *,pg_mend work */5 * * * *}', 'scheduling again replaces the jobs'
+    '{pg_mend alerts */5 * * * *,pg_mend log 17 * * * *,pg_mend poll */5 * * * *,pg_mend work */5 * * * *}',
+    'scheduling again replaces the jobs'
 );
 select throws_ok($$ select mend.schedule_cron('* * * * * *') $$, '22023', null, 'six fields would be misread');
 
@@ -41,7 +42,7 @@ select is(
 
 update pg_extension set extversion = '1.4-1' where extname = 'pg_cron';
 select throws_ok($$ select mend.schedule_cron('10 seconds') $$, '22023', null, 'seconds need pg_cron 1.5');
-select is(mend.unschedule_cron(), 3, 'and all can be removed');
+select is(mend.unschedule_cron(), 4, 'and all can be removed');
 \else
 select skip('this server has no pg_cron', 6);
 \endif
