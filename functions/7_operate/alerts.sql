@@ -96,8 +96,8 @@ language sql as $$
     )
 
     select
-        p.page_key, p.ids, case when p.is_whole then title else 'pg_mend: ' || s.subject end,
-        case when p.is_whole then body
+        p.page_key, p.ids, case when p.is_whole then pages_in.title else 'pg_mend: ' || s.subject end,
+        case when p.is_whole then pages_in.body
             else concat_ws(
                 e'\n', coalesce(mend.mask(t.payload ->> 'summary'), s.subject),
                 mend._link_or(coalesce('incidents/' || s.id, ''), 'pg-mend ' || coalesce('incident ' || s.id, 'status')))

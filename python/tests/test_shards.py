@@ -248,7 +248,15 @@ def test_an_update_that_cannot_be_sent_whole_goes_row_by_row(jobs):
 
 
 @pytest.mark.parametrize("layout", ["foreign table"])
-def test_going_row_by_row_never_touches_another_partition_of_a_shard(jobs):
+@pytest.mark.parametrize("is_behind_a_view", [False, True])
+def test_going_row_by_row_never_touches_another_partition_of_a_shard(jobs, is_behind_a_view):
+    if is_behind_a_view:
+        jobs.db.execute("""
+            select mend.detach('jobs'), mend.drop_queue('jobs');
+            alter foreign table jobs options (add table_name 'jobs');
+            alter foreign table jobs rename to remote;
+            create view jobs as select * from remote""")
+        jobs.poller.execute(WATCH.format("jobs"))
     jobs.shards[0].execute(f"""
         drop table jobs;
         create table jobs ({COLUMNS}) partition by list (id);

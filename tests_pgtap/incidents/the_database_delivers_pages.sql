@@ -70,6 +70,7 @@ select results_eq(
     $$select url, body ->> 'routing_key', body ->> 'event_action', body #>> '{payload,severity}' from opened$$,
     $$values ('https://events.pagerduty.com/v2/enqueue', 'KEY', 'trigger', 'critical')$$, 'PagerDuty gets an event'
 );
+select matches(body #>> '{payload,summary}', e'^pg_mend: incident in q\nq: .*Tried: ', 'with the page') from opened;
 select mend.resolve(array[test.id('a')]);
 select test.round('1 hour');
 select is((select ok from mend.health() where name = 'alerts'), true, 'an answer is settled however late');
