@@ -191,6 +191,21 @@ begin
 end;
 $$;
 
+-- A phrase that names the first of the steps that these tasks are to undo and that are still done, or null.
+create or replace function mend._steps_not_undone_in_words(ids bigint[]) returns text
+language plpgsql stable as $$
+declare
+    named constant text[] := array(
+        select format('step %s of task %s', c.step, c.task_id)
+        from unnest(ids) u (id)
+        cross join lateral (select s.parent_id from mend._task s where s.task_id = u.id offset 0) t
+        cross join lateral (select * from mend._checkpoint s where s.task_id = t.parent_id offset 0) c
+        where c.undo_task_id = u.id and c.undo in ('pending', 'skipped') limit 6);
+begin
+    return nullif(array_to_string(named[1:5], ', '), '') || case when named[6] is null then '' else ' and more' end;
+end;
+$$;
+
 -- Warns the caller, who is about to close or delete these tasks with no compensation, of the steps that stay done.
 create or replace function mend._warn_of_steps_to_undo(ids bigint[]) returns void
 language plpgsql as $$

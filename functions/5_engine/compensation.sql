@@ -273,6 +273,9 @@ declare
 begin
     child := (mend._insert_tasks(
         q, (t.org, t.site), array[child_payload], task_owner => t.owner, parent => t.task_id))[1];
+    perform mend._describe(child, null, concat(
+        case when new_state = 'compensating' then 'Undo ' || (child_payload ->> 'step') else 'Recovery' end,
+        ' of ', coalesce(t.title, t.key, 'task ' || t.task_id)));
     perform mend._await_child(t.task_id, new_state, child, on_success) where t.closed_at is null;
     perform mend._wake(q);
     return child;

@@ -56,7 +56,9 @@ $$;
 comment on function mend.unset_budget is 'Removes the budget for one period, or all of them. Role: admin.';
 
 create or replace function mend.budgets(only_queue text default null)
-returns table (queue text, org text, site text, amount numeric, per interval, time_zone text, spent numeric)
+returns table (
+    queue text, org text, site text, amount numeric, per interval, time_zone text, spent numeric, period text
+)
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -65,9 +67,10 @@ declare
     scopes constant text[] := mend._require_scopes('viewer');
 begin
     return query
-    select q.name, b.org, b.site, b.amount, b.per, b.time_zone,
+    select q.name, b.org, b.site, b.amount, coalesce(b.calendar_period, b.per), b.time_zone,
         case when mend._covers(scopes, b.org, b.site)
-            then mend._spent(q.queue_id, b.scope, mend._period_start(b, mend.now())) end
+            then mend._spent(q.queue_id, b.scope, mend._period_start(b, mend.now())) end,
+        mend._period_in_words(b)
     from mend._queues_to_read(only_queue, scopes) q
     join mend._budget b on b.queue_id = any (array[q.queue_id])
     where mend._overlaps(scopes, b.org, b.site)
@@ -77,7 +80,24 @@ $$;
 
 comment on function mend.budgets is
 'The budgets of one sweep or all, with what has been `spent` in the present period. That is null for a budget which '
-'other orgs share. Role: viewer.';
+'other orgs share. `period` says `per` and `time_zone` in words. Role: viewer.';
+
+-- A budget's period in the largest unit that is exact, as "in any 60 hours" or "per calendar month (Asia/Tokyo)".
+create or replace function mend._period_in_words(b mend._budget) returns text
+language sql stable as $$
+    select case
+        when b.time_zone is null then 'in any ' || w.span
+        else format('per calendar %s%s (%s)', case when n <> 1 then 'period of ' end, w.span, b.time_zone)
+    end
+    from (values ('month', null), ('week', 604800), ('day', 86400), ('hour', 3600), ('minute', 60), ('second', 1))
+        as u (name, seconds)
+    cross join trim_scale(coalesce(extract(epoch from b.per) / u.seconds, mend._months(b.calendar_period))) as n
+    cross join lateral (select case when n = 1 then u.name else n || ' ' || u.name || 's' end as span) as w
+    where n > 0 and (n % 1 = 0 or u.seconds = 1)
+        and (b.time_zone is not null or u.name <> 'week' and (u.name, n) <> ('day', 1))
+    order by u.seconds desc nulls first
+    limit 1;
+$$;
 
 -- The columns of mend._budget that make it follow the calendar of a time zone, or none if no zone is given.
 create or replace function mend._calendar(per interval, time_zone text) returns jsonb

@@ -108,7 +108,9 @@ select
     nullif(t.incident_id, 0) as incident_id,
     t.created_at,
     t.closed_at,
-    t.step
+    t.step,
+    (select count(*) > 0 from mend._redriven as r where r.task_id = t.task_id and r.released_at is null)
+        as awaits_redrive
 from mend._task as t
 inner join mend._queue as q on t.queue_id = q.queue_id;
 
@@ -139,6 +141,7 @@ comment on column mend.tasks.incident_id is 'The incident that it is or was in.'
 comment on column mend.tasks.created_at is 'When it was enqueued, first failed or was first handed out.';
 comment on column mend.tasks.closed_at is 'When it closed.';
 comment on column mend.tasks.step is 'The step that it is running or, in a watched table, its kind of job.';
+comment on column mend.tasks.awaits_redrive is 'Whether a redrive has taken it on, and has yet to release it.';
 
 -- The general path of mend.enqueue and mend.enqueue_many. Returns an id for each payload: that of a new task, or of the
 -- task that its key already has.

@@ -59,6 +59,9 @@ begin
     select null, 'doubt', d from mend._doubts_in_words(t.task_id) d
     where d is not null and t.state not in ('running', 'dead')
     union all
+    select null, 'undo', format('It has not undone %s, which stays done.', u)
+    from mend._steps_not_undone_in_words(array[t.task_id]) u where u is not null and t.state not in ('waiting', 'running')
+    union all
     select * from mend._waits_of(t.task_id) w where t.closed_at is null or w.event = 'signal'
     union all
     select w.looked_at, 'look', concat(

@@ -10,31 +10,32 @@ set enable_seqscan = off set enable_bitmapscan = off set jit = off set timezone 
 as $$
 declare
     scopes constant text[] := mend._scopes('viewer');
-    i mend._incident;
+    i constant mend._incident := mend._incident_within(incident_id, scopes);
     q mend._queue;
     t mend._task;
     f mend._failure;
     spread record;
     state text;
     still_done jsonb;
+    members bigint[];
+    chief record;
+    not_undone text;
 begin
-    select * into i from mend._incident s where s.incident_id = incident.incident_id;
-    if not (found and mend._sees_incident(scopes, i)) then
-        perform mend._refuse('viewer', 'incident ' || coalesce(incident_id::text, 'NULL'), false);
-    end if;
     q := mend._queue_by_id(i.queue_id);
     spread := mend._spread_of(i, scopes);
     f := mend._example_of(i, scopes);
     select * into t from mend._task s where s.task_id = f.task_id;
     state := mend._incident_state(i);
-    select coalesce(jsonb_agg(d), '[]') into still_done from (
-        select c.task_id, c.step
-        from mend._steps_to_undo(array(
-            select m.task_id from mend._same_cause(i.incident_id) s
-            join mend._incident_task m on m.incident_id = any (array[s.incident_id])
-            where i.closed_at is null)) c
-        where mend._covers(scopes, c.org, c.site)
-        limit 20) d;
+    members := array(
+        select m from mend._same_cause(i.incident_id) s, mend._members_of(s, scopes) m where i.closed_at is null);
+    select coalesce(jsonb_agg(d), '[]') into still_done
+    from (select c.task_id, c.step from mend._steps_to_undo(members) c limit 20) d;
+    not_undone := case when t.parent_id is not null then mend._steps_not_undone_in_words(members) end;
+    select s.incident_id, x.state, s.target, s.acknowledged_by into chief
+    from mend._same_cause(i.incident_id) s, mend._incident_state(s) x (state)
+    where s.closed_at is null and mend._sees_incident(scopes, s)
+    order by x.state <> 'open', x.state <> 'acknowledged', s.incident_id <> i.incident_id, s.incident_id
+    limit 1;
     return jsonb_build_object(
         'incident_id', i.incident_id, 'queue', q.name, 'org', i.org, 'step', i.step, 'state', state,
         'fingerprint', i.fingerprint, 'class', f.class, 'target', i.target, 'acknowledged_by', i.acknowledged_by,
@@ -49,6 +50,9 @@ begin
             case when spread.orgs > 1 then format(' in %s orgs', spread.orgs) else ' in org ' || i.org end,
             ', and first failed ' || mend._in_words(mend.now() - spread.first_at) || ' ago',
             ' and last ' || mend._in_words(mend.now() - spread.last_at) || ' ago', '.',
+            case when chief.state <> state
+                then format(' Incident %s, of the same cause, is %s.', chief.incident_id, chief.state) end,
+            ' Not undone, and so still done: ' || not_undone || '.',
             ' Class: ' || f.class || coalesce(' (rule: ' || f.rule || ').', ' (no rule matched).'),
             case when spread.sampled < spread.tasks
                 then format(
@@ -66,7 +70,14 @@ begin
                 select x.task_id, x.step, x.idempotency_key, count(*) over () as of
                 from mend._doubts_in(i.incident_id) x where mend._covers(scopes, x.org, x.site)
                 order by x.task_id, x.step limit 20) d),
-        'still_done', still_done,
+        'still_done', still_done, 'not_undone', not_undone,
+        'chief', case when chief.incident_id is not null then to_jsonb(chief) end,
+        'is_paused', q.is_paused and exists (
+            select from (
+                select distinct m.org, m.site from unnest(members) u (id)
+                cross join lateral (select s.org, s.site from mend._task s where s.task_id = u.id offset 0) m
+                offset 0) p
+            where mend._is_paused(q, p.org, p.site)),
         'auto_redrive', case when state in ('open', 'acknowledged') then mend._next_auto_redrive(i) end,
         'redrives', mend._latest_redrives_of(i, scopes),
         'over_time', spread.over_time, 'by_org', spread.by_org, 'by_step', spread.by_step,
@@ -81,7 +92,31 @@ comment on function mend.incident is
 'the first steps `in_doubt`, the first that are `still_done` and that `cancel` would undo, the spread `over_time`, '
 '`by_org` and `by_step`, what else `began_with` it, the `history` of its cause, and the `next` commands. '
 '`redrives` has the id of its latest redrive, and `auto_redrive` says what will be tried with nobody acting. '
-'An open incident is counted together with those of its cause in other orgs. Role: viewer.';
+'`not_undone` names the steps whose undos its tasks are, and `is_paused` says that a pause holds some of them. '
+'An open incident is counted together with those of its cause in other orgs. Of the open ones, `chief` is the one '
+'that most needs a person. Role: viewer.';
+
+-- An incident as a reader of `scopes` knows it. To a site whose own tasks in it have all closed, it closed with them.
+create or replace function mend._incident_within(id bigint, scopes text[]) returns mend._incident
+language plpgsql as $$
+declare
+    i mend._incident;
+begin
+    select * into i from mend._incident s where s.incident_id = id;
+    if found and mend._sees_incident(scopes, i) then
+        return i;
+    elsif found and mend._overlaps(scopes, i.org, null) then
+        select max(t.closed_at) into i.closed_at from mend._task t
+        where t.queue_id = i.queue_id and t.closed_at between i.opened_at and coalesce(i.closed_at, 'infinity')
+            and t.incident_id = id and mend._covers(scopes, t.org, t.site);
+        if i.closed_at is not null then
+            return i;
+        end if;
+    end if;
+    perform mend._refuse('viewer', 'incident ' || coalesce(id::text, 'NULL'), false);
+    return null;
+end;
+$$;
 
 -- How many tasks and orgs an incident's cause has hit within `scopes`, and its failures by time and by step. Tasks are
 -- counted in full. Failures are read for about 2,000 of the tasks, chosen by hash, so that the cost does not grow with
@@ -94,9 +129,9 @@ create or replace function mend._spread_of(
 language plpgsql stable as $$
 declare
     max_rows constant integer := 2000;
-    incidents constant mend._incident[] := array(
+    incidents constant mend._incident[] := i || array(
         select s from mend._same_cause(i.incident_id) s
-        where (i.closed_at is null or s.incident_id = i.incident_id) and mend._sees_incident(scopes, s));
+        where i.closed_at is null and s.incident_id <> i.incident_id and mend._sees_incident(scopes, s));
     one_in integer;
     ids bigint[];
 begin
@@ -301,8 +336,11 @@ begin
     return array(
         select r.redrive_id from mend._redrive r
         where r.queue_id = i.queue_id and r.started_at between i.opened_at and coalesce(i.closed_at, 'infinity')
-            and mend._covers(scopes, r.org, r.site) and exists (
-                select from (select d.task_id from mend._redriven d where d.redrive_id = r.redrive_id limit 1000) d
+            and mend._overlaps(scopes, r.org, r.site) and exists (
+                select from (
+                    select d.task_id from mend._redriven d
+                    where d.redrive_id = r.redrive_id and mend._covers(scopes, d.org, d.site) limit 1000
+                ) d
                 cross join lateral (select t.incident_id from mend._task t where t.task_id = d.task_id offset 0) t
                 cross join lateral (select * from mend._incident x where x.incident_id = t.incident_id offset 0) x
                 where x.fingerprint = i.fingerprint and x.step is not distinct from i.step)
@@ -321,13 +359,14 @@ declare
             and s.step is not distinct from i.step and s.incident_id <> i.incident_id
             and s.closed_at <= coalesce(i.closed_at, 'infinity') and mend._covers(scopes, s.org, s.site)
         order by s.closed_at desc, s.incident_id desc);
-    latest mend._incident;
+    latest mend._incident := i;
     outcome text;
     act mend._audit;
 begin
-    select * into latest from mend._incident s
-    where s.incident_id = case when i.closed_at is null then earlier[1] else i.incident_id end;
-    if not found then
+    if i.closed_at is null then
+        select * into latest from mend._incident s where s.incident_id = earlier[1];
+    end if;
+    if latest.incident_id is null then
         return jsonb_build_object('earlier', 0, 'last', null, 'summary', 'No earlier incident had this cause.');
     end if;
 

@@ -186,6 +186,40 @@ comment on column mend.redrives.failed is 'How many have failed again and not su
 comment on column mend.redrives.started_at is 'When it started.';
 comment on column mend.redrives.started_by is 'Who started it.';
 
+-- The row policy cannot show a tenant a wider redrive, whose row tells of other tenants' work.
+create or replace function mend.redrive_progress(redrive_ids bigint[]) returns table (
+    redrive_id bigint, queue text, org text, site text, state text, canary integer, per_minute integer, tasks bigint,
+    released bigint, succeeded bigint, failed bigint, started_at timestamptz, started_by text
+)
+language plpgsql
+security definer set search_path = pg_catalog, pg_temp
+set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+declare
+    scopes constant text[] := mend._require_scopes('viewer');
+begin
+    return query
+    select r.redrive_id, (mend._queue_by_id(r.queue_id)).name, r.org, r.site, r.state, r.canary, r.per_minute,
+        p.tasks + case when mend._covers(scopes, r.org, r.site) then r.withheld else 0 end,
+        p.released, p.succeeded, p.failed, r.started_at, r.started_by
+    from mend._redrive r
+    cross join lateral (
+        select count(*) as tasks, count(d.released_at) as released,
+            count(*) filter (where d.released_at is not null and t.state = 'succeeded') as succeeded,
+            count(*) filter (where t.failures > d.failures and t.state <> 'succeeded') as failed
+        from mend._redriven d
+        left join lateral (select * from mend._task s where s.task_id = d.task_id offset 0) t on true
+        where d.redrive_id = r.redrive_id and ('' = any (scopes) or mend._covers(scopes, d.org, d.site))
+    ) p
+    where r.redrive_id = any (redrive_ids) and (p.tasks > 0 or mend._covers(scopes, r.org, r.site))
+    order by r.redrive_id desc;
+end;
+$$;
+
+comment on function mend.redrive_progress is
+'These rows of `redrives`, newest first. Unlike the view, it has a redrive that is wider than the caller''s orgs and '
+'sites, counted in the caller''s tasks alone. Role: viewer.';
+
 -- Refuses a redrive that could have no effect: in a table that is only observed, or with a payload for a table's row.
 create or replace function mend._require_redrivable(q mend._queue, has_payload boolean) returns void
 language plpgsql stable as $$

@@ -145,7 +145,7 @@ $$;
 
 comment on function mend.find_tasks is
 'The newest `max_tasks` tasks, open or closed, that match every filter, each with one line of its last error. '
-'`containing` looks in the key, title, owner, payload and last error, in any case. '
+'`containing` looks in the key, title, owner, payload and last error, in any case. An empty `org` means none. '
 'For the next page, pass the last id as `before`. `in_incident` takes in the incident''s cause in all orgs. '
 'It may read every task. Role: viewer.';
 
@@ -198,7 +198,8 @@ begin
     return query
     select t.* from mend._task t
     where t.queue_id = any (queues) and ('' = any (scopes) or mend._covers(scopes, t.org, t.site))
-        and (of_key is null or t.key = of_key and t.task_id = any (keyed)) and (of_org is null or t.org = of_org)
+        and (of_key is null or t.key = of_key and t.task_id = any (keyed))
+        and (of_org is null or t.org = of_org or of_org = '' and t.org is null)
         and (wanted is null or t.state = wanted and (not mend._is_open(wanted) or t.closed_at is null))
         and (sought is null or strpos(lower(concat_ws(e'\n', t.key, t.title, t.owner, t.payload)), sought) > 0
             or t.failures > 0 and exists (

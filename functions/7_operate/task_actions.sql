@@ -58,7 +58,7 @@ begin
             format(case
                 when i.target is null then 'the ladder of incident %s is empty'
                 else 'incident %s is already with %L, the last target of its ladder'
-            end, incident_id, i.target),
+            end, incident_id, mend._target_in_words(i.target)),
             'Add a target with mend.set_escalation.');
     end if;
     perform mend._escalate(i), mend._log_incident('escalate', i, note);
@@ -279,7 +279,7 @@ returns bigint[]
 language plpgsql as $$
 declare
     scopes constant text[] := mend._require_scopes('operator');
-    incidents constant bigint[] := mend._incidents_named(incident, all_orgs);
+    incidents constant bigint[] := mend._incidents_named(incident, all_orgs, in_part => true);
     q mend._queue;
     bad record;
     candidates bigint[];
@@ -308,7 +308,7 @@ begin
             select t.task_id from unnest(incidents) i
             cross join lateral (select * from mend._tasks_in(i) offset 0) t
             where mend._covers(scopes, t.org, t.site));
-        if candidates = '{}' or incident = 0 then
+        if candidates = '{}' and all_orgs is not true or incident = 0 then
             perform mend._incident_for(incident, must_be_open => false);
         end if;
     elsif ids is null then
@@ -327,21 +327,33 @@ begin
 end;
 $$;
 
--- The incident named and, with `all_orgs`, the open ones of its cause in the other orgs that the caller operates.
-create or replace function mend._incidents_named(id bigint, all_orgs boolean) returns bigint[]
+-- The incident named and, with `all_orgs`, the open ones of its cause in the other orgs that the caller operates. A
+-- call on their tasks, which checks each task, also takes those that the caller operates only `in_part`.
+create or replace function mend._incidents_named(id bigint, all_orgs boolean, in_part boolean default false)
+returns bigint[]
 language plpgsql as $$
+declare
+    scopes text[];
+    ids bigint[];
 begin
     if all_orgs is not true then
         return array[id];
     end if;
-    perform
-        mend._require(id is not null, 'incident_id', id, 'given together with all_orgs'),
-        mend._incident_for(id, must_be_open => false);
-    return array(
+    perform mend._require(id is not null, 'incident_id', id, 'given together with all_orgs');
+    scopes := mend._scopes('operator');
+    ids := array(
         select i.incident_id from mend._same_cause(id) i
-        where i.closed_at is null
-            and (i.incident_id = id or mend._covers((select mend._scopes('operator')), i.org, null))
+        where i.closed_at is null and case
+            when in_part then mend._sees_incident(scopes, i)
+            else i.incident_id = id or mend._covers(scopes, i.org, null)
+        end
         order by 1);
+    if not (in_part and ids <> '{}' and exists (
+        select from mend._incident i where i.incident_id = id and mend._sees_incident(mend._scopes('viewer'), i)))
+    then
+        perform mend._incident_for(id, must_be_open => false);
+    end if;
+    return ids;
 end;
 $$;
 

@@ -201,6 +201,10 @@ def test_a_task_is_named_by_its_key_and_the_command_says_which_it_took(mend, db)
     )
     assert answer(db, "reopen", "--key", "a", "--queue", "post") == {"reopened": 1}
     assert "mail a resolved" in " ".join(pg_mend(db, "resolve", 1).stdout.split())
+    mend.report_failure("post", "a", "no such street", class_="permanent", org="acme")
+    assert "--org '' for none" in pg_mend(db, "redrive", "--key", "a", "-q", "post").stderr
+    asked = pg_mend(db, "redrive", "--key", "a", "-q", "post", "--org", "", "--dry-run")
+    assert "post a Ann's parcel dead Would redrive 1 task" in " ".join(asked.stdout.split())
 
 
 def test_lists_show_titles_owners_and_a_tracebacks_error(mend, db):

@@ -2,9 +2,11 @@
 
 import pytest
 
+from browser import Visitor
 from harness import OWNER, SUPERUSER, Database
 from pg_mend import Client
 from pg_mend._schema import script
+from programs import pg_mend
 
 
 @pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1"])
@@ -30,3 +32,11 @@ def test_any_text_can_be_reported_and_read_back(db: Database, encoding: str) -> 
         client.report_failure("jobs", "b", ValueError("café \u201cclosed\u201d"))
         stored = client.view("failures", limit=1)[0]["message"]
         assert stored == (r"café \u201cclosed\u201d" if encoding == "LATIN1" else "café \u201cclosed\u201d")
+
+    other.execute(r"select mend.report_failure('jobs', 'c', e'no caf\351 here', class => 'permanent')")
+    shown = "no café here" if encoding == "LATIN1" else "no caf\ufffd here"
+    visitor = Visitor(other.dsn)
+    assert shown in visitor.get("/") and shown in pg_mend(other, "status").stdout
+    noted = visitor.form("/incidents/1/resolve")(note="é \u4e2d")
+    assert (r"é \u4e2d" if encoding == "LATIN1" else "é \u4e2d") in noted
+    assert ("encoding lacks" in visitor.get("/tasks?key=\u4e2d")) == (encoding == "LATIN1")

@@ -96,7 +96,7 @@ def test_a_form_from_elsewhere_and_a_strange_host_are_refused(db, conn, ids, new
         assert text_of(page).startswith("Nothing was done")
 
         page.goto(f"{root_of(url)}/tasks/{ids[0]}/resolve")
-        page.locator("[name=ids]").evaluate("field => field.value += 'A'")
+        page.locator("[name=seen]").evaluate("field => field.value += 'A'")
         press(page, "Resolve")
         assert "did not come from this page" in text_of(page)
 

@@ -22,13 +22,24 @@ select matches(
 );
 select throws_ok($$select mend.preview('burn', '{1}')$$, '22023', null, 'an unknown action is refused');
 
-select mend.set_escalation('orders', '{owner,lead}'), mend.acknowledge(test.incident()), mend.pause('orders');
+select mend.set_escalation('orders', '{owner,lead}'), mend.pause('orders');
+select mend.acknowledge(test.incident(), all_orgs => true);
 select is(mend.actions(incident_id => test.incident()), '{escalate,redrive,resolve,cancel}', 'actions follow state');
 select is(mend.actions(queue => 'orders'), '{resume}', 'also a queue''s');
 select is(mend.count_waiting('orders'), 1::bigint, 'whose waiting tasks are counted');
 select is(mend.count_waiting('orders', 'acme'), 0::bigint, 'by org too');
 select mend.resolve(array[test.id('a')]);
 select is(mend.actions(test.id('a')), '{reopen}', 'a resolved task');
+
+select mend.cancel(test.id('half done')), test.claim('undo');
+select mend.fail(task_id, test.token(task_id), 'no', class => 'permanent') from mend.tasks where queue = 'undo';
+select results_eq(
+    $$select title, (mend.preview('cancel', array[task_id])).steps_not_undone,
+    mend.incident(incident_id) ->> 'not_undone'
+    from mend.dead_letters where queue = 'undo'$$,
+    $$select 'Undo charge of half done', s, s from concat('step charge of task ', test.id('half done')) s$$,
+    'a failed undo is named for its step, and says what stays done'
+);
 
 select test.outbox('retry => false'), test.poll(), test.give_up('{1}'), test.poll('1 min');
 select is(mend.actions(test.id('1')), '{resolve,cancel}', 'a table that is only observed cannot be retried');

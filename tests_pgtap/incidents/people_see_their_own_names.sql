@@ -46,6 +46,17 @@ select is(
 select test.stories(2), mend.set_budget('stories', 10, '1 day');
 select mend.start_run('stories', item_cost => 1), test.items(1), test.complete('1', cost => 3);
 select results_eq('select amount, spent from mend.budgets()', 'values (10.0, 3.0)', 'a budget shows what is spent');
+select mend.unset_budget('stories');
+select mend.set_budget('stories', 1, '1 month', time_zone => 'Asia/Tokyo');
+select mend.set_budget('stories', 1, per::interval, time_zone => zone)
+from (values ('90 s', null), ('6 h', 'UTC'), ('1 day', null), ('60 h', null), ('1 week', 'UTC')) as b (per, zone);
+select is(
+    array(select period from mend.budgets()),
+    array[
+        'in any 90 seconds', 'per calendar period of 6 hours (UTC)', 'in any 24 hours', 'in any 60 hours',
+        'per calendar week (UTC)', 'per calendar month (Asia/Tokyo)'
+    ], 'and its period in exact words'
+);
 
 select * from finish();
 rollback;

@@ -244,6 +244,8 @@ CALLS = [
     _f("actions(incident_id => <incident>)", case="an incident"),
     _f("preview('redrive', incident_id => <incident>)"),
     _f("count_waiting('empty')"),
+    _f("pausable('empty')"),
+    _f("redrive_progress('{0}')"),
     _f("budgets('stories')"),
     _f("set_dashboard_url('https://example.com')"),
     _f(_POLL, "queues", "idle"),

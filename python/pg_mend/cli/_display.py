@@ -1,6 +1,5 @@
 """How rows look in a terminal. Whatever came from the database goes through `plain`."""
 
-import json
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -15,6 +14,7 @@ from rich.segment import Segment
 from rich.text import Text
 
 from ..client import Client
+from ..client._as_stored import json_text
 from ..client._masking import masked
 from ..rows import Row, time_from_json
 
@@ -120,7 +120,7 @@ def _cell(column: str, value: Any) -> Text:
 
 def show(data: Any, as_json: bool, human: RenderableType) -> None:
     if as_json:
-        text = json.dumps(data, default=lambda v: v.isoformat() if isinstance(v, datetime) else str(v))
+        text = json_text(data, default=lambda v: v.isoformat() if isinstance(v, datetime) else str(v))
         print(text, flush=True)
     elif human:
         is_line = isinstance(human, str)

@@ -22,6 +22,7 @@ from typer.core import TyperGroup
 from .._cluster import ClusterError
 from .._schema import script
 from ..client import Client
+from ..client._as_stored import as_stored
 from ..errors import MendError
 from ..worker import Worker
 from ..worker._process import committing_client, log
@@ -64,6 +65,14 @@ app.add_typer(_operate.app)
 _TIMEOUT = 300  # seconds without an answer, after which a connection is given up
 # The options whose value may be a connection string, or text that looks like one.
 _TAKES_TEXT = ("--dsn", "-m", "--note", "--reason", "--containing", "--payload", "--key", "--runnable-when")
+
+
+@app.callback()
+def _read_as_stored(context: typer.Context) -> None:
+    if context.invoked_subcommand != "worker":  # whose handlers get what any program would
+        context.with_resource(as_stored())
+
+
 _DSN = re.compile(r"^\W*((--)?[\w-]+[=:])?\W*postgres\S*://|\bpassword\s*=", re.IGNORECASE)
 
 

@@ -85,7 +85,7 @@ def reopen(
 def redrive(
     tasks: Tasks = None,
     key: Keys = None,
-    org: Annotated[str | None, Option(help="The organization of the --key.")] = None,
+    org: Annotated[str | None, Option(help="The organization of the --key, or '' for none.")] = None,
     incident: Incident = None,
     all_orgs: AllOrgs = False,
     queue: Queue = None,
@@ -114,6 +114,10 @@ def redrive(
     count = len(asked)
     plan = _tasks(count) + (f", {canary} first as a canary" if canary else "")
     plan += f", {per_minute} a minute" if per_minute else ""
+    if key and not json:
+        console.print(*_which(client, tasks))
+    if count and not json and client.call("preview", action="redrive", task_ids=asked[:10000])[0]["paused"]:
+        typer.echo("A pause holds some of these, which will not run until pg-mend resume.", err=True)
     if dry_run or not count:
         return show(
             {"tasks": count, "redrives": []}, json, f"Would redrive {plan}." if count else "No match."
@@ -121,7 +125,8 @@ def redrive(
     if not yes:
         typer.confirm(f"Redrive {plan}?", abort=True, err=True)
     [done] = client.call("redrive_tasks", **chosen, among=asked, reason=note)
-    count, rows = len(done["tasks"]), client.view("redrives", redrive_id=done["redrives"])
+    progress = partial(client.call, "redrive_progress", redrive_ids=done["redrives"])
+    count, rows = len(done["tasks"]), progress()
     if count < len(asked):
         typer.echo(f"Left out {_tasks(len(asked) - count)} that no longer matched.", err=True)
     bar = Progress(*Progress.get_default_columns()[:2], MofNCompleteColumn(), console=console, disable=json)
@@ -129,7 +134,7 @@ def redrive(
         line = bar.add_task("Released", total=count, completed=sum(row["released"] for row in rows))
         while wait and any(row["state"] == "releasing" for row in rows):
             sleep(0.5)
-            rows = client.view("redrives", redrive_id=done["redrives"])
+            rows = progress()
             bar.update(line, completed=sum(row["released"] for row in rows))
     columns = "redrive_id:redrive queue state tasks released succeeded failed"
     show({"tasks": count, "redrives": rows}, json, table(rows, columns) if rows else "Nothing was redriven.")
@@ -208,15 +213,17 @@ def _with_keys(
     client: Client, tasks: list[int] | None, keys: list[str] | None, queue: str | None, org: str | None
 ) -> list[int]:
     """The ids given, and that of each key's latest task."""
-    if not keys and (queue or org):
+    if not keys and (queue, org) != (None, None):
         raise ValueError("--queue and --org only say where a --key is")
     ids = list(tasks or ())
     for key in keys or ():
-        rows = client.call("find_tasks", key=key.strip(), queue=queue, org=org, max_tasks=1000)
-        if not rows:
+        find = partial(client.call, "find_tasks", queue=queue, org=org, max_tasks=1000)
+        if not (rows := find(key=key) or find(key=key.strip())):
             raise ValueError(f"no task has the key {key!r}")
-        if len(places := {"/".join(filter(None, [row["queue"], row["org"]])) for row in rows}) > 1:
-            raise ValueError(f"the key {key!r} is in {', '.join(sorted(places)[:5])}: add --queue or --org")
+        if len(places := sorted({(row["queue"], row["org"] or "") for row in rows})) > 1:
+            named = masked(client, ["/".join(filter(None, place)) for place in places[:5]])
+            none = " (--org '' for none)" * (len({bool(org) for _, org in places}) > 1)
+            raise ValueError(f"the key {key!r} is in {', '.join(named)}: add --queue or --org{none}")
         ids.append(rows[0]["task_id"])
     return ids
 

@@ -1,9 +1,12 @@
 """Keeps secrets out of what a person is shown, by the command or the web page."""
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
+from ..rows import Unreadable
+from ._as_stored import json_text
 from ._client import Client, executor_of
 from ._sync import run_sync
 
@@ -12,6 +15,16 @@ _DOCUMENTS = ("payload", "result")
 # These are written by pg_mend for a person to run, and would not work with a part missing.
 _TO_RUN = ("statement", "command")
 _MASK = "select mend.mask(raw) as shown from unnest(%(texts)s::text[]) with ordinality t (raw, n) order by n"
+
+# In pg_mend's own documents, the URLs that stand as escalation targets.
+_TARGETS = re.compile(r'"targets?": (?:\[(?:"(?:[^"\\]|\\.)*"(?:, )?)*|"(?:[^"\\]|\\.)*")')
+_AFTER_SCHEME = re.compile(r'(?<=://)(?:[^"\\]|\\.)*')
+
+
+class Masked(str):
+    """A text that masking changed. It no longer names anything, so a link to it needs the `original`."""
+
+    original: str
 
 
 def masked(client: Client, data: Any) -> Any:
@@ -30,7 +43,11 @@ def masked(client: Client, data: Any) -> Any:
         if not unknown:
             return copy
         rows = run_sync(executor_of(client).query(_MASK, {"texts": list(unknown)}))
-        shown |= dict(zip(unknown, (row["shown"] for row in rows), strict=True))
+        for text, row in zip(unknown, rows, strict=True):
+            shown[text] = text
+            if row["shown"] != text:
+                shown[text] = changed = Masked(row["shown"])
+                changed.original = text
         unknown.clear()
 
 
@@ -39,17 +56,29 @@ def target_in_words(target: str) -> str:
     return target.partition("://")[0]
 
 
-def _map_texts(data: Any, change: Callable[[str], str], name: str = "") -> Any:
+def _map_texts(data: Any, change: Callable[[str], str], name: str = "", is_own: bool = False) -> Any:
+    """`is_own` says that pg_mend wrote the documents here: those of an alert, or of an audit entry."""
     if data is None or name in _TO_RUN:
         return data
     if name == "target" and isinstance(data, str):
         data = target_in_words(data)
     if name in _DOCUMENTS:
-        return change(json.dumps(_without_secret_parts(data, change), ensure_ascii=False))
+        if not isinstance(data, Unreadable):
+            data = json_text(_without_secret_parts(data, change), ensure_ascii=False)
+        return change(
+            _TARGETS.sub(lambda found: _AFTER_SCHEME.sub("***", found[0]), data) if is_own else data
+        )
     if isinstance(data, dict):
-        return {key: _map_texts(value, change, key) for key, value in data.items()}
+        is_own = is_own or data.get("queue") == "mend.alerts" or "audit_id" in data
+        copy: dict[str, Any] = {}
+        for key, value in data.items():
+            shown = change(key)
+            while shown in copy:  # two keys may differ only in their secrets
+                shown += " "
+            copy[shown] = _map_texts(value, change, key, is_own)
+        return copy
     if isinstance(data, list):
-        return [_map_texts(value, change) for value in data]
+        return [_map_texts(value, change, is_own=is_own) for value in data]
     return change(data) if isinstance(data, str) else data
 
 

@@ -4,11 +4,13 @@ Only a worker's frequent statements are, and only on a connection that the packa
 server. Behind a transaction pooler, the next call may reach a server process that lacks the statement.
 """
 
+from contextlib import suppress
 from typing import Any
 
 import psycopg
 from psycopg.rows import tuple_row
 
+from ._as_stored import IS_AS_STORED, ExactJsonLoader, TextLoader
 from ._sync import maybe_await
 from ._values import JsonLoader
 
@@ -17,7 +19,22 @@ _STALE = "26000", "42P05", "0A000"
 
 
 async def fetch(conn: Any, query: str, values: Any, row_factory: Any) -> list[Any]:
-    return await _run(_new_cursor(conn, row_factory), query, values)
+    cursor = _new_cursor(conn, row_factory)
+    if not IS_AS_STORED.get():
+        return await _run(cursor, query, values)
+    cursor.adapters.register_loader("jsonb", ExactJsonLoader)
+    cursor.adapters.register_loader("text", TextLoader)
+    if conn.info.parameter_status("server_encoding") != "SQL_ASCII":
+        return await _run(cursor, query, values)
+    # The server would refuse to send a client of any other encoding a text that is not valid in it.
+    change = "select pg_catalog.set_config('client_encoding', %s, false)"
+    former = conn.info.parameter_status("client_encoding")
+    await _run(cursor, change, ["SQL_ASCII"])
+    try:
+        return await _run(cursor, query, values)
+    finally:
+        with suppress(psycopg.Error):  # the rollback of a failed transaction restores it
+            await _run(cursor, change, [former])
 
 
 async def fetch_frequent(conn: Any, query: str, values: Any, row_factory: Any) -> list[Any]:

@@ -16,7 +16,7 @@ Amount = Decimal | float
 Interval = timedelta | str | float
 
 # Arguments that are only descriptions, and so may be stored with escapes rather than be refused.
-_FREE_TEXT = {"message", "error_type", "code", "traceback", "error", "unstorable", "reason"}
+_FREE_TEXT = {"message", "error_type", "code", "traceback", "error", "unstorable", "reason", "note"}
 _FREE_TEXT |= {"messages", "error_types", "codes", "tracebacks"}
 _DECODER = json.JSONDecoder()
 

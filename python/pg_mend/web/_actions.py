@@ -1,13 +1,26 @@
 """What a person can do. A GET says what an action would touch, and the POST of its form acts on just that."""
 
+import json
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
-from flask import Blueprint, abort, current_app, flash, redirect, render_template, request, url_for
+from flask import (
+    Blueprint,
+    abort,
+    current_app,
+    flash,
+    g,
+    redirect,
+    render_template,
+    request,
+    session,
+    url_for,
+)
 from itsdangerous import BadData, URLSafeSerializer
 
 from ..rows import Row
-from ._database import client, commit, shown
+from ._database import client, commit, given, given_queue, query, shown
+from ._screens import pauses_of
 from ._words import count_of
 
 actions = Blueprint("actions", __name__)
@@ -80,6 +93,11 @@ ACTIONS = {
         "Stopped, with {tasks} left for a person.",
     ),
 }
+# pg_mend does not stand between a watched table and its workers.
+_ON_TABLES = {
+    "pause": "No failed row is retried until you resume. New rows still run, unless you stop the workers.",
+    "resume": "Failed rows are retried again as they come due.",
+}
 _ON_QUEUES, _ON_INCIDENTS = ("pause", "resume"), ("acknowledge", "escalate")
 
 
@@ -98,27 +116,49 @@ def on_task(task_id: int, name: str) -> Any:
 def on_incident(incident_id: int, name: str) -> Any:
     action = _action(name, ("retry", "resolve", "wontfix", "cancel", *_ON_INCIDENTS))
     mend, back = client(), url_for("screens.incident", incident_id=incident_id)
-    named = {"incident_id": incident_id} | ({} if name == "escalate" else {"all_orgs": True})
+    named = {"incident_id": incident_id, "all_orgs": True}
     preview = _preview(action, **named)
     if request.method != "POST":
         [incident] = mend.view("incidents", incident_id=incident_id)
         return _confirm(name, back, incident["headline"] or f"Incident {incident_id}", preview)
     if name in _ON_INCIDENTS:
-        mend.call(action.function, **named, note=_note())
+        each = f"select mend.{action.function}(i, %(note)s) from unnest(%(ids)s::bigint[]) i"
+        query(each, ids=preview["incidents"], note=_note())
         return _done(action, len(preview["tasks"]), back)
     return _done(action, _act_on_tasks(name, preview["tasks"], named), back)
 
 
 @actions.route("/queue/<name>", methods=["GET", "POST"])
 def on_queue(name: str) -> Any:
-    action, mend, queue = _action(name, _ON_QUEUES), client(), request.args["queue"]
-    scope = {part: request.args.get(part) or None for part in ("org", "site")}
-    back = url_for("screens.queue", name=queue)
+    action, mend, queue = _action(name, _ON_QUEUES), client(), given_queue() or abort(404)
+    own = mend.call("pausable", queue=queue)
+    known = own if name == "pause" else pauses_of(queue, limit=None)
+    scope = {
+        "org": given("org", lambda: (part["org"] for part in known)),
+        "site": given("site", lambda: (part["site"] for part in known)),
+    }
+    if name == "pause" and own and request.method != "POST" and not any(scope.values()):
+        scope = own[0]
     waiting = mend.value("count_waiting", queue=queue, **scope)
+    masked = shown(queue=queue, **scope)
+    back = url_for("screens.queue", name=masked["queue"])
     if request.method != "POST":
-        return _confirm(name, back, " / ".join(filter(None, [queue, *scope.values()])), count=waiting)
+        is_table = mend.view("queues", queue=queue)[0]["door"] == "table"
+        return _confirm(
+            name,
+            back,
+            " / ".join(filter(None, masked.values())),
+            None,
+            count=waiting,
+            to=url_for(".on_queue", name=name, **masked),
+            **({"effect": _ON_TABLES[name]} if is_table else {}),
+            **({"scope": masked, **shown(own=own)} if name == "pause" else {}),
+        )
     mend.call(action.function, queue=queue, **scope, reason=_note())
-    return _done(action, waiting, back)
+    for pause in pauses_of(queue, limit=None) if name == "resume" else ():
+        if all(not (pause[part] and scope[part]) or pause[part] == scope[part] for part in scope):
+            g.aside = "Another pause still holds."
+    return _done(action, waiting, back, is_done=True)
 
 
 @actions.route("/incidents/<int:incident_id>/retries/<int:redrive_id>/stop", methods=["GET", "POST"])
@@ -129,7 +169,7 @@ def on_redrive(incident_id: int, redrive_id: int) -> Any:
         return _done(ACTIONS["stop-retry"], left, back)
     [redrive] = mend.view("redrives", redrive_id=redrive_id) or abort(404)
     if not mend.value("has_queue_access", queue=redrive["queue"], role="operator") and not redrive["org"]:
-        abort(403, "Only an operator can stop a retry.")
+        abort(403, "Only an operator of all its tasks can stop a retry.")
     return _confirm("stop-retry", back, redrive["queue"], count=redrive["tasks"] - redrive["released"])
 
 
@@ -138,37 +178,45 @@ def _action(name: str, allowed: tuple[str, ...]) -> Action:
 
 
 def _preview(action: Action, **selection: Any) -> Row:
-    preview: Row = client().call("preview", action=action.function, **selection)[0]
+    """In a POST it has only what the person was shown and is still as it was, and that is locked."""
+    seen = None
+    if request.method == "POST":
+        try:
+            steps = _serializer().loads(request.form.get("seen", ""))
+        except BadData:
+            abort(400, "The form did not come from this page. Open it again.")
+        seen = {mark: list(accumulate(differences)) for mark, differences in steps.items()}
+    asked = seen if seen is None else json.dumps(seen)
+    preview: Row = client().call("preview", action=action.function, **selection, seen=asked)[0]
+    if seen and (left_out := sum(map(len, seen.values())) - sum(map(len, preview["seen"].values()))):
+        what = count_of(left_out, "incident" if action.function in _ON_INCIDENTS else "task")
+        g.aside = f"Left out {what} that had changed meanwhile."
     return preview
 
 
-def _confirm(name: str, back: str, subject: str, preview: Row | None = None, count: int = 0) -> str:
+def _confirm(name: str, back: str, subject: str, preview: Row | None = None, **more: Any) -> str:
     """The ids go with the form as their differences, which compress to little however many there are."""
-    ids = preview["tasks"] if preview else []
-    facts = {fact: preview and preview[fact] for fact in ("steps_to_undo", "steps_in_doubt")}
+    facts = dict(preview or {})
+    seen = {mark: [b - a for a, b in pairwise([0, *ids])] for mark, ids in facts.pop("seen", {}).items()}
+    more = {"count": len(facts.pop("tasks", ())), "effect": ACTIONS[name].effect, "to": ""} | more
     return render_template(
         "confirm.html",
         name=name,
         back=back,
-        count=len(ids) if preview else count,
-        is_possible=bool(ids) or not preview,
-        ids=_serializer().dumps([after - before for before, after in pairwise([0, *ids])]),
-        **shown(subject=subject, **facts),
+        is_possible=bool(seen) or not preview,
+        seen=_serializer().dumps(seen),
+        **shown(subject=subject, facts=facts),
+        **more,
     )
 
 
-def _act_on_tasks(name: str, possible: list[int], incident: Row | None = None) -> int:
-    """Acts on the tasks that the person was shown and that the action still applies to. Returns how many."""
-    try:
-        asked = set(accumulate(_serializer().loads(request.form.get("ids", ""))))
-    except BadData:
-        abort(400, "The form did not come from this page. Open it again.")
-    mend, ids, note = client(), sorted(asked.intersection(possible), reverse=True), _note()
-    if left_out := len(asked) - len(ids):
-        flash(f"Left out {count_of(left_out, 'task')} that had changed meanwhile.")
+def _act_on_tasks(name: str, tasks: list[int], incident: Row | None = None) -> int:
+    mend, ids, note = client(), tasks[::-1], _note()
+    if not ids:
+        return 0
     if name == "retry":
         canary = 1 if request.form.get("canary") else None
-        selection = incident or {"task_ids": possible}
+        selection = incident or {"task_ids": ids}
         return len(mend.call("redrive_tasks", **selection, among=ids, canary=canary, reason=note)[0]["tasks"])
     for batch in (ids[start : start + _BATCH] for start in range(0, len(ids), _BATCH)):
         if ACTIONS[name].function == "resolve":
@@ -180,9 +228,17 @@ def _act_on_tasks(name: str, possible: list[int], incident: Row | None = None) -
     return len(ids)
 
 
-def _done(action: Action, count: int, back: str) -> Any:
+def _done(action: Action, count: int, back: str, *, is_done: bool = False) -> Any:
+    """A double click sends a form twice. The second finds nothing to do, and must not belie the first."""
     commit()
-    flash(action.outcome.format(tasks=count_of(count, "task")))
+    if count or is_done:
+        session.pop("_flashes", None)
+        flash(f"{action.outcome.format(tasks=count_of(count, 'task'))} {g.get('aside', '')}", "good")
+    elif not session.get("_flashes"):
+        flash(
+            "This was already done, or things have changed since you were asked. Here is how they stand.",
+            "warn",
+        )
     return redirect(back, 303)
 
 

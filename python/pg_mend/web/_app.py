@@ -1,5 +1,6 @@
 """Puts the application together, with the guards and error pages that every screen shares."""
 
+import re
 from typing import Any
 
 import psycopg
@@ -10,7 +11,7 @@ from werkzeug.exceptions import HTTPException, SecurityError
 
 from ..errors import BadArgument, LimitExceeded, MendError, NotFound, NotPermitted, SchemaError, is_transient
 from . import _actions, _screens, _words
-from ._database import Source, roll_back_and_close
+from ._database import Source, link_to, roll_back_and_close
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -27,6 +28,44 @@ _REFUSALS = {
     BadArgument: (400, "That cannot be used"),
     LimitExceeded: (400, "That is too large"),
     SchemaError: (503, "pg_mend is not ready in this database"),
+}
+# The status, heading and text for the database's own errors, by SQLSTATE or its class. Only 503 is retried.
+_BUSY = 409, "The database was busy", "Other work held what this needed, so nothing was changed. Try again."
+_FULL = (
+    503,
+    "No connection is free",
+    "The role, the database or the server has as many connections as it allows. Try again in a moment.",
+)
+_TROUBLES = {
+    "22P05": (400, "That cannot be used", "It has a character that this database's encoding lacks."),
+    "22": (400, "That cannot be used", "A value is out of range, or holds a character that cannot be."),
+    "25006": (
+        409,
+        "This database is read-only",
+        "It is a standby, or takes no writes, so nothing was changed. Connect the page to the primary.",
+    ),
+    "3D000": (502, "There is no such database", "The server answers. Correct the page's connection string."),
+    "28": (502, "The database refused the login", "Correct the role or password in the connection string."),
+    "40": _BUSY,
+    "55P03": _BUSY,
+    "53300": _FULL,
+    "57014": (
+        504,
+        "That took too long",
+        "The database cancelled it, as statement_timeout does, and nothing was changed. "
+        "Ask for less, or raise that setting.",
+    ),
+}
+_AWAY = (
+    503,
+    "The database is away",
+    "pg_mend cannot reach its database just now. This page comes back by itself when it can.",
+)
+# libpq gives no SQLSTATE for a failed connection, so it is told from what the server said.
+_SAID = {
+    "53300": r"too many (connections|clients)|connection slots|no more connections allowed",
+    "3D000": r'database ".*" does not exist|no such database',
+    "28000": r'authentication|pg_hba\.conf|role "|permission denied|no password supplied',
 }
 
 
@@ -51,7 +90,8 @@ def create_app(source: Source, *, secret_key: str | bytes) -> Flask:
         MAX_FORM_MEMORY_SIZE=16_000_000,
     )
     app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
-    app.jinja_env.filters |= _words.FILTERS
+    app.jinja_env.filters |= _words.FILTERS | {"link_to": link_to}
+    app.url_defaults(lambda _, values: values.update({name: link_to(values[name]) for name in values}))
     app.jinja_env.globals |= {"actions_by_name": _actions.ACTIONS}
     app.before_request(_refuse_strange_host)
     CSRFProtect(app)
@@ -87,16 +127,21 @@ def _refused(error: MendError) -> tuple[str, int]:
     return problem(*_REFUSALS.get(type(error), (409, "That cannot be done now")), str(error))
 
 
-def _database_failed(error: psycopg.Error) -> tuple[str, int]:
-    if is_transient(error):
-        text = "pg_mend cannot reach its database just now. This page comes back by itself when it can."
-        return problem(503, "The database is away", text)
-    if isinstance(error, psycopg.DataError):
-        return problem(
-            400, "That cannot be used", "A value is out of range, or holds a character that cannot be."
-        )
+def sqlstate_of(error: psycopg.Error) -> str:
+    return error.sqlstate or next((code for code, said in _SAID.items() if re.search(said, str(error))), "")
+
+
+def trouble_of(error: psycopg.Error) -> tuple[int, str, str]:
+    code = sqlstate_of(error)
     # Only the code is shown, since a message of PostgreSQL's own may quote a row.
-    return problem(500, "The database reported an error", f"Its SQLSTATE is {error.sqlstate}. See its log.")
+    other = 500, "The database reported an error", f"Its SQLSTATE is {code}. See its log."
+    if isinstance(error, psycopg.DataError) and not code:  # the driver's own refusal
+        code = "22"
+    return _TROUBLES.get(code) or _TROUBLES.get(code[:2]) or (_AWAY if is_transient(error) else other)
+
+
+def _database_failed(error: psycopg.Error) -> tuple[str, int]:
+    return problem(*trouble_of(error))
 
 
 def _bad_request(error: HTTPException) -> Any:

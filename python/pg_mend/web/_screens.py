@@ -1,13 +1,12 @@
 """The screens, which only read. Each hands figures from pg_mend's public SQL to a template."""
 
+from functools import partial
 from typing import Any
 
 from flask import Blueprint, abort, render_template, request
 
-from ..client._client import executor_of
-from ..client._sync import run_sync
 from ..rows import Row, Unreadable
-from ._database import client, shown
+from ._database import client, given, given_queue, query, shown
 
 screens = Blueprint("screens", __name__)
 PAGE = 50
@@ -29,7 +28,7 @@ def overview() -> str:
 
 @screens.get("/incidents")
 def incidents() -> str:
-    is_closed, queue = request.args.get("show") == "closed", _given("queue")
+    is_closed, queue = request.args.get("show") == "closed", given_queue()
     if is_closed:
         rows = _page_of("incidents", "incident_id", "closed_at is not null", queue=queue)
         return _render("incidents.html", is_closed=True, **_paged(rows, "incident_id"))
@@ -44,12 +43,11 @@ def incident(incident_id: int) -> str:
     mend = client()
     found = mend.value("incident", incident_id=incident_id)
     if isinstance(found, Unreadable):  # Python cannot parse the example's payload, so ask without it
-        found = _query("select mend.incident(%(id)s) #- '{example,payload}' as it", id=incident_id)[0]["it"]
+        found = query("select mend.incident(%(id)s) #- '{example,payload}' as it", id=incident_id)[0]["it"]
     queue = found["queue"]
-    redrives = _query(
-        """select *, mend.has_org_access(org, role => 'operator', site => site) as may_stop from mend.redrives
-        where queue = %(queue)s and redrive_id = any (%(ids)s::bigint[]) order by redrive_id desc""",
-        queue=queue,
+    redrives = query(
+        """select *, mend.has_org_access(org, role => 'operator', site => site) as may_stop
+        from mend.redrive_progress(%(ids)s)""",
         ids=found["redrives"],
     )
     found["by_org"] = found["by_org"] and found["by_org"][:_FIRST]
@@ -65,10 +63,13 @@ def incident(incident_id: int) -> str:
 
 @screens.get("/tasks")
 def tasks() -> str:
-    filters = {name: _given(name) for name in ("queue", "key", "state", "org", "containing")}
-    rows = _find_tasks(
-        **filters, in_incident=_number("incident"), before=_number("before"), max_tasks=PAGE + 1
-    )
+    filters = {"queue": given_queue(), "state": given("state"), "in_incident": _number("incident")}
+    filters |= {"containing": request.args.get("containing", "").strip() or None}
+    find = partial(_find_tasks, **filters, before=_number("before"), max_tasks=PAGE + 1)
+    # Spaces may be part of a name, or may have come along when it was pasted.
+    typed = {name: given(name) for name in ("key", "org")}
+    trimmed = {name: (value or "").strip() or None for name, value in typed.items()}
+    rows = find(**typed) or (find(**trimmed) if trimmed != typed else [])
     queues = sorted(row["queue"] for row in client().view("queues"))
     return _render("tasks.html", queues=queues, **_paged(rows, "task_id"))
 
@@ -82,17 +83,17 @@ def task(task_id: int) -> str:
         "task.html",
         task=found,
         story=story if len(story) <= 200 else [*story[:20], None, *story[-150:]],
-        failure=_query(
+        failure=query(
             "select * from mend.failures where task_id = %(id)s order by seq desc limit 1", id=task_id
         ),
-        steps=_query(
+        steps=query(
             """select step, c.result, u.state as undo, u.undo_task_id
             from (select * from mend.checkpoints where task_id = %(id)s) c
             full join (select * from mend.compensations where task_id = %(id)s) u using (step, seq)
             order by seq limit 200""",
             id=task_id,
         ),
-        doubts=_query(
+        doubts=query(
             "select step, idempotency_key from mend.doubts where task_id in (%(id)s, %(parent)s) limit 200",
             id=task_id,
             parent=found["parent_id"] or task_id,
@@ -103,14 +104,14 @@ def task(task_id: int) -> str:
 
 @screens.get("/queue")
 def queue() -> str:
-    mend, name, period = client(), _given("name") or abort(404), _period()
+    mend, name, period = client(), given_queue("name") or abort(404), _period()
     status = mend.value("status", queue=name, period=period)
     return _render(
         "queue.html",
         queue=status["queues"][0],
         **{part: status[part][:_FIRST] for part in ("causes", "failing", "holds", "watches")},
         over_time=mend.call("failure_counts", queue=name, period=period, buckets=24),
-        pauses=_pauses_of(name),
+        pauses=pauses_of(name),
         actions=mend.value("actions", queue=name),
         period=period,
         periods=PERIODS,
@@ -119,7 +120,7 @@ def queue() -> str:
 
 @screens.get("/sweeps")
 def sweeps() -> str:
-    mend, job = client(), _given("job")
+    mend, job = client(), given_queue("job")
     found = mend.view("queues", door="sweep", queue=job)[::-1]
     budgets = mend.call("budgets")
     for sweep in found:
@@ -135,20 +136,21 @@ def tables() -> str:
 
 @screens.get("/audit")
 def audit() -> str:
-    rows = _page_of("audit", "audit_id", queue=_given("queue"))
+    rows = _page_of("audit", "audit_id", queue=given_queue())
     for row in rows:
         row["payload"] = row.pop("detail") or None  # under this name it is masked as a document
         row["tasks"], row["task_ids"] = len(row["task_ids"] or ()), (row["task_ids"] or ())[:1]
     return _render("audit.html", **_paged(rows, "audit_id"))
 
 
-def _pauses_of(queue: str) -> list[Row]:
-    return _query(
+def pauses_of(queue: str, limit: int | None = 100) -> list[Row]:
+    return query(
         """select org, site, fields ->> 'reason' as reason,
             mend.has_org_access(org, role => 'operator', site => site) as may_resume
         from mend.settings where queue = %(queue)s and kind = 'pause'
-        order by org nulls first, site limit 100""",
+        order by org nulls first, site limit %(limit)s""",
         queue=queue,
+        limit=limit,
     )
 
 
@@ -158,12 +160,12 @@ def _render(template: str, **data: Any) -> str:
 
 def _find_tasks(**filters: Any) -> list[Row]:
     rows = client().call("find_tasks", **filters)
-    owners = _query(
-        "select task_id, owner from mend.tasks where task_id = any (%(ids)s::bigint[])",
+    more = query(
+        "select task_id, owner, awaits_redrive from mend.tasks where task_id = any (%(ids)s::bigint[])",
         ids=[row["task_id"] for row in rows],
     )
-    owner_of = {row["task_id"]: row["owner"] for row in owners}
-    return [row | {"payload": None, "owner": owner_of.get(row["task_id"])} for row in rows]
+    more_of = {row["task_id"]: row for row in more}
+    return [row | {"payload": None} | more_of[row["task_id"]] for row in rows if row["task_id"] in more_of]
 
 
 def _page_of(view: str, id_column: str, condition: str = "true", **equal: str | None) -> list[Row]:
@@ -171,21 +173,13 @@ def _page_of(view: str, id_column: str, condition: str = "true", **equal: str | 
     values: Row = {name: value for name, value in (equal | {"before": _number("before")}).items() if value}
     tests = [f"{id_column} < %(before)s" if name == "before" else f"{name} = %({name})s" for name in values]
     where = " and ".join([condition, *tests])
-    return _query(
+    return query(
         f"select * from mend.{view} where {where} order by {id_column} desc limit {PAGE + 1}", **values
     )
 
 
 def _paged(rows: list[Row], id_column: str) -> Row:
     return {"rows": rows[:PAGE], "more": {"before": rows[PAGE - 1][id_column]} if len(rows) > PAGE else None}
-
-
-def _query(query: str, **values: Any) -> list[Row]:
-    return run_sync(executor_of(client()).query(query, values))
-
-
-def _given(name: str) -> str | None:
-    return request.args.get(name, "").strip() or None
 
 
 def _number(name: str) -> Any:

@@ -18,7 +18,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from waitress.server import create_server
 
 from ..client import Client
-from ._app import create_app, problem
+from ._app import create_app, problem, sqlstate_of, trouble_of
 
 _LOOPBACK = ["localhost", "127.0.0.1", "[::1]"]
 _NO_PASSWORD = (
@@ -143,7 +143,7 @@ def _require_sign_in(app: Flask, dsn: str) -> None:
     def sign_out_if_refused(error: psycopg.OperationalError) -> Any:
         if _is_refused(error):
             return sign_out()
-        return app.error_handler_spec[None][None][psycopg.Error](error)
+        return problem(*trouble_of(error))
 
 
 def _refusal_of(dsn_of: Any, role: str, password: str) -> str:
@@ -156,10 +156,10 @@ def _refusal_of(dsn_of: Any, role: str, password: str) -> str:
     except psycopg.OperationalError as error:
         if _is_refused(error):
             return "The database refused that role and password."
-        return "The database cannot be reached just now. Try again in a moment."
+        if not sqlstate_of(error):
+            return "The database cannot be reached just now. Try again in a moment."
+        return "{1}. {2}".format(*trouble_of(error))
 
 
 def _is_refused(error: psycopg.OperationalError) -> bool:
-    """libpq gives no SQLSTATE for a failed connection, so this goes by what the server said."""
-    said = str(error)
-    return any(words in said for words in ("authentication", "pg_hba.conf", 'role "', "permission denied"))
+    return sqlstate_of(error).startswith("28")

@@ -1,6 +1,5 @@
 """The templates' filters, which say pg_mend's values in everyday words."""
 
-import json
 import re
 from datetime import datetime, timedelta, timezone
 from decimal import Decimal
@@ -25,6 +24,7 @@ _STATES = {
     "open": ("Needs a person", "bad"),
     "acknowledged": ("Someone is on it", "warn"),
     "retrying": ("Being retried", "busy"),
+    "queued": ("In line for a retry", "busy"),
     "closed": ("Closed", "good"),
     "success": ("Succeeded", "good"),
     "partial_success": ("Partly done", "warn"),
@@ -57,6 +57,7 @@ _CLASSES = {
     "permanent": "Will not pass by itself",
 }
 _ACTS = {"redrive": "Retry", "auto_redrive": "Automatic retry", "cancel_redrive": "Stop retrying"}
+_JSON_PART = re.compile(r'("(?:[^"\\]|\\.)*"?|\[\]|\{\})|([\[{])|([\]}])|, ')
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 
 
@@ -65,7 +66,10 @@ def count_of(count: int | None, noun: str) -> str:
 
 
 def _number(value: Any) -> str:
-    return f"{value or 0:,.2f}" if isinstance(value, Decimal | float) and value % 1 else f"{value or 0:,.0f}"
+    """A fraction keeps six digits after its leading zeros, so that no amount reads as nothing."""
+    whole, _, fraction = f"{Decimal(str(value or 0)):,f}".partition(".")
+    fraction = fraction[: len(fraction) - len(fraction.lstrip("0")) + 6].rstrip("0")
+    return f"{whole}.{fraction:0<2}" if fraction else whole
 
 
 def _moment(value: datetime | str) -> datetime:
@@ -86,13 +90,17 @@ def _ago(value: datetime | str) -> str:
 
 
 def _indented(document: str) -> str:
-    """Masking may leave a document that is no longer JSON, which is then shown as it is."""
-    try:
-        return json.dumps(
-            json.loads(re.sub(r": \*\*\*(?=[,}])", ': "***"', document)), indent=2, ensure_ascii=False
-        )
-    except (ValueError, RecursionError):
-        return document
+    """Only adds white space, so every value stays as written, even if masking has left no valid JSON."""
+    depth = 0
+
+    def lay_out(part: re.Match[str]) -> str:
+        nonlocal depth
+        kept, opening, closing = part.groups()
+        depth += bool(opening) - bool(closing)
+        line = "\n" + "  " * min(depth, 30)
+        return kept or (line + closing if closing else (opening or ",") + line)
+
+    return _JSON_PART.sub(lay_out, document)
 
 
 def _for_the_page(sentence: str) -> str:
@@ -111,6 +119,7 @@ FILTERS: dict[str, Any] = {
     "moment": _moment,
     "number": _number,
     "span": _span,
+    "state_of": lambda task: "queued" if task["awaits_redrive"] else task["state"],
     "state": lambda state: _STATES.get(state, (state, "plain")),
     "target": target_in_words,
 }
