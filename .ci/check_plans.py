@@ -113,6 +113,7 @@ SELDOM = {
     "_save_watch",
     "_set_source",
     "_work_under_limit",
+    "count_waiting",
     "drop_queue",
     "metrics",
     "summaries",

@@ -31,8 +31,12 @@ left join lateral (
     union all
     select f.class, f.message, f.error_type
     from mend._incident_task as m
-    inner join mend._task as t on m.task_id = t.task_id
-    inner join mend._failure as f on t.task_id = f.task_id and t.failures = f.seq
+    -- Each `limit` keeps its subquery a lookup by key.
+    cross join lateral (select s.failures from mend._task as s where s.task_id = m.task_id limit 1) as t -- noqa: AM09
+    cross join
+        lateral (
+            select s.* from mend._failure as s where s.task_id = m.task_id and s.seq = t.failures limit 1 -- noqa: AM09
+        ) as f
     where m.incident_id = i.incident_id
     limit 1
 ) as cause on true;

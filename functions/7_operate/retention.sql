@@ -357,6 +357,7 @@ declare
             and t.stop_reason not in ('in_doubt', 'row_changed', 'row_left')
             and not exists (select from mend._redriven r where r.task_id = t.task_id and r.released_at is null offset 0)
             and (select f.failed_at <= before from mend._failure f where f.task_id = t.task_id and f.seq = t.failures)
+        order by t.run_at, t.task_id
         limit max_rows
         for update skip locked);
 begin

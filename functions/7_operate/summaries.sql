@@ -92,7 +92,7 @@ create or replace function mend.failure_counts(
     queue text default null, period interval default '1 hour', buckets integer default 20
 )
 returns table (starts_at timestamptz, failures bigint)
-language plpgsql as $$
+language plpgsql set enable_seqscan = off set enable_sort = off set jit = off as $$
 declare
     ids constant bigint[] := mend._visible_queues(queue);
     since constant timestamptz := mend.now() - mend._duration(coalesce(period, '0'), 'period', '1 second');
@@ -103,9 +103,14 @@ begin
 
     return query
     select since + width * (n - 1), (
-        select count(*) from mend._failure f
-        where f.queue_id = any (ids) and f.failed_at > since + width * (n - 1)
-            and (n = buckets or f.failed_at <= since + width * n))
+        select count(*) from pg_catalog.unnest(ids) q (id)
+        cross join lateral (
+            select from mend._failure f
+            where f.queue_id = q.id and f.failed_at > since + width * (n - 1)
+                and f.failed_at <= case when n = buckets then 'infinity' else since + width * n end
+            -- Only the index _failure_time gives this order.
+            order by f.failed_at offset 0
+        ) s)
     from pg_catalog.generate_series(1, buckets) n;
 end;
 $$;
