@@ -189,39 +189,68 @@ $$;
 -- max_age is passed to mend._expire instead, so that expiry does not depend on a poller. It stops after about 1,000
 -- of those, or when time runs out. A crash suspect is skipped, unless `may_take_suspect` is true and the suspect comes
 -- first. Then it is the only task returned.
+--
+-- The tasks of other orgs and the skipped suspects stay where they are, and may be too many to read past within the
+-- statement_timeout. The scan then stops at one of them, and the connection's next scans start after that bookmark. It
+-- is dropped when a scan reaches the end, and after five minutes, since a task can become due behind it.
 create or replace function mend._pick(q mend._queue, wanted integer, scopes text[], may_take_suspect boolean)
 returns bigint[]
 language plpgsql as $$
 declare
     unrestricted constant boolean := '' = any (scopes);
     now timestamptz := mend.now();
-    scan_start constant timestamptz := case
+    scan_start timestamptz := case
         when mend._scan_hint(q.queue_id) is null then '-infinity'
         else mend._advance_scan_hint(q.queue_id, is_last_scan => true)
     end;
+    setting text;
+    bookmark jsonb;
+    after_id bigint := 0::bigint;
+    ends_at timestamptz;
     t record;
     picked bigint[];
     overdue bigint[];
     expired integer := 0;
 begin
+    if mend._statement_timeout() is not null then
+        ends_at := greatest(mend._stop_at(null), clock_timestamp() + mend._statement_timeout() / 20);
+        setting := mend._bookmark_setting(q.queue_id, scopes, may_take_suspect);
+        bookmark := nullif(current_setting(setting, true), '')::jsonb;
+        if (bookmark ->> 'lapses_at')::timestamptz > now then
+            scan_start := (bookmark ->> 'run_at')::timestamptz;
+            after_id := (bookmark ->> 'task_id')::bigint;
+        else
+            bookmark := jsonb_build_object('lapses_at', now + interval '5 minutes');
+        end if;
+    end if;
+
     loop
         picked := array[]::bigint[];
         for t in
-            select s.task_id, mend._is_overdue(s.state, s.stale_at, s.deadline_at, now) as is_overdue,
+            select s.task_id, s.run_at, unrestricted or mend._covers(scopes, s.org, s.site) as is_ours,
+                mend._is_overdue(s.state, s.stale_at, s.deadline_at, now) as is_overdue,
                 s.class = 'timeout' and mend._is_crash_suspect(s.task_id, s.failures, s.failing_since) as is_suspect
             from mend._task s
-            where s.queue_id = q.queue_id and s.closed_at is null and s.run_at between scan_start and now
-                and (unrestricted or mend._covers(scopes, s.org, s.site))
-                and (may_take_suspect or s.class is distinct from 'timeout'
-                    or mend._is_overdue(s.state, s.stale_at, s.deadline_at, now)
-                    or not mend._is_crash_suspect(s.task_id, s.failures, s.failing_since))
+            where s.queue_id = q.queue_id and s.closed_at is null and s.run_at <= now
+                and (s.run_at, s.task_id) > (scan_start, after_id)
+                and ((unrestricted or mend._covers(scopes, s.org, s.site))
+                    and (may_take_suspect or s.class is distinct from 'timeout'
+                        or mend._is_overdue(s.state, s.stale_at, s.deadline_at, now)
+                        or not mend._is_crash_suspect(s.task_id, s.failures, s.failing_since))
+                    or clock_timestamp() >= ends_at)
             order by s.run_at, s.task_id
             -- Overdue tasks come in crowds, so each scan reads as many more as have been expired so far.
             limit wanted + expired
             for update skip locked
         loop
             exit when cardinality(picked) >= wanted;
-            if t.is_overdue then
+            if t.is_ours is not true or t.is_suspect and not may_take_suspect and t.is_overdue is not true then
+                perform mend._expire_in_time(q, overdue) where overdue is not null;
+                perform set_config(
+                    setting, (bookmark || jsonb_build_object('run_at', t.run_at, 'task_id', t.task_id))::text, false);
+                perform mend._ask_for_another_claim(q);
+                return picked;
+            elsif t.is_overdue then
                 overdue := overdue || t.task_id;
             elsif t.is_suspect is not true then
                 picked := picked || t.task_id;
@@ -235,6 +264,9 @@ begin
             end if;
         end loop;
 
+        if current_setting(setting, true) <> '' and overdue is null and cardinality(picked) < wanted then
+            perform set_config(setting, '', false);
+        end if;
         exit when overdue is null;
         expired := expired + cardinality(overdue);
         if not mend._expire_in_time(q, overdue) or expired >= 1000 then

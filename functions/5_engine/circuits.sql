@@ -130,8 +130,8 @@ end;
 $$;
 
 -- Applies pending events and closes the circuits whose outages are over, since an idle queue has no claim to do it.
--- Returns how many it closed.
-create or replace function mend._process_circuits(scopes text[], only_queue bigint) returns integer
+-- Returns how many it closed. If it may have to stop at `ends_at`, it goes in random order, so that all get their turn.
+create or replace function mend._process_circuits(scopes text[], only_queue bigint, ends_at timestamptz) returns integer
 language plpgsql as $$
 declare
     now constant timestamptz := mend.now();
@@ -148,9 +148,11 @@ begin
                 or exists (
                     select from mend._breaker_binding g
                     where g.queue_id = only_queue and g.breaker_id = c.breaker_id))
+        order by case when isfinite(ends_at) then random() end
         for no key update skip locked
     loop
         ended := ended + ((mend._process_circuit(id)).circuit_id is null)::integer;
+        exit when clock_timestamp() >= ends_at;
     end loop;
 
     -- An event can commit just after its circuit was deleted.

@@ -67,7 +67,7 @@ end;
 $$;
 
 -- The poller's second count of the slots of the limits within `scopes` that have been set since the last poll.
-create or replace function mend._recount_limits(scopes text[]) returns void
+create or replace function mend._recount_limits(scopes text[], ends_at timestamptz) returns void
 language plpgsql as $$
 declare
     l mend._limit;
@@ -83,6 +83,7 @@ begin
             l.limit_id, array(select distinct g.queue_id from mend._limit_binding g where g.limit_id = l.limit_id))
         where l.concurrency is not null;
         delete from mend._limit_recount r where r.limit_id = l.limit_id;
+        exit when clock_timestamp() >= ends_at;
     end loop;
 end;
 $$;

@@ -83,6 +83,13 @@ language sql stable as $$
     select 'mend.scan_hint_' || queue::text;
 $$;
 
+-- The name of the session setting that stores where mend._pick ran out of time among tasks that it may not take. Which
+-- tasks those are depends on these arguments, so each combination has its own bookmark.
+create or replace function mend._bookmark_setting(queue bigint, scopes text[], may_take_suspect boolean) returns text
+language sql stable as $$
+    select 'mend.bookmark_' || md5(concat(queue, scopes, may_take_suspect));
+$$;
+
 -- Where the first scan of a claim starts.
 create or replace function mend._scan_start(queue bigint) returns timestamptz
 language sql as $$

@@ -47,7 +47,7 @@ begin
             select * into handout from mend._due_items(run_id, progress.wanted - cardinality(handed), handed <> '{}');
             due := row(handout.task_ids, handout.keys, handout.orgs)::mend._row_keys;
             is_held := handout.is_held;
-            if not is_held and coalesce(cardinality(due.task_ids), 0) < progress.wanted - cardinality(handed) then
+            if handout.is_over then
                 progress.pass := 'cooled';
             end if;
             gone := mend._departed_tasks(s, due);
@@ -65,7 +65,9 @@ begin
             -- idle tasks whose rows have left the source.
             exit when has_seen_the_start;
             has_seen_the_start := true;
-            perform mend._lease_or_close_items(run_id, mend._departed_tasks(s, mend._idle_items(run_id)), '{}');
+            gone := mend._departed_tasks(s, mend._idle_items(run_id));
+            gone := gone[1:mend._items_before(ends_at, '500 us', most => cardinality(gone))];
+            perform mend._lease_or_close_items(run_id, gone, '{}');
         end if;
 
         if progress.pass = 'cooled' and s.order_column is null then
@@ -222,7 +224,7 @@ $$;
 -- holding more tasks (`is_held`). `has_items` says that this call of next_items already has items to return.
 create or replace function mend._due_items(
     run bigint, wanted integer, has_items boolean,
-    out task_ids bigint[], out keys text[], out orgs text[], out is_held boolean
+    out task_ids bigint[], out keys text[], out orgs text[], out is_held boolean, out is_over boolean
 )
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -264,9 +266,12 @@ begin
         is_held := found;
     end if;
 
+    -- If time ran out among the tasks of other orgs, this run's own may be further on.
+    is_over := not is_held and cardinality(ids) < wanted and (clock_timestamp() < mend._stop_at(null)
+        or coalesce(current_setting(mend._bookmark_setting(q.queue_id, scopes, false), true), '') = '');
     if is_held and not has_items and ids = '{}' then
         perform mend._note_hold(run, capacity);
-    elsif not is_held and cardinality(ids) < wanted then
+    elsif is_over then
         update mend._run s set pass = 'cooled', bookmark = null where s.run_id = run;
     end if;
     select array_agg(t.task_id), array_agg(t.key), array_agg(t.org) into task_ids, keys, orgs
@@ -326,7 +331,8 @@ begin
 end;
 $$;
 
--- The waiting and dead tasks of a run's sweep, org and site.
+-- The waiting and dead tasks of a run's sweep, org and site. If there is no time to check them all, it returns a random
+-- sample, so that successive calls reach every one.
 create or replace function mend._idle_items(run bigint) returns mend._row_keys
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -337,9 +343,13 @@ declare
 begin
     return (
         select row(array_agg(t.task_id), array_agg(t.key), array_agg(t.org))::mend._row_keys
-        from mend._task t
-        where t.queue_id = r.queue_id and t.key is not null and t.closed_at is null and t.state in ('waiting', 'dead')
-            and (t.org, t.site) is not distinct from (r.org, r.site)
+        from (
+            select s.task_id, s.key, s.org from mend._task s
+            where s.queue_id = r.queue_id and s.key is not null and s.closed_at is null
+                and s.state in ('waiting', 'dead') and (s.org, s.site) is not distinct from (r.org, r.site)
+            order by random()
+            limit mend._items_before(mend._stop_at(null), '30 us', most => 2147483647)
+        ) t
     );
 end;
 $$;

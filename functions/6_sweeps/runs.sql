@@ -111,9 +111,11 @@ begin
     -- This comes first so that other runs do not wait for it, as they do once the sweep is locked.
     begin
         perform mend._forget_departed_rows(run_id);
-    exception when others then
-        -- A source that this caller cannot read must not keep the run from ending.
-        null;
+    exception when others or query_canceled then
+        -- A source that this caller cannot read, or not in time, must not keep the run from ending.
+        if sqlstate = '57014' and not mend._has_timed_out() then
+            raise;
+        end if;
     end;
     perform mend._finish_run(run_id, interrupted);
     begin

@@ -38,24 +38,34 @@ language plpgsql set bytea_output = 'hex' set extra_float_digits = 1
 set datestyle = 'ISO' set intervalstyle = 'postgres' as $$
 declare
     known constant mend._ended_item_list := mend._remembered_rows(run);
+    rows_to_read text;
     gone text[];
 begin
     if known.keys is null then
         return;
     end if;
-    -- This pragma is for plpgsql_check. Each piece of the statement is quoted by the code that makes it.
+    -- This pragma is for plpgsql_check. Each piece of the statements is quoted by the code that makes it.
     perform 'pragma:disable:security_warnings';
+    -- The whole source is read only if a key cannot be looked up, since it has been shortened or fits no longer.
+    begin
+        execute format('select $1::%s[]', mend._column_type(mend._relation(known.source), (known.source).key_column))
+        using known.keys;
+        select mend._keys_condition(known.source, known.org) into rows_to_read
+        where not exists (select from unnest(known.keys) k where k ~ '[.]{3}[0-9a-f]{64}$');
+    exception when data_exception or integrity_constraint_violation then
+        null;
+    end;
     execute format(
         'select array(select unnest($1) except select mend._indexable(%s) collate "default" from %s r where %s)',
         mend._as_text(known.source, (known.source).key_column), mend._relation(known.source),
-        mend._org_condition(known.source, known.org))
+        coalesce(rows_to_read, mend._org_condition(known.source, known.org)))
     into gone using known.keys;
-    perform mend._forget_swept_rows(run, gone);
+    perform mend._forget_swept_rows(run, gone, known.keys);
 end;
 $$;
 
--- The keys that are remembered for a run's org and site. Checking them reads the whole source, so this returns null
--- for all but the first run to finish on each day.
+-- The keys that are remembered for a run's org and site. Checking them is costly, so this returns null
+-- for all but the first run to finish on each day. If there is no time to forget them all, it returns a random sample.
 create or replace function mend._remembered_rows(run bigint) returns mend._ended_item_list
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -76,8 +86,13 @@ begin
 
     return (
         select row(s, r.org, null, (
-            select array_agg(w.key) from mend._swept_row w
-            where w.queue_id = r.queue_id and w.org = coalesce(r.org, '') and w.site is not distinct from r.site
+            select array_agg(x.key)
+            from (
+                select w.key from mend._swept_row w
+                where w.queue_id = r.queue_id and w.org = coalesce(r.org, '') and w.site is not distinct from r.site
+                order by random()
+                limit mend._items_before(mend._stop_at(null), '50 us', most => 2147483647)
+            ) x
         ))::mend._ended_item_list
         from mend._source s
         where s.queue_id = r.queue_id
@@ -87,8 +102,8 @@ $$;
 
 -- Deletes what is remembered of the rows that are `gone`. A row may come back, as when its table is reloaded, so a
 -- cooldown is kept until it is over, and a `wontfix` until the row has been missing for 30 days. A row that is
--- half done is never forgotten.
-create or replace function mend._forget_swept_rows(run bigint, gone text[]) returns void
+-- half done is never forgotten. The others of those that were `checked` are in the source.
+create or replace function mend._forget_swept_rows(run bigint, gone text[], checked text[]) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -104,6 +119,7 @@ begin
         select x.ctid from mend._swept_row x
         where x.queue_id = r.queue_id and x.org = coalesce(r.org, '') and x.site is not distinct from r.site
             and x.state = 'wontfix' and (x.missing_since is null) = (x.key in (select unnest(gone)))
+            and (x.key in (select unnest(checked))) is true
         for update skip locked));
 
     delete from mend._swept_row w

@@ -28,15 +28,18 @@ $$;
 
 -- Reads the versions of the rows whose attempts have ended, with the caller's rights, and saves them. `complete` and
 -- `fail` cannot do this, since they run with the rights of pg_mend's owner, and after a crash neither is called.
+-- What a statement_timeout leaves no time for is left for the next call.
 create or replace function mend._reread_versions(run bigint) returns void
 language plpgsql set datestyle = 'ISO' set intervalstyle = 'postgres' as $$
 declare
     ended constant mend._ended_item_list := mend._ended_items(run);
 begin
-    if ended.task_ids is not null then
+    for n in 1..coalesce(cardinality(ended.task_ids), 0) by 200 loop
         perform mend._save_checked_versions(
-            run, ended.task_ids, mend._read_by_key(ended.source, ended.org, ended.keys, whole_row => false));
-    end if;
+            run, ended.task_ids[n:n + 199],
+            mend._read_by_key(ended.source, ended.org, ended.keys[n:n + 199], whole_row => false));
+        exit when clock_timestamp() >= mend._stop_at(null);
+    end loop;
 end;
 $$;
 

@@ -43,19 +43,22 @@ end;
 $$;
 
 -- The poller's maintenance job: advances each redrive that is under way, and returns how many tasks were released.
+-- It takes a fifth of a statement_timeout at most, and then goes in random order, so that all get their turn.
 create or replace function mend._advance_redrives(scopes text[], max_rows integer, only_queue bigint) returns integer
 language plpgsql as $$
 declare
+    ends_at constant timestamptz := mend._stop_at(mend._statement_timeout() / 5);
     r mend._redrive;
     total integer := 0;
 begin
     for r in
         select * from mend._redrive s
         where s.state = 'releasing' and coalesce(s.queue_id = only_queue, true) and mend._covers(scopes, s.org, s.site)
-        order by s.redrive_id
+        order by case when isfinite(ends_at) then random() end, s.redrive_id
         for update skip locked
     loop
         total := total + mend._advance_redrive(r, max_rows - total);
+        exit when clock_timestamp() >= ends_at;
     end loop;
     return total;
 end;

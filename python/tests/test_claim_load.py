@@ -11,7 +11,10 @@ LATE = """
         return query execute statement;
     end $$
 """
-CLAIM = "select c.org, mend.should_claim_again() from (select) one left join mend.claim('q') c on true"
+CLAIM = """
+    select c.org, mend.should_claim_again() from (select) one
+    left join mend.claim('q', worker => 'w') c on true
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -36,9 +39,9 @@ def claim(conn, wanted):
     return conn.execute("select task_id, token, org from mend.claim('q', %s)", [wanted]).fetchall()
 
 
-def late_claims(conn):
+def late_claims(conn, most=100):
     """Claims with no time left, while it is told to. Returns the org that it got and how many claims."""
-    for claims in range(1, 100):
+    for claims in range(1, most):
         org, again = conn.execute("select * from late(%s) as t (org text, again boolean)", [CLAIM]).fetchone()
         if org or not again:
             return org, claims
@@ -195,3 +198,109 @@ def test_late_calls_of_next_items_count_all_the_rows_that_a_budget_leaves(conn):
     keys, waits = late_run(conn, value(conn, "select mend.start_run('s', budget => 2, item_cost => 1)"))
     assert keys == ["1", "2"] and waits > 0
     assert conn.execute("select skipped_budget, stop_reason from mend.run_stats").fetchone() == (10, "budget")
+
+
+def test_late_claims_of_one_org_get_past_the_backlog_of_another(db, conn):
+    enqueue(conn, 1, each=300)
+    conn.execute("select mend.enqueue('q', org => 'small')")
+    db.make_role("small")
+    conn.execute("select mend.grant_access('small', 'worker', org => 'small')")
+    with db.connect("small") as small:
+        org, claims = late_claims(small, most=400)
+        assert org == "small" and claims > 1
+        assert late_claims(small, most=400)[0] is None
+        # The search reached the end, so the next starts from the top.
+        conn.execute("select mend.enqueue('q', org => 'small', run_at => mend.now() - interval '1 hour')")
+        assert late_claims(small)[0] == "small"
+    assert value(conn, "select count(*) from mend.tasks where state = 'running'") == 2
+
+
+def test_late_claims_get_past_crash_suspects(db, conn):
+    enqueue(conn, 1, each=500)
+    claim(conn, 500)
+    db.advance("1 hour")
+    conn.execute("select mend.poll()")
+    db.advance("1 hour")
+    conn.execute("select mend.enqueue('q', org => 'small')")
+    assert value(conn, "select org from mend.claim('q', worker => 'w')") == "org1"
+    org, claims = late_claims(conn, most=600)
+    assert org == "small" and claims > 1
+
+
+def late(conn, statement):
+    conn.execute("select * from late(%s) as t (n integer)", [f"select 1 from {statement}"])
+
+
+def test_late_runs_each_close_some_of_the_tasks_whose_rows_have_left(conn):
+    conn.execute("create table bills (id int primary key); insert into bills select generate_series(1, 5)")
+    conn.execute("select mend.create_sweep('s', 'bills')")
+    run = value(conn, "select mend.start_run('s')")
+    conn.execute(
+        f"select mend.fail(task_id, token, 'no', class => 'permanent') from mend.next_items({run}, 5)"
+    )
+    conn.execute(f"select mend.finish_run({run}); delete from bills")
+    for closed in range(1, 6):
+        run = value(conn, "select mend.start_run('s')")
+        late_run(conn, run)
+        conn.execute(f"select mend.finish_run({run})")
+        assert (
+            value(conn, "select count(*) from mend.tasks where queue = 's' and state = 'cancelled'") == closed
+        )
+
+
+def test_late_calls_each_save_some_versions_and_forget_some_rows(db, conn):
+    conn.execute("create table bills as select n as id, 1 as v from generate_series(1, 300) n")
+    conn.execute("alter table bills add primary key (id)")
+    conn.execute("select mend.create_sweep('s', 'bills', version_column => 'v')")
+    run = value(conn, "select mend.start_run('s')")
+    conn.execute(f"select mend.complete(task_id, token) from mend.next_items({run}, 300)")
+    late(conn, f"mend.finish_run({run})")
+    assert value(conn, "select count(*) from mend._version_check") == 100
+    late(conn, "mend.finish_run(mend.start_run('s'))")
+    assert value(conn, "select count(*) from mend._version_check") == 0
+
+    db.advance("400 days")
+    conn.execute("select mend.poll(); delete from bills")
+    late(conn, "mend.finish_run(mend.start_run('s'))")
+    assert value(conn, "select count(*) from mend._swept_row") == 299
+
+
+def test_late_polls_take_turns_among_paced_redrives(db, conn):
+    conn.execute("""
+        select mend.report_failure('q', n::text, 'boom', class => 'permanent') from generate_series(1, 9) n;
+        select mend.redrive(array_agg(task_id), per_minute => 1) from mend.tasks where queue = 'q'
+        group by key::integer % 3""")
+    db.advance("1 min")
+    released = [3]
+    while released[-1] < 6 and len(released) < 100:
+        late(conn, "mend.poll()")
+        released.append(value(conn, "select count(*) from mend._redriven where released_at is not null"))
+    assert set(released) == {3, 4, 5, 6}
+
+
+def test_late_polls_each_end_one_outage(db, conn):
+    conn.execute("select mend.set_breaker('q', failures => 1, per => 'org')")
+    enqueue(conn, 3)
+    for report in "fail(task_id, token, 'connection refused')", "complete(task_id, token)":
+        conn.execute(f"select mend.{report} from mend.claim('q', 3)")
+        db.advance("5 min")
+    db.advance("5 min")
+    for left in 2, 1, 0:
+        late(conn, "mend.poll()")
+        assert value(conn, "select count(*) from mend._circuit") == left
+
+
+@pytest.mark.parametrize("key, left", [("1", 0), ("x" * 2000, 1)], ids=["looked up", "too long to look up"])
+def test_a_run_finishes_though_its_source_cannot_be_read_in_time(db, conn, key, left):
+    conn.execute(f"""
+        create table bills (id text primary key, nap float); insert into bills values ('{key}', 0);
+        create function napped(s float) returns boolean stable return pg_sleep(s) is not null;
+        create view slow as select id from bills where napped(nap);
+        select mend.create_sweep('s', 'slow', 'id')""")
+    run = value(conn, "select mend.start_run('s')")
+    conn.execute(f"select mend.complete(task_id, token) from mend.next_items({run})")
+    conn.execute(f"select mend.finish_run({run})")
+    db.advance("400 days")
+    conn.execute("select mend.poll(); update bills set id = '2', nap = 9; set statement_timeout = '1s'")
+    conn.execute("select mend.finish_run(mend.start_run('s'))")
+    assert value(conn, "select count(*) from mend._swept_row") == left
