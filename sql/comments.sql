@@ -599,6 +599,10 @@ _read_state: How far the reads of a watched or attached table have got. A poll l
     next_read_from: What read_from becomes once next_after has ended, since a row can commit long after its time.
     next_after: A transaction that must have ended by then, with all before it.
     to_review: The tasks whose rows the last read says to check, and that no poll has checked since.
+    buckets_at_once: How many of the 1,024 buckets of keys one part of a read covers. Null until a read is cut off.
+    parts_read: The parts of the read that is under way, added up and without their rows.
+    spent_twins: Hashes of what the vanished rows said that those parts have paired with listed ones.
+    are_rows_back: Those parts have found rows again that had been out of sight.
     reviewed_up_to: The last task whose row was checked, when one poll could not check all.
     failed_rows: How many failed rows the table had.
     keyless_rows: How many of them cannot be followed, since their key is empty or has a null in it.
@@ -974,7 +978,12 @@ _listing: The failed rows that one read of a table found. The arrays run paralle
     is_filtered: A row policy may have hidden some.
     is_unique: No two rows can have one key.
     definition, keyless_rows, rows_read, advice, files, column_types: As in _read_state.
-    signature_basis, has_local_times, shared_keys: As in _read_state.
+    signature_basis, has_local_times, shared_keys, failed_rows: As in _read_state.
+    listed_at: When the read began.
+    began_at: The same by the server's clock, which tests do not move.
+    buckets: The buckets of keys that it is limited to, if it is one part of a read.
+    all_keys: In a part, the keys of the failed rows of all buckets.
+    all_orgs: The organization of each of those.
     horizon: Every transaction before this one had ended when the read began.
 
 _finding: Tasks or pending failures whose rows were all found in one state.

@@ -1432,8 +1432,9 @@ create table mend._watch (
 );
 
 -- How far the reads of a watched or attached table have got. A poll locks this row to have the table to itself.
--- Written by 6_tables/attach.sql, 6_tables/compare.sql, 6_tables/inspect.sql, 6_tables/poll_table.sql,
--- 6_tables/read.sql, 6_tables/requeue.sql, 6_tables/successes.sql, 6_tables/trial.sql, 6_tables/watch.sql.
+-- Written by 6_tables/attach.sql, 6_tables/compare.sql, 6_tables/inspect.sql, 6_tables/parts.sql,
+-- 6_tables/poll_table.sql, 6_tables/read.sql, 6_tables/requeue.sql, 6_tables/successes.sql, 6_tables/trial.sql,
+-- 6_tables/watch.sql.
 create table mend._read_state (
     queue_id bigint not null,
     -- A digest of what counted as a failure at the last read. Null before the first.
@@ -1506,6 +1507,14 @@ create table mend._read_state (
     held_since timestamptz,
     -- The tasks whose rows the last read says to check, and that no poll has checked since.
     to_review bigint[],
+    -- How many of the 1,024 buckets of keys one part of a read covers. Null until a read is cut off.
+    buckets_at_once integer,
+    -- The parts of the read that is under way, added up and without their rows.
+    parts_read mend._listing,
+    -- Hashes of what the vanished rows said that those parts have paired with listed ones.
+    spent_twins bigint[],
+    -- Those parts have found rows again that had been out of sight.
+    are_rows_back boolean,
     primary key (queue_id),
     foreign key (queue_id) references mend._queue(queue_id) on delete cascade
 );
@@ -2373,7 +2382,19 @@ create type mend._listing as (
     -- As in _read_state.
     has_local_times boolean,
     -- As in _read_state.
-    shared_keys bigint
+    shared_keys bigint,
+    -- When the read began.
+    listed_at timestamptz,
+    -- The same by the server's clock, which tests do not move.
+    began_at timestamptz,
+    -- As in _read_state.
+    failed_rows bigint,
+    -- The buckets of keys that it is limited to, if it is one part of a read.
+    buckets int4range,
+    -- In a part, the keys of the failed rows of all buckets.
+    all_keys text[],
+    -- The organization of each of those.
+    all_orgs text[]
 );
 
 -- Tasks or pending failures whose rows were all found in one state.

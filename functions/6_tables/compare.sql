@@ -8,7 +8,8 @@
 -- whole read no longer lists as `absent`.
 --
 -- Unless `is_final`, it may decide nothing and return what it needs first: `signatures` for rows that were listed
--- without, or `absent` for a check on the absent rows that a listed one resembles. Otherwise it returns null.
+-- without, or `absent` for a check on the absent rows that a listed one resembles. Even then, a part returns `time`
+-- if more rows have vanished than it could mark. Otherwise it returns null.
 create or replace function mend._compare(queue text, listing mend._listing, is_final boolean) returns text
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off
@@ -18,6 +19,7 @@ declare
     q constant mend._queue := mend._table_queue(queue, scopes);
     l mend._read_state;
     found_rows record;
+    max_absent integer;
 begin
     select * into strict l from mend._read_state x where x.queue_id = q.queue_id for no key update;
     l.has_local_times := listing.has_local_times;
@@ -33,6 +35,7 @@ begin
     known as (
         select k.ctid as place, k.key, k.org, k.row_time, k.signature from mend._known_row k
         where k.queue_id = q.queue_id and k.seen_as = 'failed' and listing.is_whole
+            and mend._is_in_part(k.key, listing.buckets)
         union all
         select k.* from unnest(case when not listing.is_whole then listing.keys end) u (key)
         cross join lateral (
@@ -64,6 +67,25 @@ begin
         from differences x
     ) d;
 
+    -- Before a part's rows are judged, it must be known which rows have vanished or come back in all the parts. A
+    -- later part has no signatures yet, so there any row that was out of sight and is listed counts as back.
+    if listing.buckets is not null and found_rows.keys is not null then
+        max_absent := greatest(mend._items_before(mend._stop_at(), '100 us'), 100);
+        select
+            (array_agg(k.place) filter (where r.key is null and k.is_failed and listing.is_whole
+                and mend._covers(scopes, nullif(k.org, ''), q.site)))[1:max_absent],
+            l.are_rows_back or bool_or(r.key is not null and not k.is_failed
+                and mend._is_in_part(k.key, int4range(upper(listing.buckets), null)))
+        into found_rows.absent, l.are_rows_back
+        from (select unnest(listing.all_keys) as key, unnest(listing.all_orgs) as org) r
+        full join (
+            select s.ctid as place, s.key, s.org, s.seen_as = 'failed' as is_failed from mend._known_row s
+            where s.queue_id = q.queue_id and s.seen_as in ('failed', 'missing', 'lost')
+        ) k on k.key = mend._indexable(r.key) collate "C"
+            and case when listing.is_unique then '' else k.org end
+                = case when listing.is_unique then '' else coalesce(q.org, r.org, '') end collate "C";
+    end if;
+
     if found_rows.absent is not null then
         -- After a change of key, the former keys cannot be looked up.
         update mend._known_row k
@@ -74,7 +96,9 @@ begin
             where s.ctid = any (found_rows.absent) and mend._covers(scopes, nullif(s.org, ''), q.site)
             for update skip locked));
     end if;
-    if found_rows.has_unsigned and not is_final then
+    if cardinality(found_rows.absent) = max_absent then
+        return 'time';
+    elsif found_rows.has_unsigned and not is_final then
         return 'signatures';
     elsif found_rows.keys is not null then
         if not mend._sort_failures(
@@ -104,6 +128,7 @@ $$;
 -- A row with no entry may be a known row under a new key. So each is paired with at most one `twin`: the entry of a
 -- vanished row that said exactly the same. Among rows that are all alike, that pairing is arbitrary, so `likeness` says
 -- what holds for all of their twins: they are `settled`, they are `lost`, or it is `mixed` or there are too few.
+-- They are too few as well if an earlier part of this read has used them up.
 create or replace function mend._sort_failures(
     q mend._queue, l mend._read_state, listing mend._listing, is_final boolean,
     keys text[], orgs text[], sites text[], row_times timestamptz[], all_facts mend._row_facts[]
@@ -167,7 +192,8 @@ begin
     paired as materialized (
         select r.*, v.place as twin_place, v.entry as twin,
             case
-                when count(v.place) over alike = 0 then null
+                when count(v.place) over alike = 0
+                    then case when hashtextextended(r.says, 0) in (select unnest(l.spent_twins)) then 'mixed' end
                 when count(r.key) over alike > count(v.place) over alike
                     or min(v.likeness) over alike <> max(v.likeness) over alike then 'mixed'
                 else v.likeness
@@ -195,13 +221,13 @@ begin
         order by 1, k.left_at desc
     ),
     aged as materialized (
-        select r.key, r.org, r.site, r.row_time, r.signature, r.entry, r.twin_place, r.twin,
+        select r.key, r.org, r.site, r.row_time, r.signature, r.entry, r.twin_place, r.twin, r.says,
             case when r.entry is not distinct from null then c.spent_attempts end as attempts_elsewhere,
             case when l.wants_backfill and not (r.facts).is_stuck and t.state is distinct from 'running' then 'backfill'
             else mend._age_of_failure(
                 is_first, is_baseline, l, r.facts, r.row_time, mend._time_of_failure(l, r.row_time, last_read, now),
                 r.entry, r.likeness, t.state, mend._news(r.signature, (r.entry).signature), w.stuck_after,
-                (select are_back from comeback), is_edit_time)
+                (select are_back or l.are_rows_back is true from comeback), is_edit_time)
             end as age
         from paired r
         full join consumed c on c.content_hash = (r.signature).content_hash
@@ -237,11 +263,13 @@ begin
         where a.age <> 'old' and (select is_ready from readiness)
             and ((a.key, coalesce(a.org, '')) in (
                 select s.key, coalesce(s.org, '') from mend._pending_failure s
-                where s.queue_id = q.queue_id and s.successes is null)) is false
+                where s.queue_id = q.queue_id and s.successes is null and mend._is_in_part(s.key, listing.buckets)
+            )) is false
     )
     select
         (select is_ready from readiness), (select are_back from comeback) as are_back,
         array_agg(a.twin_place) filter (where a.twin_place is not null) as twins,
+        array_agg(distinct hashtextextended(a.says, 0)) filter (where a.twin_place is not null) as twins_said,
         array_agg(a.key) filter (where a.age = 'old') as keys,
         array_agg(coalesce(nullif((a.entry).org, ''), a.org)) filter (where a.age = 'old') as orgs,
         array_agg(a.row_time) filter (where a.age = 'old') as row_times,
@@ -254,6 +282,9 @@ begin
     if sorted.is_ready then
         -- A vanished row explains one listed row at most.
         update mend._known_row k set signature = null where k.ctid = any (sorted.twins);
+        update mend._read_state x
+        set spent_twins = x.spent_twins || sorted.twins_said, are_rows_back = x.are_rows_back or sorted.are_back
+        where x.queue_id = q.queue_id and listing.buckets is not null;
         perform mend._remember_rows(q.queue_id, sorted.keys, sorted.orgs, sorted.row_times, sorted.signatures)
         where sorted.keys is not null;
         perform mend._doubt_missing_rows(q.queue_id) where sorted.are_back;
@@ -381,9 +412,17 @@ $$;
 create or replace function mend._save_read_state(l mend._read_state, listing mend._listing) returns void
 language plpgsql as $$
 declare
-    now constant timestamptz := mend.now();
-    failed constant bigint := coalesce(cardinality(listing.keys), 0)::bigint;
+    now timestamptz := mend.now();
+    failed constant bigint := listing.failed_rows;
 begin
+    if listing.buckets is not null then
+        listing := mend._add_part(l, listing);
+        if upper(listing.buckets) < 1024 then
+            return;
+        end if;
+        now := listing.listed_at;
+    end if;
+
     if listing.horizon >= l.next_after then
         l.read_from := l.next_read_from;
     end if;
@@ -410,7 +449,8 @@ begin
         next_read_from = l.next_read_from, next_after = l.next_after,
         failed_rows = case when listing.is_whole then failed else greatest(x.failed_rows, failed) end,
         keyless_rows = greatest(listing.keyless_rows, case when not listing.is_whole then x.keyless_rows end),
-        rows_read = greatest(listing.rows_read, failed), advice = listing.advice
+        rows_read = greatest(listing.rows_read, failed), advice = listing.advice,
+        parts_read = null, spent_twins = null, are_rows_back = null
     where x.queue_id = l.queue_id;
 end;
 $$;

@@ -24,8 +24,13 @@ declare
     listing mend._listing;
     is_rewritten text;
     is_in_new_file text;
+    is_listed constant text := t.is_failed
+        || case when since is null then '' else format(e' and (%s\n) >= %L::timestamptz', w.failed_since, since) end;
+    is_in_part text;
     failed_rows text;
 begin
+    listing.listed_at := mend.now();
+    listing.began_at := clock_timestamp();
     listing.is_whole := since is null;
     listing.is_first := is_first and l.definition is null;
     listing.is_filtered := row_security_active(t.relation);
@@ -37,6 +42,10 @@ begin
     listing.is_baseline := is_first or listing.definition is distinct from l.definition
         or coalesce(listing.column_types <> l.column_types, false);
     listing.horizon := pg_snapshot_xmin(pg_current_snapshot());
+    if not listing.is_baseline and not l.wants_backfill then
+        listing.buckets := mend._next_part(l);
+    end if;
+    is_in_part := mend._part_condition(t.key, listing.buckets);
 
     if mend._is_local(t.relation) and has_table_privilege(t.relation, 'select') then
         listing.files := array(select f from unnest(tables) r, pg_relation_filenode(r) f where f is not null);
@@ -52,7 +61,7 @@ begin
             array(select r::oid from unnest(tables) r where pg_relation_filenode(r) <> all (l.files)));
     end if;
     -- Rows that share a key are signed together or not at all.
-    listing.is_signed := signs_all or listing.is_baseline or l.wants_backfill
+    listing.is_signed := signs_all or listing.is_baseline or l.wants_backfill or listing.buckets is not null
         or listing.signature_basis is distinct from l.signature_basis
         or (is_rewritten is null or not t.is_unique) and (l.failed_rows <= 100 or mend._is_inspection_due(l));
 
@@ -61,8 +70,8 @@ begin
         columns,
         case when listing.is_signed then 'true' when t.is_unique then coalesce(
             is_rewritten || ' or ' || is_in_new_file, 'false') else 'false' end,
-        signature.expression, coalesce(is_rewritten, 'null'), coalesce(is_in_new_file, 'null'), t.relation, t.is_failed,
-        case when since is null then 'true' else format(e'(%s\n) >= %L::timestamptz', w.failed_since, since) end);
+        signature.expression, coalesce(is_rewritten, 'null'), coalesce(is_in_new_file, 'null'), t.relation, is_listed,
+        is_in_part);
     if listing.is_signed and not t.is_unique then
         failed_rows := format(
             $sql$
@@ -85,26 +94,31 @@ begin
         with r as materialized (
             %s
             union all
-            select %s, row(null, true, null, null, 1)::mend._row_facts from %s where %s
+            select %s, row(null, true, null, null, 1)::mend._row_facts from %s where %s and %s
         )
-        select
+        select * from (select
             array_agg(key), array_agg(org) filter (where $1), array_agg(site) filter (where $2),
             array_agg(row_time) filter (where $3), array_agg(facts),
             count(*) filter (where (facts).copies > 1),
             (select coalesce(sum(coalesce((facts).copies, 1)), 0) from r where key is null)
-        from r where key is not null
+        from r where key is not null) part, (%s) others
         $sql$,
-        failed_rows, columns, t.relation, t.is_stuck)
+        failed_rows, columns, t.relation, t.is_stuck, is_in_part,
+        case when listing.buckets is null then 'select null, null' else format(
+            'select array_agg(%s), array_agg(%s) filter (where $1) from %s where %s or %s',
+            t.key, t.org, t.relation, is_listed, t.is_stuck) end)
     into listing.keys, listing.orgs, listing.sites, listing.row_times, listing.facts, listing.shared_keys,
-        listing.keyless_rows
+        listing.keyless_rows, listing.all_keys, listing.all_orgs
     using w.org_from is not null, w.site_from is not null, num_nonnulls(w.failed_since, w.stuck_after) > 0;
 
     if listing.is_baseline and not listing.is_first and listing.keys is null then
         execute format('select not exists (select from %s)', t.relation) into listing.is_empty;
     end if;
 
-    listing.rows_read := mend._rows_scanned(tables, scanned_before);
-    if listing.rows_read > 50000 + 5 * coalesce(cardinality(listing.keys), 0) then
+    listing.failed_rows := coalesce(cardinality(listing.all_keys), cardinality(listing.keys), 0)::bigint;
+    -- A part reads the table once more, for the keys.
+    listing.rows_read := mend._rows_scanned(tables, scanned_before) / (1 + num_nonnulls(listing.buckets));
+    if listing.rows_read > 50000 + 5 * listing.failed_rows then
         listing.advice := mend._index_for(t);
     end if;
     return listing;

@@ -26,7 +26,10 @@ begin
     case phase
         when 'register' then
             perform mend._remember_outsiders(t);
-            perform mend._read_table(mend._table_of(t), null, null, is_registering => true);
+            loop
+                exit when not mend._read_table(
+                    mend._table_of(mend._lock_read_state(queue)), null, null, is_registering => true);
+            end loop;
             perform from mend._ingest_table(mend._lock_read_state(queue), null, null);
             perform mend._inspect_table(mend._table_of(t));
         when 'read' then
@@ -63,7 +66,9 @@ begin
     end if;
     if is_usable then
         t := mend._table_of(t);
-        perform mend._read_table(t, max_rows, ends_at, is_registering => false);
+        if mend._read_table(t, max_rows, ends_at, is_registering => false) then
+            return query select 'more', 0::bigint;
+        end if;
         -- While something is amiss, each poll checks whether it has been put right.
         if mend._is_inspection_due(t.read_state) or (t.read_state).caution is not null
             or row_security_active(t.relation) and (t.read_state).row_security = ''

@@ -1,15 +1,16 @@
--- One read of a job table, in two parts. mend._read_table has the failed rows listed (listing.sql) and compared with
+-- One read of a job table, in two steps. mend._read_table has the failed rows listed (listing.sql) and compared with
 -- those that are known (compare.sql), which leaves each new failure in mend._pending_failure. That may take long, so it
 -- locks no task. mend._ingest_table then checks what became of the rows that are no longer listed, fetches the errors
 -- of the pending failures, and hands those to ingest.sql. A read is whole if it lists every failed row; with many
 -- failed rows and a `failed_since`, most reads list only the recent ones. docs/CONTRIBUTING.md explains the planner
 -- idioms.
 
--- Finds a table's new failures, and the tasks whose rows may have changed.
+-- Finds a table's new failures, and the tasks whose rows may have changed. Returns whether the read has more parts
+-- to come (parts.sql).
 create or replace function mend._read_table(
     t mend._table, max_rows integer, ends_at timestamptz, is_registering boolean
 )
-returns void
+returns boolean
 language plpgsql as $$
 declare
     l constant mend._read_state := t.read_state;
@@ -25,13 +26,13 @@ declare
     unread integer;
 begin
     if (t.source).capture is false and not l.wants_backfill then
-        return;
+        return false;
     end if;
 
     -- While a table with very many failed rows has a backlog, listing them again in each poll would be quadratic. So
     -- they are listed only every five minutes until the backlog is gone.
     if (may_read_less and l.failed_rows > 10000 and l.looked_at > now - interval '5 minutes') is not true
-        or not mend._is_behind(t.queue, max_rows)
+        or (l.parts_read).buckets is not null or not mend._is_behind(t.queue, max_rows)
     then
         -- The trigger of an attached table reports nearly every failure, so a costly listing can wait for the hourly
         -- one.
@@ -46,7 +47,9 @@ begin
                 needs := mend._compare(t.queue, listing, is_final => false);
             end if;
             perform mend._find_absent_rows(t, ends_at);
-            perform mend._compare(t.queue, listing, is_final => true) where needs is not null;
+            if needs <> 'time' then
+                needs := mend._compare(t.queue, listing, is_final => true);
+            end if;
         end if;
         perform mend._mark_for_review(t.queue, listing) where not is_registering;
     end if;
@@ -57,6 +60,7 @@ begin
         perform mend._count_table_successes(t, greatest(2000, 10 * unread))
         where unread > 0 or mend._is_inspection_due(l);
     end if;
+    return coalesce(needs = 'time' or upper(listing.buckets) < 1024, false);
 end;
 $$;
 
@@ -105,16 +109,17 @@ $$;
 create or replace function mend._find_absent_rows(t mend._table, ends_at timestamptz) returns void
 language plpgsql as $$
 declare
+    size constant integer := greatest(mend._items_before(mend._stop_at(null), '100 us'), 100);
     absent mend._row_keys;
 begin
     loop
-        absent := mend._absent_rows(t.queue, 10000);
+        absent := mend._absent_rows(t.queue, size);
         exit when absent.keys is null;
         perform mend._note_absent_rows(
             t.queue, v.finding, mend._elements_at(absent.keys, v.ids::integer[]),
             mend._elements_at(absent.orgs, v.ids::integer[]))
         from mend._visit_rows(t, absent, 'check', null) v;
-        exit when cardinality(absent.keys) < 10000 or clock_timestamp() >= ends_at;
+        exit when cardinality(absent.keys) < size or clock_timestamp() >= ends_at;
     end loop;
 end;
 $$;
@@ -139,7 +144,7 @@ $$;
 
 -- Saves in `to_review` the open tasks whose rows may have changed. After a whole read these are the tasks whose rows
 -- were not listed as failed, and otherwise those whose rows were requeued. Their order goes on from `reviewed_up_to`,
--- so that every task is reached even if no poll gets through them all.
+-- so that every task is reached even if no poll gets through them all. A part adds to what the earlier ones left.
 create or replace function mend._mark_for_review(queue text, listing mend._listing) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -152,6 +157,8 @@ declare
     -- A dead letter whose row is gone is checked only once an hour, in case the row has come back done.
     rechecks_gone constant boolean :=
         (select mend._is_inspection_due(l) from mend._read_state l where l.queue_id = q.queue_id);
+    left_over constant bigint[] := (
+        select l.to_review from mend._read_state l where l.queue_id = q.queue_id and listing.buckets is not null);
     ids bigint[];
 begin
     if listing.is_whole then
@@ -160,6 +167,7 @@ begin
             from (
                 select t.key, t.org, t.task_id from mend._task t
                 where t.queue_id = q.queue_id and t.closed_at is null and t.state <> 'compensating'
+                    and mend._is_in_part(t.key, listing.buckets)
                 union all
                 select r.key, coalesce(q.org, r.org), null from unnest(listing.keys, listing.orgs) r (key, org)
                 where exists (select from mend._task t where t.queue_id = q.queue_id and t.closed_at is null)
@@ -169,10 +177,12 @@ begin
     else
         ids := array(
             select t.task_id from mend._task t
-            where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= 'infinity' and t.state = 'running');
+            where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= 'infinity' and t.state = 'running'
+                and mend._is_in_part(t.key, listing.buckets));
     end if;
 
-    ids := nullif(array(
+    ids := case when left_over is null then ids else mend._without(ids, left_over) end;
+    ids := nullif(left_over || array(
         select t.task_id
         from (select * from unnest(ids) u (id) order by u.id <= last_reviewed, u.id offset 0) rotation
         cross join lateral (select * from mend._task s where s.task_id = rotation.id offset 0) t

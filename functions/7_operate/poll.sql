@@ -244,9 +244,7 @@ begin
             end loop;
         exception when others or query_canceled or assert_failure then
             -- What was done before a statement_timeout is kept. Any other cancel is meant for the whole poll.
-            if sqlstate = '57014'
-                and (clock_timestamp() >= statement_timestamp() + mend._statement_timeout()) is not true
-            then
+            if sqlstate = '57014' and not mend._has_timed_out() then
                 raise;
             end if;
             phases := array(
@@ -273,6 +271,7 @@ begin
     if poll.was_cut_off then
         phase.is_slow := phase.is_slow or phase.name = 'read' or size <= 1;
         phase.batch := case when phase.name = 'read' then phase.batch else greatest(1, size / 16) end;
+        perform mend._divide_read(phase.queue) where phase.name = 'read';
         phase.cut_offs := phase.cut_offs + 1;
         phase.cut_off_at := mend.now();
         poll.unfinished := poll.unfinished || phase;

@@ -44,6 +44,8 @@ class Job:
     shown: Failure | None = None
     said: Says | None = None
     is_out_of_sight: bool = False
+    # It has been out of sight, and no read has seen it failed since.
+    was_missed: bool = False
     # A person has closed its task since the last read.
     was_closed: bool = False
 
@@ -63,6 +65,7 @@ class Model:
     has_trigger: bool
     # Whether pg_mend has been told where a row gives the time of its failure, with a zone.
     has_sure_times: bool
+    reads_in_parts: bool = False
     now: timedelta = timedelta()
     read_at: timedelta = timedelta()
     is_registered: bool = False
@@ -99,6 +102,9 @@ class Model:
 
     def read(self, rows: dict[int, Row]) -> None:
         """pg_mend reads the table, at a poll or when the table is registered."""
+        if self.reads_in_parts and any(j.was_missed and j.failure for j in map(self.jobs.get, rows)):
+            # An earlier part sees only this row's key, so it cannot tell that the row has run since.
+            self.is_disturbed = True
         if self.is_disturbed or self.now - self.read_at > USUAL_GAP:
             for job in self.jobs.values():
                 if job.failure:
@@ -123,9 +129,9 @@ class Model:
                     job.is_out_of_sight = False
                     self.contents.pop(number, None)
                 if job.failure:
-                    self.contents[number] = rows[number].content
+                    self.contents[number], job.was_missed = rows[number].content, False
             else:
-                job.is_out_of_sight = True
+                job.is_out_of_sight = job.was_missed = True
         self.read_at, self.is_disturbed, self.is_rekeyed = self.now, False, self.is_rekeyed and not rows
 
     def _excuse(self, job: Job, failure: Failure, rows: dict[int, Row], are_back: bool) -> None:

@@ -224,3 +224,36 @@ def test_every_due_incident_is_escalated_however_many_alarms_it_has(db, conn):
         did = dict(conn.execute("select * from mend.poll(time_limit => '0.2 s')").fetchall())
         escalated += did.get("escalated", 0)
     assert escalated == 40
+
+
+def known_rows(conn):
+    return value(conn, "select count(*) from mend._known_row")
+
+
+def test_a_storm_that_outlasts_the_timeout_is_taken_in_by_parts(db, conn):
+    conn.execute(TABLE.format("jobs"))
+    fail(conn, "jobs", 100)
+    conn.execute(
+        "create function slowly() returns timestamptz return (select null::date from pg_sleep(0.001))"
+    )
+    conn.execute(WATCH.format("jobs").replace("error_from", "failed_since => 'slowly()', error_from"))
+    conn.execute("insert into jobs select n, 'failed', 'timed out' from generate_series(101, 500) n")
+    for _ in range(200):
+        if "skipped: jobs" in str(poll(conn, "300ms")):
+            db.advance("5 min")
+        if known_rows(conn) == 500:
+            break
+    query = "select count(*), min(key::integer), max(failures) from mend._task where key ~ '^[0-9]+$'"
+    assert conn.execute(query).fetchone() == (400, 101, 1)
+
+
+def test_no_part_takes_a_row_with_a_new_key_for_a_new_failure(db, conn):
+    conn.execute(TABLE.format("jobs"))
+    fail(conn, "jobs", 100)
+    conn.execute(WATCH.format("jobs"))
+    # Nothing tells the hundred old failures from the hundred new ones.
+    conn.execute("update jobs set id = id + 1000")
+    conn.execute("insert into jobs select id + 1000, status, error from jobs")
+    conn.execute("select mend._divide_read('jobs')")
+    poll_to_the_end(conn, "1min")
+    assert states(conn) == {"dead": 200}

@@ -438,9 +438,14 @@ def me(db: Database) -> Iterator[Caller]:
         yield race.me
 
 
-def play(me: Caller, shape: str, numbers: range) -> None:
+def play(me: Caller, shape: str, numbers: range, in_parts: bool = False) -> None:
+    if in_parts:
+        me.run("set statement_timeout = '1 min'")
+        sabotage(me, "mend._next_part", r"(?s)l\.buckets_at_once(.*)l\.buckets_at_once", r"400\g<1>400")
     for number in numbers:
-        History(me, SHAPES[shape], f"{shape} {SEED} {number}").play()
+        history = History(me, SHAPES[shape], f"{shape} {SEED} {number}")
+        history.model.reads_in_parts = in_parts
+        history.play()
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -448,10 +453,16 @@ def test_only_new_failures_are_requeued_and_none_is_passed_over(me, shape):
     play(me, shape, range(2))
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_same_holds_when_every_read_is_in_parts(me, shape):
+    play(me, shape, range(1), in_parts=True)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
-def test_the_same_holds_in_many_more_histories(me, shape):
-    play(me, shape, range(2, 30))
+@pytest.mark.parametrize("in_parts", [False, True])
+def test_the_same_holds_in_many_more_histories(me, shape, in_parts):
+    play(me, shape, range(2, 30), in_parts)
 
 
 @pytest.mark.slow
