@@ -134,7 +134,8 @@ begin
                 -- The longest due tasks may make poor probes, so start again with tasks from across the backlog.
                 if capacity.is_probing and capacity.slots > 0 and (capacity.gate).is_wide and not has_chosen_probes then
                     has_chosen_probes := true;
-                    picked := mend._pick_probes(q, capacity, scopes);
+                    picked := coalesce(
+                        nullif(mend._pick_probes(q, capacity, scopes), '{}'), mend._without(picked, admitted));
                     batch := 0;
                     has_asked_gates := false;
                     continue rounds;
@@ -376,7 +377,7 @@ end;
 $$;
 
 -- Chooses and locks the due tasks that will probe a circuit that covers the whole queue. Only the two ends of a long
--- backlog are read.
+-- backlog are read, so it may find none within `scopes`.
 create or replace function mend._pick_probes(q mend._queue, capacity mend._capacity, scopes text[]) returns bigint[]
 language plpgsql as $$
 declare
@@ -385,14 +386,18 @@ declare
     chosen bigint[];
 begin
     with due as not materialized (
-        select t.task_id, t.run_at from mend._task t
+        select t.task_id, t.run_at, not mend._is_overdue(t.state, t.stale_at, t.deadline_at, now)
+            and mend._covers(scopes, t.org, t.site) as fits
+        from mend._task t
         where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= now
-            and not mend._is_overdue(t.state, t.stale_at, t.deadline_at, now) and mend._covers(scopes, t.org, t.site)
     )
     select mend._choose_probes((capacity.gate).id, capacity.slots, array(
-        (select d.task_id from due d order by d.run_at, d.task_id limit at_each_end)
-        union all
-        (select d.task_id from due d order by d.run_at desc, d.task_id desc limit at_each_end)))
+        select e.task_id from (
+            (select * from due d order by d.run_at, d.task_id limit at_each_end)
+            union all
+            (select * from due d order by d.run_at desc, d.task_id desc limit at_each_end)
+        ) e
+        where e.fits))
     into chosen;
 
     return array(

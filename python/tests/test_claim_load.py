@@ -304,3 +304,16 @@ def test_a_run_finishes_though_its_source_cannot_be_read_in_time(db, conn, key, 
     conn.execute("select mend.poll(); update bills set id = '2', nap = 9; set statement_timeout = '1s'")
     conn.execute("select mend.finish_run(mend.start_run('s'))")
     assert value(conn, "select count(*) from mend._swept_row") == left
+
+
+def test_a_probe_is_found_without_reading_the_backlog_of_another_org(db, conn):
+    conn.execute("select mend.set_breaker('q', failures => 1), mend.enqueue('q')")
+    conn.execute("select mend.fail(task_id, token, 'connection refused') from mend.claim('q')")
+    conn.execute("select mend.enqueue('q', org => 'small')")
+    enqueue(conn, 1, each=2000)
+    db.advance("10 min")
+    db.make_role("small")
+    conn.execute("select mend.grant_access('small', 'worker', org => 'small')")
+    with db.connect("small") as small, small.transaction():
+        assert late_claims(small)[0] == "small"
+        assert value(small, "select pg_stat_get_xact_tuples_returned('mend._task_due'::regclass)") < 100
