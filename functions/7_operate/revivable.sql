@@ -58,9 +58,8 @@ begin
     end if;
     select * into f from mend._failure s where s.task_id = t.task_id and s.spent order by s.seq desc limit 1;
     return f.class in ('transient', 'timeout') and f.predates_auto_redrive is null
-        -- These are pg_mend's own words for a crash, in mend._expire and for a job table's stuck row. The task may be
-        -- what kills its worker.
-        and coalesce(f.message, '') not similar to '(lease expired: |still running after %: its worker may have)%'
+        -- Such a timeout is a crash: an expired lease, or a job table's stuck row. The task may be what kills workers.
+        and f.rule is distinct from 'given by pg_mend'
         and (mend._auto_redrive_for(t.queue_id, t.org, t.site)).queue_id is null
         -- Whoever chose a number of attempts meant it, even if it equals the default.
         and not exists (

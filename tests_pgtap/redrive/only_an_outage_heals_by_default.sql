@@ -37,6 +37,28 @@ select test.queue('crash'), pg_temp.add('crash', 5);
 select count((test.claim('crash'), test.poll('6 min'))) from generate_series(1, 40);
 select is((select count(*) from mend.dead_letters where queue = 'crash'), 5::bigint, 'five tasks kill their workers');
 select ok(not pg_temp.heals('crash'), 'and are not given another');
+create table stuck as select n as id, 'new' as status, mend.now() as started_at from generate_series(1, 5) as n;
+alter table stuck add primary key (id);
+select mend.watch(
+    'stuck', 'stuck', failed_when => $$status = 'failed'$$, done_when => $$status = 'done'$$,
+    running_since => $$case when status = 'running' then started_at end$$, stuck_after => '5 min',
+    retry_set => $$status = 'new'$$
+);
+do $$
+begin
+    for round in 1 .. 12 loop
+        update stuck set status = 'running', started_at = mend.now() where status = 'new';
+        perform test.poll('6 min');
+    end loop;
+end;
+$$;
+select is(
+    (select count(*) from mend.dead_letters where queue = 'stuck' and reason = 'exhausted'), 5::bigint,
+    'so do five rows of a table'
+);
+select ok(not pg_temp.heals('stuck'), 'and are not requeued again');
+select pg_temp.fails('vault', 'lease expired: HTTP 503');
+select ok(pg_temp.heals('vault'), 'a provider''s error in the same words is no crash');
 
 select test.queue('chosen', max_attempts => 3), pg_temp.add('chosen', 5), pg_temp.exhaust('chosen');
 select ok(not pg_temp.heals('chosen'), 'a number of attempts that someone chose is kept');
