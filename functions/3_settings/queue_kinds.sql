@@ -15,7 +15,7 @@ language sql immutable as $$
     select case q.kind
         when 'table' then row(
             false, false, row(3, 'exponential', '00:02', 2, '01:00', 0.1, '72:00', true),
-            'attached to a table', 'that table, and mend.poll puts failed rows back', 'A poll puts its row back'
+            'attached to a table', 'that table, and mend.poll requeues failed rows', 'A poll requeues its row'
         )::mend._queue_kind
         when 'sweep' then row(
             true, true, row(5, 'fixed', '12:00', 2, null, 0, null, true),

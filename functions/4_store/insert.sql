@@ -142,22 +142,15 @@ begin
 end;
 $$;
 
--- Enqueues an alert of a single event in queue `q`, unless the queue's escalation policy has no targets or `alert_key`
--- already has an open alert. A trouble that lasts goes through mend._owe_page instead. A failed alert raises no alert,
--- or an outage of the delivery service would add alerts without end.
+-- Enqueues an alert of a single event in queue `q`, unless the queue's escalation policy has no targets. A trouble that
+-- lasts goes through mend._owe_page instead. A failed alert raises no alert, or an outage of the delivery service would
+-- add alerts without end.
 create or replace function mend._alert(
-    kind text,
-    q mend._queue,
-    for_org text,
-    for_site text,
-    task_owner text,
-    summary text,
-    detail jsonb,
-    alert_key text default null
+    kind text, q mend._queue, for_org text, for_site text, task_owner text, summary text, detail jsonb
 ) returns void
 language plpgsql as $$
 begin
-    perform mend._insert_alert(mend._alert_payload(kind, q, for_org, for_site, task_owner, summary, detail), alert_key)
+    perform mend._insert_alert(mend._alert_payload(kind, q, for_org, for_site, task_owner, summary, detail))
     where q.queue_id <> 0 and (mend._escalation_for(q.queue_id, for_org, for_site)).targets <> '{}';
 end;
 $$;

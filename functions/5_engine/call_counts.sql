@@ -1,8 +1,8 @@
 -- Keeps the counts of recent calls that breakers and retry budgets read, in mend._call_count. There is a row for each
--- counter (a breaker or a retry budget), partition, time bucket and backend. A backend adds only to its own rows, so
--- counting never waits for a lock, and readers sum the rows. The sequence mend._tick puts the calls of all backends in
--- one order, which is how failures in a row are recognized. breaker_calls.sql and retry_budgets.sql do the rest of the
--- counting.
+-- counter (a breaker, a retry budget or a queue), partition, time bucket and backend. A backend adds only to its own
+-- rows, so counting never waits for a lock, and readers sum the rows. The sequence mend._tick puts the calls of all
+-- backends in one order, which is how failures in a row are recognized. breaker_calls.sql and retry_budgets.sql do the
+-- rest of the counting.
 
 -- Adds `n` successes to this backend's current bucket, and ends the partition's run of failures. `span` is the length
 -- of the counter's window.
@@ -57,7 +57,7 @@ language sql immutable as $$
     select coalesce(org, '') || coalesce(chr(31) || site, '') || coalesce(chr(30) || step, '');
 $$;
 
--- Deletes the counts of breakers and retry budgets that have been dropped.
+-- Deletes the counts of breakers, retry budgets and queues that have been dropped.
 create or replace function mend._drop_counts(counters bigint[]) returns void
 language sql as $$
     delete from mend._call_count as t where t.counter_id = any(counters);

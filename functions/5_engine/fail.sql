@@ -274,8 +274,8 @@ $$;
 
 -- Builds the mend._report that the failure path passes along. Its text is cut and masked, and never refused. `origin`
 -- is null for a worker's own report, and otherwise says where the failure came from: 'capture', 'read', 'report' or
--- 'amendment' for a job table's row, 'lease' for an expired lease, 'exit' for a handler that stopped its worker, or one
--- of those in mend._stops_task.
+-- 'amendment' for a job table's row, 'lease' for an expired lease, 'exit' for a handler that stopped its worker,
+-- 'diverged' for one that took another path than before, or one of those in mend._stops_task.
 create or replace function mend._error(
     q mend._queue,
     id bigint,

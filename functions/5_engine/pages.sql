@@ -80,14 +80,14 @@ end;
 $$;
 
 -- The same for any pages. Returns how many it did not have to skip.
-create or replace function mend._recheck_pages(ids bigint[], at timestamptz default null) returns integer
+create or replace function mend._recheck_pages(ids bigint[]) returns integer
 language plpgsql as $$
 declare
-    due constant timestamptz := coalesce(at, mend.now());
+    now constant timestamptz := mend.now();
     locked constant bigint[] := array(
         select p.page_id from mend._page p where p.page_id = any (ids) for update skip locked);
 begin
-    update mend._page p set check_at = due where p.page_id = any (locked) and (p.check_at > due) is true;
+    update mend._page p set check_at = now where p.page_id = any (locked) and (p.check_at > now) is true;
     return cardinality(locked);
 end;
 $$;

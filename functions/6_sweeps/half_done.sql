@@ -52,7 +52,7 @@ $$;
 -- For a locked task that is waiting or dead, and whose row has changed or left: returns whether the task must stay
 -- open. If it is half done, it becomes a dead letter with the reason `why`, which is 'row_changed' or 'row_left'. It
 -- takes the row's `new_version`, so that a redrive goes on from its steps and is not stopped by the same edit.
-create or replace function mend._keep_if_half_done(q mend._queue, t mend._task, why text, new_version text default null)
+create or replace function mend._keep_if_half_done(q mend._queue, t mend._task, why text, new_version text)
 returns boolean
 language plpgsql as $$
 declare

@@ -254,7 +254,7 @@ begin
         ), is_in_trigger => true);
     end if;
 exception
-    when lock_not_available or transaction_rollback or sqlstate 'MN003' then
+    when lock_not_available or transaction_rollback then
         null;
     when others then
         raise warning 'pg_mend leaves a row of %.% to the next poll: %', s.schema_name, s.table_name,

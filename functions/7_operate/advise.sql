@@ -108,8 +108,7 @@ begin
 
     if seen.tasks < 20 or seen.retries < 10 or seen.failures * 2 < seen.all_failures
         -- Bursts that fill over half of the time are a steady rate of failure and no outage, unless next to nothing
-        -- succeeds. That exception cannot be judged for a table, since pg_mend does not see a row succeed at its first
-        -- try.
+        -- succeeds. That exception cannot be judged for a table, where a row that succeeds at once has no task.
         or seen.periods * interval '10 minutes' > seen.watched_for
             and (seen.successes * 10 > seen.failures or not (mend._kind(q)).leases)
     then
@@ -138,8 +137,7 @@ end;
 $$;
 
 -- Advice to set a rate limit a tenth below what the provider accepted while it was refusing calls. A table's queue gets
--- no such advice: the application makes each row's first call without asking pg_mend, which does not see the calls that
--- succeed.
+-- no such advice: the application makes each row's first call without asking pg_mend, and a success leaves no task.
 create or replace function mend._advise_limit(q mend._queue, scope mend._scope, since timestamptz)
 returns setof mend._advice
 language plpgsql stable as $$

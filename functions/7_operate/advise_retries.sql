@@ -38,6 +38,7 @@ begin
         ) c
     loop
         f := mend._failure_of_cause(cause.task_ids[1], cause.fingerprint);
+        -- An expired lease or deadline from before release 0.3 is known only by its words.
         continue when f.task_id is null or f.rule = 'given by pg_mend' or mend._is_lost_lease(f.message)
             or (f.message, f.class) = ('deadline exceeded', 'timeout');
 

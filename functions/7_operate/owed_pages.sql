@@ -252,8 +252,7 @@ create or replace function mend._given_up_at(t mend._task) returns timestamptz
 language plpgsql as $$
 begin
     return case
-        when t.state = 'dead' then interval '1 hour'
-            + (select f.failed_at from mend._failure f where f.task_id = t.task_id and f.seq = t.failures)
+        when t.state = 'dead' then (mend._last_failure(t)).failed_at + interval '1 hour'
         when t.stale_at > mend.now() then t.stale_at
         when t.task_id is not null then mend.now() + interval '1 hour'
     end;

@@ -29,7 +29,7 @@ begin
         union all
         -- A failed row becomes a task only when a poll reads the table, so a table that nobody polls shows no backlog.
         select q.org, 'table', coalesce(l.looked_at, q.source_set_at), null::bigint,
-            format('Its table is not looked at, since role %I does not call mend.poll', q.run_as)
+            format('Its table is not being read, since role %I does not call mend.poll', q.run_as)
         from mend._watch w
         left join mend._read_state l on l.queue_id = w.queue_id
         where w.queue_id = q.queue_id and mend._covers(scopes, q.org, q.site) and not mend._has_live_poller(q)
@@ -142,7 +142,7 @@ begin
         coalesce(
             (select rtrim(string_agg(why, ' '), '.') from mend._task t, mend._why_held(q, t) why
                 where t.task_id = s.task_id),
-            case when (mend._kind(q)).leases then 'no worker is claiming' else 'no poll is putting rows back' end))
+            case when (mend._kind(q)).leases then 'no worker is claiming' else 'no poll is requeuing rows' end))
     from stuck s;
 end;
 $$;

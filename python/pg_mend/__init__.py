@@ -1,9 +1,9 @@
 """Failure recovery inside PostgreSQL.
 
-The package has three parts, and each imports only those before it: `client` calls the SQL functions, `worker`
-runs handlers and sweeps, and `cli` is the command pg-mend. All three use the exceptions in `errors` and
-`report` and the dataclasses in `rows`. A failure is stored with its exception's module and name, which users'
-rules may match, so those exceptions must stay in their modules.
+The package has four parts, and each imports only those before it: `client` calls the SQL functions, `worker`
+runs handlers and sweeps, `web` is the web page, and `cli` is the command pg-mend. They share the exceptions
+in `errors` and `report` and the dataclasses in `rows`. A failure is stored with its exception's module and
+name, which users' rules may match, so those exceptions must stay in their modules.
 """
 
 from .client import AsyncClient, Client

@@ -125,7 +125,7 @@ select is(
 );
 
 update mend._queue set run_as = 'somebody_else' where name = 'outbox';
-select matches(test.pages('1 day'), 'outbox: Its table is not looked at', 'and so does a table with no poller');
+select matches(test.pages('1 day'), 'outbox: Its table is not being read', 'and so does a table with no poller');
 
 select * from finish();
 rollback;

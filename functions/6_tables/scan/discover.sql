@@ -290,21 +290,16 @@ begin
     having bool_and(a.attnotnull)
     order by i.indisprimary desc, i.indexrelid limit 1;
 
-    problem := mend._case_problem(relation, worker, columns ->> 'status', guess -> 'statuses');
+    problem := coalesce(mend._case_problem(relation, worker, columns ->> 'status', guess -> 'statuses'), case
+        when failed_when is null then 'Nothing in it shows which rows have failed. If it is a job table, ' || case
+            when runnable_when is null and columns ? 'attempts' then 'scan it with runnable_when, the WHERE clause '
+                'of your worker''s query, or ' else '' end || 'describe it to mend.watch with failed_when.'
+        when unique_key.key is null and mend._column_type(relation, 'id') is null then format(
+            'Nothing tells its rows apart. Describe it to mend.watch with key_from, and failed_when => %s.',
+            mend._literal(failed_when, null))
+    end);
     if problem is not null then
         notes := mend._findings(columns, guess -> 'statuses');
-        return;
-    elsif failed_when is null then
-        notes := mend._findings(columns, guess -> 'statuses');
-        problem := 'Nothing in it shows which rows have failed. If it is a job table, ' || case
-            when runnable_when is null and columns ? 'attempts' then 'scan it with runnable_when, the WHERE clause '
-                'of your worker''s query, or ' else '' end || 'describe it to mend.watch with failed_when.';
-        return;
-    elsif unique_key.key is null and mend._column_type(relation, 'id') is null then
-        notes := mend._findings(columns, guess -> 'statuses');
-        problem := format(
-            'Nothing tells its rows apart. Describe it to mend.watch with key_from, and failed_when => %s.',
-            mend._literal(failed_when, null));
         return;
     end if;
 

@@ -105,13 +105,10 @@ $$;
 
 -- The result of mend._guess_statuses as rows.
 create or replace function mend._statuses_in(statuses jsonb)
-returns table (
-    spelling text, meaning text, n bigint, is_listed boolean, is_default boolean, is_taken boolean, is_inferred boolean
-)
+returns table (spelling text, meaning text, n bigint, is_listed boolean, is_default boolean, is_taken boolean)
 language sql immutable as $$
     select s.* from jsonb_to_recordset(statuses) as s (
-        spelling text, meaning text, n bigint, is_listed boolean, is_default boolean, is_taken boolean,
-        is_inferred boolean
+        spelling text, meaning text, n bigint, is_listed boolean, is_default boolean, is_taken boolean
     );
 $$;
 

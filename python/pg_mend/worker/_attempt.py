@@ -36,8 +36,8 @@ class State(Enum):
     FAILED = auto()
     FAILED_WITHOUT_DETAILS = auto()  # only the message is recorded, since the cost or the rest was refused
     CANCELLED = auto()  # by `raise Cancel`
-    DEFERRED = auto()  # requeued by `defer`, or because the worker is stopping
-    SUSPENDED = auto()  # requeued by the database, to wait for a time, a signal, a breaker or a limit
+    DEFERRED = auto()  # given back by `defer`, or because the worker is stopping
+    SUSPENDED = auto()  # given back by the database, to wait for a time, a signal, a breaker or a limit
     LOST = auto()  # the lease expired, or someone else closed the task
 
 
@@ -69,7 +69,7 @@ class Attempt:
         self, client: Client | AsyncClient, claimed: Claimed, must_stop: Callable[[], bool] = bool
     ) -> None:
         self.client, self.claimed, self.is_async = client, claimed, isinstance(client, AsyncClient)
-        self.must_stop = must_stop  # the worker is stopping, so the task is requeued before its next step
+        self.must_stop = must_stop  # the worker is stopping, so the task is given back before its next step
         self.steps: Any = None  # its `Steps`, once the handler has used one
         self.trunk: Any = None  # the branch on which the handler started
         self.state = State.CLAIMED
