@@ -58,7 +58,8 @@ include() {
     migrations)
         for file in sql/migrations/*.sql; do
             printf '\nif installed < %s then\n' "$(number "$file")"
-            show "$file"
+            # The extension safeupdate refuses an UPDATE with no WHERE, and the file of a released migration is fixed.
+            show "$file" | sed '/^update mend._circuit set is_announced = forced/s/;$/ where true;/'
             echo 'end if;'
         done
         ;;

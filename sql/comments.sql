@@ -822,6 +822,8 @@ _poller: When each login last called `poll` or `work`.
         failed or were passed over.
     skipped: What its last poll had to skip, in words. Null for nothing.
     skipping_since: Since when every one of its polls has skipped something.
+    sequence_marks: The highest value that it has seen of each sequence, by name. Logical replication copies this row
+        and no sequence, so a sequence that is below its mark was left behind.
 
 _error_cache: A sample of recent errors that hold no secret. One that is found here skips masking and the built-in
         rules. An upgrade empties it.

@@ -1990,6 +1990,9 @@ create table mend._poller (
     phases jsonb,
     -- The queue at which that search goes on, if it is unfinished.
     stalls_sought_from bigint,
+    -- The highest value that it has seen of each sequence, by name. Logical replication copies this row and no
+    -- sequence, so a sequence that is below its mark was left behind.
+    sequence_marks jsonb,
     primary key (login, job)
 );
 

@@ -141,6 +141,25 @@ begin
 end;
 $$;
 
+-- Checks the number of tasks or items that a call asks for, and returns how many it may lease. PostgREST cuts a result
+-- at its `db-max-rows` after the function has run, so a lease beyond that would reach nobody. It sets request.method
+-- in each request, but its limit can be seen only if it is configured in the database. Otherwise it is taken to be
+-- Supabase's. `rows_before` is how many other rows the result starts with.
+create or replace function mend._lease_size(size integer, argument text, rows_before integer default 0) returns integer
+language plpgsql stable as $$
+declare
+    room integer;
+begin
+    if size between 0 and 10000 and (current_setting('request.method', true) <> '') is not true then
+        return size;
+    end if;
+    size := mend._batch_size(size, argument);
+    room := coalesce(substring(current_setting('pgrst.db_max_rows', true), '^[0-9]{1,9}$')::integer, 1000);
+    perform mend._at_most('the number of outcomes in one response', rows_before, room);
+    return least(size, room - rows_before);
+end;
+$$;
+
 -- The number of elements in an array argument. PostgREST makes [[1,2],[3,4]] an array of two dimensions, in
 -- which PostgreSQL counts four, so that is refused.
 create or replace function mend._array_length(elements anyarray, argument text) returns integer

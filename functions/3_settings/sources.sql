@@ -148,6 +148,54 @@ begin
 end;
 $$;
 
+-- Warns of each view, in or under a source, that shows the rows of a table with row security to roles that it binds. A
+-- view reads with its owner's rights unless it is `security_invoker`, and Supabase grants every new view to `anon`.
+create or replace function mend._warn_of_open_views(source regclass) returns void
+language plpgsql stable as $$
+declare
+    leak record;
+begin
+    for leak in
+        -- `through` is a view with whose owner's rights the relation is read, or null if it is read with the caller's.
+        with recursive reads (relation, through) as (
+            select source::oid, null::oid
+            union
+            select d.refobjid, t.through
+            from reads r
+            join pg_catalog.pg_class v on v.oid = r.relation
+            join pg_catalog.pg_rewrite w on w.ev_class = v.oid and w.ev_type = '1'
+            join pg_catalog.pg_depend d on d.classid = 'pg_rewrite'::regclass and d.objid = w.oid
+                and d.refclassid = 'pg_class'::regclass and d.refobjid <> v.oid
+            cross join unnest(case
+                when exists (
+                    select from pg_options_to_table(v.reloptions) o
+                    where case when o.option_name = 'security_invoker' then o.option_value::boolean end
+                ) then array[(select m.oid from pg_catalog.pg_class m where m.oid = r.through and m.relkind = 'm')]
+                else array[v.oid, r.through]
+            end) t (through)
+        )
+        select v.oid::regclass as view, v.relkind, string_agg(distinct t.oid::regclass::text, ', ') as tables,
+            string_agg(distinct coalesce(quote_ident(u.rolname), 'PUBLIC'), ', ') as roles
+        from reads r
+        join pg_catalog.pg_class t on t.oid = r.relation and t.relrowsecurity
+        join pg_catalog.pg_class v on v.oid = r.through
+        cross join lateral (
+            select v.relacl union all select a.attacl from pg_catalog.pg_attribute a where a.attrelid = v.oid
+        ) acls (acl)
+        cross join aclexplode(acls.acl) g
+        left join pg_catalog.pg_roles u on u.oid = g.grantee
+        where g.privilege_type = 'SELECT' and g.grantee not in (v.relowner, t.relowner)
+            and (u.rolbypassrls or u.rolsuper) is not true
+        group by v.oid, v.relkind
+    loop
+        raise warning 'view % lets % read % past row security', leak.view, leak.roles, leak.tables
+            using hint = 'Unless that is meant, run: ' || case leak.relkind
+                when 'v' then format('alter view %s set (security_invoker)', leak.view)
+                else format('revoke select on %s from %s', leak.view, leak.roles) end;
+    end loop;
+end;
+$$;
+
 -- Stores `s` as the source of a queue, and gives the queue its new kind. Refuses a queue that is in use as another
 -- kind. The caller must have locked the queue's row.
 create or replace function mend._set_source(q mend._queue, new_kind text, s mend._source, wanted_role text) returns void

@@ -19,7 +19,7 @@ declare
 begin
     -- If the row is locked, another connection of this login is checking in, and that is enough.
     update mend._poller p
-    set seen_at = now, scopes = own_scopes
+    set seen_at = now, scopes = own_scopes, sequence_marks = mend._sequence_marks(own_job, p.sequence_marks)
     where (p.login, p.job) = (
         select s.login, s.job from mend._poller s
         where s.login = session_user and s.job = own_job
@@ -28,7 +28,9 @@ begin
     if not exists (select from mend._poller s where s.login = session_user and s.job = own_job)
         and pg_try_advisory_xact_lock(hashtextextended('pg_mend ' || own_job || session_user, 0))
     then
-        insert into mend._poller values (session_user, own_job, own_scopes, now) on conflict do nothing;
+        insert into mend._poller (login, job, scopes, seen_at, sequence_marks)
+        values (session_user, own_job, own_scopes, now, mend._sequence_marks(own_job, null))
+        on conflict do nothing;
     end if;
 
     return query
@@ -45,6 +47,22 @@ begin
     order by (
         select min(t.run_at) from mend._task t
         where t.queue_id = q.queue_id and t.closed_at is null);
+end;
+$$;
+
+-- A poll's `marks`, raised to where the sequences stand now. Those of unlogged tables start again after a crash.
+create or replace function mend._sequence_marks(job text, marks jsonb) returns jsonb
+language plpgsql as $$
+begin
+    if job <> 'poll' then
+        return null;
+    end if;
+    return (
+        select jsonb_object_agg(c.relname, greatest(pg_sequence_last_value(c.oid), (marks ->> c.relname)::bigint))
+        from pg_depend d
+        join pg_class c on c.oid = any (array[d.objid])
+        where d.refclassid = 'pg_namespace'::regclass and d.refobjid = 'mend'::regnamespace
+            and d.classid = 'pg_class'::regclass and c.relkind = 'S' and c.relpersistence = 'p');
 end;
 $$;
 

@@ -122,7 +122,7 @@ declare
     r mend._run := mend._run_for(run, must_be_running => false);
     q constant mend._queue := mend._queue_by_id(coalesce(r.queue_id, 0));
     now constant timestamptz := mend.now();
-    wanted constant integer := mend._batch_size(max_items, 'max_items');
+    wanted constant integer := mend._lease_size(max_items, 'max_items');
     s mend._source;
     affordable numeric;
     at_once numeric;

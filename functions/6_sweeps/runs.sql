@@ -40,6 +40,7 @@ begin
     where a.attrelid = source and a.attname = s.attempted_at_column;
 
     perform mend._save_source(queue, 'sweep', s, run_as, reason);
+    perform mend._warn_of_open_views(source);
     begin
         -- Run the sweep's queries on no rows, so that a column that cannot be compared fails now and not in a run.
         perform mend._read_items(s, null, null, 0), mend._read_by_key(s, null, '{}', whole_row => false);

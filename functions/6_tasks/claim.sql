@@ -19,9 +19,9 @@ declare
     leased integer;
     q mend._queue;
 begin
-    if lease is not null or (max_tasks between 0 and 10000) is not true then
+    if lease is not null or max_tasks is distinct from 1 then
         lease := mend._duration(lease, 'lease', '1 ms');
-        perform mend._batch_size(max_tasks, 'max_tasks');
+        max_tasks := mend._lease_size(max_tasks, 'max_tasks');
     end if;
 
     select s.queue_id, coalesce(claim.lease, s.lease) as lease, s.gated into fast

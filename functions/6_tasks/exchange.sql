@@ -32,12 +32,14 @@ declare
     fast record;
     reported record;
     settled bigint[];
+    news integer;
+    more_news integer;
     leased integer;
     q mend._queue;
 begin
-    if lease is not null or (max_tasks between 0 and 10000) is not true then
+    if lease is not null or max_tasks is distinct from 1 then
         lease := mend._duration(lease, 'lease', '1 ms');
-        perform mend._batch_size(max_tasks, 'max_tasks');
+        max_tasks := mend._lease_size(max_tasks, 'max_tasks');
     end if;
 
     select s.queue_id, coalesce(exchange.lease, s.lease) as lease, s.gated into fast
@@ -57,6 +59,8 @@ begin
         end if;
         if (cardinality(settled) = cardinality(done_ids)) is not true then
             return query select * from mend._complete_rest(settled, done_ids, done_tokens, results, done_costs);
+            get diagnostics news = row_count;
+            max_tasks := mend._lease_size(max_tasks, 'max_tasks', news);
         end if;
     end if;
 
@@ -78,6 +82,8 @@ begin
             return query select * from mend._fail_rest(
                 settled, failed_ids, failed_tokens, messages, error_types, tracebacks, codes, http_statuses,
                 retry_afters, classes, steps, failed_costs);
+            get diagnostics more_news = row_count;
+            max_tasks := mend._lease_size(max_tasks, 'max_tasks', coalesce(news, 0) + more_news);
         end if;
     end if;
 

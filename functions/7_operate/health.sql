@@ -28,14 +28,15 @@ begin
         union all select 'bloat', * from mend._health_bloat() where sees_all
         union all select 'privileges', * from mend._health_privileges() where sees_all
         union all select 'functions', * from mend._health_functions() where sees_all
+        union all select 'sequences', * from mend._health_sequences() where sees_all
     ) c (name, problem, advice, all_is_well);
 end;
 $$;
 
 comment on function mend.health is
 'Checks `poller`, `overdue`, `stalled`, `retention`, `sources`, `looks`, `alerts`, `snapshot`, `bloat`, '
-'`privileges` and `functions`, the last four only for those who see every org. A check that fails says what to do. '
-'Role: viewer.';
+'`privileges`, `functions` and `sequences`, the last five only for those who see every org. A check that fails says '
+'what to do. Role: viewer.';
 
 -- Fails if no poller that serves the caller has run for five minutes, or if a queue has due work and its `run_as` login
 -- is not polling or working.
@@ -310,5 +311,25 @@ begin
         || case when cardinality(changed) > 5 then format(' and %s more', cardinality(changed) - 5) else '' end;
     advice := 'Run the installer of this release again, as with "pg-mend install".';
     all_is_well := format('Every function is that of pg_mend %s.', mend.version());
+end;
+$$;
+
+-- Fails if a sequence is behind where a poll has seen it, as after a move by logical replication. The repair leaves
+-- room for the numbers that were given out after that poll.
+create or replace function mend._health_sequences(out problem text, out advice text, out all_is_well text)
+language plpgsql as $$
+begin
+    select
+        'numbers that were already used are given out again by ' || string_agg(s.name, ', ' order by s.name),
+        'As pg_mend''s owner, run: select '
+            || string_agg(format('setval(%L, %s)', s.name, s.mark + 100000000), ', ' order by s.name)
+    into problem, advice
+    from (
+        select format('mend.%I', m.key) as name, max(m.value::bigint) as mark
+        from mend._poller p, jsonb_each_text(p.sequence_marks) m
+        group by m.key
+    ) s
+    where to_regclass(s.name) is not null and coalesce(pg_sequence_last_value(to_regclass(s.name)), 0) < s.mark;
+    all_is_well := 'No sequence has gone back.';
 end;
 $$;

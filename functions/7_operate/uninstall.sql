@@ -70,7 +70,8 @@ begin
     if exists (select from pg_catalog.pg_extension e where e.extname = 'pg_mend') then
         drop extension pg_mend cascade;
     end if;
-    drop schema mend cascade;
+    -- Under pg_tle the schema belongs to the extension, and has gone with it.
+    drop schema if exists mend cascade;
 end;
 $$;
 

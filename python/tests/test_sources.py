@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pytest
 from pglast.parser import scan
 
-from harness import ROOT
+from harness import ROOT, installer
 from sql_source import definitions
 
 SOURCES = [*sorted(ROOT.glob("functions/**/*.sql")), *sorted(ROOT.glob("sql/**/*.*sql"))]
@@ -30,6 +30,45 @@ def lacks_declaration(source: str) -> bool:
     words = [token.lower() for token in tokens(source)]
     is_declared = re.search(r"(?m)^-- Not for gateways: .+\.$", source)
     return "execute" in words and "definer" not in words and not is_declared
+
+
+def unqualified_writes(source: str) -> list[str]:
+    """Each UPDATE and DELETE that has no WHERE of its own, also in dynamic SQL."""
+    found = []
+    delete = r"delete\s+from\s+(?:[\w.]+|%\S+)(?=[\s;)])"
+    update = r"update\s+(?:only\s+)?\S+(?:\s+(?:as\s+)?\w+)?\s+set\b"
+    start = rf"\b(?:{delete}|{update})"
+    for write in re.finditer(rf"(?i)(?<!do )(?=({start}[^;]*))", re.sub(r"--.*|\\n", " ", source)):
+        depth = 0
+        for word in re.findall(r"[()]|\bwhere\b", write[1].lower()):
+            depth += (word == "(") - (word == ")")
+            if depth < 0 or (depth, word) == (0, "where"):
+                break
+        else:
+            word = None
+        if word != "where":
+            found.append(write[1])
+    return found
+
+
+def test_every_write_has_the_where_that_safeupdate_demands() -> None:
+    assert unqualified_writes(installer()) == []
+
+
+def test_only_a_writes_own_where_counts() -> None:
+    source = """update a set b = (select 1 where c); with d as (delete from e) select where f;
+        update g as h set i = (1) where j; insert into k values (1) on conflict (l) do update set m = 1;"""
+    assert [write[:13] for write in unqualified_writes(source)] == ["update a set ", "delete from e"]
+
+
+def test_nobody_is_told_to_install_pg_mend_by_its_name() -> None:
+    """It is not on PyPI, where that name could be a stranger's."""
+    by_name = re.compile(
+        r"(?i)(?:pipx? install|uv add|uv tool install|uvx)(?: -\S+)* ['\"]?pg[-_]mend(?!\S* @)"
+    )
+    told = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("python/pg_mend/**/*.py"), *SOURCES]
+    assert [path.name for path in told if by_name.search(path.read_text(encoding="utf-8"))] == []
+    assert by_name.search("pip install 'pg_mend[notify]'")
 
 
 def test_no_literal_depends_on_standard_conforming_strings() -> None:

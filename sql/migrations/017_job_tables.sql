@@ -57,7 +57,8 @@ set
     ),
     is_proven = l.queue_id in (
         select t.queue_id from mend._task as t where t.failures > 1 or (t.failures = 1 and t.state = 'succeeded')
-    );
+    )
+where true;
 
 create table mend._trial_row (
     task_id bigint primary key,

@@ -19,12 +19,14 @@ inner join mend._task as t on d.task_id = t.task_id and t.token = any(d.tokens);
 
 -- A slot was listed under `send` for the call `send#2`, and is now listed under the call's own name.
 update mend._limit_usage as m
-set steps = array(
-    select case when u.step = t.step and t.token is not null then coalesce(t.begun_step, u.step) else u.step end
-    from unnest(m.task_ids, m.steps) with ordinality as u (task_id, step, place)
-    left join mend._task as t on u.task_id = t.task_id
-    order by u.place
-);
+set
+    steps = array(
+        select case when u.step = t.step and t.token is not null then coalesce(t.begun_step, u.step) else u.step end
+        from unnest(m.task_ids, m.steps) with ordinality as u (task_id, step, place)
+        left join mend._task as t on u.task_id = t.task_id
+        order by u.place
+    )
+where true;
 
 create table mend._revoked_lease (
     task_id bigint not null,

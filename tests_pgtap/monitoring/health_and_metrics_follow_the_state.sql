@@ -8,8 +8,8 @@ $$;
 
 select is(
     array(select name from mend.health()),
-    '{poller,overdue,stalled,retention,sources,looks,alerts,snapshot,bloat,privileges,functions}',
-    'there are ten checks'
+    '{poller,overdue,stalled,retention,sources,looks,alerts,snapshot,bloat,privileges,functions,sequences}',
+    'these are the checks'
 );
 select is(pg_temp.failing(), '{poller}', 'a poller that never ran fails its check');
 select test.poll();
