@@ -50,9 +50,9 @@ test-slow: deps
 test-matrix: deps
 	.ci/matrix $(PG_VERSIONS)
 
-# Installs from the wheel and from a git URL, so it needs PyPI.
+# Installs from the wheel, from a git URL and through migration tools, so it needs PyPI, npm and Java.
 test-package: deps
-	.venv/bin/pytest python/tests/packaged.py
+	.venv/bin/pytest python/tests/packaged.py python/tests/migration_tools.py
 
 # The Python tests, with the oldest versions that pyproject.toml allows put first on the path. It needs PyPI.
 test-lowest: deps

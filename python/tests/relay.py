@@ -6,7 +6,7 @@ import struct
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from socketserver import BaseRequestHandler, ThreadingUnixStreamServer
+from socketserver import BaseRequestHandler, ThreadingTCPServer, ThreadingUnixStreamServer
 
 from psycopg.conninfo import make_conninfo
 
@@ -57,3 +57,16 @@ def relay(db: Database) -> Iterator[Relay]:
         finally:
             server.shutdown()
             path.unlink()
+
+
+@contextmanager
+def loopback_port(db: Database) -> Iterator[int]:
+    """A TCP port that leads to the server, for programs that cannot use a Unix socket."""
+    with ThreadingTCPServer(("127.0.0.1", 0), _Link) as server:
+        server.daemon_threads = True
+        server.links, server.backend = [], str(db.cluster.directory / ".s.PGSQL.5432")
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield server.server_address[1]
+        finally:
+            server.shutdown()

@@ -27,6 +27,10 @@ def test_the_file_fits_in_a_hosted_editor_with_room_to_grow():
     assert len(installer(True).encode()) < 850_000
 
 
+def test_the_file_has_no_placeholder_of_flyway_or_liquibase():
+    assert "${" not in installer(True)
+
+
 @pytest.mark.parametrize("packed", [True, False], ids=["packed", "unpacked"])
 def test_an_altered_file_is_refused_with_the_likely_cause(empty_db, packed):
     for name, (alter, cause) in ALTERATIONS.items():
