@@ -1,6 +1,7 @@
 """What the web page says and does when things are stale, odd or broken. These need no browser."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -51,6 +52,21 @@ def test_a_double_click_escalates_every_org_once(conn, visitor):
     conn.execute("select mend.resolve('{1}')")
     assert "It goes on in incident 2" in visitor.get("/incidents/1")
     assert "nothing left that this applies to" in visitor.get("/incidents/1/resolve")
+
+
+@pytest.mark.parametrize(
+    ("path", "change"), [("/tasks/1/cancel", "redrive('{1}')"), ("/incidents/1/escalate", "escalate(1)")]
+)
+def test_a_form_waits_for_a_change_that_has_yet_to_commit(db, conn, visitor, path, change):
+    conn.execute("select mend.set_escalation('orders', '{owner,lead,director}')")
+    send = visitor.form(path)
+    with ThreadPoolExecutor() as pool, db.connect() as colleague, colleague.transaction():
+        colleague.execute(f"select mend.{change}")
+        sent = pool.submit(send)
+        harness.wait_until(lambda: rows(conn, "select from pg_locks where not granted"))
+    assert re.search("things have changed|Left out 1 incident", sent.result())
+    assert rows(conn, "select from mend.tasks where state = 'cancelled'") == []
+    assert rows(conn, "select from mend.incidents where target = 'director'") == []
 
 
 def test_a_sites_operator_pauses_their_part_and_follows_a_retry(conn, make_role, visitor):
