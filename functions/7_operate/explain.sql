@@ -65,10 +65,10 @@ begin
     select * from mend._waits_of(t.task_id) w where t.closed_at is null or w.event = 'signal'
     union all
     select w.looked_at, 'look', concat(
-        case when w.looked_at is null then format('%s has not been looked at yet.', w.source)
-            else format('%s was last looked at then.', w.source) end,
+        case when w.looked_at is null then format('%s has not been read yet.', w.source)
+            else format('%s was last read then.', w.source) end,
         ' Every failure before ' || w.read_from || ' has been seen.', ' Problem: ' || w.problem || '.',
-        ' A look reads ' || w.rows_read || ' rows, so run: ' || w.advice)
+        ' A read scans ' || w.rows_read || ' rows, so run: ' || w.advice)
     from (select * from mend.watches s where s.queue = q.name offset 0) w
     where t.closed_at is null and exists (select from mend._watch x where x.queue_id = q.queue_id)
     union all

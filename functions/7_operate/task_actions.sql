@@ -56,8 +56,8 @@ begin
     if mend._next_target_position(i, (mend._escalation_for(i.queue_id, i.org, i.site)).targets) is null then
         perform mend._wrong_state(
             format(case
-                when i.target is null then 'the ladder of incident %s is empty'
-                else 'incident %s is already with %L, the last target of its ladder'
+                when i.target is null then 'the escalation policy of incident %s is empty'
+                else 'incident %s is already with %L, the last target of its escalation policy'
             end, incident_id, mend._target_in_words(i.target)),
             'Add a target with mend.set_escalation.');
     end if;

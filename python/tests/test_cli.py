@@ -143,6 +143,18 @@ select mend.attach('jobs', 'jobs'), mend.set_policy('jobs', delay => '0', max_at
 insert into jobs values (1, 'failed')"""
 
 
+def test_status_shows_rows_that_wait_for_a_trial(db, conn):
+    conn.execute(JOBS)
+    conn.execute("select mend.poll(); update mend._read_state set trial_since = now() - interval '2 hours'")
+    conn.execute("update mend._trial_row set requeued_at = now() - interval '2 hours'")
+    conn.execute("insert into jobs values (2, 'failed')")
+    conn.execute("select mend.poll()")
+
+    shown = pg_mend(db, "status")
+    assert shown.returncode == 0, shown.stderr
+    assert "jobs trial all 1 a worker takes a row" in " ".join(shown.stdout.split())
+
+
 def test_a_dry_run_of_poll_changes_nothing(db, conn):
     conn.execute(JOBS)
     planned = answer(db, "poll", "--dry-run")

@@ -24,7 +24,7 @@ select results_eq(
 );
 select alike(
     (select detail from mend.explain(test.id('1')) where event = 'look'),
-    'public.outbox was last looked at then. Every failure before %', 'explain says how far the read got'
+    'public.outbox was last read then. Every failure before %', 'explain says how far the read got'
 );
 
 select test.poll('1 min');

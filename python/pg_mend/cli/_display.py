@@ -25,7 +25,13 @@ INCIDENT_COLUMNS = (
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FREE_TEXT = ("message", "headline", "cause", "detail", "error")
 # What to show under "until" for a hold that has no end time.
-_UNTIL = {"pause": "resumed", "breaker": "it closes", "limit": "a task ends", "budget": "it refills"}
+_UNTIL = {
+    "pause": "resumed",
+    "breaker": "it closes",
+    "limit": "a task ends",
+    "budget": "it refills",
+    "trial": "a worker takes a row",
+}
 _COLOURS = {
     **dict.fromkeys(["ok", "succeeded", "completed"], "green"),
     **dict.fromkeys(["acknowledged", "retrying", "held", "paused", "pending"], "yellow"),
@@ -262,11 +268,11 @@ def _holds(holds: Sequence[Row]) -> list[RenderableType]:
 
 def _watches(watches: Sequence[Row]) -> list[RenderableType]:
     rows = [
-        row | {"looked": row["looked_at"] or "not yet", "mode": "retries" if row["retry"] else "observes"}
+        row | {"last_read": row["looked_at"] or "not yet", "mode": "retries" if row["retry"] else "observes"}
         for row in watches
     ]
     parts: list[RenderableType] = [
-        table(rows, "queue source:table mode looked:last_look failed_rows:failed rows_read:read")
+        table(rows, "queue source:table mode last_read failed_rows:failed rows_read:read")
     ]
     for row in watches:
         if row["problem"]:
