@@ -977,7 +977,6 @@ _listing: The failed rows that one read of a table found. The arrays run paralle
     is_signed: Every row has its facts.
     is_empty: It is a baseline, and the table has no rows at all.
     is_whole: These are all the failed rows, and not only the recent ones.
-    is_filtered: A row policy may have hidden some.
     is_unique: No two rows can have one key.
     definition, keyless_rows, rows_read, advice, files, column_types: As in _read_state.
     signature_basis, has_local_times, shared_keys, failed_rows: As in _read_state.

@@ -2352,8 +2352,6 @@ create type mend._listing as (
     row_times timestamptz[],
     -- These are all the failed rows, and not only the recent ones.
     is_whole boolean,
-    -- A row policy may have hidden some.
-    is_filtered boolean,
     -- No two rows can have one key.
     is_unique boolean,
     -- As in _read_state.

@@ -103,7 +103,7 @@ create or replace function mend._is_attempt_over(r mend._run, t mend._task) retu
 language sql stable as $$
     select t.task_id is null or (mend._covers(array[mend._scope_key(r.org, r.site)], t.org, t.site) and case t.state
         when 'running' then false
-        -- A recovery may well mend the row, and the task must then go on from its steps.
+        -- A recovery may well fix the row, and the task must then go on from its steps.
         when 'recovering' then t.checkpoints = 0
         -- A change during an undo may be a person's correction, so it earns a fresh start. If that is undone too, it
         -- was more likely the undo's own write, and the row would be done and undone in every run.

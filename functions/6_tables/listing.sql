@@ -33,7 +33,6 @@ begin
     listing.began_at := clock_timestamp();
     listing.is_whole := since is null;
     listing.is_first := is_first and l.definition is null;
-    listing.is_filtered := row_security_active(t.relation);
     listing.is_unique := t.is_unique;
     listing.has_local_times := t.has_local_times;
     listing.definition := mend._definition(t);

@@ -71,7 +71,7 @@ declare
     now constant timestamptz := mend.now();
 begin
     select string_agg(format(
-        case when o.is_silent then '%s has %s rows that were put back over an hour ago, with no outcome yet'
+        case when o.is_silent then '%s has %s rows that were requeued over an hour ago, with no outcome yet'
             else '%s has %s retries, undos or recoveries more than 15 minutes overdue' end,
         q.name, o.tasks), '; ' order by q.name, o.is_silent)
     into problem
@@ -128,19 +128,18 @@ begin
 end;
 $$;
 
--- A look is a poll's read of a watched table for its failed rows. Fails if one reads so much that the poller has
--- advised an index.
+-- Fails if a poll's read of a watched table scans so much that the poller has advised an index.
 create or replace function mend._health_looks(scopes text[], out problem text, out advice text, out all_is_well text)
 language plpgsql stable as $$
 begin
-    select string_agg(format('%s: a look reads %s rows. Run: %s', q.name, l.rows_read, l.advice), ' ') into problem
+    select string_agg(format('%s: a read scans %s rows. Run: %s', q.name, l.rows_read, l.advice), ' ') into problem
     from mend._queue q
     join mend._watch w on w.queue_id = q.queue_id
     join mend._read_state l on l.queue_id = q.queue_id
     where l.advice is not null and mend._overlaps(scopes, q.org, q.site);
     problem := rtrim(problem, ';');
     advice := 'Until then, every poll reads the whole table.';
-    all_is_well := 'No look at a watched table reads too much.';
+    all_is_well := 'No read of a watched table scans too much.';
 end;
 $$;
 
@@ -291,7 +290,7 @@ create or replace function mend._waits_for_limit(
 returns boolean
 language plpgsql as $$
 begin
-    return q.has_limits and exists (
+    return exists (
         select from unnest(mend._gates(q, for_org, for_site, steps, false)) g
         where g.kind = 'limit' and ((mend._limit_capacity(g.id, g.part, 1, '{}')).slots = 0 or exists (
             select from mend._limit l

@@ -131,6 +131,8 @@ alter index mend._compensation_undoer rename to _compensation_undo_queue;
 alter index mend._recovery_mender rename to _recovery_queue;
 alter index mend._failure_unread rename to _failure_no_fingerprint;
 
+comment on column mend.outcome.escalation_level is '0 after a first failure, 1 once retrying, 2 and up in an incident.';
+
 update mend._task set stop_reason = 'needs_help' where stop_reason = 'held';
 update mend._pending_failure set origin = 'read' where origin = 'look';
 update mend._run set pass = 'cooled' where pass = 'rested';

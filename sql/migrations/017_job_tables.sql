@@ -78,6 +78,7 @@ alter type mend._table add attribute is_runnable text, add attribute has_local_t
 
 alter type mend._listing
 drop attribute are_new,
+drop attribute is_filtered,
 add attribute facts mend._row_facts[],
 add attribute is_first boolean,
 add attribute is_baseline boolean,

@@ -34,7 +34,7 @@ select test.poll('59 min');
 select ok((select ok from mend.health() where name = 'overdue'), 'for an hour');
 select test.poll('1 min');
 select alike(
-    (select detail from mend.health() where name = 'overdue' and not ok), 'outbox has 1 rows that were put back%',
+    (select detail from mend.health() where name = 'overdue' and not ok), 'outbox has 1 rows that were requeued%',
     'after which health names it'
 );
 

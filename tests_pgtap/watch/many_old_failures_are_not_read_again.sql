@@ -8,7 +8,7 @@ select test.outbox($$ failed_since => 'gave_up_at' $$);
 
 select alike(
     (select detail from mend.health() where name = 'looks' and not ok),
-    'outbox: a look reads 70000 rows. Run: create index concurrently on public.outbox (gave_up_at) where gave_up_at%',
+    'outbox: a read scans 70000 rows. Run: create index concurrently on public.outbox (gave_up_at) where gave_up_at%',
     'health gives the index that a read lacks'
 );
 do $$ begin execute (select replace(advice, 'concurrently ', '') from mend.watches); end $$;
