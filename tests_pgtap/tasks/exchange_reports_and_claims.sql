@@ -77,7 +77,7 @@ begin
         return query
         select to_jsonb(t) - '{task_id,queue_id,incident_id,probing}'::text[] from mend._task t where t.task_id = c.task_id
         union all
-        select to_jsonb(f) - 'task_id' from mend.failures f where f.task_id = c.task_id
+        (select to_jsonb(f) - 'task_id' from mend.failures f where f.task_id = c.task_id order by f.seq)
         union all
         select jsonb_agg(b.state order by b.org) from mend.breakers b;
         perform test.advance('2 hours');
