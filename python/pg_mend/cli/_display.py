@@ -89,7 +89,7 @@ def table(rows: Sequence[Row], columns: str) -> Group:
 
 
 def _side_by_side(cells: list[Text], widths: list[int], is_number: list[bool]) -> Text:
-    """One row of a table. A Rich table for each row would take four times as long."""
+    """One row of a table. It is laid out here, since a Rich table for each row is slow."""
     folded = [
         [cell]
         if cell.cell_len <= width and cell.plain.isprintable()
