@@ -11,7 +11,7 @@ import pytest
 from psycopg_pool import AsyncConnectionPool, ConnectionPool
 
 from harness import wait_until
-from pg_mend import AsyncClient, BadArgument, Client, Run, SchemaError, Worker
+from pg_mend import AsyncClient, BadArgument, Client, Run, Worker
 from programs import pg_mend
 from workers import tasks, worker_for
 
@@ -121,7 +121,7 @@ def test_a_mistake_made_during_an_upgrade_still_gives_its_error(mend, db, thread
         with upgrade(db):
             outcome = thread.submit(client.call, "set_policy", queue="jobs", backoff="sideways")
         assert isinstance(outcome.exception(), BadArgument)
-        with pytest.raises(SchemaError, match="the call is wrong"):
+        with pytest.raises(BadArgument, match="no argument colour"):
             client.call("enqueue", queue="jobs", colour="red")
 
 

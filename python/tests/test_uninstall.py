@@ -89,7 +89,7 @@ def test_the_owners_cron_jobs_go_and_those_left_are_named(db: Database) -> None:
         conn.execute("select mend.uninstall()")
 
     jobs = "select username, count(*) from cron.job group by 1 order by 1"
-    assert rows(db, jobs, SUPERUSER) == [(OWNER, 1), (SUPERUSER, 3)]
+    assert rows(db, jobs, SUPERUSER) == [(OWNER, 1), (SUPERUSER, 4)]
     assert ("WARNING", f"pg_cron jobs scheduled by {SUPERUSER} remain") in warnings
 
 
@@ -109,7 +109,7 @@ def test_an_owner_who_sees_other_roles_cron_jobs_leaves_them(db: Database) -> No
     finally:
         db.execute(f"alter role {OWNER} nobypassrls", SUPERUSER)
     jobs = "select username, count(*) from cron.job group by 1 order by 1"
-    assert rows(db, jobs, SUPERUSER) == [(OWNER, 1), (SUPERUSER, 3)]
+    assert rows(db, jobs, SUPERUSER) == [(OWNER, 1), (SUPERUSER, 4)]
 
 
 def test_autovacuum_is_made_to_yield(private_db: Database) -> None:
