@@ -83,8 +83,14 @@ def test_health_names_a_changed_function_and_installing_again_repairs_it(form):
         assert value(db, "select count(*) from mend.claim('mail')") == 1
 
 
-@pytest.mark.parametrize("name", ["cancel", "_changed_functions"])
+@pytest.mark.parametrize("name", ["cancel", "_changed_functions", "now"])
 def test_a_dropped_function_comes_back(db, name):
-    db.execute(f"drop function mend.{name}")
+    db.execute(f"drop function mend.{name} cascade")
     db.execute(installer(False))
     assert value(db, f"select to_regproc('mend.{name}') is not null")
+
+
+def test_a_dropped_view_comes_back(db):
+    db.execute("drop view mend.audit")
+    db.execute(installer(False))
+    assert value(db, "select to_regclass('mend.audit') is not null")
