@@ -85,6 +85,7 @@ def test_the_nightly_job_keeps_its_cooldown_and_cap_and_pages(project):
         select mend.set_budget('summaries', 0.06, '1 day'), mend.poll();
         insert into stories (title) values ('flaky'), ('a'), ('b'), ('c'), ('d'), ('e')""")
     assert project.night() == ["partial_success", 3, 1, 2, 0.06]
+    db.execute("select mend.deliver_alerts()")
     assert project.hear("Alerts arrive here.") == ["pg_mend: test\nAlerts arrive here."]
     assert rows(db, "select summary from stories where title = 'a'") == [("In short: a",)]
     with db.connect("authenticator") as gateway:
@@ -100,6 +101,31 @@ def test_the_nightly_job_keeps_its_cooldown_and_cap_and_pages(project):
     assert project.night(QUOTA_SPENT="1") == ["failed", 0, 1, 0, 0]
     assert len(project.hear("You exceeded your current quota")) == 1
     assert len(project.hear("mend.poll is not running")) == 1
+
+
+def test_the_nightly_job_outlives_whatever_its_work_throws(project):
+    (project.folder / "summarize.mjs").write_text(r"""
+        const errors = [null, { reason: "odd" }, Error("half \ud83d\0"), { message: "no", status: "NO" }];
+        export async function summarize(title) { throw errors[title]; }""")
+    project.db.execute("insert into stories (title) select generate_series(0, 3)")
+    assert project.night() == ["failed", 0, 4, 0, 0]
+    messages = value(project.db, "select array_agg(message) from mend.failures where queue = 'summaries'")
+    assert sorted(messages) == ["half \ufffd", "no", "null", "{ reason: 'odd' }"]
+
+
+def test_the_nightly_job_pays_for_a_story_that_lost_its_lease(project):
+    def cancel(*_):
+        project.db.execute("select mend.cancel(task_id) from mend.tasks where state = 'running'")
+        return 200, ""
+
+    project.db.execute("insert into stories (title) values ('a'), ('b'), ('c')")
+    with hosted.serving(cancel) as api:
+        (project.folder / "summarize.mjs").write_text(f"""
+            export async function summarize() {{
+              await fetch("{api}", {{ method: "POST", body: "x" }});
+              return {{ summary: "dear", cost: 5 }};
+            }}""")
+        assert project.night()[3:] == [2, 5]
 
 
 def test_a_page_that_the_service_refuses_is_sent_again(project):
