@@ -38,6 +38,14 @@ language sql stable as $$
     select case when not ok then mend._bad_argument(argument, given::text, expected) end;
 $$;
 
+-- Raises unless `ok` is true, without repeating the argument, which may be a secret.
+create or replace function mend._require_unquoted(ok boolean, argument text, expected text) returns void
+language sql stable as $$
+    select case
+        when ok is not true then mend._raise('22023', 'bad ' || argument, format('%s must be %s.', argument, expected))
+    end;
+$$;
+
 create or replace function mend._bad_argument(argument text, given text, expected text) returns void
 language plpgsql stable as $$
 begin

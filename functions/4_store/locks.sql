@@ -72,8 +72,9 @@ declare
     size constant integer := mend._batch_size(mend._array_length(ids, 'task_ids'), 'the number of task_ids');
 begin
     perform mend._require(
-        size = all (other_sizes || coalesce(mend._array_length(tokens, 'tokens'), 0)), 'arrays',
-        array_to_string(size || (cardinality(tokens) || other_sizes), ', ') || ' elements', 'all of one length');
+        size = all (other_sizes || coalesce(mend._array_length(tokens, 'tokens'), 0)), 'array lengths',
+        array_to_string(size || (coalesce(cardinality(tokens), 0) || other_sizes), ', '),
+        'the same for task_ids, tokens and each other array');
 end;
 $$;
 

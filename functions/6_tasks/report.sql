@@ -170,7 +170,7 @@ begin
             mend._queue_by_id(batch.queue_id), batch.task_ids,
             case when results is not null then mend._elements_at(results, batch.places) end,
             case when costs is not null
-                then array(select mend._amount(c, 'a cost') from unnest(mend._elements_at(costs, batch.places)) c)
+                then array(select mend._amount(c, 'cost') from unnest(mend._elements_at(costs, batch.places)) c)
             end);
         foreach place in array batch.places loop
             done[place] := true;

@@ -139,10 +139,10 @@ declare
     address constant text := rtrim(nullif(btrim(url, e' \t\r\n'), ''), '/');
 begin
     -- Every reader of a page gets the link, so it may hold neither a password nor the token of `pg-mend web`.
-    perform mend._require(
-        address ~* '^https?://[^/[:space:]?#@]+(/[^[:space:]?#]*)?$' and address !~ '[[:cntrl:]]'
+    perform mend._require_unquoted(
+        address is null or address ~* '^https?://[^/[:space:]?#@]+(/[^[:space:]?#]*)?$' and address !~ '[[:cntrl:]]'
             and octet_length(address) <= 500,
-        'url', 'as given'::text, 'like https://mend.example.com, with no password and nothing after a ?');
+        'url', 'like https://mend.example.com, with no password and nothing after a ?');
     delete from mend._dashboard d where d.is_only_row;
     insert into mend._dashboard (url) select address where address is not null;
     perform mend._log('set_dashboard_url', null, scope, reason, jsonb_build_object('url', address));
@@ -198,7 +198,7 @@ declare
 begin
     -- Every alert that is claimed must also be worded before a statement_timeout strikes.
     max_alerts := least(
-        mend._batch_size(max_alerts, 'max_tasks'), mend._items_before(mend._stop_at(time_limit => null), '1 ms'));
+        mend._batch_size(max_alerts, 'max_tasks'), mend._items_before(mend._stop_at(time_limit => null), '10 ms'));
     loop
         claimed := array(select c from mend.claim('mend.alerts', max_alerts, worker) c);
         with paired as materialized (

@@ -17,25 +17,27 @@ declare
         when host ~ '^events([.]eu)?[.]pagerduty[.]com$' then 'pagerduty'
         else 'json'
     end);
+    port constant text := substring(address from '^[^/]*//(?:[^/?#@]*@)?[^/?#:]+:([0-9]+)');
+    former constant text := (select r.url from mend._route r where r.target = name);
 begin
-    perform mend._require(
-        coalesce(host is not null and address ~ '^[!-~]+$' and length(address) <= 2000, false),
-        'url', 'as given'::text, 'the webhook''s own https:// or http:// address, in ASCII and with no space');
-    perform mend._require(
+    perform mend._require_unquoted(
+        host is not null and address ~ '^[!-~]+$' and length(address) <= 2000 and coalesce(port::numeric, 0) < 65536,
+        'url', 'the webhook''s own https:// or http:// address, in ASCII and with no space');
+    perform mend._require_unquoted(
         shape in ('slack', 'discord', 'telegram', 'pagerduty', 'json'),
-        'format', 'as given'::text, 'one of slack, discord, telegram, pagerduty, json');
-    perform mend._require(
+        'format', 'one of slack, discord, telegram, pagerduty, json');
+    perform mend._require_unquoted(
         shape <> 'telegram' or address ~* '/sendMessage[?]' and mend._recipient_in(address) is not null,
-        'url', 'as given'::text, 'like https://api.telegram.org/botTOKEN/sendMessage?chat_id=CHAT');
-    perform mend._require(
+        'url', 'like https://api.telegram.org/botTOKEN/sendMessage?chat_id=CHAT');
+    perform mend._require_unquoted(
         shape <> 'pagerduty' or mend._recipient_in(address) is not null,
-        'url', 'as given'::text, 'like https://events.pagerduty.com/v2/enqueue?routing_key=KEY');
+        'url', 'like https://events.pagerduty.com/v2/enqueue?routing_key=KEY');
     perform mend._require_pg_net();
 
     insert into mend._route values (name, address, shape)
     on conflict on constraint _route_pkey do update set url = excluded.url, format = excluded.format;
     perform mend._log(
-        'set_route', null, row(null, null), replace(reason, address, '***'),
+        'set_route', null, row(null, null), replace(replace(reason, address, '***'), coalesce(former, ''), '***'),
         jsonb_build_object('target', name, 'format', shape));
 end;
 $$;
@@ -51,12 +53,14 @@ security definer set search_path = pg_catalog, pg_temp
 as $$
 declare
     name constant text := mend._route_of_owner(target);
+    former text;
 begin
-    delete from mend._route r where r.target = name;
+    delete from mend._route r where r.target = name returning r.url into former;
     if not found then
         return false;
     end if;
-    perform mend._log('unset_route', null, row(null, null), reason, jsonb_build_object('target', name));
+    perform mend._log(
+        'unset_route', null, row(null, null), replace(reason, former, '***'), jsonb_build_object('target', name));
     return true;
 end;
 $$;
@@ -84,9 +88,9 @@ begin
         raise exception 'permission denied for routes: only pg_mend''s owner, %, may change them', current_user
             using errcode = '42501';
     end if;
-    perform mend._require(
-        coalesce(mend._fold(target) <> '' and octet_length(target) <= 200 and strpos(target, '://') = 0, false),
-        'target', 'as given'::text, 'the name of an escalation target or an owner, or default');
+    perform mend._require_unquoted(
+        mend._fold(target) <> '' and octet_length(target) <= 200 and strpos(target, '://') = 0,
+        'target', 'the name of an escalation target or an owner, or default');
     return mend._route_name(target);
 end;
 $$;
@@ -109,8 +113,9 @@ $$;
 -- Telegram's chat or PagerDuty's key, which the URL holds and the request's body must name.
 create or replace function mend._recipient_in(url text) returns text
 language sql immutable as $$
-    select replace(
-        (regexp_match(url, '([?&]chat_id=|[?&]routing_key=|/integration/)([^&#/?]+)'))[2], '%40', '@');
+    select regexp_replace(
+        replace((regexp_match(url, '([?&]chat_id=|[?&]routing_key=|/integration/)([^&#/?]+)'))[2], '%40', '@'),
+        '%2[Dd]', '-', 'g');
 $$;
 
 create or replace function mend._require_pg_net() returns void

@@ -3,7 +3,8 @@
 import pytest
 
 from browser import Visitor
-from harness import OWNER, SUPERUSER, Database
+from harness import OWNER, ROOT, SUPERUSER, Database
+from installations import value
 from pg_mend import Client
 from pg_mend._schema import script
 from programs import pg_mend
@@ -40,3 +41,10 @@ def test_any_text_can_be_reported_and_read_back(db: Database, encoding: str) -> 
     noted = visitor.form("/incidents/1/resolve")(note="é \u4e2d")
     assert (r"é \u4e2d" if encoding == "LATIN1" else "é \u4e2d") in noted
     assert ("encoding lacks" in visitor.get("/tasks?key=\u4e2d")) == (encoding == "LATIN1")
+
+    other.execute((ROOT / "tests_pgtap" / "incidents" / "pg_net.psql").read_text(encoding="utf-8"))
+    other.execute(r"""
+        select mend.report_failure('jobs', 'd', e'th\351 is off', class => 'permanent'), mend.poll();
+        select mend.set_route('default', 'https://example.com/hook'), mend.deliver_alerts()""")
+    sent = value(other, "select string_agg(body, '') from net.http_request_queue").decode()
+    assert ("thé is off" if encoding == "LATIN1" else "th? is off") in sent

@@ -5,7 +5,7 @@ from time import monotonic, sleep
 
 import pytest
 
-from harness import SUPERUSER, Database
+from harness import ROOT, SUPERUSER, Database
 
 TABLE = "create table {} (id integer primary key, status text, error text)"
 WATCH = """select mend.watch('{0}', '{0}', key_from => 'id', failed_when => $$status = 'failed'$$,
@@ -257,3 +257,16 @@ def test_no_part_takes_a_row_with_a_new_key_for_a_new_failure(db, conn):
     conn.execute("select mend._divide_read('jobs')")
     poll_to_the_end(conn, "1min")
     assert states(conn) == {"dead": 200}
+
+
+def test_many_pages_are_delivered_in_parts_under_a_timeout(db, conn):
+    db.execute((ROOT / "tests_pgtap" / "incidents" / "pg_net.psql").read_text(encoding="utf-8"))
+    conn.execute("""
+        select mend.create_queue('jobs'), mend.set_route('default', 'https://example.com/hook');
+        select mend.report_failure(
+            'jobs', n::text, 'no ' || translate(n::text, '0123456789', 'ghijklmnop'), class => 'permanent',
+            org => 'org ' || n)
+        from generate_series(1, 600) n""")
+    poll_to_the_end(conn, "0")
+    conn.execute("set statement_timeout = '1s'")
+    assert sum(value(conn, "select sent from mend.deliver_alerts()") for _ in range(60)) == 600

@@ -42,6 +42,7 @@ from (
     ($$'default', 'slack://T0/B0/s3cr3t'$$, 'https://'),
     ($$'default', 'https://example.com/s3cr3t x'$$, 'no space'),
     ($$'default', null$$, 'https://'),
+    ($$'default', 'https://example.com:99999/s3cr3t'$$, 'https://'),
     ($$'https://example.com/s3cr3t', 'default'$$, 'escalation target'),
     ($$'default', 'https://example.com', 'https://example.com/s3cr3t'$$, 'one of slack'),
     ($$'default', 'https://api.telegram.org/bot1:s3cr3t/sendMessage'$$, 'chat_id'),
@@ -60,6 +61,9 @@ select is((select ok from mend.health() where name = 'privileges'), false, 'a GR
 select mend.repair_privileges();
 select is(has_table_privilege('test_service', 'mend._route', 'select'), false, 'and is repaired');
 
+select mend.set_route('chat', 'https://example.com/new', reason => 'https://chat.example.com/hooks/s3cr3t leaked');
+select mend.unset_route('chat', reason => 'https://example.com/new leaked too');
+select is(count(*), 2::bigint, 'a reason does not show the former URL') from mend.audit where reason like '*** leaked%';
 select is(mend.unset_route('DATA team'), true, 'a route is removed by any spelling of its name');
 select is(mend.unset_route('data_team'), false, 'once');
 

@@ -128,7 +128,28 @@ select results_eq(
 );
 
 select test.round(), test.advance('10 min'), mend.deliver_alerts();
+select is(test.round(), '(0,0,0)', 'a poller that starts just after the delivery job is not reported');
+select test.advance('10 min'), mend.deliver_alerts(), mend.deliver_alerts();
 select matches(body ->> 'body', 'mend.poll is not running', 'a dead poller is reported') from test.answer(200);
+
+select test.round(), test.round();
+select test.answer(200);
+select test.queue('slow'), test.bury('slow', 'd'), test.round();
+select test.answer(200);
+update net._http_response set headers = '{"Location": "https://example.com/login"}';
+select is(test.round(), '(0,0,1)', 'a 200 at the end of a redirect is no delivery');
+select matches(test.last_error(), 'redirects', 'and the failure says so');
+select mend.resolve(array[test.id('d')]), test.round('1 min'), test.round('1 min');
+select test.answer(200);
+
+create function test.after_an_answer(key text, status integer, error text) returns text[] language sql as $$
+    select test.bury('slow', key, 'no ' || key), test.round();
+    select test.answer(status, error);
+    select test.round(), mend.resolve(array[test.id(key)]), test.round('1 min'), test.round('1 min');
+    select array(select body ->> 'kind' from test.answer(200));
+$$;
+select is(test.after_an_answer('coal', null, 'Timeout reached'), '{incident_closed}', 'a page may arrive and time out');
+select is(test.after_an_answer('salt', 404, null), '{}', 'one that was refused needs no all-clear');
 
 select * from finish();
 rollback;
