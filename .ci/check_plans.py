@@ -82,7 +82,14 @@ MEANT = {
     # It reads only the first entry, to find the oldest task.
     "_task_pkey": {"_stalled_poller"},
     # _stalled_workers reads the alarms that are over a day away.
-    "_task_alarm": {"_abandon_runs", "_allowance", "add_cost", "_finish_run", "_stalled_workers"},
+    "_task_alarm": {
+        "_abandon_runs",
+        "_allowance",
+        "add_cost",
+        "_finish_run",
+        "_settle_requests",
+        "_stalled_workers",
+    },
     "_task_due": {
         "_check_in",
         "_failed_runs",

@@ -274,8 +274,8 @@ language sql as $$
     select (mend._allowance(r)).affordable;
 $$;
 
--- The tasks that the runs of a sweep have leased. The test of mend._alarm_at lets the index _task_alarm find them, in
--- which a sweep has few other tasks.
+-- The leased tasks of a queue. The test of mend._alarm_at lets the index _task_alarm find them, in which a sweep has
+-- few other tasks.
 create or replace function mend._leased_items(queue bigint) returns setof mend._task
 language sql stable as $$
     select * from mend._task as t where t.queue_id = queue and mend._alarm_at(t) is not null and t.token is not null;

@@ -102,7 +102,8 @@ declare
     now constant timestamptz := mend.now();
     leased constant bigint[] := array(
         select t.task_id from mend._task t
-        where t.queue_id = 0 and t.closed_at is null and t.token is not null and t.worker = 'mend.deliver_alerts'
+        where t.task_id = any (array(select l.task_id from mend._leased_items(0) l))
+            and (t.token is not null and t.worker = 'mend.deliver_alerts') is true
         for update skip locked);
     answers jsonb;
     withdrawn bigint[];
