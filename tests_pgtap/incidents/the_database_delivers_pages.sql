@@ -58,7 +58,7 @@ create or replace function net.http_post(
     url text, body jsonb default '{}', params jsonb default '{}', headers jsonb default '{}',
     timeout_milliseconds integer default 5000
 ) returns bigint language sql as $$
-    select url::bigint where url like '%slack%';
+    select (case when url like '%slack%' then url end)::bigint;
     insert into net.http_request_queue (url, body) values (url, convert_to(body::text, 'UTF8')) returning id;
 $$;
 select is(test.round('20 min'), '(0,0,1)', 'an error of pg_net''s fails the page');
