@@ -25,7 +25,7 @@ def home(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactor
         run(pip, "wheel", "--no-deps", "--wheel-dir", home, ROOT)
         [source] = map(Path.as_uri, home.glob("pg_mend-*.whl"))
     else:
-        source = f"git+{ROOT.as_uri()}"
+        source = "git+" + ROOT.as_uri().replace("://", "://localhost")  # older pips ask a URL for its host
     run(pip, "install", f"pg_mend[web] @ {source}", cwd=home)
     return home
 
