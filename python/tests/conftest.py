@@ -1,6 +1,7 @@
 """Fixtures. Each pytest process has a server of its own, so runs never meet."""
 
 import shutil
+import signal
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from types import SimpleNamespace
@@ -14,6 +15,9 @@ from pytest_postgresql import factories
 import harness
 from harness import OWNER, SUPERUSER, Database
 from pg_mend._cluster import Cluster
+
+# A shell ignores Ctrl-C in its background jobs, and the programs that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The files that take or wait longest. They start first, so that none is left running alone at the end.
 FIRST = [
