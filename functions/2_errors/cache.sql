@@ -16,7 +16,8 @@ language sql stable as $$
 $$;
 
 -- A message, and the extremes among those that have its key. Masking and fingerprints go by an id's length, by whether
--- it has hyphens, and by whether it starts with a digit. So what holds for all of these holds for the key.
+-- it has hyphens, by whether it starts with a digit, and by whether JSON would take it for a number. So what holds for
+-- all of these holds for the key.
 create or replace function mend._alike(message text) returns setof text
 language sql immutable as $$
     select message collate "C"
@@ -26,6 +27,7 @@ language sql immutable as $$
         ('0000', '/00', repeat('0', 24)),
         ('0000', '/0000', '00000000-0000-0000-0000-000000000000'),
         ('000000', '/0000', mend._hex_stand_in()),
+        ('111111', '/0000', repeat('1', 24)),
         (repeat('0', 64), '/0000', repeat('f', 63) || '0')
     ) as s (number, after_slash, hex);
 $$;

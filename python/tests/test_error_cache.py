@@ -102,6 +102,14 @@ def test_a_cached_class_mask_and_fingerprint_equal_the_uncached_ones(db, seed, c
     assert fingerprints > cases / 2
 
 
+@pytest.mark.parametrize("not_a_number", ["012345", "f" * 31 + "0"])
+def test_no_fingerprint_is_shared_where_an_id_decides_whether_a_message_is_json(db, not_a_number):
+    message = f'{{"type": "about:blank", "title": "Rate limit exceeded", "status": {not_a_number}}}'
+    with db.connect() as conn:
+        shared = conn.execute("select mend._shared_fingerprint(%s, null, null, null)", [message])
+        assert shared.fetchone() == (None,)
+
+
 def test_the_poller_saves_each_failure_its_own_fingerprint(db):
     rng = random.Random(3)
     messages = [text for message in rng.choices(real_messages(), k=100) for text in alike(rng, message)]
