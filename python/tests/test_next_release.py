@@ -86,8 +86,8 @@ NEXT = {
 APPLICATION = """
     create table work (id integer primary key, status text, error text);
     insert into work select n, 'running' from generate_series(1, 100) n;
-    select mend.attach('work', 'work', error_column => 'error'), mend.create_queue('letters');
-    select mend.enqueue('letters'), mend.grant_access('worker', 'worker');
+    select mend.attach('work', 'work', error_column => 'error'), mend.create_queue('errands');
+    select mend.enqueue('errands'), mend.grant_access('worker', 'worker');
     grant select, update on work to worker;
     grant select on work to gateway;
     select mend.trust_gateway('gateway', '{gateway}');
@@ -200,8 +200,8 @@ def test_only_functions_whose_signature_changed_are_made_anew(releases: Releases
 
 def test_old_queues_get_a_new_default_and_gateways_a_new_function(releases: Releases) -> None:
     db = releases.database()
-    db.execute("select mend.set_policy('letters', jitter => 0)")
-    attempts = "select max_attempts from mend.get_policy('letters')"
+    db.execute("select mend.set_policy('errands', jitter => 0)")
+    attempts = "select max_attempts from mend.get_policy('errands')"
     assert value(db, attempts) == 3
 
     with db.connect() as conn:
@@ -299,9 +299,9 @@ def flip(row: int) -> str:
 BUSY = [
     *map(flip, range(1, 5)),
     # These two take their locks in opposite orders.
-    flip(5) + "select mend.enqueue('letters')",
-    "select mend.enqueue('letters');" + flip(6),
-    "select mend.complete(task_id, token) from mend.claim('letters')",
+    flip(5) + "select mend.enqueue('errands')",
+    "select mend.enqueue('errands');" + flip(6),
+    "select mend.complete(task_id, token) from mend.claim('errands')",
     "select count(*) from mend.dashboard",
 ]
 
