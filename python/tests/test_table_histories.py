@@ -439,6 +439,7 @@ def me(db: Database) -> Iterator[Caller]:
 
 
 def play(me: Caller, shape: str, numbers: range, in_parts: bool = False) -> None:
+    me.conn.prepare_threshold = None  # the histories remake the table with other columns
     if in_parts:
         me.run("set statement_timeout = '1 min'")
         sabotage(me, "mend._next_part", r"(?s)l\.buckets_at_once(.*)l\.buckets_at_once", r"400\g<1>400")
