@@ -20,7 +20,7 @@ def _duration(text: str) -> timedelta:
     if text.count(":") == 1:  # PostgreSQL would read it as hours and minutes, and timeparse as minutes
         raise typer.BadParameter(f"{text!r} could be hours or minutes; write it like 1h30m or 1m30s")
     with suppress(ValueError, OverflowError):
-        if (seconds := timeparse(text)) and 0 < seconds < 100 * 365 * 86400:
+        if (seconds := timeparse(" ".join(text.split()))) and 0 < seconds < 100 * 365 * 86400:
             return timedelta(seconds=seconds)
     raise typer.BadParameter(f"{text!r} is not a duration such as 90s, '5 min' or 2h")
 
