@@ -97,7 +97,7 @@ $$;
 -- Completes or fails each leased alert whose request has been answered, is lost, or has waited for five minutes.
 -- Not for gateways: it reads pg_net's answers.
 create or replace function mend._settle_requests(out delivered integer, out failed integer)
-language plpgsql set enable_seqscan = off set jit = off as $$
+language plpgsql set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan as $$
 declare
     now constant timestamptz := mend.now();
     leased constant bigint[] := array(
