@@ -10,7 +10,9 @@
 --
 -- The SET clauses give a key the same text in every session. The search path is the one saved by mend.watch, so that
 -- names in the expressions resolve as they did then.
-create or replace function mend._poll_table(queue text, phase text, max_rows integer, ends_at timestamptz default null)
+create or replace function mend._poll_table(
+    queue text, phase text, max_rows integer, ends_at timestamptz default null, is_first_batch boolean default true
+)
 returns table (action text, tasks bigint)
 language plpgsql set bytea_output = 'hex' set extra_float_digits = 1
 set datestyle = 'ISO' set intervalstyle = 'postgres' set timezone = 'UTC' set jit = off as $$
@@ -40,7 +42,7 @@ begin
                 return query select * from mend._ingest_table(t, max_rows, ends_at);
             end if;
         when 'requeue' then
-            return query select * from mend._requeue_table(t, max_rows, ends_at);
+            return query select * from mend._requeue_table(t, max_rows, ends_at, is_first_batch);
     end case;
     perform pg_catalog.set_config('search_path', own_path, true);
 end;

@@ -5,8 +5,11 @@
 -- docs/CONTRIBUTING.md explains the planner idioms.
 
 -- Expires the tasks that have outlived max_age, unless their rows have finished or gone, and then requeues due rows.
+-- Only the first batch of a poll reviews the trial.
 -- Not for gateways: it plans a statement on the table that it is given.
-create or replace function mend._requeue_table(t mend._table, wanted integer, ends_at timestamptz)
+create or replace function mend._requeue_table(
+    t mend._table, wanted integer, ends_at timestamptz, is_first_batch boolean
+)
 returns table (action text, tasks bigint)
 language plpgsql as $$
 declare
@@ -29,11 +32,12 @@ begin
             v.ids, null, null) s;
     end if;
 
-    if num_nonnulls((t.read_state).trial_since, (t.read_state).held_since) > 0 then
-        if mend._review_trial(mend._table_of(t)) then
-            return;
-        end if;
+    if is_first_batch and num_nonnulls((t.read_state).trial_since, (t.read_state).held_since) > 0 then
+        perform mend._review_trial(mend._table_of(t));
         t := mend._lock_read_state(t.queue);
+    end if;
+    if (t.read_state).held_since is not null then
+        return;
     end if;
 
     due := mend._due_rows(t.queue, wanted, overdue => false);
@@ -66,9 +70,9 @@ begin
 end;
 $$;
 
--- Checks whether a worker has taken any row that is on trial, and sets back those that have waited too long. Returns
--- whether further requeues are held; see trial.sql.
-create or replace function mend._review_trial(t mend._table) returns boolean
+-- Checks whether a worker has taken any row that is on trial, and sets back those that have waited too long. It may
+-- hold further requeues; see trial.sql.
+create or replace function mend._review_trial(t mend._table) returns void
 language plpgsql as $$
 declare
     trial record;
@@ -92,7 +96,8 @@ begin
             else not row_security_active(t.relation)
         end
     ) then
-        return mend._save_trial(t.queue, was_taken => true);
+        perform mend._save_trial(t.queue, was_taken => true);
+        return;
     end if;
 
     if trial.to_set_back is not null then
@@ -121,7 +126,7 @@ begin
         end loop;
         perform set_config('mend.is_requeuing', '', true);
     end if;
-    return mend._save_trial(t.queue, was_taken => false);
+    perform mend._save_trial(t.queue, was_taken => false);
 end;
 $$;
 

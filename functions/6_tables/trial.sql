@@ -129,11 +129,11 @@ begin
 end;
 $$;
 
--- Records what a review of a queue's trial found, and returns whether requeues are held. `was_taken` ends the trial.
+-- Records what a review of a queue's trial found, and whether requeues are held. `was_taken` ends the trial.
 --
 -- A hold outlasts the rows that caused it, since each batch of waiting rows would otherwise be stranded in its turn.
 -- It ends when a person redrives or registers the table again, and the rows still on trial then get another hour.
-create or replace function mend._save_trial(queue text, was_taken boolean) returns boolean
+create or replace function mend._save_trial(queue text, was_taken boolean) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
@@ -143,23 +143,31 @@ declare
     now constant timestamptz := mend.now();
     l mend._read_state;
     has_succeeded boolean;
-    oldest timestamptz;
+    oldest timestamptz := (select min(r.requeued_at) from mend._trial_row r where r.queue_id = q.queue_id);
 begin
-    -- The row of a task that a person has closed is theirs to deal with.
+    -- The row of a task that a person has closed is theirs to deal with. A whole storm can be on trial, so the search
+    -- starts from the tasks that have closed, and not from the rows.
     with closed as (
         delete from mend._trial_row r
-        where r.queue_id = q.queue_id
-            and (select mend._is_open(t.state) from mend._task t where t.task_id = r.task_id) is not true
+        where r.task_id = any (array(
+            select t.task_id from mend._task t where t.queue_id = q.queue_id and t.closed_at >= oldest))
         returning (select t.state from mend._task t where t.task_id = r.task_id)
     )
     select bool_or(c.state = 'succeeded') into has_succeeded from closed c;
     if was_taken or has_succeeded then
         perform mend._end_trial(q.queue_id);
-        return false;
+        return;
     end if;
 
+    -- That misses a task which was pruned as soon as it closed. Its row matters only once it is the oldest.
+    oldest := (
+        select r.requeued_at from mend._trial_row r
+        where r.queue_id = q.queue_id and (select t.closed_at is null from mend._task t where t.task_id = r.task_id)
+        order by r.requeued_at
+        limit 1);
+    delete from mend._trial_row r where r.queue_id = q.queue_id and r.requeued_at < coalesce(oldest, 'infinity');
+
     select * into l from mend._read_state s where s.queue_id = q.queue_id;
-    oldest := (select min(r.requeued_at) from mend._trial_row r where r.queue_id = q.queue_id);
     -- Only an automatic redrive has a `within`.
     if l.held_since is not null and exists (
         select from mend._redrive r where r.queue_id = q.queue_id and r.started_at >= l.held_since and r.within is null
@@ -180,7 +188,6 @@ begin
 
     update mend._read_state s set trial_since = l.trial_since, held_since = l.held_since
     where s.queue_id = q.queue_id and (s.trial_since, s.held_since) is distinct from (l.trial_since, l.held_since);
-    return l.held_since is not null;
 end;
 $$;
 

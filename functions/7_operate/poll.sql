@@ -202,7 +202,7 @@ begin
                         select d::mend._action_count from mend._run_maintenance_job(phase.name, allowed) d)
                     else array(
                         select d::mend._action_count
-                        from mend._poll_table(phase.queue, phase.name, allowed, began_at + share) d)
+                        from mend._poll_table(phase.queue, phase.name, allowed, began_at + share, phase.done = 0) d)
                 end;
                 took := clock_timestamp() - began_at;
 

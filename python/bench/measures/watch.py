@@ -106,9 +106,10 @@ def _storm(lab: Lab, template: Database, size: int) -> tuple[float, float]:
     return taking_in, failing
 
 
-def _requeue(lab: Lab, template: Database, size: int) -> tuple[float, float]:
+def _requeue(lab: Lab, template: Database, size: int, *, is_proven: bool) -> tuple[float, float]:
     """Return the milliseconds of putting the failed rows back, and of one UPDATE that does so."""
     with lab.copy(template) as db:
+        db.execute(f"update mend._read_state set is_proven = {is_proven}")
         db.execute("update jobs set status = 'failed'")
         _polls(db, "failures_seen", size)
         db.execute("update mend._task set run_at = now() where closed_at is null and queue_id <> 0")
@@ -143,4 +144,6 @@ def storm(lab: Lab) -> Iterator[Row]:
 
 
 def requeue(lab: Lab) -> Iterator[Row]:
-    return _at_two_sizes(lab, "Putting back {:,} failed rows", _requeue, 6)
+    """Until a worker has taken a row of the table, each requeue also saves what is needed to undo it."""
+    for is_proven, title in (True, "Putting back {:,} failed rows"), (False, "Putting back {:,} on trial"):
+        yield from _at_two_sizes(lab, title, partial(_requeue, is_proven=is_proven), 6)
