@@ -598,12 +598,12 @@ _read_state: How far the reads of a watched or attached table have got. A poll l
     read_from: Every failure before this time has been seen. Null if each read must be of all failed rows.
     next_read_from: What read_from becomes once next_after has ended, since a row can commit long after its time.
     next_after: A transaction that must have ended by then, with all before it.
-    to_review: The tasks whose rows the last read says to check, and that no poll has checked since.
+    to_review: The tasks whose rows a read said to check. Null once all have been checked.
+    reviewed: How many of them have been checked.
     buckets_at_once: How many of the 1,024 buckets of keys one part of a read covers. Null until a read is cut off.
     parts_read: The parts of the read that is under way, added up and without their rows.
     spent_twins: Hashes of what the vanished rows said that those parts have paired with listed ones.
     are_rows_back: Those parts have found rows again that had been out of sight.
-    reviewed_up_to: The last task whose row was checked, when one poll could not check all.
     failed_rows: How many failed rows the table had.
     keyless_rows: How many of them cannot be followed, since their key is empty or has a null in it.
     rows_read: How many rows the last read went through.

@@ -1455,8 +1455,6 @@ create table mend._read_state (
     next_read_from timestamptz,
     -- A transaction that must have ended by then, with all before it.
     next_after xid8,
-    -- The last task whose row was checked, when one poll could not check all.
-    reviewed_up_to bigint not null default 0,
     -- How many failed rows the table had.
     failed_rows bigint,
     -- How many of them cannot be followed, since their key is empty or has a null in it.
@@ -1505,8 +1503,10 @@ create table mend._read_state (
     trial_since timestamptz,
     -- Since when requeues have been held because no worker took those on trial.
     held_since timestamptz,
-    -- The tasks whose rows the last read says to check, and that no poll has checked since.
+    -- The tasks whose rows a read said to check. Null once all have been checked.
     to_review bigint[],
+    -- How many of them have been checked.
+    reviewed integer not null default 0,
     -- How many of the 1,024 buckets of keys one part of a read covers. Null until a read is cut off.
     buckets_at_once integer,
     -- The parts of the read that is under way, added up and without their rows.

@@ -86,7 +86,8 @@ begin
         cross join mend._apply_finding(t.queue, v.finding, v.ids, null, null, v.details) s
         where v.finding <> 'refused' and not (review.were_requeued and v.finding in ('moved_on', 'hidden'));
     end loop;
-    return query select 'more', 0::bigint where cardinality((t.read_state).to_review) > max_rows;
+    return query
+    select 'more', 0::bigint where cardinality((t.read_state).to_review) > (t.read_state).reviewed + max_rows;
 
     loop
         due := mend._unread_rows(t.queue, last, least(max_rows, 2500));
@@ -143,8 +144,8 @@ end;
 $$;
 
 -- Saves in `to_review` the open tasks whose rows may have changed. After a whole read these are the tasks whose rows
--- were not listed as failed, and otherwise those whose rows were requeued. Their order goes on from `reviewed_up_to`,
--- so that every task is reached even if no poll gets through them all. A part adds to what the earlier ones left.
+-- were not listed as failed, and otherwise those whose rows were requeued. A review that takes several polls is
+-- finished before the next is begun, except that each part of a divided read adds its own tasks.
 create or replace function mend._mark_for_review(queue text, listing mend._listing) returns void
 language plpgsql
 security definer set search_path = pg_catalog, pg_temp
@@ -153,46 +154,49 @@ as $$
 declare
     scopes constant text[] := mend._scopes('worker');
     q constant mend._queue := mend._table_queue(queue, scopes);
-    last_reviewed constant bigint := (select l.reviewed_up_to from mend._read_state l where l.queue_id = q.queue_id);
+    l constant mend._read_state := (select x from mend._read_state x where x.queue_id = q.queue_id);
     -- A dead letter whose row is gone is checked only once an hour, in case the row has come back done.
-    rechecks_gone constant boolean :=
-        (select mend._is_inspection_due(l) from mend._read_state l where l.queue_id = q.queue_id);
-    left_over constant bigint[] := (
-        select l.to_review from mend._read_state l where l.queue_id = q.queue_id and listing.buckets is not null);
+    rechecks_gone constant boolean := mend._is_inspection_due(l);
+    left_over bigint[];
     ids bigint[];
 begin
-    if listing.is_whole then
+    if l.to_review is not null and listing.buckets is null then
+        return;
+    elsif listing.is_whole then
         ids := array(
             select min(u.task_id)
             from (
                 select t.key, t.org, t.task_id from mend._task t
                 where t.queue_id = q.queue_id and t.closed_at is null and t.state <> 'compensating'
                     and mend._is_in_part(t.key, listing.buckets)
+                    and ('' = any (scopes) or mend._covers(scopes, t.org, t.site))
+                    and (t.note is distinct from mend._row_is_gone() or rechecks_gone)
                 union all
                 select r.key, coalesce(q.org, r.org), null from unnest(listing.keys, listing.orgs) r (key, org)
                 where exists (select from mend._task t where t.queue_id = q.queue_id and t.closed_at is null)
             ) u
             group by u.key, u.org
-            having count(u.task_id) = count(*));
+            having count(u.task_id) = count(*)
+            order by 1);
     else
         ids := array(
             select t.task_id from mend._task t
             where t.queue_id = q.queue_id and t.closed_at is null and t.run_at <= 'infinity' and t.state = 'running'
-                and mend._is_in_part(t.key, listing.buckets));
+                and mend._is_in_part(t.key, listing.buckets)
+                and ('' = any (scopes) or mend._covers(scopes, t.org, t.site))
+            order by t.task_id);
     end if;
 
-    ids := case when left_over is null then ids else mend._without(ids, left_over) end;
-    ids := nullif(left_over || array(
-        select t.task_id
-        from (select * from unnest(ids) u (id) order by u.id <= last_reviewed, u.id offset 0) rotation
-        cross join lateral (select * from mend._task s where s.task_id = rotation.id offset 0) t
-        where mend._covers(scopes, t.org, t.site)
-            and (t.note is distinct from mend._row_is_gone() or rechecks_gone)), '{}');
-    update mend._read_state l set to_review = ids where l.queue_id = q.queue_id and l.to_review is distinct from ids;
+    if l.to_review is not null then
+        left_over := l.to_review[l.reviewed + 1:];
+        ids := mend._without(ids, left_over);
+    end if;
+    update mend._read_state x set to_review = left_over || ids, reviewed = 0
+    where x.queue_id = q.queue_id and ids <> '{}';
 end;
 $$;
 
--- Takes up to `max_rows` tasks off `to_review`. Returns one set for the requeued tasks and one for the others. The
+-- Takes the next `max_rows` tasks of `to_review`. Returns one set for the requeued tasks and one for the others. The
 -- others are locked before their rows are read, since finding such a row queued or running again will change the task.
 create or replace function mend._rows_to_review(queue text, max_rows integer)
 returns table (due mend._row_keys, were_requeued boolean)
@@ -204,10 +208,14 @@ declare
     scopes constant text[] := mend._scopes('worker');
     q constant mend._queue := mend._table_queue(queue, scopes);
     ids constant bigint[] := (
-        select coalesce(l.to_review[1:max_rows], l.to_review) from mend._read_state l where l.queue_id = q.queue_id);
+        select l.to_review[l.reviewed + 1:coalesce(l.reviewed + max_rows, cardinality(l.to_review))]
+        from mend._read_state l
+        where l.queue_id = q.queue_id);
 begin
+    -- The list stays as it is until the last batch, since rewriting it for each would take quadratic time.
     update mend._read_state l
-    set to_review = nullif(l.to_review[max_rows + 1:], '{}'), reviewed_up_to = ids[cardinality(ids)]
+    set reviewed = l.reviewed + cardinality(ids),
+        to_review = case when l.reviewed + cardinality(ids) < cardinality(l.to_review) then l.to_review end
     where l.queue_id = q.queue_id and ids <> '{}';
 
     return query

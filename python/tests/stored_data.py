@@ -77,7 +77,7 @@ MOVED = {
     "0.2.0": {
         "mend._incident": {"page_ids", "paged_tasks"},
         "mend._known_row": {"is_gone"},
-        "mend._look": {"storage"},
+        "mend._look": {"storage", "reviewed_up_to"},
         "mend._meter": {"steps"},
     },
 }

@@ -7,8 +7,13 @@ add attribute problem text,
 add attribute cut_offs integer,
 add attribute cut_off_at timestamptz;
 
--- A table is read before any task is locked, so its tasks are reviewed in a later phase.
-alter table mend._read_state add column to_review bigint[];
+-- A table is read before any task is locked, so its tasks are reviewed in a later phase. The list can be long, and
+-- ids do not compress.
+alter table mend._read_state
+drop column reviewed_up_to,
+add column to_review bigint[],
+add column reviewed integer not null default 0;
+alter table mend._read_state alter column to_review set storage external;
 
 -- The trigger can put off a success as it does a failure.
 alter table mend._pending_failure add column successes integer;
