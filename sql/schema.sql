@@ -1552,7 +1552,7 @@ create table mend._known_row (
 create index _known_row_seen on mend._known_row (queue_id, seen_as, left_at) where seen_as is not null;
 
 -- The rows that were requeued in a queue of which no worker has yet been seen to take one.
--- Written by 6_tables/attach.sql, 6_tables/trial.sql, 6_tables/watch.sql.
+-- Written by 4_store/delete.sql, 6_tables/attach.sql, 6_tables/trial.sql, 6_tables/watch.sql.
 create table mend._trial_row (
     -- The row's task.
     task_id bigint not null,

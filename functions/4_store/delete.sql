@@ -29,6 +29,7 @@ begin
     delete from mend._wait w where w.task_id = any (ids);
     delete from mend._signal s where s.task_id = any (ids);
     delete from mend._crash_suspect s where s.task_id = any (ids);
+    delete from mend._trial_row r where r.task_id = any (ids);
     -- A claim that has locked such an entry is deleting it.
     delete from mend._blocked_task p
     where p.ctid = any (array(

@@ -24,10 +24,11 @@ declare
     alert mend._task;
 begin
     -- A dead alert stays with its page until mend._review_page replaces it.
-    select t.* into alert from mend._page p
-    join mend._task t on t.task_id = any (array[p.alert_id])
-    where p.trouble_id = id and p.kind = keyed ->> 'kind' and p.reader = mend._reader_of_alert(keyed)
-        and p.all_clear is null and t.state = 'dead';
+    select t.* into alert from mend._task t
+    where t.state = 'dead' and t.task_id = (
+        select p.alert_id from mend._page p
+        where p.trouble_id = id and p.kind = keyed ->> 'kind' and p.reader = mend._reader_of_alert(keyed)
+            and p.all_clear is null);
     if not found and escalation.targets <> '{}' then
         alert := mend._insert_alert(keyed, alert_key);
     end if;

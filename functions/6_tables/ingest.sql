@@ -70,24 +70,37 @@ declare
     entry mend._pending_failure;
     id bigint;
     ids bigint[];
+    without_task mend._pending_failure[];
 begin
     foreach entry in array entries loop
         id := mend._open_task_of_row(q.queue_id, entry.org, entry.key);
         if id is null then
-            perform mend._count_row_successes(q, entry.org, entry.site, null, entry.successes);
+            without_task := array_append(without_task, entry);
             continue;
         end if;
-        ids := ids || array(
-            select t.task_id from mend._task t
-            where t.task_id = id and mend._is_open(t.state) and t.state <> 'compensating'
-                -- While the success was pending, another transaction may have run the row again and failed it.
-                and not exists (
-                    select from mend._failure f
-                    where f.task_id = id and f.seq = t.failures and f.failed_at > entry.since offset 0)
-                -- The dead letter of a deleted row is not closed by another row that has its key.
-                and not exists (select from mend._known(q.queue_id, entry.org, entry.key) k where k.seen_as = 'missing')
-            for update skip locked);
+        perform from mend._task t
+        where t.task_id = id and mend._is_open(t.state) and t.state <> 'compensating'
+            -- While the success was pending, another transaction may have run the row again and failed it.
+            and not exists (
+                select from mend._failure f
+                where f.task_id = id and f.seq = t.failures and f.failed_at > entry.since offset 0)
+            -- The dead letter of a deleted row is not closed by another row that has its key.
+            and not exists (select from mend._known(q.queue_id, entry.org, entry.key) k where k.seen_as = 'missing')
+        for update skip locked;
+        if found then
+            ids := array_append(ids, id);
+        end if;
     end loop;
+
+    -- A counter that is updated once for each row leaves a chain of versions, which every later update must walk.
+    if cardinality(without_task) = 1 then
+        entry := without_task[1];
+        perform mend._count_row_successes(q, entry.org, entry.site, null, entry.successes);
+    elsif without_task is not null then
+        perform mend._count_row_successes(q, e.org, e.site, null, sum(e.successes)::integer)
+        from unnest(without_task) e
+        group by e.org, e.site;
+    end if;
 
     if ids <> '{}' then
         ids := array(select distinct unnest(ids));

@@ -159,15 +159,8 @@ begin
         return;
     end if;
 
-    -- That misses a task which was pruned as soon as it closed. Its row matters only once it is the oldest.
-    oldest := (
-        select r.requeued_at from mend._trial_row r
-        where r.queue_id = q.queue_id and (select t.closed_at is null from mend._task t where t.task_id = r.task_id)
-        order by r.requeued_at
-        limit 1);
-    delete from mend._trial_row r where r.queue_id = q.queue_id and r.requeued_at < coalesce(oldest, 'infinity');
-
     select * into l from mend._read_state s where s.queue_id = q.queue_id;
+    oldest := (select min(r.requeued_at) from mend._trial_row r where r.queue_id = q.queue_id);
     -- Only an automatic redrive has a `within`.
     if l.held_since is not null and exists (
         select from mend._redrive r where r.queue_id = q.queue_id and r.started_at >= l.held_since and r.within is null

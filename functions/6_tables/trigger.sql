@@ -179,8 +179,9 @@ begin
             quiet := case
                 -- The rows that mend._capture passes over could be any org's, so a breaker or a budget needs them all.
                 when num_nonnulls(s.org_column, s.site_column) > 0 and (q.has_breakers or q.has_retry_budgets) then 0
-                when not may_ingest then quiet + 1
-                when mend._open_task_of_row(queue, scope.org, r.key) is null then quiet + 1
+                -- Only mend._capture counts beyond 32, since this row has its own entry.
+                when not may_ingest then least(quiet + 1, 32)
+                when mend._open_task_of_row(queue, scope.org, r.key) is null then least(quiet + 1, 32)
                 else 0
             end;
         end if;

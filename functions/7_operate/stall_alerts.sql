@@ -96,7 +96,10 @@ begin
     -- A later run that failed of another cause is news, though the stall is the same.
     perform mend._page_stall(q, k.stall_id, u, is_repeat => true)
     from unnest(stalls) u
-    join mend._stall k on k.queue_id = q.queue_id and k.cause = u.cause and k.org is not distinct from u.org
+    cross join lateral (
+        select x.stall_id from mend._stall x
+        where x.queue_id = q.queue_id and x.cause = u.cause and x.org is not distinct from u.org offset 0
+    ) k
     where u.cause = 'failed_run' and not exists (
         select from mend._page p
         where p.trouble_id = k.stall_id and p.kind = 'stalled'

@@ -7,8 +7,11 @@ create function pg_temp.said(source regclass, worker text default null) returns 
     from mend.scan(source, runnable_when => worker);
 $f$;
 create function pg_temp.run(source regclass, worker text default null) returns void language plpgsql as $f$
+declare
+    -- The profiler of `make coverage` would evaluate a subquery in EXECUTE again, and crash if it were then null.
+    to_run constant text := (select statement from mend.scan(source, runnable_when => worker));
 begin
-    execute (select statement from mend.scan(source, runnable_when => worker));
+    execute to_run;
 end;
 $f$;
 

@@ -138,7 +138,8 @@ def _with_ids(text: str, ids: dict[str, object]) -> str:
 def _settle(db: Database) -> None:
     """Leave nothing for the poller to do, no alert to deliver and nothing to vacuum."""
     with db.connect() as conn:
-        for _ in range(3):
+        # A poll counts the slots of a hundred new limits.
+        for _ in range(3 + value(conn, "select count(*) / 100 from mend._limit_recount")):
             conn.execute("select test.advance('1 s')")
             conn.execute("select from mend.poll(time_limit => '1 hour')")
             while conn.execute(

@@ -404,7 +404,17 @@ KNOWN = [
     (
         "connections",
         "A breaker and a retry budget add up each backend's counts, and a limit looks at each running task.",
-        ["claim, gated", "fail_many"],
+        ["claim, gated", "exchange", "fail_many", "set_limit"],
+    ),
+    (
+        "orgs incidents",
+        "The setting has each open incident of its queue considered again.",
+        ["set_auto_redrive", "unset_auto_redrive"],
+    ),
+    (
+        "queues orgs incidents",
+        "At its start, it lists the owners and targets, to warn of a route that no alert takes.",
+        ["pg-mend notify"],
     ),
     ("connections", "The planner reads a table of a few pages whole.", ["causes, one queue"]),
     ("orgs incidents", "It steps over newer alerts.", ["find_tasks, the newest", "pg-mend tasks"]),
