@@ -93,6 +93,7 @@ begin
     end loop;
 
     -- A counter that is updated once for each row leaves a chain of versions, which every later update must walk.
+    -- A lone success, the usual case in the application's transaction, is spared the grouping.
     if cardinality(without_task) = 1 then
         entry := without_task[1];
         perform mend._count_row_successes(q, entry.org, entry.site, null, entry.successes);
