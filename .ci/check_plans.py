@@ -101,7 +101,8 @@ MEANT = {
         "_sort_failures",
     },
     # _last_success and _count_concurrent_tasks read a bounded number of recently closed tasks.
-    "_task_closed": {"_adopt", "_prune_orphans", "_last_success", "_count_concurrent_tasks"},
+    # _save_trial reads those that have closed since the oldest requeue on trial.
+    "_task_closed": {"_adopt", "_prune_orphans", "_last_success", "_count_concurrent_tasks", "_save_trial"},
 }
 # The functions that run so seldom that they may read anything.
 SELDOM = {
